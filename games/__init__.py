@@ -1,0 +1,1 @@
+"""Bytes in any supported format become one Arrow table of games."""

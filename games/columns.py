@@ -1,0 +1,77 @@
+"""Moving between Arrow columns and the flat arrays that kernels use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.characters import as_text
+from games.jit import Array
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
+    """The bytes behind a string column, and the offset of each string."""
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[strings.offset : strings.offset + len(strings) + 1]
+    return as_text(memoryview(data or b"")), bounds.astype(np.int64)
+
+
+def numbers(values: Array, kind: pa.DataType) -> pa.Array:
+    """A column from floats, null where they are NaN."""
+    validity = np.packbits(~np.isnan(values), bitorder="little")
+    with np.errstate(invalid="ignore"):
+        data = values.astype(kind.to_pandas_dtype())
+    return pa.Array.from_buffers(kind, len(data), [pa.py_buffer(validity), pa.py_buffer(data)])
+
+
+def lists(values: pa.Array, offsets: Array, known: Array | None = None) -> pa.Array:
+    """A list for each game, or null for the games not `known`."""
+    column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
+    if known is None or known.all():
+        return column
+    return column.take(pa.array(np.arange(len(known)), mask=~known))
+
+
+def any_known(values: Array, offsets: Array) -> Array:
+    """For each game, whether any of its plies has a value."""
+    known = np.logical_or.reduceat(np.append(~np.isnan(values), False), offsets[:-1])
+    return known & (np.diff(offsets) > 0)
+
+
+def per_ply(column: pa.Array | pa.ChunkedArray, plies: Array) -> Array:
+    """A list column as flat floats, with NaN for a null ply and for each ply of a null list."""
+    values = np.full(plies.sum(), np.nan)
+    known = np.repeat(mask_of(column.is_valid()), plies)
+    values[known] = floats(pc.list_flatten(column))
+    return values
+
+
+def floats(column: pa.Array | pa.ChunkedArray) -> Array:
+    return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def mask_of(column: pa.Array | pa.ChunkedArray) -> Array:
+    """Where a boolean column is true."""
+    return np.asarray(column.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def distinct(column: pa.Array) -> tuple[list[Any], Array]:
+    """A column's distinct values, null among them, and the place of each row's in that list."""
+    encoded = column.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
+    """Apply `read` to a column, once for each distinct value that is not null."""
+    values, places = distinct(column)
+    return pa.array([value and read(value) for value in values], kind).take(places)

@@ -1,0 +1,21 @@
+"""What can be wrong with a game or a file, and the limits on a game."""
+
+from typing import NamedTuple
+
+MAX_PLIES = 2048
+MAX_GAME_BYTES = 8 << 20
+
+
+class Fault(NamedTuple):
+    """Why one game is rejected."""
+
+    reason: str
+    detail: str
+
+
+TOO_LARGE = Fault("too_large", f"over {MAX_GAME_BYTES >> 20} MiB of text; its start is kept")
+CUT_OFF = Fault("cut_off", "the file is damaged before the end of this game")
+
+
+class DamagedFileError(Exception):
+    """A file is cut off or corrupt, so that the rest of it cannot be read."""

@@ -1,0 +1,47 @@
+"""Which game this is, and whose ratings it carries."""
+
+import hashlib
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.tags import Tags
+
+POOLS = ("lichess", "chesscom")
+
+_LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
+_HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"
+_GAME_LINKS = {
+    "lichess": _HOST + r"lichess\.org)/(?P<id>[A-Za-z0-9]{8})(?:[\w-]{4})?(?:/white|/black|/)?(?:[#?].*)?$",
+    "chesscom": _HOST + r"chess\.com)/(?:analysis/)?(?:game/)?(?P<kind>live|daily)/(?:game/)?(?P<id>\d+)",
+}  # fmt: skip
+# Pages whose address has the shape of a game's.
+_LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
+
+
+def _link_ids(links: pa.Array, pool: str) -> pa.Array:
+    if not pc.any(pc.match_substring(links, "chess", ignore_case=True)).as_py():
+        return pa.nulls(len(links), pa.string())
+    parts = pc.extract_regex(links, _GAME_LINKS[pool]).flatten()
+    ids = pc.binary_join_element_wise(pool, *parts, ":")
+    return pc.if_else(pc.is_in(parts[-1], _LICHESS_PAGES), None, ids)
+
+
+def linked_ids(tags: Tags) -> pa.Array:
+    """An id such as lichess:q7ZvsdUF for each game with a link of its own, and null for others."""
+    links = [tags[name] for name in _LINK_TAGS]
+    return pc.coalesce(*(_link_ids(column, pool) for column in links for pool in POOLS))
+
+
+def pools(ids: pa.Array, otherwise: str | None) -> pa.Array:
+    linked = pc.list_element(pc.split_pattern(ids, ":"), 0)
+    return linked.fill_null(otherwise) if otherwise else linked
+
+
+def game_ids(linked: pa.Array, content: list[pa.Array]) -> pa.Array:
+    """The linked id, or else a hash of the `content` columns."""
+    unlinked = linked.is_null()
+    columns = [column.filter(unlinked).cast(pa.string()) for column in content]
+    keys = pc.binary_join_element_wise(*columns, "\n", null_handling="replace").cast(pa.binary())
+    hashes = [hashlib.blake2b(key, digest_size=12).hexdigest() for key in keys.to_pylist()]
+    return pc.replace_with_mask(linked, unlinked, pa.array(hashes, pa.string()))

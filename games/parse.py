@@ -1,0 +1,120 @@
+"""Entries become one Arrow table of games."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games import headers, identity
+from games.board import CHESS960
+from games.clocks import Times, read_times
+from games.columns import any_known, lists, mask_of, numbers, offsets_of
+from games.commands import EVAL, MATE
+from games.entries import Entry
+from games.formats import read_entries
+from games.jit import Array
+from games.mainline import RESULT_TOKEN
+from games.moves import Moves, read_moves
+from games.schema import PARSED_COLUMNS
+from games.tags import Tags
+from games.uci import move_names
+
+
+def _flag_lists(flags: dict[str, Array]) -> pa.Array:
+    raised = np.stack(list(flags.values()), axis=1)
+    return lists(pa.array(flags.keys()).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
+
+
+def _flags(tags: Tags, moves: Moves, times: Times, result_conflict: Array) -> pa.Array:
+    chess960 = moves.starts[:, CHESS960] != 0
+    return _flag_lists(
+        {
+            "berserk": times.berserk,
+            "no_clocks": ~any_known(times.clocks, moves.offsets),
+            "bot": headers.has_bot(tags),
+            "unrated": headers.is_unrated(tags),
+            "chess960": chess960,
+            "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
+            "result_conflict": result_conflict,
+            "ambiguous_time_control": times.ambiguous,
+        }
+    )
+
+
+def _ply_columns(moves: Moves, times: Times) -> dict[str, pa.Array]:
+    values = {
+        "clocks": times.clocks,
+        "move_times": times.spent,
+        "embedded_evals": moves.notes[:, EVAL],
+        "embedded_mates": moves.notes[:, MATE],
+    }
+    return {
+        name: lists(
+            numbers(plies, PARSED_COLUMNS.field(name).type.value_type),
+            moves.offsets,
+            any_known(plies, moves.offsets),
+        )
+        for name, plies in values.items()
+    }
+
+
+def _rejection_columns(moves: Moves) -> dict[str, pa.Array]:
+    places = np.full(len(moves.plies), len(moves.faults))
+    places[list(moves.faults)] = range(len(moves.faults))
+    reasons, details = zip(*moves.faults.values(), (None, None), strict=True)
+    return {
+        "reason": pa.array(reasons, pa.string()).take(places),
+        "detail": pa.array(details, pa.string()).take(places),
+    }
+
+
+def parse_games(
+    entries: Sequence[Entry],
+    sources: Sequence[str | None] | None = None,
+    indexes: Sequence[int] | None = None,
+    pool: str | None = None,
+) -> pa.Table:
+    """One row of PARSED_COLUMNS for each entry. `pool` is for games whose link names none."""
+    if not entries:
+        return PARSED_COLUMNS.empty_table()
+    texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
+    tags = Tags(texts)
+    moves = read_moves(texts, tags, {row: e.fault for row, e in enumerate(entries) if e.fault})
+    linked = identity.linked_ids(tags)
+    pools = identity.pools(linked, pool)
+    result, result_conflict = headers.results(tags, moves.reports[:, RESULT_TOKEN])
+    times = read_times(tags, pools, result, moves)
+    columns = {
+        "source": pa.array(sources or [None] * len(entries), pa.string()),
+        "source_index": pa.array(indexes or np.arange(len(entries)), pa.int64()),
+        "white": tags["White"],
+        "black": tags["Black"],
+        "white_elo": headers.ratings(tags, "White"),
+        "black_elo": headers.ratings(tags, "Black"),
+        "result": result,
+        "played_at": headers.played_at(tags),
+        "time_control": tags["TimeControl"],
+        "time_class": times.time_class,
+        "tags": tags.as_map(),
+        "pool": pools,
+        "plies": pa.array(moves.plies, pa.int16()),
+        "moves": lists(move_names(moves.codes), moves.offsets),
+        "start_fen": moves.start_fens,
+        "flags": _flags(tags, moves, times, result_conflict),
+        "text": texts,
+        **_ply_columns(moves, times),
+        **_rejection_columns(moves),
+    }
+    content = [columns[name] for name in ("white", "black", "result", "start_fen")]
+    content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
+    content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
+    columns["game_id"] = identity.game_ids(linked, content)
+    return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
+
+
+def read_games(data: str | bytes, pool: str | None = None) -> pa.Table:
+    """Every game in some text, or in the bytes of a file of any supported format."""
+    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    return parse_games(list(read_entries(file)), pool=pool)

@@ -1,0 +1,38 @@
+"""The table of games that the reader makes."""
+
+import pyarrow as pa
+
+COLOURS = ("white", "black")
+TIMESTAMP = pa.timestamp("ms", "UTC")
+
+GAME_COLUMNS = pa.schema(
+    {
+        "game_id": pa.string(),
+        "source": pa.string(),
+        "source_index": pa.int64(),
+        "white": pa.string(),
+        "black": pa.string(),
+        "white_elo": pa.int16(),
+        "black_elo": pa.int16(),
+        "result": pa.string(),
+        "played_at": TIMESTAMP,
+        "time_control": pa.string(),
+        "time_class": pa.string(),
+        "tags": pa.map_(pa.string(), pa.string()),
+        "pool": pa.string(),
+        "plies": pa.int16(),
+        "moves": pa.list_(pa.string()),
+        "start_fen": pa.string(),
+        "clocks": pa.list_(pa.float64()),
+        "move_times": pa.list_(pa.float64()),
+        "flags": pa.list_(pa.string()),
+    }
+)
+# What the %eval comments say: White's view after each move.
+EMBEDDED_COLUMNS = pa.schema(
+    {"embedded_evals": pa.list_(pa.int16()), "embedded_mates": pa.list_(pa.int16())}
+)
+# A rejected game stays in the table, with a reason and no plies, so that filters apply to it too.
+REJECTION_COLUMNS = pa.schema({"reason": pa.string(), "detail": pa.string(), "text": pa.string()})
+
+PARSED_COLUMNS = pa.schema([*GAME_COLUMNS, *EMBEDDED_COLUMNS, *REJECTION_COLUMNS])

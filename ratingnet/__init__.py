@@ -1,0 +1,1 @@
+"""Games become rating trajectories."""

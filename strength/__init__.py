@@ -1,0 +1,1 @@
+"""Games become move quality."""
