@@ -1,7 +1,10 @@
 """Sets of squares as 64-bit integers (bit 0 is a1, bit 63 is h8), and what attacks them."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.extending import intrinsic
 
 from games.jit import Array, inline_kernel, kernel
 
@@ -43,6 +46,16 @@ def highest(squares: int) -> int:
     return 63 - int(leading_zeros(squares))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _population(_context: Any, bits: Any) -> Any:
+    return bits(bits), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+@inline_kernel
+def count(squares: int) -> int:
+    return int(_population(squares))
+
+
 @kernel
 def span(first: int, second: int) -> int:
     """The squares from one to the other along a rank, both included."""
@@ -60,3 +73,15 @@ def sliders_reaching(square: int, sliders: int, occupied: int, lines: int) -> in
             nearest = lowest(blockers) if direction - lines < 2 else highest(blockers)
             found |= sliders & (1 << nearest)
     return found
+
+
+@inline_kernel
+def slider_attacks(square: int, occupied: int, lines: int) -> int:
+    """What a slider on `square` attacks along STRAIGHT or DIAGONAL `lines`."""
+    attacks = 0
+    for up in range(lines, lines + 2):
+        rising, falling = RAYS[up, square], RAYS[up + 2, square]
+        # No ray leads on from a corner, so corners stand in where nothing blocks.
+        attacks |= rising ^ RAYS[up, lowest(rising & occupied | -1 << 63)]
+        attacks |= falling ^ RAYS[up + 2, highest(falling & occupied | 1)]
+    return attacks

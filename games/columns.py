@@ -75,3 +75,12 @@ def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType
     """Apply `read` to a column, once for each distinct value that is not null."""
     values, places = distinct(column)
     return pa.array([value and read(value) for value in values], kind).take(places)
+
+
+def with_columns(
+    table: pa.Table, columns: pa.Table | dict[str, pa.Array], schema: pa.Schema | None = None
+) -> pa.Table:
+    """Add or replace columns. Those of `schema` that are not given are null."""
+    given = dict(zip(columns.column_names, columns.columns, strict=True)) if isinstance(columns, pa.Table) else columns
+    absent = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)

@@ -12,9 +12,11 @@ POOLS = ("lichess", "chesscom")
 _LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
 _HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"
 _GAME_LINKS = {
-    "lichess": _HOST + r"lichess\.org)/(?P<id>[A-Za-z0-9]{8})(?:[\w-]{4})?(?:/white|/black|/)?(?:[#?].*)?$",
-    "chesscom": _HOST + r"chess\.com)/(?:analysis/)?(?:game/)?(?P<kind>live|daily)/(?:game/)?(?P<id>\d+)",
-}  # fmt: skip
+    "lichess": _HOST + r"lichess\.org)/(?P<id>[A-Za-z0-9]{8})(?:[\w-]{4})?"
+    r"(?:/white|/black|/)?(?:[#?].*)?$",
+    "chesscom": _HOST + r"chess\.com)/(?:analysis/)?(?:game/)?(?P<kind>live|daily)/"
+    r"(?:game/)?(?P<id>\d+)",
+}
 # Pages whose address has the shape of a game's.
 _LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
 

@@ -1,6 +1,6 @@
 """One written move: what it says, and which legal move that is.
 
-A pattern packs what is written: the target, the piece, a promotion, and what is given of the origin.
+A pattern packs what is written: the target, the piece, a promotion, and any of the origin.
 """
 
 import numpy as np

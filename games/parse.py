@@ -17,6 +17,7 @@ from games.formats import read_entries
 from games.jit import Array
 from games.mainline import RESULT_TOKEN
 from games.moves import Moves, read_moves
+from games.rejections import rejection_columns
 from games.schema import PARSED_COLUMNS
 from games.tags import Tags
 from games.uci import move_names
@@ -60,16 +61,6 @@ def _ply_columns(moves: Moves, times: Times) -> dict[str, pa.Array]:
     }
 
 
-def _rejection_columns(moves: Moves) -> dict[str, pa.Array]:
-    places = np.full(len(moves.plies), len(moves.faults))
-    places[list(moves.faults)] = range(len(moves.faults))
-    reasons, details = zip(*moves.faults.values(), (None, None), strict=True)
-    return {
-        "reason": pa.array(reasons, pa.string()).take(places),
-        "detail": pa.array(details, pa.string()).take(places),
-    }
-
-
 def parse_games(
     entries: Sequence[Entry],
     sources: Sequence[str | None] | None = None,
@@ -105,7 +96,7 @@ def parse_games(
         "flags": _flags(tags, moves, times, result_conflict),
         "text": texts,
         **_ply_columns(moves, times),
-        **_rejection_columns(moves),
+        **rejection_columns(moves.faults, len(entries)),
     }
     content = [columns[name] for name in ("white", "black", "result", "start_fen")]
     content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]

@@ -32,7 +32,6 @@ GAME_COLUMNS = pa.schema(
 EMBEDDED_COLUMNS = pa.schema(
     {"embedded_evals": pa.list_(pa.int16()), "embedded_mates": pa.list_(pa.int16())}
 )
-# A rejected game stays in the table, with a reason and no plies, so that filters apply to it too.
 REJECTION_COLUMNS = pa.schema({"reason": pa.string(), "detail": pa.string(), "text": pa.string()})
 
 PARSED_COLUMNS = pa.schema([*GAME_COLUMNS, *EMBEDDED_COLUMNS, *REJECTION_COLUMNS])

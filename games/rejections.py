@@ -1,0 +1,32 @@
+"""A rejected game stays in its table, with a reason and no plies, and later stages pass over it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.columns import with_columns
+from games.faults import Fault
+
+
+def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array]:
+    places = np.full(size, len(faults))
+    places[list(faults)] = range(len(faults))
+    reasons, details = zip(*faults.values(), (None, None), strict=True)
+    return {
+        "reason": pa.array(reasons, pa.string()).take(places),
+        "detail": pa.array(details, pa.string()).take(places),
+    }
+
+
+def reject(games: pa.Table, faults: dict[int, Fault]) -> pa.Table:
+    """Reject some rows of a table of games that have been read."""
+    if not faults:
+        return games
+    added = rejection_columns(faults, len(games))
+    failed = added["reason"].is_valid()
+    columns = {name: pc.coalesce(games[name], column) for name, column in added.items()}
+    columns["plies"] = pc.if_else(failed, pa.scalar(0, pa.int16()), games["plies"])
+    for field in games.schema:
+        if pa.types.is_list(field.type):
+            columns[field.name] = pc.if_else(failed, pa.scalar([], field.type), games[field.name])
+    return with_columns(games, columns)

@@ -1,0 +1,1 @@
+"""What the default network is told about each move, worked out by compiled code."""

@@ -1,0 +1,65 @@
+"""RatingNet as Omori and Tadepalli define it (arXiv 2409.11506), with their module names."""
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from games.columns import per_ply
+from games.replay import Replay
+from ratingnet.sequences import Batch, Sequences
+
+CLOCK_MEAN, CLOCK_SD = 273.0, 380.0
+SLOPE = 0.01
+BOARD_WIDTH, MEMORY_WIDTH = 256, 64
+
+
+def board_planes(pieces: Tensor) -> Tensor:
+    """Bitboards (... x 12) as planes of 0 and 1 (... x 12 x 8 x 8), with the eighth rank first."""
+    ranks = pieces.contiguous().view(torch.uint8).unflatten(-1, (12, 8)).flip(-1)
+    return ranks[..., None] >> torch.arange(8, dtype=torch.uint8, device=pieces.device) & 1
+
+
+class PaperNetwork(nn.Module):
+    def __init__(self, uses_clocks: bool = True, dropout: float = 0.5) -> None:
+        super().__init__()
+        self.uses_clocks = uses_clocks
+        self.conv1, self.bn1 = nn.Conv2d(12, 32, 3, padding=1), nn.BatchNorm2d(32)
+        self.conv2, self.bn2 = nn.Conv2d(32, 64, 3, padding=1), nn.BatchNorm2d(64)
+        self.conv3, self.bn3 = nn.Conv2d(64, 128, 3, padding=1), nn.BatchNorm2d(128)
+        self.conv4, self.bn4 = nn.Conv2d(128, BOARD_WIDTH, 3, padding=1), nn.BatchNorm2d(256)
+        self.lstm = nn.LSTM(BOARD_WIDTH + 1, MEMORY_WIDTH, 3, batch_first=True, bidirectional=True)
+        self.fc1, self.fc2 = nn.Linear(2 * MEMORY_WIDTH, 32), nn.Linear(32, 2)
+        self.dropout = nn.Dropout(dropout)
+
+    def stages(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+        convolutions = self.conv1, self.conv2, self.conv3, self.conv4
+        return list(zip(convolutions, (self.bn1, self.bn2, self.bn3, self.bn4), strict=True))
+
+    def clocks(self, games: pa.Table, replay: Replay) -> np.ndarray:
+        clocks = (per_ply(games["clocks"], replay.plies) - CLOCK_MEAN) / CLOCK_SD
+        return np.nan_to_num(clocks * self.uses_clocks).astype(np.float32)
+
+    def inputs(self, games: pa.Table) -> Sequences:
+        replay = Replay.of(games)
+        per_ply = {"pieces": replay.pieces(), "clocks": self.clocks(games, replay)}
+        return Sequences.of(replay.plies, per_ply, {})
+
+    def forward(self, batch: Batch) -> Tensor:
+        """White's and Black's standardised rating at every ply."""
+        played = batch["played"]
+        boards = board_planes(batch["pieces"][played]).to(self.fc1.weight.dtype)
+        boards = boards.contiguous(memory_format=torch.channels_last)
+        for convolution, norm in self.stages():
+            boards = nn.functional.leaky_relu(norm(convolution(boards)), SLOPE)
+            boards = nn.functional.avg_pool2d(boards, 2) if boards.shape[-1] > 1 else boards
+        steps = boards.new_zeros((*played.shape, BOARD_WIDTH))
+        steps[played] = self.dropout(boards.flatten(1))
+        steps = torch.cat([steps, batch["clocks"][..., None]], -1)
+        packed = pack_padded_sequence(steps, batch["plies"].cpu(), True, enforce_sorted=False)
+        memory = pad_packed_sequence(self.lstm(packed)[0], True, total_length=played.shape[1])[0]
+        return self.head(memory)
+
+    def head(self, memory: Tensor) -> Tensor:
+        return self.fc2(self.dropout(nn.functional.leaky_relu(self.fc1(memory), SLOPE)))

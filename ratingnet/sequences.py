@@ -1,0 +1,62 @@
+"""A network's inputs for many games, and the padded batches that are cut from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from games.columns import offsets_of
+from games.jit import Array
+
+Batch = dict[str, Tensor]
+
+
+def as_tensors(arrays: dict[str, Array]) -> Batch:
+    """Floats become float32."""
+    tensors = {name: torch.from_numpy(np.require(a, requirements="CW")) for name, a in arrays.items()}
+    return {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """`per_ply` tensors run over all the games, one after another."""
+
+    plies: Array
+    per_ply: Batch
+    per_game: Batch
+
+    @classmethod
+    def of(cls, plies: Array, per_ply: dict[str, Array], per_game: dict[str, Array]) -> "Sequences":
+        places = {"plies": plies.astype(np.int64), "first_ply": offsets_of(plies)[:-1]}
+        return cls(plies, as_tensors(per_ply), as_tensors(per_game | places))
+
+    def to(self, device: torch.device | str) -> "Sequences":
+        per_ply, per_game = ({k: v.to(device) for k, v in d.items()} for d in (self.per_ply, self.per_game))
+        return Sequences(self.plies, per_ply, per_game)
+
+    def batch(self, games: Array, most_plies: int | None = None) -> Batch:
+        """Games by plies, padded by repeating each game's last ply. `played` marks the rest."""
+        longest = min(int(self.plies[games].max()), most_plies or 1 << 30)
+        device = self.per_game["plies"].device
+        rows = torch.from_numpy(games).to(device, non_blocking=True)
+        batch = {name: values.index_select(0, rows) for name, values in self.per_game.items()}
+        batch["plies"] = batch["plies"].clamp(max=longest)
+        steps, last = torch.arange(longest + longest % 2, device=device), batch["plies"][:, None] - 1
+        places = batch["first_ply"][:, None] + torch.minimum(steps, last)
+        for name, values in self.per_ply.items():
+            batch[name] = values.index_select(0, places.flatten()).unflatten(0, places.shape)
+        return batch | {"played": steps <= last}
+
+    def by_length(self, plies_per_batch: int) -> Iterator[Array]:
+        """Groups of games of about one length, so that little is padding."""
+        order = np.argsort(-self.plies, kind="stable")
+        while len(order):
+            size = max(plies_per_batch // int(self.plies[order[0]]), 1)
+            yield order[:size]
+            order = order[size:]
+
+
+def at_last_ply(values: Tensor, batch: Batch) -> Tensor:
+    return values[torch.arange(len(values), device=values.device), batch["plies"] - 1]

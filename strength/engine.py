@@ -1,0 +1,117 @@
+"""Finding Stockfish, and asking it about one position at a time."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from stockfish import Stockfish, StockfishException
+
+from strength.budgets import Budget
+
+_INFO = re.compile(
+    r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+)( lower| upper)?.* pv (\S+)"
+)
+_SECONDS_TO_START = 30
+_SCALE_VERSION = (15, 1)  # its centipawn changed here
+
+
+class EngineError(Exception):
+    """Stockfish is missing, unfit or dead."""
+
+
+class Line(NamedTuple):
+    """A first move and its score for the mover: centipawns, or moves to mate."""
+
+    move: str
+    score: int
+    is_mate: bool
+
+
+def find_stockfish(path: str | None = None) -> str:
+    named = path or os.environ.get("STOCKFISH_PATH")
+    if named and not shutil.which(named):
+        raise EngineError(f"{named} is not a program: correct --stockfish or STOCKFISH_PATH")
+    found = shutil.which(named or "stockfish") or shutil.which("stockfish", path="/usr/games")
+    if not found:
+        raise EngineError(
+            "Stockfish was not found: install it (apt or brew install stockfish), "
+            "give --stockfish PATH, or use --engine off"
+        )
+    return os.path.abspath(found)  # noqa: PTH100 (a link's own name may matter to its target)
+
+
+def engine_name(path: str) -> str:
+    """Such as "Stockfish 15.1". The library would wait for ever on a program that is no engine."""
+    reply = b""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        reply = subprocess.run(
+            [path], input=b"uci\nquit\n", capture_output=True, timeout=_SECONDS_TO_START
+        ).stdout
+    match = re.search(r"^id name (Stockfish (?:(\d+)(?:\.(\d+))?)?.*)", reply.decode("latin-1"), re.M)
+    if not match:
+        raise EngineError(f"{path} does not answer as Stockfish: give --stockfish another path")
+    if match[2] and (int(match[2]), int(match[3] or 0)) < _SCALE_VERSION:
+        raise EngineError(f"{match[1]} scores on an old scale: install Stockfish 15.1 or later")
+    return match[1].strip()
+
+
+def settled_lines(output: Iterable[str]) -> tuple[int, list[Line]]:
+    """The depth and lines of the last report that the node limit did not leave half done."""
+    report: list[re.Match[str]] = []
+    for match in filter(None, map(_INFO.match, reversed(list(output)))):
+        report.insert(0, match)
+        if match[2] == "1":
+            if all(line[1] == match[1] and not line[5] for line in report):
+                return int(match[1]), [Line(m[6], int(m[4]), m[3] == "mate") for m in report]
+            report = []
+    return 0, []
+
+
+class Engine(Stockfish):
+    """One single-threaded process. The library starts and configures it.
+
+    The search call is ours: the library's costs several round trips, and returns bounds as scores.
+    """
+
+    def __init__(self, path: str, budget: Budget) -> None:
+        super().__init__(path, parameters={"MultiPV": budget.lines})
+        self._set_option("UCI_ShowWDL", False)
+        self._nodes = budget.nodes
+
+    def new_game(self, chess960: bool) -> None:
+        """Forget everything, so that no game's scores depend on the one before."""
+        try:
+            self._set_option("UCI_Chess960", chess960)
+            self.send_ucinewgame_command()
+        except (StockfishException, OSError):
+            raise EngineError("Stockfish stopped between games") from None
+
+    def search(self, position: str) -> list[Line]:
+        """The best lines in a position, given as UCI's `position` command takes it."""
+        depth, lines = settled_lines(self._ask(f"position {position}\ngo nodes {self._nodes}\n"))
+        if depth < 2:  # a first pass that runs out of nodes reports a score of 0
+            lines = settled_lines(self._ask("go depth 2\n"))[1]
+        if not lines:
+            raise EngineError("Stockfish gave no score")
+        return lines
+
+    def _ask(self, commands: str) -> Iterator[str]:
+        process = self._stockfish
+        assert process.stdin and process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.write(commands)
+            process.stdin.flush()
+        for line in process.stdout:
+            if line.startswith("bestmove"):
+                return
+            yield line
+        raise EngineError(f"Stockfish stopped with status {process.wait()}")
+
+    def send_quit_command(self) -> None:
+        """The library's version spins until the process ends, and fails on a dead one."""
+        self._stockfish.kill()
+        self._stockfish.communicate()

@@ -1,0 +1,34 @@
+"""The columns that this package adds to a table of games."""
+
+import pyarrow as pa
+
+from games.schema import COLOURS
+
+_SCORES = pa.list_(pa.int16())
+
+EVALUATION_COLUMNS = pa.schema(
+    {
+        "start_eval": pa.int16(),
+        "start_mate": pa.int16(),
+        "evals": _SCORES,
+        "mates": _SCORES,
+        "best_moves": pa.list_(pa.string()),
+        # With several lines: the engine's choices before each move, best first.
+        "line_moves": pa.list_(pa.list_(pa.string())),
+        "line_evals": pa.list_(_SCORES),
+        "line_mates": pa.list_(_SCORES),
+    }
+)
+_OF_EACH_SIDE = {
+    "strength": pa.int16(),
+    "strength_se": pa.int16(),
+    "ase": pa.float64(),
+    "ase_sd": pa.float64(),
+    "eligible_plies": pa.int16(),
+    "acpl": pa.float64(),
+    "accuracy": pa.float64(),
+}
+QUALITY_COLUMNS = pa.schema(
+    {"cp_loss": pa.list_(pa.int32()), "eligible": pa.list_(pa.bool_())}
+    | {f"{colour}_{name}": kind for colour in COLOURS for name, kind in _OF_EACH_SIDE.items()}
+)
