@@ -160,9 +160,18 @@ def _is_named(text: Array, start: int, stop: int, name: Array) -> bool:
 
 
 @kernel
+def _heads_a_block(text: Array, previous_end: int, tag: int) -> bool:
+    """Whether a tag has an empty line above it, and another tag right below."""
+    stop = tag_value(text, tag_name(text, tag)[1])[2]
+    kind, following, _ = next_token(text, stop)
+    is_close = kind == TAG and line_breaks(text, stop, following) < 2
+    return is_close and line_breaks(text, previous_end, tag) > 1
+
+
+@kernel
 def _header_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
     """Where a header ends, and whether the next game's follows at once, as a repeated tag shows."""
-    first_event = before_gap = -1
+    first, first_event, before_gap = at, -1, -1
     has_white = False
     tag = _next_header_tag(text, at, final)
     while tag >= 0:
@@ -173,7 +182,7 @@ def _header_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
             _is_named(text, start, stop, _EVENT),
             _is_named(text, start, stop, _WHITE),
         )
-        if is_event and 0 <= first_event < at:
+        if is_event and (0 <= first_event < at or (at > first and _heads_a_block(text, at, tag))):
             return at, True
         if is_white and has_white and before_gap >= 0:
             return before_gap, True

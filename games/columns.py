@@ -81,6 +81,10 @@ def with_columns(
     table: pa.Table, columns: pa.Table | dict[str, pa.Array], schema: pa.Schema | None = None
 ) -> pa.Table:
     """Add or replace columns. Those of `schema` that are not given are null."""
-    given = dict(zip(columns.column_names, columns.columns, strict=True)) if isinstance(columns, pa.Table) else columns
+    given = (
+        dict(zip(columns.column_names, columns.columns, strict=True))
+        if isinstance(columns, pa.Table)
+        else columns
+    )
     absent = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)

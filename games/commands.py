@@ -15,7 +15,7 @@ from games.characters import (
     starts_with,
 )
 from games.jit import Array, inline_kernel, kernel
-from games.tokens import COLON, COMMA, PERCENT, RIGHT_BRACE, RIGHT_BRACKET
+from games.tokens import COLON, COMMA, LEFT_BRACE, PERCENT, RIGHT_BRACE, RIGHT_BRACKET
 
 # What a ply's comments can say. NaN where they do not.
 CLOCK, ELAPSED, EVAL, MATE, NOTE_FIELDS = range(5)
@@ -92,13 +92,23 @@ def _read_command(text: Array, at: int, notes: Array) -> None:
 
 
 @kernel
+def _closes_again(text: Array, at: int) -> bool:
+    """Comments do not nest in the standard, but a second closing brace shows that this one does."""
+    while at < len(text) and text[at] != LEFT_BRACE and text[at] != RIGHT_BRACE:
+        at += 1
+    return byte_at(text, at) == RIGHT_BRACE
+
+
+@kernel
 def read_comment(text: Array, at: int, notes: Array, wanted: bool) -> int:
     """Note a comment's commands if `wanted`. Returns where it ends, or -1 if it never does."""
+    inner_braces = 0
     while at < len(text):
         code = text[at]
         at += 1
-        if code == RIGHT_BRACE:
+        if code == RIGHT_BRACE and not (inner_braces and _closes_again(text, at)):
             return at
+        inner_braces += (code == LEFT_BRACE) - (code == RIGHT_BRACE)
         if code == PERCENT and wanted:
             _read_command(text, at, notes)
     return -1

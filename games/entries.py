@@ -1,5 +1,6 @@
 """A stream of PGN becomes one entry for each game, in bounded memory."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from games.faults import CUT_OFF, MAX_GAME_BYTES, TOO_LARGE, DamagedFileError, F
 _BLOCK_BYTES = 1 << 20
 _KEPT_OF_LARGE_GAME = 1 << 16
 _NON_ASCII_TO_LINE_END = re.compile(rb"[\x80-\xff][^\r\n]*")
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of a lone byte-order mark
 
 
 class Entry(NamedTuple):

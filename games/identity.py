@@ -5,9 +5,8 @@ import hashlib
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from games.names import POOLS
 from games.tags import Tags
-
-POOLS = ("lichess", "chesscom")
 
 _LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
 _HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"

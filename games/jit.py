@@ -26,4 +26,4 @@ def inline_kernel(function: Function) -> Function:
 
 def float_kernel(function: Function) -> Function:
     """A kernel whose floating-point arithmetic may be reordered, and so vectorised."""
-    return kernel(function, fastmath=True)
+    return kernel(function, fastmath=True, forceinline=True)

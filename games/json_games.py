@@ -16,6 +16,8 @@ _BETWEEN_RECORDS = re.compile(r'(?:[\s,\[\]}\ufeff]|\{\s*"games"\s*:\s*\[)*')
 _NEXT_LINE_RECORD = re.compile(r"[\r\n]\{")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": " ", "\r": " "})
 _DRAWN_WITHOUT_WINNER = {"draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim"}
+_TERMINATIONS = dict.fromkeys(["outoftime", "timeout"], "Time forfeit")
+_TERMINATIONS |= dict.fromkeys(["mate", "resign", "draw", "stalemate"], "Normal")
 
 
 def _tag(name: str, value: object) -> str:
@@ -72,6 +74,7 @@ def _lichess_pgn(game: Record) -> str:
     tags += _player_tags("White", game["players"]["white"])
     tags += _player_tags("Black", game["players"]["black"])
     tags += f'[Result "{result}"]\n' + _tag("TimeControl", _time_control(game))
+    tags += _tag("Termination", _TERMINATIONS.get(game.get("status", "")))
     tags += _tag("Variant", game.get("variant")) + _tag("FEN", game.get("initialFen"))
     return f"{tags}\n{_movetext(game)} {result}"
 

@@ -4,7 +4,7 @@ Keeping them apart lets skewed sources teach the network without moving its answ
 trained under its own prior, and scoring uses the population's. All are normal distributions.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -15,29 +15,50 @@ RATING_MEAN, RATING_SD = 1514.0, 366.0  # ratings are standardised as in the pap
 # The columns of a prior: the two players' mean rating, and half of White's lead over Black.
 LEVEL_MEAN, LEVEL_SD, LEAD_SD = range(3)
 
+Ratings = TypeVar("Ratings", Array, Tensor)
+
 
 class Belief(NamedTuple):
     mean: Tensor
     variance: Tensor
 
 
-def standardised(ratings: Array) -> Array:
+class Estimates(NamedTuple):
+    """Standardised, with a column for each colour."""
+
+    trajectories: Array  # all the games' plies, one after another
+    whole: Array
+    sd: Array  # of `whole`, before calibration
+    own: Array  # from the side's own moves
+
+
+def standardised(ratings: Ratings) -> Ratings:
     return (ratings - RATING_MEAN) / RATING_SD
+
+
+def in_points(values: Ratings) -> Ratings:
+    return values * RATING_SD + RATING_MEAN
 
 
 def update(evidence: Tensor, mean: Tensor | float, variance: Tensor) -> Belief:
     """`evidence` is the mean under a standard prior, then the precision before a softplus."""
-    precision = nn.functional.softplus(evidence[..., 1])
+    precision = nn.functional.softplus(evidence[..., 1].contiguous())
     combined = 1 / (precision + 1 / variance)
     return Belief((evidence[..., 0] * (1 + precision) + mean / variance) * combined, combined)
 
 
-def about_both(evidence: Tensor, prior: Tensor) -> Belief:
+def level_and_lead(evidence: Tensor, prior: Tensor) -> tuple[Belief, Belief]:
     """From each colour's evidence (... x 2 x 4) on the game's level and on its own lead."""
     white, black = evidence.unbind(-2)
-    level = update((white + black)[..., :2], prior[..., LEVEL_MEAN], prior[..., LEVEL_SD] ** 2)
-    on_lead = torch.stack([(white - black)[..., 2], (white + black)[..., 3]], -1)
-    lead = update(on_lead, 0.0, prior[..., LEAD_SD] ** 2)
+    both = white + black
+    level = update(both[..., :2], prior[..., LEVEL_MEAN], prior[..., LEVEL_SD] ** 2)
+    on_lead = torch.stack([white[..., 2] - black[..., 2], both[..., 3]], -1)
+    return level, update(on_lead, 0.0, prior[..., LEAD_SD] ** 2)
+
+
+def about_both(evidence: Tensor, prior: Tensor) -> Belief:
+    """White's and Black's ratings, from the same evidence."""
+    level, lead = level_and_lead(evidence, prior)
     means = torch.stack([level.mean + lead.mean, level.mean - lead.mean], -1)
     return Belief(means, (level.variance + lead.variance)[..., None].expand_as(means))
 
@@ -50,7 +71,8 @@ def about_each(evidence: Tensor, prior: Tensor) -> Belief:
 
 def given_opponent(evidence: Tensor, prior: Tensor, opponents: Tensor) -> Belief:
     """As `about_each`, for one who has been told the opponent's rating."""
-    mean, level, lead = prior[:, LEVEL_MEAN, None], prior[:, LEVEL_SD, None], prior[:, LEAD_SD, None]
+    mean, level, lead = prior[..., None].unbind(-2)
     variance = level**2 + lead**2
     correlation = (level**2 - lead**2) / variance
-    return update(evidence, mean + correlation * (opponents - mean), variance * (1 - correlation**2))
+    expected = mean + correlation * (opponents - mean)
+    return update(evidence, expected, variance * (1 - correlation**2))

@@ -27,7 +27,7 @@ CLASS_OF_CONTROL = np.array(
 CONTROLS = len(CLASS_OF_CONTROL)
 
 _RESULTS = pa.array([None, "1-0", "1/2-1/2", "0-1"], pa.string())
-RESULT_SEEN_BY_BLACK = [0, 3, 2, 1]
+RESULTS = len(_RESULTS)
 UNKNOWN_CAUSE, _ON_TIME, _OTHER_CAUSE, CAUSES = range(4)
 
 
@@ -44,17 +44,20 @@ def _control(text: str, speed: str) -> tuple[float, float, int]:
 def controls(games: pa.Table) -> dict[str, Array]:
     """`allowance` is the base and increment in seconds, and `control` one of CONTROLS."""
     written = games["time_control"], games["time_class"]
-    pairs, places = distinct(whole(pc.binary_join_element_wise(*written, "\n", null_handling="replace")))
+    pairs, places = distinct(
+        whole(pc.binary_join_element_wise(*written, "\n", null_handling="replace"))
+    )
     table = np.array([_control(*pair.rsplit("\n", 1)) for pair in pairs]).reshape(-1, 3)[places]
     return {"allowance": table[:, :2], "control": table[:, 2].astype(np.int64)}
 
 
 def endings(games: pa.Table) -> dict[str, Array]:
-    termination = pc.map_lookup(games["tags"], "Termination", "last")
+    termination = games["termination"]
     on_time = pc.match_substring_regex(termination, r"^time\b|\bon time$|timeout", ignore_case=True)
     cause = np.where(mask_of(termination.is_valid()), _OTHER_CAUSE, UNKNOWN_CAUSE)
+    result = pc.index_in(games["result"], _RESULTS).to_numpy().astype(np.int64)
     return {
-        "result": pc.index_in(games["result"], _RESULTS).to_numpy().astype(np.int64),
+        "results": np.stack([result, -result % RESULTS], 1),  # as each colour sees it
         "cause": np.where(mask_of(on_time), _ON_TIME, cause),
     }
 

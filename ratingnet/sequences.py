@@ -15,7 +15,9 @@ Batch = dict[str, Tensor]
 
 def as_tensors(arrays: dict[str, Array]) -> Batch:
     """Floats become float32."""
-    tensors = {name: torch.from_numpy(np.require(a, requirements="CW")) for name, a in arrays.items()}
+    tensors = {
+        name: torch.from_numpy(np.require(a, requirements="CW")) for name, a in arrays.items()
+    }
     return {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
 
 
@@ -32,22 +34,31 @@ class Sequences:
         places = {"plies": plies.astype(np.int64), "first_ply": offsets_of(plies)[:-1]}
         return cls(plies, as_tensors(per_ply), as_tensors(per_game | places))
 
+    def labelled(self, per_game: dict[str, Array]) -> "Sequences":
+        return Sequences(self.plies, self.per_ply, self.per_game | as_tensors(per_game))
+
     def to(self, device: torch.device | str) -> "Sequences":
-        per_ply, per_game = ({k: v.to(device) for k, v in d.items()} for d in (self.per_ply, self.per_game))
+        per_ply, per_game = (
+            {k: v.to(device) for k, v in d.items()} for d in (self.per_ply, self.per_game)
+        )
         return Sequences(self.plies, per_ply, per_game)
 
     def batch(self, games: Array, most_plies: int | None = None) -> Batch:
         """Games by plies, padded by repeating each game's last ply. `played` marks the rest."""
         longest = min(int(self.plies[games].max()), most_plies or 1 << 30)
         device = self.per_game["plies"].device
-        rows = torch.from_numpy(games).to(device, non_blocking=True)
+        rows = torch.from_numpy(games)
+        rows = rows.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else rows
         batch = {name: values.index_select(0, rows) for name, values in self.per_game.items()}
         batch["plies"] = batch["plies"].clamp(max=longest)
-        steps, last = torch.arange(longest + longest % 2, device=device), batch["plies"][:, None] - 1
+        steps, last = (
+            torch.arange(longest + longest % 2, device=device),
+            batch["plies"][:, None] - 1,
+        )
         places = batch["first_ply"][:, None] + torch.minimum(steps, last)
         for name, values in self.per_ply.items():
             batch[name] = values.index_select(0, places.flatten()).unflatten(0, places.shape)
-        return batch | {"played": steps <= last}
+        return batch | {"played": steps <= last, "rows": rows, "places": places}
 
     def by_length(self, plies_per_batch: int) -> Iterator[Array]:
         """Groups of games of about one length, so that little is padding."""
@@ -60,3 +71,9 @@ class Sequences:
 
 def at_last_ply(values: Tensor, batch: Batch) -> Tensor:
     return values[torch.arange(len(values), device=values.device), batch["plies"] - 1]
+
+
+def at_last_move(values: Tensor, batch: Batch) -> Tensor:
+    """From each colour's values after 0, 1, 2... of its moves."""
+    games, colours = (torch.arange(size, device=values.device) for size in (len(values), 2))
+    return values[games[:, None], (batch["plies"][:, None] + 1 - colours) // 2, colours]

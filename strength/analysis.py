@@ -22,17 +22,18 @@ def _scores(lines: list[Line], mates: bool) -> list[int | None]:
     return [line.score if line.is_mate == mates else None for line in lines]
 
 
-def _row(positions: list[list[Line]], usual_start: bool, with_lines: bool) -> dict[str, Any]:
+def _row(positions: list[list[Line]], usual_start: bool, budget: Budget) -> dict[str, Any]:
     best = [lines[0] for lines in positions]
     evals, mates = _scores(best, False), _scores(best, True)
     row = {
+        "engine_nodes": budget.nodes,
         "start_eval": START_EVAL if usual_start else evals[0],
         "start_mate": mates[0],
         "evals": evals[1:],
         "mates": mates[1:],
         "best_moves": [line.move for line in best[:-1]],
     }
-    if with_lines:
+    if budget.lines > 1:
         row["line_moves"] = [[line.move for line in lines] for lines in positions[:-1]]
         row["line_evals"] = [_scores(lines, False) for lines in positions[:-1]]
         row["line_mates"] = [_scores(lines, True) for lines in positions[:-1]]
@@ -78,7 +79,7 @@ class Analyser:
             sign = -1 if (turn + ply) % 2 else 1
             positions.append([line._replace(score=sign * line.score) for line in lines])
         positions += [[ending]] if ending else []
-        return _row(positions, start_fen is None, self._budget.lines > 1)
+        return _row(positions, start_fen is None, self._budget)
 
 
 def use_embedded(games: pa.Table) -> pa.Table:

@@ -12,9 +12,7 @@ from stockfish import Stockfish, StockfishException
 
 from strength.budgets import Budget
 
-_INFO = re.compile(
-    r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+)( lower| upper)?.* pv (\S+)"
-)
+_INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
 _SECONDS_TO_START = 30
 _SCALE_VERSION = (15, 1)  # its centipawn changed here
 
@@ -51,7 +49,9 @@ def engine_name(path: str) -> str:
         reply = subprocess.run(
             [path], input=b"uci\nquit\n", capture_output=True, timeout=_SECONDS_TO_START
         ).stdout
-    match = re.search(r"^id name (Stockfish (?:(\d+)(?:\.(\d+))?)?.*)", reply.decode("latin-1"), re.M)
+    match = re.search(
+        r"^id name (Stockfish (?:(\d+)(?:\.(\d+))?)?.*)", reply.decode("latin-1"), re.M
+    )
     if not match:
         raise EngineError(f"{path} does not answer as Stockfish: give --stockfish another path")
     if match[2] and (int(match[2]), int(match[3] or 0)) < _SCALE_VERSION:
@@ -59,22 +59,23 @@ def engine_name(path: str) -> str:
     return match[1].strip()
 
 
-def settled_lines(output: Iterable[str]) -> tuple[int, list[Line]]:
-    """The depth and lines of the last report that the node limit did not leave half done."""
+def last_report(output: Iterable[str]) -> tuple[int, list[Line]]:
+    """The depth and lines that the search ended on, even where a score is only a bound.
+
+    A bound is the newer knowledge. The last finished depth flatters the mover, and so inflates ASE.
+    """
     report: list[re.Match[str]] = []
     for match in filter(None, map(_INFO.match, reversed(list(output)))):
         report.insert(0, match)
         if match[2] == "1":
-            if all(line[1] == match[1] and not line[5] for line in report):
-                return int(match[1]), [Line(m[6], int(m[4]), m[3] == "mate") for m in report]
-            report = []
+            return int(match[1]), [Line(m[5], int(m[4]), m[3] == "mate") for m in report]
     return 0, []
 
 
 class Engine(Stockfish):
     """One single-threaded process. The library starts and configures it.
 
-    The search call is ours: the library's costs several round trips, and returns bounds as scores.
+    The search call is ours: the library's costs several round trips for each position.
     """
 
     def __init__(self, path: str, budget: Budget) -> None:
@@ -92,9 +93,9 @@ class Engine(Stockfish):
 
     def search(self, position: str) -> list[Line]:
         """The best lines in a position, given as UCI's `position` command takes it."""
-        depth, lines = settled_lines(self._ask(f"position {position}\ngo nodes {self._nodes}\n"))
+        depth, lines = last_report(self._ask(f"position {position}\ngo nodes {self._nodes}\n"))
         if depth < 2:  # a first pass that runs out of nodes reports a score of 0
-            lines = settled_lines(self._ask("go depth 2\n"))[1]
+            lines = last_report(self._ask("go depth 2\n"))[1]
         if not lines:
             raise EngineError("Stockfish gave no score")
         return lines

@@ -86,7 +86,9 @@ def add_quality(games: pa.Table, calibration: Calibration) -> pa.Table:
 
     sides = _summaries(replay, before, after, eligible)
     evidence = Evidence(sides["ase"], sides["ase_sd"], sides["eligible_plies"])
-    sides["strength"], sides["strength_se"] = calibration.estimate(evidence, whole(games["time_class"]))
+    sides["strength"], sides["strength_se"] = calibration.estimate(
+        evidence, whole(games["time_class"])
+    )
 
     analysed = mask_of(games["evals"].is_valid())
     columns = {

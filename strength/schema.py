@@ -8,6 +8,7 @@ _SCORES = pa.list_(pa.int16())
 
 EVALUATION_COLUMNS = pa.schema(
     {
+        "engine_nodes": pa.int32(),  # for each position; null for embedded scores
         "start_eval": pa.int16(),
         "start_mate": pa.int16(),
         "evals": _SCORES,

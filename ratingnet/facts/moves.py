@@ -61,10 +61,18 @@ class MoveFacts(NamedTuple):
     opening_keys: Array  # games x BOOK_PLIES: a hash of each position, or 0 past the end
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     board: Array
     attacks: Array
     facts: Array  # before and after the move, in turn
+
+
+def new_scratch() -> Scratch:
+    return Scratch(
+        np.empty(BOARD_SIZE, np.int64),
+        np.empty((2, ATTACK_FIELDS), np.int64),
+        np.empty((2, 2, SIDE_FACTS + 1), np.int8),
+    )
 
 
 @inline_kernel
@@ -118,7 +126,10 @@ def _write_tactics(before: Array, after: Array, side: int, move: int, row: Array
     threatened = before[1 - side, BEST_TARGET]
     row[_MISSED] = max(before[side, BEST_GAIN] - max(row[_EXCHANGE], 0), 0)
     row[_HUNG] = max(after[1 - side, BEST_GAIN] - row[_CAPTURED], 0)
-    row[_TOOK_BEST], row[_FLED] = before[side, BEST_TARGET] == move >> 6 & 63, threatened == move & 63
+    row[_TOOK_BEST], row[_FLED] = (
+        before[side, BEST_TARGET] == move >> 6 & 63,
+        threatened == move & 63,
+    )
     row[_IGNORED] = row[_HUNG] if after[1 - side, BEST_TARGET] == threatened else 0
     row[_MISSED_MATE] = before[side, MATE_THREAT] and not row[_CHECK]
 
@@ -136,7 +147,7 @@ def _write_labels(move: int, side: int, piece: int, victim: int, row: Array, lab
 
 
 @kernel
-def _write_move(codes: Array, ply: int, row: Array, labels: Array, scratch: _Scratch) -> None:
+def write_move(codes: Array, ply: int, row: Array, labels: Array, scratch: Scratch) -> None:
     board, attacks, facts = scratch
     move, side, before, after = codes[ply], board[TURN], facts[ply % 2], facts[1 - ply % 2]
     piece, target = piece_at(board, move & 63), move >> 6 & 63
@@ -155,14 +166,14 @@ def _write_move(codes: Array, ply: int, row: Array, labels: Array, scratch: _Scr
 
 @kernel
 def _write_games(
-    starts: Array, codes: Array, offsets: Array, out: MoveFacts, scratch: _Scratch
+    starts: Array, codes: Array, offsets: Array, out: MoveFacts, scratch: Scratch
 ) -> None:
     for game in range(len(starts)):
         first, moves = offsets[game], codes[offsets[game] : offsets[game + 1]]
         copy_board(starts[game], scratch.board)
         describe(scratch.board, scratch.attacks, scratch.facts[0])
         for ply in range(len(moves)):
-            _write_move(moves, ply, out.numbers[first + ply], out.labels[first + ply], scratch)
+            write_move(moves, ply, out.numbers[first + ply], out.labels[first + ply], scratch)
             if ply < BOOK_PLIES:
                 out.opening_keys[game, ply] = _position_key(scratch.board)
 
@@ -173,10 +184,5 @@ def move_facts(replay: Replay) -> MoveFacts:
         np.empty((len(replay.codes), LABELS), np.int16),
         np.zeros((len(replay.starts), BOOK_PLIES), np.int64),
     )
-    scratch = _Scratch(
-        np.empty(BOARD_SIZE, np.int64),
-        np.empty((2, ATTACK_FIELDS), np.int64),
-        np.empty((2, 2, SIDE_FACTS + 1), np.int8),
-    )
-    _write_games(replay.starts, replay.codes, replay.offsets, out, scratch)
+    _write_games(replay.starts, replay.codes, replay.offsets, out, new_scratch())
     return out

@@ -10,7 +10,6 @@ from ratingnet.facts.attacks import (
     PINNED,
     TWICE,
     VALUES,
-    forwards,
     leftwards,
     pieces,
     rightwards,

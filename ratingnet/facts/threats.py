@@ -97,7 +97,9 @@ def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
         dearer = board[KING] | board[QUEEN] * (piece < QUEEN) | board[ROOK] * (piece < ROOK)
         targets = men & (dearer | ~enemy[ANY])
         if attacks[side, piece] & safe and count(targets) > 1:
-            found = count(_forking_squares(board, side, piece, targets) & attacks[side, piece] & safe)
+            found = count(
+                _forking_squares(board, side, piece, targets) & attacks[side, piece] & safe
+            )
             short, long = (short + found, long) if piece == KNIGHT else (short, long + found)
     return short, long
 

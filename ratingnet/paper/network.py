@@ -21,7 +21,32 @@ def board_planes(pieces: Tensor) -> Tensor:
     return ranks[..., None] >> torch.arange(8, dtype=torch.uint8, device=pieces.device) & 1
 
 
+def as_matrix(convolution: nn.Conv2d, side: int) -> tuple[Tensor, Tensor]:
+    """A convolution on a small board, most of which is padding, as a linear layer's parameters.
+
+    Its inputs and outputs are in channels-last order.
+    """
+    assert convolution.bias is not None
+    places = torch.arange(side, device=convolution.bias.device)
+    taps = (places[:, None, None] + torch.arange(-1, 2).to(places) == places[:, None]).float()
+    matrix = torch.einsum("rsa,cdb,oiab->rcosdi", taps, taps, convolution.weight)
+    return matrix.flatten(3).flatten(0, 2).contiguous(), convolution.bias.repeat(side * side)
+
+
+def _convolve(convolution: nn.Conv2d, boards: Tensor) -> Tensor:
+    side = boards.shape[-1]
+    if side > 4 or boards.is_cuda or not convolution.training:
+        return convolution(boards)
+    # The same sums. A CPU works out their gradients several times faster this way.
+    flat = nn.functional.linear(
+        boards.permute(0, 2, 3, 1).flatten(1), *as_matrix(convolution, side)
+    )
+    return flat.view(len(boards), side, side, -1).permute(0, 3, 1, 2)
+
+
 class PaperNetwork(nn.Module):
+    ROUNDED: tuple[str, ...] = ()
+
     def __init__(self, uses_clocks: bool = True, dropout: float = 0.5) -> None:
         super().__init__()
         self.uses_clocks = uses_clocks
@@ -52,7 +77,7 @@ class PaperNetwork(nn.Module):
         boards = board_planes(batch["pieces"][played]).to(self.fc1.weight.dtype)
         boards = boards.contiguous(memory_format=torch.channels_last)
         for convolution, norm in self.stages():
-            boards = nn.functional.leaky_relu(norm(convolution(boards)), SLOPE)
+            boards = nn.functional.leaky_relu(norm(_convolve(convolution, boards)), SLOPE)
             boards = nn.functional.avg_pool2d(boards, 2) if boards.shape[-1] > 1 else boards
         steps = boards.new_zeros((*played.shape, BOARD_WIDTH))
         steps[played] = self.dropout(boards.flatten(1))

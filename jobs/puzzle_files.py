@@ -1,0 +1,93 @@
+"""Reading puzzle CSV files in the layouts of Lichess and the IEEE Big Data Cup."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from games.containers import unwrap
+from games.entries import text_blocks
+from games.faults import DamagedFileError
+from games.headers import read_rating
+from games.ranges import read_chunks
+from jobs.errors import CallError, JobError
+from jobs.inputs import InputFile, find_inputs
+from jobs.storage import Location, explained
+
+ROW_COLUMNS = pa.schema(
+    {
+        "source": pa.string(),
+        "line_number": pa.int64(),
+        "puzzle_id": pa.string(),
+        "fen": pa.string(),
+        "line": pa.string(),
+        "rating": pa.int16(),
+    }
+)
+_HEADINGS = ("puzzleid", "fen", "moves", "rating")  # also the order in a file with no header
+_TABLE_ROWS = 1024
+_BOARD = re.compile(r"(\w+/){7}\w+")
+
+
+def _lines(location: Location) -> Iterator[tuple[int, str]]:
+    with location.open() as file:
+        for _, chunks in unwrap(read_chunks(file)):
+            held, numbers = "", itertools.count(1)
+            for block in itertools.chain(text_blocks(chunks), [b"\n"]):
+                # A CR at a block's end waits for its LF.
+                *lines, held = re.split(r"\r\n|\n|\r(?!\Z)", held + block.decode())
+                yield from ((next(numbers), line.lstrip("\ufeff")) for line in lines)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Line by line, so that a stray quote costs one row."""
+    line = line[: csv.field_size_limit()]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    ]
+
+
+def _header_places(cells: list[str]) -> list[int | None] | None:
+    names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
+    if not set(_HEADINGS[:3]) <= set(names):
+        return None
+    return [names.index(heading) if heading in names else None for heading in _HEADINGS]
+
+
+def _rows(location: Location) -> Iterator[tuple[object, ...]]:
+    source, delimiter, places = str(location), "", list[int | None](range(len(_HEADINGS)))
+    for number, line in _lines(location):
+        if not line.strip(" \t,;"):
+            continue
+        is_first, delimiter = not delimiter, delimiter or max(",;\t", key=line.count)
+        cells = _cells(line, delimiter)
+        if header := not _BOARD.search(line) and _header_places(cells):  # again after a `cat`
+            places = header
+            continue
+        if is_first and not _BOARD.match("".join(cells[1:2])):
+            raise CallError(
+                f"{location} is not a puzzle file: it needs columns PuzzleId, FEN, Moves"
+            )
+        *texts, rating = (cells[at] if at is not None and at < len(cells) else "" for at in places)
+        yield source, number, *texts, read_rating(rating)
+
+
+def read_puzzle_rows(location: Location) -> Iterator[pa.Table]:
+    with explained(f"read {location}", JobError):
+        try:
+            rows = _rows(location)
+            while some := list(itertools.islice(rows, _TABLE_ROWS)):
+                yield pa.table(list(zip(*some, strict=True)), schema=ROW_COLUMNS)
+        except DamagedFileError as error:
+            raise JobError(f"{location} is damaged: {error}") from None
+
+
+def find_puzzle_files(arguments: Sequence[str]) -> list[InputFile]:
+    files = find_inputs(arguments, holds_content=lambda _: True).files
+    for file in files:
+        if next(read_puzzle_rows(file.location), None) is None:
+            raise CallError(f"{file.location} holds no puzzle")
+    return files

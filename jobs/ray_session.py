@@ -1,0 +1,156 @@
+"""Starting a private Ray for one command, or joining a cluster."""
+
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import site
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+
+from jobs.errors import CallError, JobError
+
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+_QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
+_LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
+
+
+def _private_environment(home: str) -> dict[str, str]:
+    """Ray asks cloud metadata addresses where it is, unless HOME has a bootstrap file."""
+    (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": home,
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
+    }
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """Ray's core announces on stderr that it has been told to be quiet."""
+    stderr = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+def _start(address: str, **options: Any) -> None:
+    with _silenced():
+        import ray  # it reads its environment when it is first imported
+
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+def _end_processes(spared: list[psutil.Process]) -> None:
+    """Ray's own shutdown takes seconds, and can leave a busy worker's engine behind."""
+    import ray
+
+    ours = [child for child in psutil.Process().children(recursive=True) if child not in spared]
+    ray.shutdown()
+    for process in ours:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(ours, timeout=0.2)
+
+
+@contextlib.contextmanager
+def _local_ray() -> Iterator[None]:
+    parent = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    parent = parent if len(parent) <= _LONGEST_TEMP_PATH else "/tmp"
+    real_home, spared = str(Path.home()), psutil.Process().children(recursive=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="ply", dir=parent, ignore_cleanup_errors=True) as home,
+        patch.dict(os.environ, _private_environment(home)),
+    ):
+        try:
+            _start(
+                "local",
+                include_dashboard=False,
+                runtime_env={"env_vars": {"HOME": real_home}},
+                _node_ip_address="127.0.0.1",
+                _temp_dir=home,
+            )
+            os.environ["HOME"] = real_home
+            yield
+        finally:
+            with _uninterrupted():
+                _end_processes(spared)
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+@contextlib.contextmanager
+def _joined_ray(address: str) -> Iterator[None]:
+    try:
+        _start(address)
+    except Exception as error:
+        raise CallError(f"cannot join Ray at {address}: check --address ({error})") from None
+    import ray
+
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _configure_data() -> None:
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.execution_no_progress_timeout_s = -1  # one deep shard can take hours
+
+
+def _one_line(error: BaseException) -> JobError:
+    """Ray wraps a worker's exception in several layers, and Ray Train keeps only its text."""
+    while not isinstance(error, JobError) or hasattr(error, "cause"):
+        failures = list(getattr(error, "worker_failures", {}).values())
+        if not (
+            inner := getattr(error, "cause", None) or error.__cause__ or next(iter(failures), None)
+        ):
+            last_line = (str(error).strip() or repr(error)).splitlines()[-1]
+            return JobError(f"the run failed: {type(error).__name__}: {last_line}")
+        error = inner
+    return error
+
+
+def is_local(address: str | None) -> bool:
+    return address in (None, "local")
+
+
+@contextlib.contextmanager
+def ray_session(address: str | None) -> Iterator[None]:
+    """A failure inside Ray comes out as a JobError."""
+    running = _local_ray() if is_local(address) else _joined_ray(str(address))
+    with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, _QUIET), running:
+        from ray.exceptions import RayError
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own just exits
+        _configure_data()
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, RayError) and not type(error).__module__.startswith("ray"):
+                raise
+            raise _one_line(error) from None

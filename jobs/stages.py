@@ -1,0 +1,65 @@
+"""The stages of scoring. Each is a callable from table to table, and knows nothing of Ray."""
+
+import pyarrow as pa
+
+from games.columns import with_columns
+from games.schema import GAME_COLUMNS, REJECTION_COLUMNS
+from jobs.errors import JobError
+from jobs.scoring import Scoring
+from ratingnet.schema import RATING_COLUMNS
+from strength.analysis import Analyser, use_embedded
+from strength.budgets import EMBEDDED, OFF
+from strength.engine import EngineError, engine_name, find_stockfish
+from strength.quality import add_quality
+from strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
+
+SCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *RATING_COLUMNS, *EVALUATION_COLUMNS, *QUALITY_COLUMNS])
+REJECTED_COLUMNS = pa.schema(
+    [GAME_COLUMNS.field("source"), GAME_COLUMNS.field("source_index"), *REJECTION_COLUMNS]
+)
+
+
+def _worker_stockfish(scoring: Scoring) -> str:
+    try:
+        name = engine_name(path := find_stockfish(scoring.stockfish))
+    except EngineError as error:
+        raise JobError(f"on a worker: {error}") from None
+    if name != scoring.engine_name:
+        raise JobError(f"a worker has {name}, not {scoring.engine_name}: install one version")
+    return path
+
+
+class QualityStage:
+    """Adds the engine's scores and the move quality that follows from them."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._scoring = scoring
+        self._analyser = scoring.budget and Analyser(_worker_stockfish(scoring), scoring.budget)
+
+    def __call__(self, games: pa.Table) -> pa.Table:
+        if self._scoring.engine == OFF or not len(games):
+            return with_columns(games, {}, pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS]))
+        assert self._analyser or self._scoring.engine == EMBEDDED
+        games = self._analyser(games) if self._analyser else use_embedded(games)
+        return add_quality(games, self._scoring.calibration)
+
+
+class RatingStage:
+    """Adds the network's ratings."""
+
+    def __init__(self, scoring: Scoring, device: str) -> None:
+        from ratingnet.models import load_model  # torch is imported only where it runs
+        from ratingnet.rater import Rater
+
+        self._rater = Rater(load_model(scoring.model), device)
+
+    def __call__(self, games: pa.Table) -> pa.Table:
+        return self._rater(games)
+
+
+def scored_and_rejected(games: pa.Table) -> tuple[pa.Table, pa.Table]:
+    scored, rejected = games.select(SCORED_COLUMNS.names), games.select(REJECTED_COLUMNS.names)
+    reasons = games["reason"]
+    if reasons.null_count < len(games):
+        scored = scored.filter(reasons.is_null())
+    return scored.cast(SCORED_COLUMNS), rejected.filter(reasons.is_valid()).cast(REJECTED_COLUMNS)

@@ -1,0 +1,176 @@
+"""Files and folders, here or behind any URL that fsspec opens.
+
+Only `matches` reads a path as a pattern. The fsspec calls that expand brackets are avoided.
+"""
+
+import contextlib
+import os
+import posixpath
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import fsspec
+
+from jobs.errors import CallError, JobError, without_secrets
+
+Info = dict[str, Any]
+
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
+_READ_AHEAD = 4 << 20
+_ADVICE = {
+    "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
+    "PartialCredentialsError": "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    "ProfileNotFound": "correct AWS_PROFILE",
+    "EndpointConnectionError": "check the network and AWS_ENDPOINT_URL",
+    "PermissionError": "check the permissions or credentials",
+    "FileNotFoundError": "check the name",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    """Holds only the address, so that each worker connects with its own credentials."""
+
+    url: str
+
+    @classmethod
+    def of(cls, text: str | Path) -> "Location":
+        if not (text := str(text)):
+            raise CallError("a path is empty: name a file or folder")
+        text = text.removeprefix("file://")
+        return cls(text if "://" in text else os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+
+    def __repr__(self) -> str:
+        return (
+            self.url.encode(errors="replace").decode()
+            if self.is_local
+            else without_secrets(self.url)
+        )
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(posixpath.join(self.url, name))
+
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("/")
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.url)
+
+    def _resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
+        if self.is_local:
+            return fsspec.filesystem("file"), self.url
+        return fsspec.url_to_fs(self.url, use_listings_cache=False)
+
+    def info(self) -> Info | None:
+        system, path = self._resolved()
+        try:
+            return system.info(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def files(self) -> dict["Location", Info]:
+        """Every file below this folder."""
+        system, path = self._resolved()
+        found = _local_files(path) if self.is_local else system.find(path, detail=True)
+        return {at: info for at, info in self._located(found).items() if info["type"] == "file"}
+
+    def matches(self) -> dict["Location", Info]:
+        """The files and folders that match this glob. `*.pgn` also finds `GAMES.PGN`."""
+        system, pattern = self._resolved()
+        either_case = re.sub(r"[a-z](?=[\w.*]*$)(?<!/.)", _in_either_case, pattern, flags=re.I)
+        return self._located(system.glob(either_case, detail=True))
+
+    def _located(self, listing: dict[str, Info]) -> dict["Location", Info]:
+        path = self._resolved()[1].rstrip("/")
+        before, _, after = self.url.partition(path) if path else ("", "", "")
+        after = after if after.startswith("::") else ""  # the archive that a chained URL is in
+        return {
+            Location(name if "://" in name else before + name + after): info
+            for name, info in sorted(listing.items())
+        }
+
+    def open(self) -> BinaryIO:
+        system, path = self._resolved()
+        return system.open(path, "rb", block_size=_READ_AHEAD)
+
+    def read(self) -> bytes:
+        system, path = self._resolved()
+        return system.cat_file(path)
+
+    def write(self, data: bytes | memoryview, scratch: "Location | None" = None) -> None:
+        """The file appears whole or not at all. It is drafted in `scratch`, or beside itself."""
+        system, path = self._resolved()
+        if self.url.partition("://")[0] in _OBJECT_STORES:
+            system.pipe_file(path, bytes(data))
+            return
+        folder = scratch._resolved()[1] if scratch else posixpath.dirname(path)
+        draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
+        for needed in (draft, path):
+            system.makedirs(posixpath.dirname(needed), exist_ok=True)
+        with system.open(draft, "wb") as file:
+            file.write(data)
+            if self.is_local:
+                file.flush()
+                os.fsync(file.fileno())
+        system.mv(draft, path)
+
+    def remove(self) -> None:
+        system, path = self._resolved()
+        with contextlib.suppress(FileNotFoundError):
+            system.rm_file(path)
+
+
+def _in_either_case(letter: re.Match[str]) -> str:
+    in_extension = "." in letter.string[: letter.start()].rpartition("/")[2]
+    return f"[{letter[0].lower()}{letter[0].upper()}]" if in_extension else letter[0]
+
+
+def _refuse(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
+def _local_files(folder: str) -> dict[str, Info]:
+    """fsspec would pass over linked and unreadable folders without a word."""
+    system, seen, found = fsspec.filesystem("file"), set(), {}
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        folders.sort()
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        paths = [f"{parent}/{name}" for name in names]
+        found |= {path: system.info(path) for path in paths if os.path.exists(path)}  # noqa: PTH110
+    return found
+
+
+def read_all(locations: Sequence[Location]) -> list[bytes]:
+    """Small files of one file system, fetched side by side where it can do that."""
+    system = locations[0]._resolved()[0] if locations else None
+    if not (system and system.async_impl):
+        return [location.read() for location in locations]
+    paths = [system._strip_protocol(location.url) for location in locations]
+    contents = system.cat_ranges(paths, None, None, batch_size=32)
+    for content in contents:
+        if isinstance(content, Exception):
+            raise content
+    return contents
+
+
+@contextlib.contextmanager
+def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
+    """Whatever a storage library raises becomes one line."""
+    try:
+        yield
+    except JobError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        advice = _ADVICE.get(type(error).__name__)
+        raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None

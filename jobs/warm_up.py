@@ -1,0 +1,55 @@
+"""Compiling the kernels in one process, before many workers would each do it."""
+
+import hashlib
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import chess
+import pyarrow as pa
+from numba.core.caching import FunctionCache
+
+import games
+import ratingnet
+import strength
+from games.columns import whole
+from jobs.display import say
+from ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
+
+_GAME = '[TimeControl "60+0"]\n\n1. e4 {[%clk 0:01:00] [%eval 0.2]} e5 2. Nf3 *'
+
+
+def _sources() -> list[Path]:
+    packages = games, ratingnet, strength
+    files = (file for package in packages for file in Path(package.__path__[0]).rglob("*.py"))
+    return sorted(file for file in files if b"kernel" in file.read_bytes())
+
+
+def _stamp() -> Path:
+    """Beside numba's cache, and named for all that would make it compile again."""
+    state = [(file.name, file.stat().st_mtime_ns) for file in _sources()]
+    digest = hashlib.sha256(repr([state, version("numba"), sys.version]).encode()).hexdigest()
+    return Path(FunctionCache(whole).cache_path) / f"compiled-{digest[:16]}"
+
+
+def compile_once() -> None:
+    if not _stamp().exists():
+        say("Compiling, once for this installation. It takes about a minute.", stderr=True)
+        subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
+
+
+def _compile() -> None:
+    from jobs.api import score_games
+    from ratingnet.models import load_model
+    from ratingnet.puzzles.rater import PuzzleRater
+
+    for model in (DEFAULT, PAPER):
+        score_games(_GAME, engine="embedded", model=model, device="cpu")
+    parse_and_rate = PuzzleRater(load_model(ModelFile.shipped(PUZZLES)))
+    parse_and_rate(pa.table({"fen": [chess.STARTING_FEN], "line": ["e2e4 e7e5"]}))
+    _stamp().touch()
+
+
+if __name__ == "__main__":
+    _compile()

@@ -1,0 +1,23 @@
+"""What suits each device."""
+
+import torch
+
+
+def low_precision(device: torch.device) -> torch.dtype:
+    """The narrowest type that the device multiplies natively."""
+    if device.type == "cuda":
+        return torch.float16
+    features = torch.cpu.get_capabilities()
+    has_bfloat16 = any(features.get(name) for name in ("bf16", "avx512_bf16", "amx_bf16"))
+    return (
+        torch.bfloat16 if has_bfloat16 and torch.backends.mkldnn.is_available() else torch.float32
+    )
+
+
+def plies_per_batch(device: torch.device) -> int:
+    """A GPU wants much work at once, and a CPU wants it to fit the cache."""
+    return 1 << (18 if device.type == "cuda" else 13)
+
+
+def gpu_count() -> int:
+    return torch.cuda.device_count()

@@ -1,0 +1,88 @@
+"""Reading and writing models: safetensors, and the checkpoints of the paper's authors."""
+
+import io
+import json
+import pickle
+import struct
+from typing import Any, NamedTuple
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES, ModelError, ModelFile
+from ratingnet.causal import CausalNetwork
+from ratingnet.intervals import Interval
+from ratingnet.paper.network import PaperNetwork
+from ratingnet.puzzles.network import PuzzleNetwork
+
+FORMAT_VERSION = 1
+Network = CausalNetwork | PaperNetwork | PuzzleNetwork
+
+
+class Model(NamedTuple):
+    kind: str  # the name of the shipped model that it is built like
+    network: Network
+    interval: Interval | None = None
+    provenance: dict[str, Any] | None = None
+
+
+def new_network(kind: str, dropout: float = 0.0) -> Network:
+    if kind in (PAPER, PAPER_NOCLOCK):
+        return PaperNetwork(kind == PAPER, dropout)
+    return {DEFAULT: CausalNetwork, PUZZLES: PuzzleNetwork}[kind](dropout=dropout)
+
+
+def model_bytes(model: Model) -> bytes:
+    state = {name: values.cpu().contiguous() for name, values in model.network.state_dict().items()}
+    for name, _ in model.network.named_parameters():
+        if name.startswith(model.network.ROUNDED):
+            state[name] = state[name].bfloat16()
+    header = model._asdict() | {"format_version": FORMAT_VERSION}
+    del header["network"]
+    return safetensors.torch.save(state, {"plyscore": json.dumps(header)})
+
+
+def _own_model(data: bytes) -> Model:
+    state = safetensors.torch.load(data)
+    # The library reads metadata only from a path.
+    metadata = json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])["__metadata__"]
+    header = json.loads(metadata["plyscore"])
+    if header["format_version"] > FORMAT_VERSION:
+        raise ModelError("was written by a later plyscore: upgrade this one")
+    network = new_network(header["kind"])
+    network.load_state_dict(state)
+    interval = header["interval"] and Interval(*header["interval"])
+    return Model(header["kind"], network, interval, header["provenance"])
+
+
+def _authors_model(data: bytes) -> Model:
+    network, checkpoint = PaperNetwork(), torch.load(io.BytesIO(data), "cpu", weights_only=True)
+    network.load_state_dict(checkpoint["model_state_dict"])
+    return Model(PAPER, network)
+
+
+def load_model(file: ModelFile) -> Model:
+    is_safetensors = file.data[8:9] == b"{"
+    try:
+        model = (_own_model if is_safetensors else _authors_model)(file.data)
+    except ModelError as error:
+        raise ModelError(f"{file.name} {error}") from None
+    except (
+        SafetensorError,
+        pickle.PickleError,
+        EOFError,
+        LookupError,
+        RuntimeError,
+        ValueError,
+        TypeError,
+        OSError,
+    ):
+        raise ModelError(
+            f"{file.name} is not a model: give one from plyscore train, or a RatingNet .pth "
+            "that holds only tensors and plain values"
+        ) from None
+    if not all(values.isfinite().all() for values in model.network.parameters()):
+        raise ModelError(f"{file.name} has weights that are not numbers: train it again")
+    model.network.eval()
+    return model

@@ -1,0 +1,1 @@
+"""The network of Omori and Tadepalli: as they define it, and rearranged for speed."""

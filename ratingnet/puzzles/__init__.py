@@ -1,0 +1,1 @@
+"""Rating puzzles from their position and solution."""

@@ -1,0 +1,55 @@
+"""The stage that adds a model's ratings to a table of games."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from games.columns import lists, mask_of, numbers, offsets_of, with_columns
+from games.schema import COLOURS
+from ratingnet.beliefs import Estimates, in_points
+from ratingnet.catalogue import ModelError
+from ratingnet.causal import CausalNetwork
+from ratingnet.causal_fast import FastCausalNetwork
+from ratingnet.models import Model
+from ratingnet.paper.fast import FastPaperNetwork
+from ratingnet.paper.network import PaperNetwork
+from ratingnet.schema import RATING_COLUMNS, shown_columns
+
+
+def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
+    if isinstance(model.network, CausalNetwork):
+        return FastCausalNetwork(model.network, torch.device(device))
+    if isinstance(model.network, PaperNetwork):
+        return FastPaperNetwork(model.network, torch.device(device))
+    raise ModelError("this model rates puzzles, not games: use it with plyscore puzzles")
+
+
+class Rater:
+    """Adds RATING_COLUMNS. They are null for games from another position, which no model knows."""
+
+    def __init__(self, model: Model, device: str = "cpu") -> None:
+        self._estimate, self._interval = estimator(model, device), model.interval
+
+    def __call__(self, games: pa.Table) -> pa.Table:
+        plies = games["plies"].to_numpy()
+        known = mask_of(games["start_fen"].is_null()) & (plies > 0)
+        if not known.any():
+            return with_columns(games, {}, RATING_COLUMNS)
+        shown = shown_columns(games)
+        estimates = self._estimate(shown if known.all() else shown.filter(known))
+        values = {"rating": estimates.whole, "own_rating": estimates.own}
+        if self._interval:
+            ends = self._interval.around(estimates.whole, estimates.sd, plies[known])
+            values["rating_low"], values["rating_high"] = ends
+
+        columns, offsets = {}, offsets_of(plies * known)
+        rows = pa.array(np.cumsum(known) - 1, mask=~known)
+        for side, colour in enumerate(COLOURS):
+            trajectory = pa.array(in_points(estimates.trajectories[:, side]).round())
+            columns[f"{colour}_trajectory"] = lists(trajectory, offsets, known)
+            for name, both in values.items():
+                points = numbers(in_points(both[:, side]).round(), pa.float32())
+                columns[f"{colour}_{name}"] = points.take(rows)
+        return with_columns(games, columns, RATING_COLUMNS)

@@ -1,0 +1,26 @@
+"""The columns that this package reads from a table of games, and those that it adds."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.schema import COLOURS
+
+_OF_EACH_SIDE = {
+    "rating": pa.float32(),
+    "rating_low": pa.float32(),
+    "rating_high": pa.float32(),
+    "own_rating": pa.float32(),
+    "trajectory": pa.list_(pa.float32()),
+}
+RATING_COLUMNS = pa.schema(
+    {f"{colour}_{name}": kind for name, kind in _OF_EACH_SIDE.items() for colour in COLOURS}
+)
+
+_SHOWN = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_control"]
+_SHOWN += ["time_class", "result", "evals", "mates", "start_eval", "start_mate", "engine_nodes"]
+
+
+def shown_columns(games: pa.Table, *others: str) -> pa.Table:
+    """All that a network may see. Ratings, titles and names are not among it."""
+    termination = pc.map_lookup(games["tags"], "Termination", "last")
+    return games.select([*_SHOWN, *others]).append_column("termination", termination)

@@ -1,0 +1,1 @@
+"""Fitting networks to rated games. Nothing here knows where the games come from."""

@@ -1,0 +1,112 @@
+"""The training loop of one worker."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import nn
+
+from ratingnet.beliefs import RATING_SD
+from ratingnet.catalogue import ModelFile
+from ratingnet.hardware import plies_per_batch
+from ratingnet.models import Model, load_model, model_bytes
+from ratingnet.sequences import Batch, Sequences
+from ratingnet.training.batches import drawn_batches
+from ratingnet.training.courses import Course
+from ratingnet.training.objectives import Objective
+from ratingnet.training.recipes import Recipe
+from ratingnet.training.schedule import Schedule
+
+
+def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
+    # The paper decays weights through the gradient, as plain Adam does.
+    kind = torch.optim.Adam if recipe.patience else torch.optim.AdamW
+    weights = [p for name, p in objective.named_parameters() if "weight" in name]
+    others = [p for name, p in objective.named_parameters() if "weight" not in name]
+    groups: list[dict[str, Any]] = [
+        {"params": weights, "weight_decay": recipe.weight_decay},
+        {"params": others},
+    ]
+    return kind(groups, recipe.learning_rate, weight_decay=0, fused=True)
+
+
+class Learner:
+    def __init__(
+        self, course: Course, model: Model, is_new: bool, schedule: Schedule, device: torch.device
+    ) -> None:
+        self._course, self._model, self._schedule, self._device = course, model, schedule, device
+        self._objective = course.objective(model.network, is_new).to(device)
+        self._optimiser = _optimiser(self._objective, schedule.recipe)
+        self.step, self.round_errors = 0, list[float]()
+
+    def learn(
+        self,
+        tables: Callable[[], Iterable[pa.Table]],
+        validation: pa.Table,
+        shared: Callable[[nn.Module], nn.Module] = lambda objective: objective,
+    ) -> Iterator[bool]:
+        """Step to the schedule's end, yielding whether each step has ended a round.
+
+        `tables` gives one pass over the data. `shared` wraps the loss for several workers.
+        """
+        held_out = self._examples(validation)
+        loss_of, batches = shared(self._objective), self._batches(tables)
+        while self.step < self._schedule.steps:
+            for group in self._optimiser.param_groups:
+                group["lr"] = self._schedule.rate(self.step, self.round_errors)
+            self._objective.train()
+            self._optimiser.zero_grad()
+            loss_of(next(batches)).backward()
+            nn.utils.clip_grad_norm_(self._objective.parameters(), 1.0)
+            self._optimiser.step()
+            self.step += 1
+            if ends_round := self._schedule.ends_round(self.step):
+                self.round_errors.append(self._mean_error(held_out))
+            yield ends_round
+
+    def _examples(self, table: pa.Table) -> Sequences:
+        return self._course.examples(self._model.network, table).to(self._device)
+
+    def _batches(self, tables: Callable[[], Iterable[pa.Table]]) -> Iterator[Batch]:
+        random = np.random.default_rng(self.step)
+        while True:
+            for table in tables():
+                chances = self._course.chances(table)
+                yield from drawn_batches(
+                    self._examples(table), chances, self._schedule.recipe, random
+                )
+
+    @torch.no_grad()
+    def _mean_error(self, examples: Sequences) -> float:
+        self._objective.eval()
+        batches = map(examples.batch, examples.by_length(plies_per_batch(self._device)))
+        return RATING_SD * torch.cat(list(map(self._objective.errors, batches))).abs().mean().item()
+
+    def checkpoint(self) -> bytes:
+        file = io.BytesIO()
+        torch.save(
+            [
+                self._objective.state_dict(),
+                self._optimiser.state_dict(),
+                self.step,
+                self.round_errors,
+            ],
+            file,
+        )
+        return file.getvalue()
+
+    def restore(self, checkpoint: bytes) -> None:
+        state = torch.load(io.BytesIO(checkpoint), self._device, weights_only=True)
+        objective, optimiser, self.step, self.round_errors = state
+        self._objective.load_state_dict(objective)
+        self._optimiser.load_state_dict(optimiser)
+
+    def finished(self, validation: pa.Table, provenance: dict[str, Any]) -> bytes:
+        """The model's file. Its interval is measured on the weights as they are stored."""
+        stored = load_model(ModelFile("the trained model", model_bytes(self._model)))
+        provenance = provenance | {"validation_errors": np.round(self.round_errors, 1).tolist()}
+        interval = self._course.interval(stored, validation)
+        return model_bytes(self._model._replace(interval=interval, provenance=provenance))

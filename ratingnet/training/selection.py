@@ -1,0 +1,56 @@
+"""Which games can teach or judge a network, and which are held out."""
+
+import zlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.columns import distinct, floats, mask_of, whole
+from games.jit import Array
+from games.replay import has_flag
+from games.schema import COLOURS
+from ratingnet.schema import shown_columns
+
+
+def ratings_of(games: pa.Table) -> Array:
+    return np.stack([floats(games[f"{colour}_elo"]) for colour in COLOURS], 1)
+
+
+def rated_human_games(games: pa.Table) -> pa.Table:
+    usable = mask_of(games["start_fen"].is_null()) & (games["plies"].to_numpy() > 0)
+    usable &= ~has_flag(games, "bot") & ~has_flag(games, "unrated")
+    return games.filter(usable & ~np.isnan(ratings_of(games)).any(1))
+
+
+def name_keys(names: pa.Array) -> Array:
+    """A number under 2**32 for each name, the same in every run."""
+    values, places = distinct(whole(names))
+    return np.array([zlib.crc32(name.encode()) for name in values], np.int64)[places]
+
+
+def player_keys(games: pa.Table) -> Array:
+    """For each side. One with no name is a player of that game alone."""
+    keys = []
+    for colour in COLOURS:
+        stand_in = pc.binary_join_element_wise(games["game_id"], colour, ":")
+        keys.append(name_keys(pc.coalesce(pc.utf8_lower(games[colour]), stand_in)))
+    return np.stack(keys, 1)
+
+
+def training_table(games: pa.Table) -> pa.Table:
+    """The rows and columns that training uses."""
+    others = "game_id", "source", *COLOURS, *(f"{colour}_elo" for colour in COLOURS)
+    return shown_columns(rated_human_games(games), *others)
+
+
+def mislabelled_sources(games: pa.Table) -> list[str]:
+    """Sources where the higher rated player surely does not win more: the tags are other games'."""
+    ratings, (sources, places) = ratings_of(games), distinct(whole(games["source"]))
+    expected = 1 / (1 + 10 ** ((ratings[:, 1] - ratings[:, 0]) / 400)) - 0.5
+    won, lost = (mask_of(pc.equal(games["result"], result)) for result in ("1-0", "0-1"))
+    # Sums for the slope of the score on Elo's expectation, which should be about 1.
+    agreement = np.bincount(places, expected * (won * 0.5 - lost * 0.5))
+    information = np.bincount(places, expected**2 * (won | lost))
+    surely_flat = agreement + 4 * 0.5 * np.sqrt(information) < 0.3 * information
+    return [source for source, flat in zip(sources, surely_flat, strict=True) if flat]

@@ -1,0 +1,127 @@
+"""Text as people save and type it."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from games.parse import read_games
+
+INPUTS = Path(__file__).parent / "inputs"
+EXPECTED = json.loads((INPUTS / "expected.json").read_text())
+OPENING = ["e2e4", "e7e5", "g1f3", "b8c6"]
+WHOLE = '[White "Neighbour"]\n\n1. e4 e5 2. Nf3 Nc6 1-0\n\n'
+
+
+def only_game(movetext="1. e4 e5 *", **tags):
+    head = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+    (row,) = read_games(f"{head}\n{movetext}").to_pylist()
+    return row
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_example_files(name):
+    rows = read_games((INPUTS / "files" / name).read_bytes()).to_pylist()
+    accepted = [row for row in rows if not row["reason"]]
+    assert len(rows) - len(accepted) == EXPECTED[name]["rejected"]
+    for row, expected in zip(accepted, EXPECTED[name]["games"], strict=True):
+        for game in (row, expected):
+            if game.get("move_times"):
+                game["move_times"] = game["move_times"][2:]
+        for column, value in expected.items():
+            assert row[column] == (value if column == "moves" else pytest.approx(value)), column
+
+
+@pytest.mark.parametrize(
+    "movetext",
+    [
+        "1.e4 e5 2.Nf3 Nc6",
+        "e4 e5 Nf3 Nc6",
+        "1. e2-e4 e7-e5 2. Ng1-f3 Nb8-c6",
+        "e2e4 e7e5 g1f3 b8c6",
+        "1. e4! 1… e5?! 2. ♘f3 ♞c6 ½–½",
+        "1. e4 $1 {a (comment} e5 (1... c5 (1... e6) 2. Nf3) 2. Nf3 ; rest\nNc6 *",
+        "1. e4 {a {nested} comment} e5 {a smile :-{ } 2. Nf3 {} Nc6",
+        "1.\u00a0e4\u00a0e5 2. nf3 nc6",
+    ],
+)
+def test_notations(movetext):
+    assert only_game(movetext)["moves"] == OPENING
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "windows-1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(encoding, line_end):
+    text = WHOLE.replace("Neighbour", "Müller, José").replace("\n", line_end) * 2
+    assert read_games(text.encode(encoding))["white"].to_pylist() == ["Müller, José"] * 2
+
+
+def test_files_of_different_encodings_joined_with_cat():
+    text = WHOLE.replace("Neighbour", "Réti").strip()
+    data = text.encode("utf-8-sig") + text.encode("windows-1252") + text.encode("utf-8-sig")
+    assert read_games(data)["white"].to_pylist() == ["Réti"] * 3
+
+
+@pytest.mark.parametrize(
+    ("movetext", "reason", "named"),
+    [
+        ("1. e4 e5 2. Ke3 Nc6 *", "illegal_move", "2. Ke3"),
+        ("1. d4 d5 2. Nf3 Nf6 3. Nd2 e6 *", "ambiguous_move", "3. Nd2"),
+        ("1. e4 e5 2. Sf3 Sc6 *", "unknown_move", "2. Sf3"),
+        ("1. e4 -- 2. d4 *", "null_move", "--"),
+        ("1. e4 {never closed e5 2. Nf3 *", "unclosed_comment", ""),
+        ("1. e4 (1. d4 e5 2. Nf3 *", "unclosed_variation", ""),
+        ("1-0", "no_moves", ""),
+    ],
+)
+def test_a_bad_game_is_rejected_alone(movetext, reason, named):
+    text = f'[White "Bad"]\n\n{movetext}'
+    before, bad, after = read_games(f"{WHOLE}{text}\n\n{WHOLE}").to_pylist()
+    assert before["moves"] == after["moves"] == OPENING
+    assert (bad["reason"], bad["text"].strip(), bad["moves"]) == (reason, text, [])
+    assert named in bad["detail"]
+
+
+@pytest.mark.parametrize("stub", ['[Event "Cut', '[WhiteElo "2800"]'])
+def test_a_cut_off_header_lends_nothing_to_the_next_game(stub):
+    cut, whole = read_games(f'{stub}\n\n[Event "Next"]\n{WHOLE}').to_pylist()
+    assert (cut["reason"], whole["moves"], whole["white_elo"]) == ("no_moves", OPENING, None)
+
+
+def test_lower_case_b_is_decided_by_the_whole_game():
+    start = "1. d4 e6 2. nc3 bb4 3. bd2 bxc3 4. bxc3 nf6 5. "
+    assert only_game(start + "c4 *")["moves"][6] == "b2c3"
+    assert only_game(start + "b3 *")["moves"][6] == "d2c3"
+    assert only_game(start + "nf3 *")["reason"] == "ambiguous_move"
+
+
+def test_positions():
+    stale = only_game("1. Kd2 *", FEN="4k3/8/8/8/8/8/8/4K3 w KQkq e6 0 1")
+    assert stale["start_fen"] == "4k3/8/8/8/8/8/8/4K3 w - - 0 1"
+    assert only_game("1. Kd2 *", FEN="8/8/8/8/8/8/8/4K3 w - - 0 1")["reason"] == "bad_position"
+    assert only_game(Variant="Atomic")["reason"] == "variant"
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [("2024.03.07", 7), ("2024-3-7", 7), ("07.03.2024", 7), ("3/17/2024", 17), ("7 March 2024", 7)],
+)
+def test_dates(written, day):
+    assert only_game(Date=written)["played_at"] == datetime(2024, 3, day, tzinfo=UTC)
+
+
+def test_what_is_unknown_or_ambiguous_is_null():
+    row = only_game(Date="03/07/2024", WhiteElo="0", BlackElo="?", White="?", TimeControl="?")
+    names = "played_at", "white_elo", "black_elo", "white", "time_class", "result", "clocks", "pool"
+    assert [row[name] for name in names] == [None] * len(names)
+
+
+def test_game_ids():
+    linked = only_game(Site="https://lichess.org/AbCd1234/black")
+    assert (linked["game_id"], linked["pool"]) == ("lichess:AbCd1234", "lichess")
+    assert only_game(Link="https://www.chess.com/game/live/12")["pool"] == "chesscom"
+    in_town = [
+        only_game(moves, Site="London")["game_id"] for moves in ("1. e4", "1.e4 {!}", "1. d4")
+    ]
+    assert in_town[0] == in_town[1] != in_town[2]

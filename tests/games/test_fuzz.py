@@ -1,0 +1,14 @@
+import os
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+
+def test_mutated_games_with_bounds_checked(tmp_path):
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.games.fuzz", "100"]
+    done = subprocess.run(
+        command, cwd=ROOT, env=checked, capture_output=True, text=True, timeout=500
+    )
+    assert done.returncode == 0, done.stderr

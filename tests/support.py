@@ -1,0 +1,80 @@
+"""Games to test with, and running the command."""
+
+import io
+import random
+import struct
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import chess
+import chess.pgn
+import pytest
+
+from games.containers import decompress, zstd
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+SAMPLE = ROOT / "docs" / "sample.pgn"
+PLYSCORE = str(Path(sys.executable).parent / "plyscore")
+
+needs_shared = pytest.mark.skipif(not (SHARED / "games").is_dir(), reason="needs ../shared")
+
+
+def shared_pgn(name):
+    return b"".join(decompress(iter([(SHARED / "games" / f"{name}.pgn.zst").read_bytes()])))
+
+
+def random_game(seed, most_plies=120, board=None, **tags):
+    """Legal moves, with a taste for castling, promotions and en passant."""
+    rng, board = random.Random(seed), board or chess.Board()
+    for _ in range(rng.randint(most_plies // 3, most_plies)):
+        if moves := list(board.legal_moves):
+            rare = [
+                m for m in moves if m.promotion or board.is_castling(m) or board.is_en_passant(m)
+            ]
+            board.push(rng.choice(rare if rare and rng.random() < 0.5 else moves))
+    game = chess.pgn.Game.from_board(board)
+    game.headers.update({"Site": f"https://lichess.org/{seed:08}", **tags})
+    return game
+
+
+@cache
+def rated_pgn(count, most_plies=40):
+    """Random games in which stronger players move faster, so that there is something to learn."""
+    texts = []
+    for seed in range(count):
+        rng = random.Random(seed)
+        rating = rng.randint(900, 2300)
+        tags = {"White": f"w{seed}", "Black": f"b{seed}", "TimeControl": "300+0"}
+        tags |= {"WhiteElo": str(rating), "BlackElo": str(rating + rng.randint(-40, 40))}
+        tags |= {"Date": f"2024.01.{seed % 28 + 1:02}", "Result": rng.choice(["1-0", "0-1"])}
+        game = random_game(seed, most_plies, **tags)
+        for ply, node in enumerate(game.mainline()):
+            node.set_clock(300 - ply // 2 * ((2500 - rating) // 200))
+        texts.append(f"{game}\n\n")
+    return "".join(texts)
+
+
+def oracle_games(text):
+    file = io.StringIO(text)
+    return list(iter(lambda: chess.pgn.read_game(file), None))
+
+
+def uci_moves(game):
+    return [move.uci() for move in game.mainline_moves()]
+
+
+def as_lichess_frames(data, frame_bytes):
+    """zstd frames that end anywhere, each after a skippable frame that gives its length."""
+    frames = (zstd.compress(data[at : at + frame_bytes]) for at in range(0, len(data), frame_bytes))
+    return b"".join(struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame for frame in frames)
+
+
+def plyscore(*arguments, status=0, **options):
+    command = [PLYSCORE, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=500, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
