@@ -38,22 +38,22 @@ PAWN_ATTACKS = np.stack([_reach([(-1, 1), (1, 1)]), _reach([(-1, -1), (1, -1)])]
 
 @inline_kernel
 def lowest(squares: int) -> int:
-    return int(trailing_zeros(squares))
+    return int(trailing_zeros(squares))  # type: ignore[call-arg]
 
 
 @inline_kernel
 def highest(squares: int) -> int:
-    return 63 - int(leading_zeros(squares))
+    return 63 - int(leading_zeros(squares))  # type: ignore[call-arg]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _population(_context: Any, bits: Any) -> Any:
     return bits(bits), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
 @inline_kernel
 def count(squares: int) -> int:
-    return int(_population(squares))
+    return int(_population(squares))  # type: ignore[call-arg]
 
 
 @kernel

@@ -7,6 +7,18 @@ from games.columns import floats, per_ply
 from games.jit import Array
 from games.replay import Replay
 
+# Lichess's centipawn grew with its Stockfish until 15.1 reset it. Each figure is the median score
+# for a pawn's worth of material in that period's games, over the same for Stockfish 15.1.
+_PERIOD_STARTS = np.array(["2019-07", "2021-07", "2023-01"], "datetime64[ms]").astype(float)
+_PERIOD_SCALES = np.array([1.0, 1.3, 1.58, 1.0])
+
+
+def centipawn_scale(games: pa.Table) -> Array:
+    """How many of each game's centipawns make one of today's. 1 unless they are embedded."""
+    moments = floats(games["played_at"].cast(pa.int64()))
+    scales = _PERIOD_SCALES[np.searchsorted(_PERIOD_STARTS, moments, "right")]  # NaN sorts last
+    return np.where(np.isnan(floats(games["engine_nodes"])), scales, 1.0)
+
 
 def scores_around(games: pa.Table, replay: Replay) -> tuple[Array, Array]:
     """The mover's score before and after each ply: centipawns, infinite for a mate, or NaN."""

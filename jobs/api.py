@@ -7,7 +7,7 @@ import pyarrow as pa
 from games.names import POOLS
 from games.parse import read_games
 from jobs.errors import CallError
-from jobs.layout import Work, lay_out
+from jobs.layout import device_here
 from jobs.scoring import Scoring
 from jobs.stages import QualityStage, RatingStage, scored_and_rejected
 
@@ -32,15 +32,13 @@ def score_games(
     `text` is PGN, or the bytes of a file in any supported format. Each game that is rejected
     gives a RejectedGameWarning.
     """
-    from ratingnet.hardware import gpu_count
-
     if pool not in (None, *POOLS):
         raise CallError(f"pool {pool!r} is not one of {', '.join(POOLS)}")
     scoring = Scoring.of(engine, nodes, model, calibration, stockfish)
     games = read_games(text, pool)
     if text.strip() and not len(games):
         raise CallError("the text holds no chess game: give the games themselves, not a path")
-    device = lay_out({"GPU": gpu_count()}, device, Work(1, len(text))).raters.device
+    device = device_here(device)
     scored, rejected = scored_and_rejected(
         RatingStage(scoring, device)(QualityStage(scoring)(games))
     )

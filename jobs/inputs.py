@@ -91,7 +91,7 @@ def find_inputs(
     holds_content: Callable[[Location], bool] = _holds_games,
 ) -> Inputs:
     """Files in the order of their names, each once however often it is named."""
-    files, skipped = {}, set()
+    files, skipped = dict[Location, InputFile](), set[Location]()
     for given in map(Location.of, arguments):
         with explained(f"read {given}"):
             found = [entry for entry in _expand(given, holds_content) if not is_output(entry[0])]

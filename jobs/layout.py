@@ -84,3 +84,10 @@ def lay_out(resources: dict[str, float], device: str, work: Work) -> Layout:
     readers = helpers if work.uses_engine else math.ceil(cpus / _RATERS_PER_READER)
     readers = min(cpus if work.is_filtered else readers, work.units)
     return Layout(Pool(readers), engines if work.uses_engine else None, raters)
+
+
+def device_here(device: str) -> str:
+    """What --device means for work in this process."""
+    from ratingnet.hardware import gpu_count
+
+    return "cuda" if _cpus_and_gpus({"GPU": gpu_count()}, device)[1] else "cpu"

@@ -27,8 +27,8 @@ ROW_COLUMNS = pa.schema(
     }
 )
 _HEADINGS = ("puzzleid", "fen", "moves", "rating")  # also the order in a file with no header
-_TABLE_ROWS = 1024
-_BOARD = re.compile(r"(\w+/){7}\w+")
+_TABLE_ROWS, _MOST_TITLE_LINES = 1024, 20
+_BOARD = re.compile(r"(\w{1,8}/){7}\w")
 
 
 def _lines(location: Location) -> Iterator[tuple[int, str]]:
@@ -60,17 +60,20 @@ def _header_places(cells: list[str]) -> list[int | None] | None:
 def _rows(location: Location) -> Iterator[tuple[object, ...]]:
     source, delimiter, places = str(location), "", list[int | None](range(len(_HEADINGS)))
     for number, line in _lines(location):
-        if not line.strip(" \t,;"):
+        has_board = _BOARD.search(line)
+        if not line.strip(' \t,;"'):
             continue
-        is_first, delimiter = not delimiter, delimiter or max(",;\t", key=line.count)
+        if not (delimiter and has_board):
+            likeliest = max(",;\t|", key=line.count)
+            if header := _header_places(_cells(line, likeliest)):  # it can come again after `cat`
+                delimiter, places = likeliest, header
+                continue
+            if not delimiter and not has_board and number <= _MOST_TITLE_LINES:
+                continue
+            if not delimiter and not _BOARD.match("".join(_cells(line, likeliest)[1:2])):
+                raise CallError(f"{location} is not a puzzle file: it needs PuzzleId, FEN, Moves")
+            delimiter = delimiter or likeliest
         cells = _cells(line, delimiter)
-        if header := not _BOARD.search(line) and _header_places(cells):  # again after a `cat`
-            places = header
-            continue
-        if is_first and not _BOARD.match("".join(cells[1:2])):
-            raise CallError(
-                f"{location} is not a puzzle file: it needs columns PuzzleId, FEN, Moves"
-            )
         *texts, rating = (cells[at] if at is not None and at < len(cells) else "" for at in places)
         yield source, number, *texts, read_rating(rating)
 

@@ -16,6 +16,7 @@ from unittest.mock import patch
 import psutil
 
 from jobs.errors import CallError, JobError
+from jobs.layout import device_here
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
@@ -28,6 +29,7 @@ def _private_environment(home: str) -> dict[str, str]:
     return {
         "HOME": home,
         "PYTHONUSERBASE": site.getuserbase(),
+        "MIMALLOC_PURGE_DELAY": "2000",  # ms; else torch gives back each batch's pages to the system
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
@@ -55,7 +57,7 @@ def _start(address: str, **options: Any) -> None:
 
 
 def _end_processes(spared: list[psutil.Process]) -> None:
-    """Ray's own shutdown takes seconds, and can leave a busy worker's engine behind."""
+    """Ray's own shutdown does not wait for workers, and can leave a busy one's engine behind."""
     import ray
 
     ours = [child for child in psutil.Process().children(recursive=True) if child not in spared]
@@ -137,6 +139,12 @@ def _one_line(error: BaseException) -> JobError:
 
 def is_local(address: str | None) -> bool:
     return address in (None, "local")
+
+
+def check_device(device: str, address: str | None) -> None:
+    """Refuse a GPU that this machine lacks before Ray starts. A cluster's are counted later."""
+    if device == "cuda" and is_local(address):
+        device_here(device)
 
 
 @contextlib.contextmanager

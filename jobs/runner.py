@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from jobs.corpus import Corpus, Piece
-from jobs.layout import Step, Work, lay_out
+from jobs.layout import Step, Work, device_here, lay_out
 from jobs.ray_session import ray_session
 
 Stage = Callable[[pa.Table], Any]
@@ -26,9 +26,7 @@ def run_stages(
     """What the network's stage gives for each table, in any order. It is made from a device."""
     work = Work(len(corpus.pieces), corpus.size, uses_engine=bool(make_engine))
     if not address and not make_engine and corpus.size <= _MOST_BYTES_WITHOUT_RAY:
-        from ratingnet.hardware import gpu_count
-
-        stage = make_network(lay_out({"GPU": gpu_count()}, device, work).raters.device)
+        stage = make_network(device_here(device))
         yield from (stage(table) for piece in corpus.pieces for table in read(piece))
         return
     with ray_session(address):

@@ -13,7 +13,7 @@ from jobs.filters import Filters
 from jobs.inputs import Inputs, Unit, find_inputs, plan_units
 from jobs.layout import Step, Work, lay_out
 from jobs.output import FORMAT_VERSION, Output
-from jobs.ray_session import ray_session
+from jobs.ray_session import check_device, ray_session
 from jobs.scoring import Scoring
 from jobs.shards import Receipt, Shard, ShardCutter, ShardSizes
 from jobs.stages import QualityStage, RatingStage
@@ -59,6 +59,7 @@ class ScoreJob:
     def run(self, arguments: Sequence[str], overwrite: bool) -> dict[str, Any]:
         """Returns what run.json says."""
         start = time.monotonic()
+        check_device(self.device, self.address)
         compile_once()
         inputs = find_inputs(arguments, self.output.holds)
         units, identity = plan_units(inputs.files), self._identity(inputs)

@@ -138,7 +138,7 @@ def _refuse(error: OSError) -> None:
 
 def _local_files(folder: str) -> dict[str, Info]:
     """fsspec would pass over linked and unreadable folders without a word."""
-    system, seen, found = fsspec.filesystem("file"), set(), {}
+    system, seen, found = fsspec.filesystem("file"), set(), dict[str, Info]()
     for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         folders.sort()
         if (real := os.path.realpath(parent)) in seen:

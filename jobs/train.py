@@ -15,7 +15,7 @@ from jobs.corpus import Corpus, Piece, read_piece
 from jobs.display import progress, say
 from jobs.errors import CallError
 from jobs.layout import lay_out_training
-from jobs.ray_session import is_local, ray_session
+from jobs.ray_session import check_device, is_local, ray_session
 from jobs.storage import Location, explained
 from jobs.warm_up import compile_once
 from ratingnet.catalogue import PUZZLES, ModelFile
@@ -57,6 +57,8 @@ def _show_progress(reports: "Queue", schedule: Schedule) -> None:
     """Until a report of None."""
     if not (first := reports.get()):
         return
+    if first[0] > 1:
+        say(f"Resuming at step {first[0]:,}", stderr=True)
     with progress("steps", first[0]) as show:
         for step, errors in iter(reports.get, None):
             show(step, schedule.steps, f", validation error {errors[-1]:.1f}" if errors else "")
@@ -76,6 +78,7 @@ class TrainJob:
 
     def run(self, arguments: Sequence[str], overwrite: bool) -> Location:
         """Returns the model's file."""
+        check_device(self.device, self.address)
         compile_once()
         find = Corpus.of_puzzles if self.kind == PUZZLES else Corpus.of_games
         corpus, references = find(arguments), [str(f.location) for f in find(self.references).files]

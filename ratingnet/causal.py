@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, linear, pad, relu
+from torch.nn.functional import linear, pad, relu
 
 from games.columns import floats
 from games.replay import Replay
@@ -14,6 +14,7 @@ from games.scores import scores_around
 from ratingnet import context, readings
 from ratingnet.book import BOOK_LABELS, BOOK_SIZE, Book
 from ratingnet.facts.moves import LABEL_VALUES, NUMBERS, move_facts
+from ratingnet.layers import relu_in_place, summed_rows
 from ratingnet.sequences import Batch, Sequences, at_last_ply
 
 _READINGS = readings.CLOCK_READINGS + readings.BOOK_READINGS + readings.SCORE_READINGS
@@ -45,7 +46,7 @@ class MoveReader(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        inputs = [
+        parts = [
             batch["numbers"] - self.centre,
             readings.clock_readings(batch["seconds"], batch["allowance"]),
             readings.book_readings(batch["popularity"]),
@@ -56,18 +57,19 @@ class MoveReader(nn.Module):
         labels = torch.cat(
             [batch["labels"].long(), timed[..., None], opening[..., None].long()], -1
         )
-        inputs = torch.cat([values.to(self.scale.dtype) for values in inputs], -1)
-        sight = linear(inputs, self.read.weight * self.scale, self.read.bias)
-        labelled = embedding_bag(labels.flatten(0, 1), self.labels.weight, mode="sum")
-        sight = self.dropout(relu(sight + labelled.view_as(sight)))
-        sight = sight + relu(self.mix(sight))
-        return sight, relu(self.mark(self.dropout(sight)))
+        inputs = torch.cat([values.to(self.scale.dtype) for values in parts], -1).flatten(0, 1)
+        sight = summed_rows(labels.flatten(0, 1), self.labels.weight)
+        weight = self.read.weight * self.scale
+        sight = self.dropout(relu_in_place(sight + linear(inputs, weight, self.read.bias)))
+        sight = sight + relu_in_place(self.mix(sight))
+        marks = relu_in_place(self.mark(self.dropout(sight)))
+        return sight.unflatten(0, timed.shape), marks.unflatten(0, timed.shape)
 
 
 def _by_ply(by_move: Tensor) -> tuple[Tensor, Tensor]:
-    """White's and Black's latest value at each ply, from those after 0, 1, 2... of their moves."""
-    white, black = by_move.repeat_interleave(2, 1).unbind(2)
-    return white[:, 2:], black[:, 1:-1]
+    """White's and Black's latest value after each move's two plies, from 0, 1, 2... own moves."""
+    white, black = by_move.unbind(2)
+    return white[:, 1:, None], black.unfold(1, 2, 1).transpose(2, 3)
 
 
 class CausalNetwork(nn.Module):
@@ -95,13 +97,14 @@ class CausalNetwork(nn.Module):
         facts = move_facts(replay)
         book = Book(*(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields))
         popularity, opening = book.look_up(facts.opening_keys, replay.offsets)
+        scales = np.repeat(floats(games["centipawn_scale"]).astype(np.float32), replay.plies)
         per_ply = {
             "numbers": facts.numbers,
             "labels": facts.labels,
             "popularity": popularity,
             "opening": opening,
             "seconds": context.whole_seconds(games, replay),
-            "scores": np.stack(scores_around(games, replay), 1, dtype=np.float32),
+            "scores": np.stack(scores_around(games, replay), 1, dtype=np.float32) / scales[:, None],
         }
         per_game = context.controls(games) | context.endings(games)
         per_game["shallowness"] = readings.shallowness(floats(games["engine_nodes"]))
@@ -112,7 +115,7 @@ class CausalNetwork(nn.Module):
         marks = marks.float()
         summaries = self._summaries(marks)
         player, opponent = _by_ply(self.as_player(summaries)), _by_ply(self.as_opponent(summaries))
-        views = torch.stack([player[0] + opponent[1], player[1] + opponent[0]], 2)
+        views = torch.stack([player[0] + opponent[1], player[1] + opponent[0]], 3).flatten(1, 2)
         so_far = self.joint(relu(views))
         last = (at_last_ply(values, batch) for values in (views, marks))
         whole = at_last_ply(so_far, batch) + self._from_ending(batch, *last)

@@ -16,8 +16,8 @@ from games.time_control import (
 )
 
 # Each of these draws its own crowd, so it has its own prior. Other controls go by their class.
-_COMMON_CONTROLS = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0), (180, 2), (300, 0), (300, 3)]
-_COMMON_CONTROLS += [(600, 0), (600, 5), (900, 10)]
+_COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
+_COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10)]
 UNKNOWN_CONTROL = 0
 _CLASSES = [None, *TIME_CLASSES]
 CLASS_OF_CONTROL = np.array(

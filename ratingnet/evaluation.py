@@ -39,12 +39,12 @@ class Outcomes(NamedTuple):
         errors = np.where(
             plies[:, None] >= CHECKED_PLIES, np.abs(so_far - truth[:, None]).mean(-1), np.nan
         )
-        estimates = (
+        rating, low, high, own = (
             np.stack([floats(games[f"{colour}_{name}"]) for colour in COLOURS], 1)
             for name in ("rating", "rating_low", "rating_high", "own_rating")
         )
         classes = pc.index_in(games["time_class"], pa.array(TIME_CLASSES)).fill_null(-1).to_numpy()
-        return cls(classes, plies, truth, *estimates, errors.astype(np.float32))  # type: ignore[misc]
+        return cls(classes, plies, truth, rating, low, high, own, errors.astype(np.float32))
 
     @classmethod
     def joined(cls, parts: list["Outcomes"]) -> "Outcomes":

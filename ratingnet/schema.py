@@ -3,7 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from games.columns import with_columns
 from games.schema import COLOURS
+from games.scores import centipawn_scale
 
 _OF_EACH_SIDE = {
     "rating": pa.float32(),
@@ -23,4 +25,5 @@ _SHOWN += ["time_class", "result", "evals", "mates", "start_eval", "start_mate",
 def shown_columns(games: pa.Table, *others: str) -> pa.Table:
     """All that a network may see. Ratings, titles and names are not among it."""
     termination = pc.map_lookup(games["tags"], "Termination", "last")
-    return games.select([*_SHOWN, *others]).append_column("termination", termination)
+    derived = {"termination": termination, "centipawn_scale": pa.array(centipawn_scale(games))}
+    return with_columns(games.select([*_SHOWN, *others]), derived)

@@ -16,7 +16,7 @@ Batch = dict[str, Tensor]
 def as_tensors(arrays: dict[str, Array]) -> Batch:
     """Floats become float32."""
     tensors = {
-        name: torch.from_numpy(np.require(a, requirements="CW")) for name, a in arrays.items()
+        name: torch.from_numpy(np.require(a, None, ["C", "W"])) for name, a in arrays.items()
     }
     return {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
 

@@ -25,7 +25,7 @@ def _scores(lines: list[Line], mates: bool) -> list[int | None]:
 def _row(positions: list[list[Line]], usual_start: bool, budget: Budget) -> dict[str, Any]:
     best = [lines[0] for lines in positions]
     evals, mates = _scores(best, False), _scores(best, True)
-    row = {
+    row: dict[str, Any] = {
         "engine_nodes": budget.nodes,
         "start_eval": START_EVAL if usual_start else evals[0],
         "start_mate": mates[0],
@@ -54,7 +54,7 @@ class Analyser:
         chess960 = has_flag(games, "chess960").tolist()
         rows: list[dict[str, Any]] = [{} for _ in records]
         faults = {}
-        for game in np.flatnonzero(replay.plies):
+        for game in np.flatnonzero(replay.plies).tolist():
             ending, turn = _ENDINGS.get(freedom[game][-1]), int(replay.starts[game, TURN])
             for _ in range(2):
                 try:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -29,6 +29,12 @@ class Evidence(NamedTuple):
     ase: Array
     ase_sd: Array
     eligible_plies: Array
+    centipawn_scale: Array | float = 1.0
+
+
+def on_todays_scale(ase: Array, centipawn_scale: Array | float) -> Array:
+    """Losses are capped and logged, so ASE grows more slowly than the centipawn."""
+    return ase / centipawn_scale**0.47
 
 
 def _rounded(values: Array) -> Array:
@@ -73,7 +79,8 @@ class Fitted:
         # The game's own sd plays no part: a clean game has a small one by luck.
         variance = self.game_variance + self.ply_variance / np.maximum(evidence.eligible_plies, 1)
         precision = self.ase_per_point**2 / variance
-        unshrunk = CENTRE + (evidence.ase - at_centre) / self.ase_per_point
+        ase = on_todays_scale(evidence.ase, evidence.centipawn_scale)
+        unshrunk = CENTRE + (ase - at_centre) / self.ase_per_point
         combined = precision + sd**-2
         strength = mean + (unshrunk - mean) * precision / combined
         return _rounded(strength), _rounded(np.where(np.isnan(strength), np.nan, combined**-0.5))
@@ -92,7 +99,7 @@ def calibration_json(versions: list[Fitted]) -> str:
 
 def _read_version(record: dict[str, Any]) -> Fitted:
     classes = {name: TimeClassFit(**fit) for name, fit in record["time_classes"].items()}
-    fit = Fitted(**record | {"time_classes": classes})
+    fit = replace(Fitted(**record), time_classes=classes)
     positive = [-fit.ase_per_point, fit.game_variance + fit.ply_variance, fit.nodes or 1]
     positive += [value for name in {ANY_CLASS, *classes} for value in classes[name]]
     if not all(0 < value < math.inf for value in positive):

@@ -72,7 +72,7 @@ def last_report(output: Iterable[str]) -> tuple[int, list[Line]]:
     return 0, []
 
 
-class Engine(Stockfish):
+class Engine(Stockfish):  # type: ignore[misc]
     """One single-threaded process. The library starts and configures it.
 
     The search call is ours: the library's costs several round trips for each position.

@@ -5,12 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.optimize import nnls
 
-from games.columns import floats, mask_of
+from games.columns import floats, mask_of, with_columns
 from games.jit import Array
 from games.replay import has_flag
 from games.schema import COLOURS
+from games.scores import centipawn_scale
 from games.time_control import TIME_CLASSES
-from strength.calibration import ANY_CLASS, CENTRE, Fitted, TimeClassFit
+from strength.calibration import ANY_CLASS, CENTRE, Fitted, TimeClassFit, on_todays_scale
 
 _LEAST_OF_A_CLASS = 100  # sides; a rarer time class takes the figures of all games
 
@@ -26,7 +27,11 @@ def _sides(games: pa.Table, *names: str) -> tuple[Array, ...]:
 
 def fit_calibration(games: pa.Table, population: pa.Table, version: str, engine: str) -> Fitted:
     """ASE is fitted given the rating, so `games` may be skewed. `population` must be unselected."""
-    classes, ase, rating, plies = _sides(games, "ase", "elo", "eligible_plies")
+    scale = centipawn_scale(games)
+    comparable = {f"{c}_ase": on_todays_scale(floats(games[f"{c}_ase"]), scale) for c in COLOURS}
+    classes, ase, rating, plies = _sides(
+        with_columns(games, comparable), "ase", "elo", "eligible_plies"
+    )
     everyone_classes, everyone = _sides(population, "elo")
     common = np.minimum(classes.sum(0), everyone_classes.sum(0)) >= _LEAST_OF_A_CLASS
     design = np.column_stack([rating - CENTRE, classes[:, common], ~classes[:, common].any(1)])
@@ -46,6 +51,6 @@ def fit_calibration(games: pa.Table, population: pa.Table, version: str, engine:
     }
     for intercept, place in zip(intercepts[:-1], np.flatnonzero(common), strict=True):
         fits[TIME_CLASSES[place]] = class_fit(intercept, everyone[everyone_classes[:, place]])
-    figures = (float(f"{value:.5g}") for value in (slope, *variances))
+    slope, per_game, per_ply = (float(f"{value:.5g}") for value in (slope, *variances))
     pool, nodes = (pc.max(games[name]).as_py() for name in ("pool", "engine_nodes"))
-    return Fitted(version, pool, engine, nodes, len(ase), *figures, time_classes=fits)  # type: ignore[misc]
+    return Fitted(version, pool, engine, nodes, len(ase), slope, per_game, per_ply, fits)

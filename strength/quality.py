@@ -7,7 +7,7 @@ from games.columns import lists, mask_of, numbers, whole, with_columns
 from games.jit import Array
 from games.replay import FORCED, Replay
 from games.schema import COLOURS
-from games.scores import scores_around
+from games.scores import centipawn_scale, scores_around
 from strength.accuracy import CLAMP, move_accuracy, volatility_weights
 from strength.calibration import Calibration, Evidence
 from strength.schema import QUALITY_COLUMNS
@@ -85,7 +85,9 @@ def add_quality(games: pa.Table, calibration: Calibration) -> pa.Table:
     eligible = (np.abs(before) <= DECIDED) & ~forced & ~np.isnan(loss)
 
     sides = _summaries(replay, before, after, eligible)
-    evidence = Evidence(sides["ase"], sides["ase_sd"], sides["eligible_plies"])
+    evidence = Evidence(
+        sides["ase"], sides["ase_sd"], sides["eligible_plies"], centipawn_scale(games)[:, None]
+    )
     sides["strength"], sides["strength_se"] = calibration.estimate(
         evidence, whole(games["time_class"])
     )

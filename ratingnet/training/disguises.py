@@ -41,6 +41,9 @@ def disguised(batch: Batch) -> Batch:
     scores = torch.where(
         blurred[:, None, None], _as_if_shallow(batch["scores"], added), batch["scores"]
     )
+    scores = (
+        scores * torch.exp(0.1 * torch.randn_like(added))[:, None, None]
+    )  # engines' pawns differ
     no_control, no_result = _some_games(batch, 0.06), _some_games(batch, 0.05)
     return batch | {
         "scores": _hidden(scores, _some_games(batch, 0.4)),

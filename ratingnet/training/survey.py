@@ -81,7 +81,7 @@ class Census:
         """The games of players who are never trained on."""
         keys = player_keys(games)
         chosen = (keys < share_of_players * 2**32) & (self._games_of(keys) <= _MOST_HELD_OUT_GAMES)
-        return chosen.any(1)
+        return chosen[:, 0] | chosen[:, 1]
 
 
 def _facts(games: pa.Table) -> tuple[Array, Array]:

@@ -1,0 +1,30 @@
+"""What the `stockfish` package's own search call would add to each position."""
+
+import time
+
+from stockfish import Stockfish
+
+from games.parse import read_games
+from strength.budgets import BUDGETS
+from strength.engine import Engine, find_stockfish
+from tests.bench.data import clocked_games
+
+
+def library(_folder):
+    games = read_games("".join(clocked_games(8)))["moves"].to_pylist()
+    ours = Engine(find_stockfish(), BUDGETS["quick"])
+    theirs = Stockfish(find_stockfish(), num_nodes=BUDGETS["quick"].nodes)
+    start = time.perf_counter()
+    for moves in games:
+        ours.new_game(chess960=False)
+        for ply in range(len(moves)):
+            ours.search(" ".join(["startpos moves", *moves[:ply]]))
+    middle = time.perf_counter()
+    for moves in games:
+        theirs.send_ucinewgame_command()
+        theirs.make_moves_from_start([])
+        for move in moves:
+            theirs.get_top_moves(1, num_nodes=BUDGETS["quick"].nodes)
+            theirs.make_moves_from_current_position([move])
+    ratio = (time.perf_counter() - middle) / (middle - start)
+    yield f"the stockfish package's search at 1,000 nodes: {ratio:.2f} times our time"

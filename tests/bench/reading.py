@@ -1,0 +1,74 @@
+"""The reader alone, on one core."""
+
+import io
+import json
+import time
+
+import chess
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from games.parse import read_games
+from jobs.inputs import find_inputs, plan_units
+from jobs.reading import UnitReader
+from tests.bench.data import clocked_games, pgn_file
+from tests.support import oracle_games
+
+
+def _seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def _games_a_second(path):
+    """The best of three passes, as `score` reads."""
+    units = plan_units(find_inputs([str(path)]).files)
+    count = sum(table["reason"].null_count for unit in units for table in UnitReader(unit, None))
+    return count / min(
+        _seconds(lambda: [list(UnitReader(u, None)) for u in units]) for _ in range(3)
+    )
+
+
+def reader(folder):
+    ours, text = _games_a_second(pgn_file(folder, 30_000)), "".join(clocked_games(1000))
+    theirs = 1000 / min(_seconds(lambda: oracle_games(text)) for _ in range(3))
+    yield f"reader: {ours:,.0f} games/s, python-chess {theirs:,.0f}: {ours / theirs:.1f} times"
+
+
+def _lichess_record(game):
+    board = chess.Board()
+    return {
+        "id": game["game_id"][:8],
+        "rated": True,
+        "createdAt": 1_700_000_000_000,
+        "players": {
+            c: {"user": {"name": game[c]}, "rating": game[f"{c}_elo"]} for c in ("white", "black")
+        },
+        "moves": " ".join(board.san_and_push(chess.Move.from_uci(move)) for move in game["moves"]),
+        "clocks": [round(100 * (clock or 0)) for clock in game["clocks"] or []],
+        "clock": {"initial": 180, "increment": 0},
+    }
+
+
+def formats(folder):
+    games = read_games("".join(clocked_games(1000))).to_pylist()
+    tags = [dict(game["tags"]) | {"movetext": game["text"].partition("\n\n")[2]} for game in games]
+    pq.write_table(pa.Table.from_pylist(tags * 20), table := io.BytesIO())
+    files = {
+        "PGN": "".join(clocked_games(1000) * 20).encode(),
+        "Lichess NDJSON": "".join(
+            json.dumps(_lichess_record(game)) + "\n" for game in games
+        ).encode()
+        * 20,
+        "chess.com JSON": json.dumps(
+            {"games": [{"rules": "chess", "pgn": g["text"]} for g in games] * 20}
+        ).encode(),
+        "Parquet": table.getvalue(),
+    }
+    speeds = {}
+    for name, data in files.items():
+        (folder / "games").write_bytes(data)
+        speeds[name] = _games_a_second(folder / "games")
+        ratio = speeds["PGN"] / speeds[name]
+        yield f"{name}: {speeds[name]:,.0f} games/s, {ratio:.1f} times PGN's time"

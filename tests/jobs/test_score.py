@@ -1,0 +1,153 @@
+"""The whole command, with real Ray, Stockfish and an S3 server."""
+
+import gzip
+import json
+import os
+import signal
+import subprocess
+import time
+
+import duckdb
+import fsspec
+import pandas as pd
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from jobs import score_games
+from jobs.stages import SCORED_COLUMNS
+from ratingnet.schema import RATING_COLUMNS
+from tests.support import PLYSCORE, SAMPLE, as_lichess_frames, plyscore, rated_pgn
+
+BAD_GAME = '[White "Bad"]\n\n1. e4 e5 2. Ke3 1-0\n\n'
+
+
+def games_in(out):
+    return pq.read_table(out / "games").sort_by(
+        [("source", "ascending"), ("source_index", "ascending")]
+    )
+
+
+def assert_same_scores(games, expected):
+    for name in set(SCORED_COLUMNS.names) - {"source", "source_index"}:
+        for value, wanted in zip(games[name].to_pylist(), expected[name].to_pylist(), strict=True):
+            assert value == (
+                pytest.approx(wanted, abs=2) if name in RATING_COLUMNS.names else wanted
+            ), name
+
+
+def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
+    s3, text = fsspec.filesystem("s3"), rated_pgn(8)
+    s3.pipe_file(f"{bucket}/in/a [1].pgn.zst", as_lichess_frames((text + BAD_GAME).encode(), 999))
+    s3.pipe_file(f"{bucket}/in/b.PGN", SAMPLE.read_bytes())
+    s3.pipe_file(f"{bucket}/in/sha256sums.txt", b"0123abcd  b.PGN\n")
+    s3.pipe_file(f"{bucket}/in/README.md", b"1. e4 e5 *")
+    done = plyscore("score", f"{bucket}/in", "--out", f"{bucket}/out")
+    assert done.stderr == ""
+    assert "illegal_move 1" in done.stdout
+    assert "Morphy, Paul" in done.stdout
+
+    s3.get(f"{bucket}/out", str(out := tmp_path / "out"), recursive=True)
+    assert_same_scores(games := games_in(out), score_games(text + SAMPLE.read_text()))
+    assert games["source"][0].as_py() == f"{bucket}/in/a [1].pgn.zst"
+    assert games["white_accuracy"].null_count == games["black_rating_low"].null_count == 0
+    assert len(pd.read_parquet(out / "games")) == 14
+    assert duckdb.read_parquet(f"{out}/games/*.parquet").aggregate(
+        "count(distinct game_id)"
+    ).fetchone() == (14,)
+    (rejected,) = pq.read_table(out / "rejected").to_pylist()
+    assert (rejected["source_index"], rejected["text"]) == (8, BAD_GAME.strip())
+
+    record = json.loads(written := (out / "run.json").read_text())
+    assert record["complete"]
+    assert record["counts"] == {
+        "read": 15,
+        "scored": 14,
+        "rejected": 1,
+        "filtered": 0,
+        "skipped_files": 2,
+    }
+    assert record["stage_seconds"].keys() == {"read", "engine", "network", "write"}
+    assert "dummy" not in written + done.stdout
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def addresses(process):
+    try:
+        return {
+            end.ip for link in process.net_connections() for end in (link.laddr, link.raddr) if end
+        }
+    except psutil.NoSuchProcess:
+        return set()
+
+
+def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(200))
+    arguments = [
+        "score",
+        str(source),
+        "--out",
+        str(out := tmp_path / "out"),
+        "--engine",
+        "quick",
+        "--nodes",
+        "2000",
+    ]
+    with subprocess.Popen(
+        [PLYSCORE, *arguments], stderr=subprocess.PIPE, start_new_session=True
+    ) as job:
+        processes, seen = set(), set()
+        while len(list(out.glob("_work/*.json"))) < 3:
+            assert job.poll() is None, job.stderr.read()
+            processes |= set(psutil.Process(job.pid).children(recursive=True))
+            seen = seen.union(*map(addresses, processes))
+            time.sleep(0.2)
+        engines = [p for p in processes if is_running(p) and "stockfish" in p.name()]
+        os.killpg(job.pid, signal.SIGINT)
+        assert job.wait(60) == 130
+        assert b"Traceback" not in job.stderr.read()
+    assert len(engines) >= min(len(psutil.Process().cpu_affinity()), 2)  # one file fans out
+    assert not list(filter(is_running, processes))
+    assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in seen} <= {"127.0.0.1", "::1"}
+    assert not json.loads((out / "run.json").read_text())["complete"]
+
+    finished = [out / "games" / f"{receipt.stem}.parquet" for receipt in out.glob("_work/*.json")]
+    stamps = [file.stat().st_mtime_ns for file in finished]
+    assert "done by an earlier run" in plyscore(*arguments).stdout
+    assert [file.stat().st_mtime_ns for file in finished] == stamps
+    games = games_in(out)
+    assert games["source_index"].to_pylist() == list(range(200))
+    assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2000))
+
+
+def test_damage_filters_and_overwrite(tmp_path):
+    (tmp_path / "cut.pgn.gz").write_bytes(gzip.compress(rated_pgn(200).encode())[:-3000])
+    (tmp_path / "whole.pgn").write_text(rated_pgn(28))
+    out, settings = tmp_path / "out", ["--engine", "off", "--model", "paper"]
+    done = plyscore("score", tmp_path, "--out", out, *settings, status=1)
+    assert "cut.pgn.gz is damaged" in done.stderr
+    assert not json.loads((out / "run.json").read_text())["complete"]
+    assert 150 < len(games_in(out)) < 228
+    assert pq.read_table(out / "rejected")["reason"].to_pylist() == ["cut_off"]
+
+    (out / "games" / "_notes.txt").write_text("mine")
+    again = ["score", tmp_path / "whole.pgn", "--out", out, *settings, "--since", "2024-01-27"]
+    assert "--overwrite" in plyscore(*again, status=2).stderr
+    plyscore(*again, "--overwrite")
+    games = games_in(out)
+    assert (games["white"].to_pylist(), games["evals"].null_count) == (["w26", "w27"], 2)
+    assert pd.read_parquet(out / "rejected").shape == (0, 5)
+    assert (out / "games" / "_notes.txt").read_text() == "mine"
+
+
+def test_a_failure_on_a_worker_is_one_line(tmp_path):
+    (tmp_path / "games").write_text("a file where the folder should go")
+    done = plyscore("score", SAMPLE, "--out", tmp_path, "--engine", "off", status=1)
+    assert done.stderr.startswith(f"error: cannot write to {tmp_path}")
+    assert len(done.stderr.splitlines()) == 1

@@ -1,0 +1,136 @@
+"""`train`, `evaluate` and `puzzles`."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pyarrow.parquet as pq
+import pytest
+
+from jobs.puzzle_files import read_puzzle_rows
+from jobs.storage import Location
+from ratingnet.catalogue import ModelFile
+from ratingnet.models import load_model
+from tests.support import (
+    PLYSCORE,
+    SHARED,
+    needs_shared,
+    plyscore,
+    random_game,
+    rated_pgn,
+    uci_moves,
+)
+
+MATE = "r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3,g8f6 h5f7"
+
+
+def figures(*arguments, out):
+    done = plyscore("evaluate", *arguments, "--out", out)
+    assert (out / "predicted-against-true.png").read_bytes().startswith(b"\x89PNG")
+    assert "Mean squared error" in done.stdout
+    return json.loads((out / "evaluation.json").read_text())
+
+
+def test_two_workers_train_resume_and_give_a_model(tmp_path):
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(300))
+    plyscore("score", source, "--out", scored := tmp_path / "scored", "--engine", "off")
+    arguments = ["train", str(scored), "--out", str(out := tmp_path / "out"), "--workers", "2"]
+    arguments += ["--epochs", "12", "--batch-size", "16", "--start", "default", "--device", "cpu"]
+    with subprocess.Popen([PLYSCORE, *arguments], start_new_session=True) as job:
+        while not (out / "_work/checkpoint.pt").exists():
+            assert job.poll() is None
+            time.sleep(0.02)
+        os.killpg(job.pid, signal.SIGINT)
+    assert not (out / "model.safetensors").exists()
+    assert "Resuming at step" in plyscore(*arguments).stderr
+
+    model = load_model(ModelFile("trained", (out / "model.safetensors").read_bytes()))
+    assert len(model.provenance["validation_errors"]) == 12
+    trained = figures(source, "--model", out / "model.safetensors", out=tmp_path / "report")
+    assert trained["by_time_class"]["blitz"]["share"]["value"] < 0.5
+    assert (tmp_path / "report/error-by-ply.png").exists()
+    assert "--overwrite" in plyscore(*arguments, "--seed", "1", status=2).stderr
+
+
+def test_evaluating_with_an_engine_agrees_with_scored_output(tmp_path):
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(10))
+    plyscore("score", source, "--out", tmp_path / "scored", "--engine", "quick")
+    errors = [
+        figures(*arguments, out=tmp_path)["by_time_class"]["all"]["mae"]["value"]
+        for arguments in ([source, "--engine", "quick"], [tmp_path / "scored"], [source])
+    ]
+    games = pq.read_table(tmp_path / "scored/games").to_pylist()
+    misses = [abs(g[f"{c}_rating"] - g[f"{c}_elo"]) for g in games for c in ("white", "black")]
+    assert errors[:2] == pytest.approx([sum(misses) / 20] * 2, abs=1)
+    assert errors[2] != errors[1]
+
+
+def test_bad_puzzles_are_reported_and_skipped(tmp_path):
+    rows = [
+        f"007,{MATE}",
+        f"illegal,{MATE[:-4]}h5a8",
+        "short",
+        'quote,"8/8,e2e4 e7e5',
+        f"1e5,{MATE}",
+    ]
+    (source := tmp_path / "p.csv").write_text("\n".join(["PuzzleId,FEN,Moves", *rows]))
+    done = plyscore("puzzles", source, "--out", tmp_path)
+    rated = pq.read_table(tmp_path / "puzzles.parquet").to_pydict()
+    assert rated["puzzle_id"] == ["007", "1e5"]
+    assert 300 < rated["rating"][0] == rated["rating"][1] < 1200
+    assert "line 3 (illegal)" in done.stderr
+    assert pq.read_table(tmp_path / "rejected-puzzles.parquet")["line_number"].to_pylist() == [
+        3,
+        4,
+        5,
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"a,{MATE},800,75\n".encode(),
+        f"PuzzleId,FEN,Moves,Rating\r\n\r\na,{MATE},800\r\n,,,\r\n".encode("utf-8-sig"),
+        f"Rating,Puzzle Id,fen,MOVES\n800,a,{MATE}".replace(",", ";").encode("utf-16"),
+        f"My puzzles\n\nPuzzleId,FEN,Moves,Rating\na,{MATE},800.0".replace(",", "\t").encode(),
+    ],
+    ids=range(4),
+)
+def test_puzzle_files_as_people_save_them(data, tmp_path):
+    (tmp_path / "p.csv").write_bytes(data)
+    (rows,) = read_puzzle_rows(Location.of(tmp_path / "p.csv"))
+    (row,) = rows.to_pylist()
+    assert (row["puzzle_id"], f"{row['fen']},{row['line']}", row["rating"]) == ("a", MATE, 800)
+
+
+def test_training_on_puzzles(tmp_path):
+    rows = []
+    for seed in range(200):
+        game, plies = random_game(seed, 40), 2 + seed % 2 * 4
+        fen = (
+            list(game.mainline())[-plies - 1].board().fen() if len(uci_moves(game)) > plies else ""
+        )
+        rows.append(f"{seed},{fen},{' '.join(uci_moves(game)[-plies:])},{600 + 250 * plies}")
+    (source := tmp_path / "p.csv").write_text("\n".join(rows))
+    plyscore(
+        "train",
+        source,
+        "--model",
+        "puzzles",
+        "--out",
+        tmp_path,
+        "--batch-size",
+        "16",
+        "--epochs",
+        "4",
+    )
+    trained = figures(source, "--model", tmp_path / "model.safetensors", out=tmp_path)
+    assert trained["all"]["share"]["value"] < 0.5
+
+
+@needs_shared
+def test_the_shipped_puzzle_model(tmp_path):
+    result = figures(SHARED / "puzzles/test.csv", "--model", "puzzles", out=tmp_path)
+    assert result["all"]["mse"]["value"] < 95_000

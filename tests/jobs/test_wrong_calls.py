@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, SAMPLE, plyscore
+
+
+def refusal(*arguments, **options):
+    (line,) = plyscore("score", *arguments, status=2, **options).stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["missing.pgn"], "missing.pgn was not found"),
+        (["missing/*.pgn"], "was not found"),
+        ([ROOT / "LICENSE"], "holds no chess game"),
+        ([SAMPLE, "--stockfish", "/missing"], "correct --stockfish"),
+        ([SAMPLE, "--model", "missing.pth"], "is not a file"),
+        ([SAMPLE, "--model", SAMPLE], "is not a model"),
+        ([SAMPLE, "--model", "puzzles"], "does not rate games"),
+        ([SAMPLE, "--calibration", SAMPLE], "not a strength-model.json"),
+        ([SAMPLE, "--sample", "10"], "--sample must be"),
+        ([SAMPLE, "--engine", "off", "--nodes", "500"], "--nodes has no use"),
+        ([SAMPLE, "--device", "cuda"], "needs a GPU"),
+    ],
+)
+def test_one_line_and_nothing_written(arguments, said, tmp_path):
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    assert said in refusal(*arguments, "--out", "out", cwd=tmp_path, env=no_gpu)
+    assert not list(tmp_path.iterdir())
+
+
+def test_missing_buckets_and_credentials(bucket):
+    assert "check the bucket" in refusal("s3://no-such-bucket/a.pgn", "--out", bucket)
+    assert "bucket does not exist" in refusal(SAMPLE, "--out", "s3://no-such-bucket/out")
+    keyless = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
+    assert "AWS_ACCESS_KEY_ID" in refusal(SAMPLE, "--out", bucket, env=keyless)
+
+
+def test_secrets_in_a_url_are_not_shown(tmp_path):
+    line = refusal("http://me:hunter2@127.0.0.1:9/a.pgn?token=hunter3", "--out", tmp_path)
+    assert "127.0.0.1:9/a.pgn" in line
+    assert "hunter" not in line
+
+
+def test_other_peoples_files_are_never_replaced(tmp_path):
+    (tmp_path / "run.json").write_text('{"mine": true}')
+    assert "not a record" in refusal(SAMPLE, "--out", tmp_path, "--overwrite")
+    assert (tmp_path / "run.json").read_text() == '{"mine": true}'
+
+
+def test_the_command_line_imports_nothing_heavy():
+    check = "import sys, jobs.cli; print({'ray', 'torch', 'numba'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

@@ -1,0 +1,49 @@
+import chess
+import numpy as np
+import pyarrow as pa
+
+from games.parse import read_games
+from games.replay import Replay
+from ratingnet.facts import moves
+from ratingnet.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
+from ratingnet.puzzles.choices import PROMPT, SOLUTION, solver_choices
+from ratingnet.puzzles.table import parse_puzzles
+from tests.support import random_game
+
+
+def facts(text):
+    return moves.move_facts(Replay.of(read_games(text)))
+
+
+def test_material_and_checks_agree_with_python_chess():
+    for seed in range(10):
+        game = random_game(seed)
+        for node, row in zip(game.mainline(), facts(str(game)).numbers, strict=True):
+            board = node.board()
+            counts = [len(board.pieces(piece, not board.turn)) for piece in range(1, 6)]
+            assert (row[:5].tolist(), row[MATERIAL]) == (counts, np.dot(counts, [1, 3, 3, 5, 9]))
+            assert row[moves._CHECK] == board.is_check()
+
+
+def test_tactics():
+    hangs_queen, misses_it = facts("1. e4 d5 2. Qg4 a6 *").numbers[2:]
+    assert hangs_queen[SIDE_FACTS + BEST_GAIN] == misses_it[moves._MISSED] == 9
+    assert facts("1. e4 e5 2. Bc4 Nc6 3. Qh5 *").numbers[2:, MATE_THREAT].tolist() == [0, 0, 1]
+
+
+def test_transpositions_have_one_opening_key():
+    keys = facts("1. d4 e6 2. c4 *\n\n1. c4 e6 2. d4 *").opening_keys
+    assert (keys[0] == keys[1])[:3].tolist() == [False, False, True]
+
+
+def test_a_solvers_choices_are_the_legal_moves():
+    line = "e2e4 e7e5 g1f3 b8c6"
+    choices = solver_choices(
+        Replay.of(parse_puzzles(pa.table({"fen": [chess.STARTING_FEN], "line": [line]})))
+    )
+    assert choices.filled.tolist() == [1 + 20, 1 + 29]
+    assert (
+        choices.numbers[:, [PROMPT, SOLUTION]].reshape(4, -1) == facts(line + " *").numbers
+    ).all()
+    others = {row.tobytes() for row in choices.numbers[1]}
+    assert facts("e4 e5 Nf3 Qg5 *").numbers[3].tobytes() in others
