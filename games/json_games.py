@@ -11,8 +11,11 @@ from games.faults import CUT_OFF, MAX_GAME_BYTES, DamagedFileError, Fault
 
 Record = dict[str, Any]
 
-JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_BETWEEN_RECORDS = re.compile(r'(?:[\s,\[\]}\ufeff]|\{\s*"games"\s*:\s*\[)*')
+_REMARK = r"(?:#|//|```)[^\r\n]*+"  # a line that someone added, or that came with a paste
+JSON_START = re.compile(
+    rb"(\xef\xbb\xbf)?(?:\s|%b)*" % _REMARK.encode() + rb'(\[\s*)?\{\s*"[^"\n]*"\s*:'
+)
+_BETWEEN_RECORDS = re.compile(r'(?:[\s,\[\]}\ufeff]|\{\s*"games"\s*:\s*\[|' + _REMARK + ")*")
 _NEXT_LINE_RECORD = re.compile(r"[\r\n]\{")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": " ", "\r": " "})
 _DRAWN_WITHOUT_WINNER = {"draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim"}
@@ -69,7 +72,7 @@ def _lichess_pgn(game: Record) -> str:
     tags = _tag("Event", f"{rated}{game.get('speed', 'Lichess')} {kind}")
     tags += _tag("Site", f"https://lichess.org/{game['id']}")
     if "createdAt" in game:
-        created = time.gmtime(game["createdAt"] // 1000)
+        created = time.gmtime(game["createdAt"] // (1000 if game["createdAt"] > 1e11 else 1))
         tags += time.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n', created)
     tags += _player_tags("White", game["players"]["white"])
     tags += _player_tags("Black", game["players"]["black"])

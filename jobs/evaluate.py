@@ -75,13 +75,13 @@ class EvaluateJob:
 
     def _games(self, arguments: Sequence[str]) -> tuple[Figures, dict[str, bytes]]:
         scoring = Scoring.of(self.engine or OFF, self.nodes, self.model, stockfish=self.stockfish)
-        compile_once()
         read = partial(_read_rated, scoring, self.engine in (None, EMBEDDED))
         stages = (
             partial(QualityStage, scoring) if scoring.budget else None,
             partial(_Judge, scoring),
         )
         corpus, parts, done = Corpus.of_games(arguments), [], 0
+        compile_once()
         with progress("games") as show:
             for part in run_stages(corpus, read, *stages, self.device, self.address):
                 parts.append(part)

@@ -30,8 +30,8 @@ def rate_puzzles(
     arguments: Sequence[str], model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
     """The rows that have an `estimate`, and the bad rows, which are reported. Both are in order."""
-    compile_once()
     corpus, tables, done = Corpus.of_puzzles(arguments), [], 0
+    compile_once()
     with progress("puzzles") as show:
         for table in run_stages(
             corpus, read_piece, None, partial(_rating_stage, model), device, address

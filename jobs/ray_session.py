@@ -29,7 +29,7 @@ def _private_environment(home: str) -> dict[str, str]:
     return {
         "HOME": home,
         "PYTHONUSERBASE": site.getuserbase(),
-        "MIMALLOC_PURGE_DELAY": "2000",  # ms; else torch gives back each batch's pages to the system
+        "MIMALLOC_PURGE_DELAY": "2000",  # ms, or torch would return each batch's pages at once
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system

@@ -60,7 +60,6 @@ class ScoreJob:
         """Returns what run.json says."""
         start = time.monotonic()
         check_device(self.device, self.address)
-        compile_once()
         inputs = find_inputs(arguments, self.output.holds)
         units, identity = plan_units(inputs.files), self._identity(inputs)
         tally = Tally(units, inputs.skipped)
@@ -68,6 +67,7 @@ class ScoreJob:
             tally.add(receipt)
         earlier = tally.games
         if tally.unfinished():
+            compile_once()
             with progress("games", earlier) as show, ray_session(self.address):
                 for receipt in self._receipts(tally.unfinished(), len(units)):
                     tally.add(receipt)

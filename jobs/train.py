@@ -79,12 +79,12 @@ class TrainJob:
     def run(self, arguments: Sequence[str], overwrite: bool) -> Location:
         """Returns the model's file."""
         check_device(self.device, self.address)
-        compile_once()
         find = Corpus.of_puzzles if self.kind == PUZZLES else Corpus.of_games
         corpus, references = find(arguments), [str(f.location) for f in find(self.references).files]
         self._claim(corpus, references, overwrite)
         if (self.out / MODEL_FILE).info():
             return self.out / MODEL_FILE
+        compile_once()
         with ray_session(self.address), tempfile.TemporaryDirectory() as scratch:
             self._train(corpus, references, scratch)
         (self.out / CHECKPOINT_FILE).remove()

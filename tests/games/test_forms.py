@@ -96,6 +96,11 @@ def test_lower_case_b_is_decided_by_the_whole_game():
     assert only_game(start + "nf3 *")["reason"] == "ambiguous_move"
 
 
+def test_json_under_a_remark():
+    records = (INPUTS / "files" / "lichess-api.ndjson").read_text()
+    assert read_games(f"# my games\n```json\n{records}```\n").equals(read_games(records))
+
+
 def test_positions():
     stale = only_game("1. Kd2 *", FEN="4k3/8/8/8/8/8/8/4K3 w KQkq e6 0 1")
     assert stale["start_fen"] == "4k3/8/8/8/8/8/8/4K3 w - - 0 1"

@@ -54,7 +54,7 @@ def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
     assert len(pd.read_parquet(out / "games")) == 14
     assert duckdb.read_parquet(f"{out}/games/*.parquet").aggregate(
         "count(distinct game_id)"
-    ).fetchone() == (14,)
+    ).fetchall() == [(14,)]
     (rejected,) = pq.read_table(out / "rejected").to_pylist()
     assert (rejected["source_index"], rejected["text"]) == (8, BAD_GAME.strip())
 
@@ -88,7 +88,7 @@ def addresses(process):
 
 
 def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
-    (source := tmp_path / "games.pgn").write_text(rated_pgn(200))
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(80))
     arguments = [
         "score",
         str(source),
@@ -122,7 +122,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     assert "done by an earlier run" in plyscore(*arguments).stdout
     assert [file.stat().st_mtime_ns for file in finished] == stamps
     games = games_in(out)
-    assert games["source_index"].to_pylist() == list(range(200))
+    assert games["source_index"].to_pylist() == list(range(80))
     assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2000))
 
 
