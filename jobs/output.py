@@ -22,6 +22,7 @@ _OUR_FILE = re.compile(r"part-(\d+-\d+|empty)\.(parquet|json)|\.[0-9a-f]{32}\.tm
 # What must be the same for a run to be continued, and how a message names it.
 _IDENTITY = {
     "format_version": "another version of plyscore",
+    "plyscore": "another version of plyscore",  # which might cut other shards
     "inputs": "other or changed input files",
     "settings": "other filters or another --pool",
     "engine": "another engine or budget",

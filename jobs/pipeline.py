@@ -13,6 +13,7 @@ import ray.data
 
 from jobs.layout import Pool, Step
 
+_BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
 WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
 
 
@@ -60,6 +61,12 @@ def stream(
     """Tasks `read` each unit into items, and a pool of actors takes them through each step."""
     context = ray.data.DataContext.get_current()
     context.target_max_block_size = context.target_min_block_size = 1  # pass on each row at once
+    # Or readers would run ahead of the actors until the object store was full.
+    workers = readers.size + sum(step.pool.size for step in steps)
+    limits = context.execution_options.resource_limits
+    context.execution_options.resource_limits = limits.copy(
+        object_store_memory=workers * _BYTES_IN_FLIGHT_PER_WORKER
+    )
     tasks = ray.data.TaskPoolStrategy(size=readers.size)
     dataset = read_tables(
         units, lambda unit: map(_row, read(unit)), compute=tasks, num_cpus=readers.cpus

@@ -9,7 +9,7 @@ from games.jit import Array
 
 def _png(figure: Figure) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=130)
+    figure.savefig(file, format="png", dpi=130, bbox_inches="tight")
     return file.getvalue()
 
 

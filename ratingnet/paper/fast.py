@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 from games.columns import offsets_of
 from games.jit import Array
 from ratingnet.beliefs import Estimates
-from ratingnet.hardware import low_precision, plies_per_batch
+from ratingnet.hardware import plies_per_batch
 from ratingnet.paper.cell import advance
 from ratingnet.paper.first_stage import first_stage
 from ratingnet.paper.network import MEMORY_WIDTH, SLOPE, PaperNetwork, as_matrix, board_planes
@@ -33,8 +33,9 @@ class FastPaperNetwork:
         first, second, third, fourth = (
             fuse_conv_bn_eval(*stage) for stage in network.eval().stages()
         )
-        self._device, self._kind = device, low_precision(device)
-        self._first = first.to(device, self._kind if device.type == "cuda" else torch.float32)
+        # A CPU's bfloat16 would move this network's ratings by up to 8 points.
+        self._device, self._kind = device, torch.float16 if device.type == "cuda" else torch.float32
+        self._first = first.to(device, self._kind)
         self._second = second.to(device, self._kind).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._third, self._fourth = (
             [values.to(device, self._kind) for values in as_matrix(*stage)]
@@ -74,7 +75,8 @@ class FastPaperNetwork:
     def _remember(self, steps: Tensor, counts: Array) -> Tensor:
         lstm = self._network.lstm
         if steps.is_cuda:
-            return lstm(PackedSequence(steps, torch.from_numpy(counts)))[0].data
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                return lstm(PackedSequence(steps, torch.from_numpy(counts)))[0].data
         spans = list(pairwise(offsets_of(counts).tolist()))
         for layer in range(lstm.num_layers):
             forwards = _direction(steps, spans, *lstm.all_weights[2 * layer])
