@@ -13,7 +13,8 @@ from games.scores import centipawn_scale
 from games.time_control import TIME_CLASSES
 from strength.calibration import ANY_CLASS, CENTRE, Fitted, TimeClassFit, on_todays_scale
 
-_LEAST_OF_A_CLASS = 100  # sides; a rarer time class takes the figures of all games
+_LEAST_OF_A_CLASS = 100  # sides of the population; a rarer class takes the figures of all games
+_SIDES_OF_DOUBT = 50  # with this many, a class is halfway between its own ASE and that of all
 
 
 def _sides(games: pa.Table, *names: str) -> tuple[Array, ...]:
@@ -33,7 +34,7 @@ def fit_calibration(games: pa.Table, population: pa.Table, version: str, engine:
         with_columns(games, comparable), "ase", "elo", "eligible_plies"
     )
     everyone_classes, everyone = _sides(population, "elo")
-    common = np.minimum(classes.sum(0), everyone_classes.sum(0)) >= _LEAST_OF_A_CLASS
+    common = everyone_classes.sum(0) >= _LEAST_OF_A_CLASS
     design = np.column_stack([rating - CENTRE, classes[:, common], ~classes[:, common].any(1)])
 
     weights = np.ones(len(ase))
@@ -50,7 +51,9 @@ def fit_calibration(games: pa.Table, population: pa.Table, version: str, engine:
         ANY_CLASS: class_fit(np.average(ase - slope * design[:, 0], weights=weights**2), everyone)
     }
     for intercept, place in zip(intercepts[:-1], np.flatnonzero(common), strict=True):
-        fits[TIME_CLASSES[place]] = class_fit(intercept, everyone[everyone_classes[:, place]])
+        sides, overall = classes[:, place].sum(), fits[ANY_CLASS].ase_at_centre
+        shrunk = overall + (intercept - overall) * sides / (sides + _SIDES_OF_DOUBT)
+        fits[TIME_CLASSES[place]] = class_fit(shrunk, everyone[everyone_classes[:, place]])
     slope, per_game, per_ply = (float(f"{value:.5g}") for value in (slope, *variances))
     pool, nodes = (pc.max(games[name]).as_py() for name in ("pool", "engine_nodes"))
     return Fitted(version, pool, engine, nodes, len(ase), slope, per_game, per_ply, fits)
