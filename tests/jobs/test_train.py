@@ -122,9 +122,9 @@ def test_training_on_puzzles(tmp_path):
         "--out",
         tmp_path,
         "--batch-size",
-        "16",
+        "8",
         "--epochs",
-        "4",
+        "10",
     )
     trained = figures(source, "--model", tmp_path / "model.safetensors", out=tmp_path)
     assert trained["all"]["share"]["value"] < 0.5

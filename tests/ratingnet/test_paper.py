@@ -11,6 +11,7 @@ from ratingnet.catalogue import ModelError, ModelFile
 from ratingnet.models import load_model
 from ratingnet.paper.network import PaperNetwork
 from ratingnet.rater import Rater
+from strength.analysis import use_embedded
 from tests.support import SAMPLE, random_game, rated_pgn
 
 DEVICES = [
@@ -19,7 +20,9 @@ DEVICES = [
         "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
     ),
 ]
-GAMES = read_games(f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *")
+GAMES = use_embedded(
+    read_games(f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *")
+)
 
 
 def planes(board):

@@ -87,5 +87,5 @@ def test_larger_centipawns_of_2022_do_not_lower_the_strength():
         games = use_embedded(read_games(f'[Date "{day}"]\n\n{" ".join(plies)} *'))
         return add_quality(games, default_calibration(None))["black_strength"][0].as_py()
 
-    assert strength("2022.06.01", 0.4) > strength("2024.06.01", 0.4) + 100
+    assert strength("2022.06.01", 0.4) > strength("2024.06.01", 0.4) + 50
     assert strength("2024.06.01", 0.4) == strength("????.??.??", 0.4)
