@@ -75,7 +75,7 @@ def last_report(output: Iterable[str]) -> tuple[int, list[Line]]:
 class Engine(Stockfish):  # type: ignore[misc]
     """One single-threaded process. The library starts and configures it.
 
-    The search call is ours: the library's costs several round trips for each position.
+    The search call is ours: the library's costs round trips, and hides the game's history.
     """
 
     def __init__(self, path: str, budget: Budget) -> None:
