@@ -2,6 +2,7 @@
 
 import io
 import random
+import signal
 import struct
 import subprocess
 import sys
@@ -78,3 +79,13 @@ def plyscore(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def as_in_a_terminal(*arguments):
+    """A running command that hears Ctrl-C, even if the tests were started deaf to it."""
+    return subprocess.Popen(
+        [PLYSCORE, *arguments],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )

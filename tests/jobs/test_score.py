@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import signal
-import subprocess
 import time
 
 import duckdb
@@ -17,7 +16,7 @@ import pytest
 from jobs import score_games
 from jobs.stages import SCORED_COLUMNS
 from ratingnet.schema import RATING_COLUMNS
-from tests.support import PLYSCORE, SAMPLE, as_lichess_frames, plyscore, rated_pgn
+from tests.support import SAMPLE, as_in_a_terminal, as_lichess_frames, plyscore, rated_pgn
 
 BAD_GAME = '[White "Bad"]\n\n1. e4 e5 2. Ke3 1-0\n\n'
 
@@ -99,9 +98,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         "--nodes",
         "2000",
     ]
-    with subprocess.Popen(
-        [PLYSCORE, *arguments], stderr=subprocess.PIPE, start_new_session=True
-    ) as job:
+    with as_in_a_terminal(*arguments) as job:
         processes, seen = set(), set()
         while len(list(out.glob("_work/*.json"))) < 3:
             assert job.poll() is None, job.stderr.read()

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 
 import pyarrow.parquet as pq
@@ -14,8 +13,8 @@ from jobs.storage import Location
 from ratingnet.catalogue import ModelFile
 from ratingnet.models import load_model
 from tests.support import (
-    PLYSCORE,
     SHARED,
+    as_in_a_terminal,
     needs_shared,
     plyscore,
     random_game,
@@ -38,11 +37,12 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
     plyscore("score", source, "--out", scored := tmp_path / "scored", "--engine", "off")
     arguments = ["train", str(scored), "--out", str(out := tmp_path / "out"), "--workers", "2"]
     arguments += ["--epochs", "12", "--batch-size", "16", "--start", "default", "--device", "cpu"]
-    with subprocess.Popen([PLYSCORE, *arguments], start_new_session=True) as job:
+    with as_in_a_terminal(*arguments) as job:
         while not (out / "_work/checkpoint.pt").exists():
             assert job.poll() is None
             time.sleep(0.02)
         os.killpg(job.pid, signal.SIGINT)
+        job.communicate()
     assert not (out / "model.safetensors").exists()
     assert "Resuming at step" in plyscore(*arguments).stderr
 
