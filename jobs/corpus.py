@@ -8,7 +8,7 @@ import pyarrow as pa
 from games.columns import with_columns
 from games.schema import REJECTION_COLUMNS
 from jobs.errors import CallError, JobError
-from jobs.inputs import InputFile, Inputs, Unit, find_inputs, input_file, plan_units
+from jobs.inputs import InputFile, Unit, find_inputs, input_file, plan_units
 from jobs.output import FORMAT_VERSION, Output, parquet_table
 from jobs.puzzle_files import find_puzzle_files, read_puzzle_rows
 from jobs.reading import UnitReader
@@ -59,10 +59,6 @@ class Corpus(NamedTuple):
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
-
-    @property
-    def digest(self) -> str:
-        return Inputs(self.files, 0).digest
 
 
 def read_piece(piece: Piece) -> Iterator[pa.Table]:

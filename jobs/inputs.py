@@ -39,10 +39,10 @@ class Inputs(NamedTuple):
     files: list[InputFile]
     skipped: int  # by their names, as not chess
 
-    @property
-    def digest(self) -> str:
-        described = [(str(file.location), file.size, file.stamp) for file in self.files]
-        return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
+
+def digest_of(files: Sequence[InputFile]) -> str:
+    described = [(str(file.location), file.size, file.stamp) for file in files]
+    return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
 
 
 def input_file(location: Location, info: Info) -> InputFile:
@@ -119,7 +119,7 @@ def plan_units(files: Sequence[InputFile], part_bytes: int = PART_BYTES) -> list
     units: list[Unit] = []
     room, store = 0, ""
     for file in files:
-        protocol = "" if file.location.is_local else file.location.url.partition(":")[0]
+        protocol = file.location.protocol
         if not is_small(file) or file.size > part_bytes:
             parts = enumerate(_parts(file, part_bytes), len(units))
             units += [Unit(number, [file], part) for number, part in parts]

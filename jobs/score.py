@@ -10,7 +10,7 @@ from typing import Any
 from jobs.display import progress
 from jobs.errors import JobError
 from jobs.filters import Filters
-from jobs.inputs import Inputs, Unit, find_inputs, plan_units
+from jobs.inputs import Inputs, Unit, digest_of, find_inputs, plan_units
 from jobs.layout import Step, Work, lay_out
 from jobs.output import FORMAT_VERSION, Output
 from jobs.ray_session import check_device, ray_session
@@ -66,10 +66,10 @@ class ScoreJob:
         for receipt in self.output.begin(identity, overwrite):
             tally.add(receipt)
         earlier = tally.games
-        if tally.unfinished():
+        if left := tally.unfinished():
             compile_once()
             with progress("games", earlier) as show, ray_session(self.address):
-                for receipt in self._receipts(tally.unfinished(), len(units)):
+                for receipt in self._receipts(left, len(units)):
                     tally.add(receipt)
                     show(tally.games, tally.expected_games())
         record = identity | tally.record()
@@ -87,7 +87,11 @@ class ScoreJob:
         return {
             "format_version": FORMAT_VERSION,
             "plyscore": version("plyscore"),
-            "inputs": {"files": len(inputs.files), "bytes": size, "digest": inputs.digest},
+            "inputs": {
+                "files": len(inputs.files),
+                "bytes": size,
+                "digest": digest_of(inputs.files),
+            },
             "settings": asdict(self.filters) | {"pool": self.pool},
             **self.scoring.record(),
         }

@@ -59,6 +59,10 @@ class Location:
         return self.url.startswith("/")
 
     @property
+    def protocol(self) -> str:
+        return "" if self.is_local else self.url.partition("://")[0]
+
+    @property
     def name(self) -> str:
         return posixpath.basename(self.url)
 
@@ -106,7 +110,7 @@ class Location:
     def write(self, data: bytes | memoryview, scratch: "Location | None" = None) -> None:
         """The file appears whole or not at all. It is drafted in `scratch`, or beside itself."""
         system, path = self._resolved()
-        if self.url.partition("://")[0] in _OBJECT_STORES:
+        if self.protocol in _OBJECT_STORES:
             system.pipe_file(path, bytes(data))
             return
         folder = scratch._resolved()[1] if scratch else posixpath.dirname(path)

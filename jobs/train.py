@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from jobs.corpus import Corpus, Piece, read_piece
 from jobs.display import progress, say
 from jobs.errors import CallError
+from jobs.inputs import digest_of
 from jobs.layout import lay_out_training
 from jobs.ray_session import check_device, is_local, ray_session
 from jobs.storage import Location, explained
@@ -95,7 +96,7 @@ class TrainJob:
         return {"model": self.kind, "start": start, "seed": self.seed, **self.recipe._asdict()}
 
     def _claim(self, corpus: Corpus, references: list[str], overwrite: bool) -> None:
-        record = self._settings() | {"inputs": corpus.digest, "references": references}
+        record = self._settings() | {"inputs": digest_of(corpus.files), "references": references}
         written = json.dumps(record | {"workers": self.workers}, indent=2).encode()
         with explained(f"write to {self.out}"):
             results = [
@@ -111,7 +112,7 @@ class TrainJob:
             (self.out / _RECORD).write(written)
 
     def _sample(self, examples: "Dataset") -> tuple[pa.Table, list[str]]:
-        """Some of the shuffled examples, and the sources that are unfit to learn from."""
+        """Some shuffled examples of the fit sources, and the sources that are unfit."""
         from jobs.pipeline import tables_of
 
         if examples.count() < _LEAST_EXAMPLES:
@@ -123,7 +124,8 @@ class TrainJob:
         unfit = [] if self.kind == PUZZLES else mislabelled_sources(sample)
         for source in unfit:
             say(f"Leaving out {source}: its ratings have no bearing on its results", stderr=True)
-        if not len(_without(unfit, sample)):
+        sample = _without(unfit, sample)
+        if not len(sample):
             raise CallError("no input has ratings that belong to its games")
         return sample, unfit
 
@@ -156,7 +158,7 @@ class TrainJob:
             examples.random_shuffle(seed=self.seed).materialize() if examples.count() else examples
         )
         sample, unfit = self._sample(examples)
-        course, validation = self._course(_without(unfit, sample), references)
+        course, validation = self._course(sample, references)
         chosen = partial(_training_rows, course, unfit)
         training = examples.map_batches(chosen, **WHOLE_BLOCKS).materialize()
         say(

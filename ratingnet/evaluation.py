@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import floats, offsets_of, per_ply
+from games.columns import offsets_of, per_ply
 from games.jit import Array
 from games.schema import COLOURS
 from games.time_control import TIME_CLASSES
@@ -40,7 +40,7 @@ class Outcomes(NamedTuple):
             plies[:, None] >= CHECKED_PLIES, np.abs(so_far - truth[:, None]).mean(-1), np.nan
         )
         rating, low, high, own = (
-            np.stack([floats(games[f"{colour}_{name}"]) for colour in COLOURS], 1)
+            ratings_of(games, name)
             for name in ("rating", "rating_low", "rating_high", "own_rating")
         )
         classes = pc.index_in(games["time_class"], pa.array(TIME_CLASSES)).fill_null(-1).to_numpy()

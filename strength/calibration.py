@@ -122,14 +122,18 @@ def _distance(fit: Fitted, nodes: int | None) -> float:
     return max(first / second, second / first)
 
 
+def _nearest(versions: list[Fitted], nodes: int | None) -> Fitted:
+    return min(reversed(versions), key=lambda fit: _distance(fit, nodes))
+
+
 def for_budget(versions: list[Fitted], nodes: int | None) -> Fitted:
     """The latest of the versions that were fitted nearest to this budget."""
-    near = [fit for fit in reversed(versions) if _distance(fit, nodes) <= _FARTHEST_BUDGET]
+    near = [fit for fit in versions if _distance(fit, nodes) <= _FARTHEST_BUDGET]
     if not near:
         raise CalibrationError("none of its versions was fitted near this engine setting")
-    return min(near, key=lambda fit: _distance(fit, nodes))
+    return _nearest(near, nodes)
 
 
 def default_calibration(nodes: int | None) -> Fitted:
     versions = read_calibrations((files("strength") / "strength-model.json").read_bytes())
-    return min(reversed(versions), key=lambda fit: _distance(fit, nodes))
+    return _nearest(versions, nodes)

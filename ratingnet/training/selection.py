@@ -13,8 +13,9 @@ from games.schema import COLOURS
 from ratingnet.schema import shown_columns
 
 
-def ratings_of(games: pa.Table) -> Array:
-    return np.stack([floats(games[f"{colour}_elo"]) for colour in COLOURS], 1)
+def ratings_of(games: pa.Table, kind: str = "elo") -> Array:
+    """Games by colours: the true ratings, or one kind of estimate."""
+    return np.stack([floats(games[f"{colour}_{kind}"]) for colour in COLOURS], 1)
 
 
 def rated_human_games(games: pa.Table) -> pa.Table:
