@@ -88,3 +88,18 @@ def with_columns(
     )
     absent = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)
+
+
+def numbered(*columns: pa.Array) -> Array:
+    """For each row, a number from 0 that stands for its values, in the order that they come."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        places = whole(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
+        numbers = numbers * (places.max(initial=0) + 1) + places
+    return pa.array(numbers).dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def ranks(column: pa.Array) -> Array:
+    """Numbers that sort as the column does, nulls last."""
+    encoded = whole(column).dictionary_encode(null_encoding="encode")
+    return pc.rank(encoded.dictionary).take(encoded.indices).to_numpy().astype(np.int64)

@@ -28,10 +28,13 @@ def _link_ids(links: pa.Array, pool: str) -> pa.Array:
     return pc.if_else(pc.is_in(parts[-1], _LICHESS_PAGES), None, ids)
 
 
+def ids_of_links(links: pa.Array) -> pa.Array:
+    return pc.coalesce(*(_link_ids(links, pool) for pool in POOLS))
+
+
 def linked_ids(tags: Tags) -> pa.Array:
     """An id such as lichess:q7ZvsdUF for each game with a link of its own, and null for others."""
-    links = [tags[name] for name in _LINK_TAGS]
-    return pc.coalesce(*(_link_ids(column, pool) for column in links for pool in POOLS))
+    return pc.coalesce(*(ids_of_links(tags[name]) for name in _LINK_TAGS))
 
 
 def pools(ids: pa.Array, otherwise: str | None) -> pa.Array:

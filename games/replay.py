@@ -1,6 +1,7 @@
 """Playing through the games of a table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +81,15 @@ class Replay:
     def plies(self) -> Array:
         return np.diff(self.offsets)
 
+    @property
+    def last_positions(self) -> Array:
+        """Each game's place in an array with a value for every position."""
+        return self.offsets[1:] + np.arange(len(self.starts))
+
+    def ply_numbers(self) -> Array:
+        """From 0 in each game."""
+        return np.arange(len(self.codes)) - np.repeat(self.offsets[:-1], self.plies)
+
     def movers(self) -> Array:
         """WHITE or BLACK for each ply."""
         first = np.repeat(self.starts[:, TURN] - self.offsets[:-1], self.plies)
@@ -91,6 +101,7 @@ class Replay:
         _write_pieces(self.starts, self.codes, self.offsets, np.empty(BOARD_SIZE, np.int64), out)
         return out
 
+    @cached_property
     def freedom(self) -> Array:
         """CHECKMATE, STALEMATE, FORCED or FREE for each position: one more a game than plies."""
         out = np.empty(len(self.codes) + len(self.starts), np.int8)

@@ -16,6 +16,10 @@ class RejectedGameWarning(UserWarning):
     """A game was left out of the result."""
 
 
+class CalibrationWarning(UserWarning):
+    """The strength scale was fitted with another Stockfish or budget."""
+
+
 def score_games(
     text: str | bytes,
     *,
@@ -35,6 +39,8 @@ def score_games(
     if pool not in (None, *POOLS):
         raise CallError(f"pool {pool!r} is not one of {', '.join(POOLS)}")
     scoring = Scoring.of(engine, nodes, model, calibration, stockfish)
+    if caution := scoring.calibration.caution(scoring.setting):
+        warnings.warn(caution, CalibrationWarning, stacklevel=2)
     games = read_games(text, pool)
     if text.strip() and not len(games):
         raise CallError("the text holds no chess game: give the games themselves, not a path")

@@ -2,50 +2,38 @@
 
 import signal
 import sys
-from datetime import datetime
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from games.names import POOLS
-from games.time_control import TIME_CLASSES
 from jobs.display import say, show_games, show_summary
 from jobs.errors import CallError, JobError
-from jobs.layout import DEVICES
-from ratingnet.catalogue import GAME_MODELS, PUZZLES
-from strength.budgets import ENGINE_SETTINGS
+from jobs.options import (
+    AUTO,
+    STANDARD,
+    Address,
+    AllowUnfinished,
+    Calibration,
+    Day,
+    Device,
+    Engine,
+    EngineSetting,
+    Inputs,
+    Method,
+    Model,
+    ModelKind,
+    Nodes,
+    Out,
+    Overwrite,
+    Pool,
+    PoolName,
+    ScoredInputs,
+    Stockfish,
+    TimeClass,
+)
 
 _MOST_GAMES_SHOWN = 20
-_DATE_FORMATS = ["%Y-%m-%d", "%Y.%m.%d", "%Y/%m/%d"]
-
-EngineSetting = StrEnum("EngineSetting", ENGINE_SETTINGS)  # type: ignore[misc]
-TimeClass = StrEnum("TimeClass", TIME_CLASSES)  # type: ignore[misc]
-PoolName = StrEnum("PoolName", POOLS)  # type: ignore[misc]
-ModelKind = StrEnum("ModelKind", [*GAME_MODELS, PUZZLES])  # type: ignore[misc]
-DeviceName = StrEnum("DeviceName", DEVICES)  # type: ignore[misc]
-_AUTO, _STANDARD = DeviceName["auto"], EngineSetting["standard"]
-
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")]
-Out = Annotated[str, Option("--out", metavar="OUT", help="A folder or URL.")]
-Engine = Annotated[
-    EngineSetting, Option(help="Where move quality comes from.", case_sensitive=False)
-]
-Nodes = Annotated[int | None, Option(help="Nodes a position, in place of the setting's own.")]
-Stockfish = Annotated[
-    str | None, Option(metavar="PATH", help="Else STOCKFISH_PATH, PATH, /usr/games.")
-]
-Model = Annotated[str, Option(metavar="NAME|PATH", help="default, paper, paper-noclock or a file.")]
-Device = Annotated[DeviceName, Option(help="auto takes a GPU where there is one.")]
-Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Else Ray starts here.")]
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace earlier output; do not continue it.")
-]
-Day = Annotated[
-    datetime | None,
-    Option(metavar="DATE", formats=_DATE_FORMATS, help="YYYY-MM-DD in UTC, itself included."),
-]
 
 app = typer.Typer(
     add_completion=False,
@@ -64,14 +52,12 @@ def plyscore() -> None:
 def score(
     inputs: Inputs,
     out: Out,
-    engine: Engine = _STANDARD,
+    engine: Engine = STANDARD,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
-    calibration: Annotated[
-        str, Option(metavar="NAME|PATH", help="default, pawnbook or a file.")
-    ] = "default",
-    device: Device = _AUTO,
+    calibration: Calibration = "default",
+    device: Device = AUTO,
     address: Address = None,
     overwrite: Overwrite = False,
     sample: Annotated[float | None, Option(metavar="FRACTION", help="Of the games.")] = None,
@@ -82,9 +68,7 @@ def score(
     ] = None,
     since: Day = None,
     until: Day = None,
-    pool: Annotated[
-        PoolName | None, Option(help="Whose ratings games with no link hold.", case_sensitive=False)
-    ] = None,
+    pool: Pool = None,
 ) -> None:
     """Score games and write them as Parquet. The same command continues a stopped run."""
     if sample is not None and not 0 < sample <= 1:
@@ -103,6 +87,8 @@ def score(
         sample, seed, players, classes, since and since.date(), until and until.date()
     )
     scoring = Scoring.of(str(engine), nodes, model, calibration, stockfish)
+    if caution := scoring.calibration.caution(scoring.setting):
+        say(caution, stderr=True)
     output = Output(Location.of(out))
     job = ScoreJob(output, scoring, filters, pool and str(pool), str(device), address)
     record = job.run(inputs, overwrite)
@@ -110,6 +96,126 @@ def score(
         show_games(output.games().to_pylist())
     show_summary(record, str(output.root))
     _fail_if_damaged(record["damaged_files"])
+
+
+@app.command()
+def players(
+    scored: ScoredInputs,
+    out: Out,
+    player: Annotated[str | None, Option(metavar="NAME", help="Show this one's history.")] = None,
+    exclude: Annotated[
+        str | None, Option(metavar="FILE", help="Ids or links of games that change nothing.")
+    ] = None,
+    calibration: Annotated[
+        str | None, Option(metavar="NAME|PATH", help="Else the one that each run was scored with.")
+    ] = None,
+    allow_unfinished: AllowUnfinished = False,
+    address: Address = None,
+) -> None:
+    """Follow each player's rating, strength, Elo and Glicko-2 from game to game."""
+    from jobs.exclusions import read_exclusions
+    from jobs.player_tables import show_players
+    from jobs.players import PlayersJob
+    from jobs.scored import Scored
+    from jobs.storage import Location
+
+    runs, excluded = (
+        Scored.of(scored, allow_unfinished),
+        read_exclusions(exclude) if exclude else [],
+    )
+    job = PlayersJob(Location.of(out), calibration, excluded, player, address)
+    show_players(job.run(runs), player, excluded, str(job.out / "players.parquet"))
+
+
+@app.command()
+def calibrate(
+    scored: ScoredInputs,
+    out: Out,
+    method: Annotated[
+        Method, Option(help="pawnbook is its own refit; reference fits only what sweep needs.")
+    ] = Method.default,
+    pool: Annotated[
+        PoolName | None, Option(help="Else the commonest.", case_sensitive=False)
+    ] = None,
+    population: Annotated[
+        list[str] | None, Option(metavar="SCORED", help="Unselected games, if the others are not.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="Chooses the sample.")] = 0,
+    per_player: Annotated[
+        int, Option(min=1, metavar="N", help="The most games of one player in a time class.")
+    ] = 20,
+    per_stratum: Annotated[
+        int,
+        Option(
+            min=10, max=100_000, metavar="N", help="The most sides of a rating band and time class."
+        ),
+    ] = 5_000,
+    allow_unfinished: AllowUnfinished = False,
+    address: Address = None,
+) -> None:
+    """Fit the strength scale and the sweep's reference, and add them to OUT/strength-model.json."""
+    from jobs.calibrate import CalibrateJob
+    from jobs.scored import Scored
+    from jobs.storage import Location
+    from strength.sampling import Design
+
+    design = Design(seed, per_player, per_stratum)
+    CalibrateJob(Location.of(out), str(method), design, pool and str(pool), address).run(
+        Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished)
+    )
+
+
+@app.command()
+def sweep(
+    scored: ScoredInputs,
+    out: Out,
+    deep: Annotated[
+        int | None,
+        Option(
+            min=0,
+            max=10_000,
+            metavar="N",
+            help="Top players to analyse again. Else the flagged, up to 20.",
+        ),
+    ] = None,
+    calibration: Annotated[
+        str, Option(metavar="PATH", help="A file from calibrate, perhaps with @VERSION.")
+    ] = "default",
+    nodes: Annotated[int | None, Option(help="For the second stage.")] = None,
+    stockfish: Stockfish = None,
+    allow_unfinished: AllowUnfinished = False,
+    address: Address = None,
+) -> None:
+    """Rank players by how unlike honest ones they play. The same command resumes."""
+    from jobs.scored import Scored
+    from jobs.storage import Location
+    from jobs.sweep.findings import show_findings
+    from jobs.sweep.job import SweepJob
+
+    job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address)
+    show_findings(job.run(Scored.of(scored, allow_unfinished)), str(job.out / "report.html"))
+
+
+@app.command()
+def show(
+    file: Annotated[str, Argument(metavar="FILE", help="A file of games, or scored output.")],
+    game: Annotated[int, Option(min=1, metavar="N", help="Which game, from 1.")] = 1,
+    out: Annotated[
+        str | None, Option("--out", metavar="PAGE.html", help="Also write its page.")
+    ] = None,
+    engine: Engine = STANDARD,
+    nodes: Nodes = None,
+    stockfish: Stockfish = None,
+    model: Model = "default",
+    calibration: Calibration = "default",
+) -> None:
+    """Score one game in this process, and show its estimates and turning points."""
+    from jobs.scoring import Scoring
+    from jobs.show import show_game
+
+    show_game(
+        file, game, out, lambda: Scoring.of(str(engine), nodes, model, calibration, stockfish)
+    )
 
 
 @app.command()
@@ -137,7 +243,7 @@ def train(
     workers: Annotated[
         int | None, Option(min=1, metavar="N", help="Else one for each GPU, or one.")
     ] = None,
-    device: Device = _AUTO,
+    device: Device = AUTO,
     address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -179,7 +285,7 @@ def evaluate(
     out: Annotated[
         str, Option("--out", metavar="OUT", help="For the figures and plots.")
     ] = "plyscore-evaluation",
-    device: Device = _AUTO,
+    device: Device = AUTO,
     address: Address = None,
 ) -> None:
     """Compare a model's ratings with the true ones."""
@@ -198,7 +304,7 @@ def puzzles(
     ],
     out: Out,
     model: Annotated[str, Option(metavar="NAME|PATH", help="puzzles or a file.")] = "puzzles",
-    device: Device = _AUTO,
+    device: Device = AUTO,
     address: Address = None,
 ) -> None:
     """Rate puzzles from their positions and moves, into OUT/puzzles.parquet."""

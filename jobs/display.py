@@ -85,9 +85,9 @@ def _side(game: dict[str, Any], colour: str) -> list[object]:
     ]
 
 
-def show_games(games: list[dict[str, Any]]) -> None:
+def show_games(games: list[dict[str, Any]], first: int = 1) -> None:
     rows = []
-    for number, game in enumerate(games, 1):
+    for number, game in enumerate(games, first):
         rows += [[number, *_side(game, "white")], [None, *_side(game, "black")]]
     show_table(None, ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy"], rows)
 

@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from games.columns import floats
 from jobs import plots
-from jobs.corpus import Corpus, Piece, ScoredFile, read_piece
+from jobs.corpus import Corpus, Piece, read_piece
 from jobs.display import progress, say
 from jobs.errors import CallError, JobError
 from jobs.evaluation_tables import show_errors, show_game_figures
 from jobs.puzzles import rate_puzzles
 from jobs.runner import run_stages
+from jobs.scored import ScoredFile
 from jobs.scoring import Scoring, find_model
 from jobs.shards import ShardSizes
 from jobs.stages import QualityStage, RatingStage

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from games.columns import mask_of
 from games.jit import Array
+from games.people import folded
 from games.schema import COLOURS, TIMESTAMP
 
 
@@ -18,10 +19,6 @@ def _draws(games: pa.Table, seed: int) -> Array:
     keys = (f"{seed}:{game_id}".encode() for game_id in games["game_id"].to_pylist())
     digests = b"".join(hashlib.blake2b(key, digest_size=4).digest() for key in keys)
     return np.frombuffer(digests, "<u4") / 2**32
-
-
-def _folded(names: pa.Array) -> pa.Array:
-    return pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(names), "NFKC"))
 
 
 def _moment(day: date, hour: time) -> pa.Scalar:
@@ -47,8 +44,8 @@ class Filters:
         if self.sample is not None:
             wanted &= _draws(games, self.seed) < self.sample
         if self.players:
-            names = _folded(pa.array(self.players))
-            wanted &= mask_of(pc.or_(*(pc.is_in(_folded(games[c]), names) for c in COLOURS)))
+            names = folded(pa.array(self.players))
+            wanted &= mask_of(pc.or_(*(pc.is_in(folded(games[c]), names) for c in COLOURS)))
         if self.time_classes:
             wanted &= mask_of(pc.is_in(games["time_class"], pa.array(self.time_classes)))
         if self.since:

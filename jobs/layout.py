@@ -53,8 +53,12 @@ def _gpu_raters(cpus: int, gpus: int, work: Work) -> Pool:
     return Pool(min(wanted, gpus * sharing), gpus=math.floor(100 / sharing) / 100)
 
 
+def cpus_of(resources: dict[str, float]) -> int:
+    return max(int(resources.get("CPU", 0)), 1)
+
+
 def _cpus_and_gpus(resources: dict[str, float], device: str) -> tuple[int, int]:
-    cpus, gpus = max(int(resources.get("CPU", 0)), 1), int(resources.get("GPU", 0))
+    cpus, gpus = cpus_of(resources), int(resources.get("GPU", 0))
     if device not in DEVICES:
         raise CallError(f"--device {device} is not one of {', '.join(DEVICES)}")
     if device == "cuda" and not gpus:

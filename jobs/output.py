@@ -8,15 +8,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from jobs.errors import CallError, JobError
+from jobs.parquet import parquet_bytes, parquet_table
+from jobs.scratch import WORK
 from jobs.shards import Receipt, Shard
 from jobs.stages import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
 from jobs.storage import Info, Location, explained, read_all
 
 FORMAT_VERSION = 1
-GAMES, REJECTED, WORK, RECORD = "games", "rejected", "_work", "run.json"
+GAMES, REJECTED, RECORD = "games", "rejected", "run.json"
 _EMPTY = "part-empty"
 _OUR_FILE = re.compile(r"part-(\d+-\d+|empty)\.(parquet|json)|\.[0-9a-f]{32}\.tmp")
 # What must be the same for a run to be continued, and how a message names it.
@@ -29,19 +30,6 @@ _IDENTITY = {
     "model": "another model",
     "calibration": "another calibration",
 }
-
-
-def parquet_bytes(table: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    plain = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-    pq.write_table(
-        table, sink, compression="zstd", write_statistics=[n for n in plain if n != "text"]
-    )
-    return memoryview(sink.getvalue())
-
-
-def parquet_table(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
 
 
 @dataclass(frozen=True)

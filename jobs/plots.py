@@ -1,4 +1,4 @@
-"""The plots of `evaluate`, as PNG."""
+"""Plots of errors, as PNG."""
 
 import io
 
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from games.jit import Array
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=130, bbox_inches="tight")
     return file.getvalue()
@@ -24,7 +24,7 @@ def error_by_ply(errors: dict[int, float], error_of_mean: float) -> bytes:
     )
     axes.set(xlabel="Plies seen", ylabel="Mean absolute error", ylim=(0, None))
     axes.legend(loc="lower left")
-    return _png(figure)
+    return png(figure)
 
 
 def predicted_against_true(truth: Array, ratings: Array) -> bytes:
@@ -37,4 +37,4 @@ def predicted_against_true(truth: Array, ratings: Array) -> bytes:
     axes.plot(ends, ends, color="grey", linestyle="--")
     axes.set(xlabel="True rating", ylabel="Predicted rating", aspect="equal")
     figure.colorbar(cells, label="Count")
-    return _png(figure)
+    return png(figure)

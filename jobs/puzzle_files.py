@@ -7,14 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from games.containers import unwrap
-from games.entries import text_blocks
 from games.faults import DamagedFileError
 from games.headers import read_rating
-from games.ranges import read_chunks
 from jobs.errors import CallError, JobError
 from jobs.inputs import InputFile, find_inputs
 from jobs.storage import Location, explained
+from jobs.text_files import numbered_lines
 
 ROW_COLUMNS = pa.schema(
     {
@@ -29,16 +27,6 @@ ROW_COLUMNS = pa.schema(
 _HEADINGS = ("puzzleid", "fen", "moves", "rating")  # also the order in a file with no header
 _TABLE_ROWS, _MOST_TITLE_LINES = 1024, 20
 _BOARD = re.compile(r"(\w{1,8}/){7}\w")
-
-
-def _lines(location: Location) -> Iterator[tuple[int, str]]:
-    with location.open() as file:
-        for _, chunks in unwrap(read_chunks(file)):
-            held, numbers = "", itertools.count(1)
-            for block in itertools.chain(text_blocks(chunks), [b"\n"]):
-                # A CR at a block's end waits for its LF.
-                *lines, held = re.split(r"\r\n|\n|\r(?!\Z)", held + block.decode())
-                yield from ((next(numbers), line.lstrip("\ufeff")) for line in lines)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -59,7 +47,7 @@ def _header_places(cells: list[str]) -> list[int | None] | None:
 
 def _rows(location: Location) -> Iterator[tuple[object, ...]]:
     source, delimiter, places = str(location), "", list[int | None](range(len(_HEADINGS)))
-    for number, line in _lines(location):
+    for number, line in numbered_lines(location):
         has_board = _BOARD.search(line)
         if not line.strip(' \t,;"'):
             continue

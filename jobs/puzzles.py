@@ -8,7 +8,7 @@ import pyarrow as pa
 from jobs.corpus import Corpus, read_piece
 from jobs.display import progress, say
 from jobs.errors import CallError, JobError
-from jobs.output import parquet_bytes, parquet_table
+from jobs.parquet import parquet_bytes, parquet_table
 from jobs.runner import Stage, run_stages
 from jobs.scoring import choose_model
 from jobs.storage import Location, explained

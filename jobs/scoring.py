@@ -1,10 +1,11 @@
 """The choices that decide a game's scores, checked before any work starts."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
+from jobs.calibrations import Calibration
 from jobs.errors import CallError
-from jobs.storage import Location, explained
+from jobs.storage import Location, read_chosen_file
 from ratingnet.catalogue import (
     DEFAULT,
     GAME_MODELS,
@@ -14,39 +15,17 @@ from ratingnet.catalogue import (
     ModelError,
     ModelFile,
 )
-from strength.budgets import EMBEDDED, ENGINE_SETTINGS, LEAST_NODES, MOST_NODES, Budget, budget_of
-from strength.calibration import (
-    Calibration,
-    CalibrationError,
-    Fitted,
-    Pawnbook,
-    default_calibration,
-    for_budget,
-    read_calibrations,
-)
+from strength.budgets import ENGINE_SETTINGS, LEAST_NODES, MOST_NODES, OFF, Budget, budget_of
+from strength.calibration import Setting
 from strength.engine import EngineError, engine_name, find_stockfish
-
-_MOST_FILE_BYTES = 256 << 20
-
-
-def _chosen_file(flag: str, given: str, names: tuple[str, ...]) -> bytes:
-    location = Location.of(given)
-    with explained(f"read {location}"):
-        info = location.info()
-        if not info or info["type"] != "file":
-            raise CallError(f"{flag} {location} is not a file: give one, or {', '.join(names)}")
-        if (info["size"] or 0) > _MOST_FILE_BYTES:
-            raise CallError(
-                f"{flag} {location} is over {_MOST_FILE_BYTES >> 20} MiB: check the path"
-            )
-        return location.read()
 
 
 def find_model(given: str, flag: str = "--model") -> tuple[str, ModelFile]:
     """The name of the shipped model that it is built like, and its file."""
     if given in (*GAME_MODELS, PUZZLES):
         return given, ModelFile.shipped(given)
-    file = ModelFile(str(Location.of(given)), _chosen_file(flag, given, (*GAME_MODELS, PUZZLES)))
+    location = Location.of(given)
+    file = ModelFile(str(location), read_chosen_file(flag, location, (*GAME_MODELS, PUZZLES)))
     from ratingnet.models import load_model  # torch is slow to import
 
     try:
@@ -76,25 +55,12 @@ def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | 
     return kind or start_kind, file
 
 
-def _choose_calibration(given: str, budget: Budget | None) -> Calibration:
-    nodes = budget.nodes if budget else None
-    if given == Pawnbook.version:
-        return Pawnbook()
-    if given == DEFAULT:
-        return default_calibration(nodes)
-    data = _chosen_file("--calibration", given, (DEFAULT, Pawnbook.version))
-    try:
-        return for_budget(read_calibrations(data), nodes)
-    except CalibrationError as error:
-        raise CallError(f"cannot use --calibration {Location.of(given)}: {error}") from None
-
-
 @dataclass(frozen=True)
 class Scoring:
     engine: str
     budget: Budget | None
     stockfish: str | None  # as the user named it; each worker finds its own
-    engine_name: str | None
+    setting: Setting
     model: ModelFile
     calibration: Calibration
 
@@ -109,7 +75,7 @@ class Scoring:
     ) -> "Scoring":
         if engine not in ENGINE_SETTINGS:
             raise CallError(f"--engine {engine} is not one of {', '.join(ENGINE_SETTINGS)}")
-        budget, name = budget_of(engine, nodes), None
+        budget, name = budget_of(engine, nodes), engine
         if nodes is not None and not budget:
             raise CallError(f"--nodes has no use with --engine {engine}: leave one out")
         if nodes is not None and not LEAST_NODES <= nodes <= MOST_NODES:
@@ -120,22 +86,14 @@ class Scoring:
             except EngineError as error:
                 raise CallError(str(error)) from None
             stockfish = stockfish and found
-        return cls(
-            engine,
-            budget,
-            stockfish,
-            name,
-            choose_model(model),
-            _choose_calibration(calibration, budget),
-        )
+        setting = Setting(name=name, **(budget._asdict() if budget else {}))
+        chosen = choose_model(model), Calibration.choose(calibration, setting)
+        return cls(engine, budget, stockfish, setting, *chosen)
 
     def record(self) -> dict[str, Any]:
         """For run.json. A run is continued only if these are the same."""
-        budget = self.budget._asdict() if self.budget else {}
-        fit = self.calibration
-        calibration = asdict(fit) if isinstance(fit, Fitted) else {"version": fit.version}
         return {
-            "engine": {"setting": self.engine, "name": self.engine_name, **budget},
+            "engine": {"setting": self.engine, **self.setting.model_dump()},
             "model": {"name": self.model.name, "version": self.model.version},
-            "calibration": calibration if self.budget or self.engine == EMBEDDED else None,
+            "calibration": None if self.engine == OFF else self.calibration.record(),
         }

@@ -3,12 +3,13 @@
 import pyarrow as pa
 
 from games.columns import with_columns
+from games.replay import Replay
 from games.schema import GAME_COLUMNS, REJECTION_COLUMNS
 from jobs.errors import JobError
 from jobs.scoring import Scoring
 from ratingnet.schema import RATING_COLUMNS
 from strength.analysis import Analyser, use_embedded
-from strength.budgets import EMBEDDED, OFF
+from strength.budgets import OFF
 from strength.engine import EngineError, engine_name, find_stockfish
 from strength.quality import add_quality
 from strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
@@ -24,8 +25,8 @@ def _worker_stockfish(scoring: Scoring) -> str:
         name = engine_name(path := find_stockfish(scoring.stockfish))
     except EngineError as error:
         raise JobError(f"on a worker: {error}") from None
-    if name != scoring.engine_name:
-        raise JobError(f"a worker has {name}, not {scoring.engine_name}: install one version")
+    if name != scoring.setting.name:
+        raise JobError(f"a worker has {name}, not {scoring.setting.name}: install one version")
     return path
 
 
@@ -39,9 +40,13 @@ class QualityStage:
     def __call__(self, games: pa.Table) -> pa.Table:
         if self._scoring.engine == OFF or not len(games):
             return with_columns(games, {}, pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS]))
-        assert self._analyser or self._scoring.engine == EMBEDDED
-        games = self._analyser(games) if self._analyser else use_embedded(games)
-        return add_quality(games, self._scoring.calibration)
+        scale = self._scoring.calibration.scale
+        if not self._analyser:
+            return add_quality(use_embedded(games, replay := Replay.of(games)), scale, replay)
+        try:
+            return add_quality(self._analyser(games), scale)
+        except EngineError as error:
+            raise JobError(f"{error}, even in the start position: check its build") from None
 
 
 class RatingStage:

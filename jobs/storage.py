@@ -20,7 +20,7 @@ from jobs.errors import CallError, JobError, without_secrets
 Info = dict[str, Any]
 
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
-_READ_AHEAD = 4 << 20
+_READ_AHEAD, _MOST_CHOSEN_BYTES = 4 << 20, 256 << 20
 _ADVICE = {
     "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
     "PartialCredentialsError": "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -42,7 +42,7 @@ class Location:
         if not (text := str(text)):
             raise CallError("a path is empty: name a file or folder")
         text = text.removeprefix("file://")
-        return cls(text if "://" in text else os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
 
     def __repr__(self) -> str:
         return (
@@ -65,6 +65,10 @@ class Location:
     @property
     def name(self) -> str:
         return posixpath.basename(self.url)
+
+    @property
+    def parent(self) -> "Location":
+        return Location(posixpath.dirname(self.url))
 
     def _resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if self.is_local:
@@ -129,6 +133,12 @@ class Location:
         with contextlib.suppress(FileNotFoundError):
             system.rm_file(path)
 
+    def remove_if_empty(self) -> None:
+        """An object store has no folders to remove."""
+        if self.is_local:
+            with contextlib.suppress(OSError):
+                Path(self.url).rmdir()
+
 
 def _in_either_case(letter: re.Match[str]) -> str:
     in_extension = "." in letter.string[: letter.start()].rpartition("/")[2]
@@ -154,17 +164,27 @@ def _local_files(folder: str) -> dict[str, Info]:
     return found
 
 
-def read_all(locations: Sequence[Location]) -> list[bytes]:
-    """Small files of one file system, fetched side by side where it can do that."""
-    system = locations[0]._resolved()[0] if locations else None
-    if not (system and system.async_impl):
-        return [location.read() for location in locations]
+def read_ranges(locations: Sequence[Location], ranges: Sequence[tuple[Any, ...]]) -> list[bytes]:
+    """A start and an end in each of some files of one system, side by side where it can do that."""
+    if not locations:
+        return []
+    system = locations[0]._resolved()[0]
     paths = [system._strip_protocol(location.url) for location in locations]
-    contents = system.cat_ranges(paths, None, None, batch_size=32)
+    starts, ends = map(list, zip(*ranges, strict=True))
+    contents = system.cat_ranges(
+        paths, starts, ends, **({"batch_size": 32} if system.async_impl else {})
+    )
     for content in contents:
         if isinstance(content, Exception):
             raise content
     return contents
+
+
+def read_all(locations: Sequence[Location]) -> list[bytes]:
+    system = locations[0]._resolved()[0] if locations else None
+    if not (system and system.async_impl):
+        return [location.read() for location in locations]
+    return read_ranges(locations, [(None, None)] * len(locations))
 
 
 @contextlib.contextmanager
@@ -178,3 +198,17 @@ def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         advice = _ADVICE.get(type(error).__name__)
         raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None
+
+
+def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
+    """The file that an option names. `names` are the other things that it may be given."""
+    with explained(f"read {location}"):
+        info = location.info()
+        if not info or info["type"] != "file":
+            advice = f"give one, or {', '.join(names)}" if names else "check the path"
+            raise CallError(f"{flag} {location} is not a file: {advice}")
+        if (info["size"] or 0) > _MOST_CHOSEN_BYTES:
+            raise CallError(
+                f"{flag} {location} is over {_MOST_CHOSEN_BYTES >> 20} MiB: check the path"
+            )
+        return location.read()

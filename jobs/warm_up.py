@@ -39,13 +39,26 @@ def compile_once() -> None:
         subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
 
 
+def _compile_statistics(scored: pa.Table) -> None:
+    from strength.careers import Careers
+    from strength.fairplay.measures import with_measures
+    from strength.history.table import histories, history_sides
+
+    with_measures(scored)
+    sides = history_sides(scored, None, pa.array([], pa.string()))
+    histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))
+
+
 def _compile() -> None:
     from jobs.api import score_games
     from ratingnet.models import load_model
     from ratingnet.puzzles.rater import PuzzleRater
 
     for model in (DEFAULT, PAPER):
-        score_games(_GAME, engine="embedded", model=model, device="cpu")
+        scored = score_games(
+            _GAME, engine="embedded", calibration="pawnbook", model=model, device="cpu"
+        )
+    _compile_statistics(scored)
     parse_and_rate = PuzzleRater(load_model(ModelFile.shipped(PUZZLES)))
     parse_and_rate(pa.table({"fen": [chess.STARTING_FEN], "line": ["e2e4 e7e5"]}))
     _stamp().touch()

@@ -30,6 +30,7 @@ class Estimates(NamedTuple):
     whole: Array
     sd: Array  # of `whole`, before calibration
     own: Array  # from the side's own moves
+    prior: Array  # the mean and sd of a rating before any move, in place of the colours
 
 
 def standardised(ratings: Ratings) -> Ratings:
@@ -63,10 +64,13 @@ def about_both(evidence: Tensor, prior: Tensor) -> Belief:
     return Belief(means, (level.variance + lead.variance)[..., None].expand_as(means))
 
 
+def before_any_move(prior: Tensor) -> Belief:
+    return Belief(prior[..., LEVEL_MEAN], prior[..., LEVEL_SD] ** 2 + prior[..., LEAD_SD] ** 2)
+
+
 def about_each(evidence: Tensor, prior: Tensor) -> Belief:
     """From each colour's evidence (... x 2 x 2) on its own rating, with no word of the other's."""
-    variance = prior[..., LEVEL_SD, None] ** 2 + prior[..., LEAD_SD, None] ** 2
-    return update(evidence, prior[..., LEVEL_MEAN, None], variance)
+    return update(evidence, *before_any_move(prior[..., None, :]))
 
 
 def given_opponent(evidence: Tensor, prior: Tensor, opponents: Tensor) -> Belief:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import torch
 
-from ratingnet.beliefs import Estimates, about_both, about_each
+from ratingnet.beliefs import Estimates, about_both, about_each, before_any_move
 from ratingnet.causal import CausalNetwork
 from ratingnet.hardware import low_precision, plies_per_batch
 from ratingnet.sequences import at_last_move
@@ -18,7 +18,7 @@ class FastCausalNetwork:
     def __call__(self, games: pa.Table) -> Estimates:
         inputs = self._network.inputs(games).to(self._device)
         trajectories = torch.empty((int(inputs.plies.sum()) + 1, 2), device=self._device)
-        by_game = torch.empty((3, len(games), 2), device=self._device)
+        by_game = torch.empty((4, len(games), 2), device=self._device)
         for chosen in inputs.by_length(plies_per_batch(self._device)):
             batch = inputs.batch(chosen)
             evidence, prior = self._network(batch), self._network.prior[batch["control"]]
@@ -26,5 +26,13 @@ class FastCausalNetwork:
             trajectories[places] = about_both(evidence.so_far, prior[:, None]).mean
             whole = about_both(evidence.whole, prior)
             own = about_each(at_last_move(evidence.own, batch), prior)
-            by_game[:, batch["rows"]] = torch.stack([whole.mean, whole.variance.sqrt(), own.mean])
+            mean, variance = before_any_move(prior)
+            by_game[:, batch["rows"]] = torch.stack(
+                [
+                    whole.mean,
+                    whole.variance.sqrt(),
+                    own.mean,
+                    torch.stack([mean, variance.sqrt()], 1),
+                ]
+            )
         return Estimates(trajectories[:-1].cpu().numpy(), *by_game.cpu().numpy())

@@ -8,7 +8,7 @@ import torch
 
 from games.columns import lists, mask_of, numbers, offsets_of, with_columns
 from games.schema import COLOURS
-from ratingnet.beliefs import Estimates, in_points
+from ratingnet.beliefs import RATING_SD, Estimates, in_points
 from ratingnet.catalogue import ModelError
 from ratingnet.causal import CausalNetwork
 from ratingnet.causal_fast import FastCausalNetwork
@@ -52,4 +52,10 @@ class Rater:
             for name, both in values.items():
                 points = numbers(in_points(both[:, side]).round(), pa.float32())
                 columns[f"{colour}_{name}"] = points.take(rows)
+        mean, sd = estimates.prior.T
+        for name, prior in {
+            "prior_rating": in_points(mean),
+            "prior_rating_sd": sd * RATING_SD,
+        }.items():
+            columns[name] = numbers(prior.round(), pa.float32()).take(rows)
         return with_columns(games, columns, RATING_COLUMNS)

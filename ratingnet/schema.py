@@ -16,6 +16,7 @@ _OF_EACH_SIDE = {
 }
 RATING_COLUMNS = pa.schema(
     {f"{colour}_{name}": kind for name, kind in _OF_EACH_SIDE.items() for colour in COLOURS}
+    | {"prior_rating": pa.float32(), "prior_rating_sd": pa.float32()}
 )
 
 _SHOWN = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_control"]

@@ -4,14 +4,27 @@ from typing import NamedTuple
 
 OFF, EMBEDDED = "off", "embedded"
 LEAST_NODES, MOST_NODES = 100, 10**9
+# With fewer, a search often ends before it has seen the simplest reply, and every move looks bad.
+_LEAST_WHILE_UNDECIDED = 450
+# The share of the budget that a position gets, while the lead is under so many centipawns. It
+# peaks again near 600, where a score decides whether a move counts.
+_SHARE_BY_LEAD = ((80, 0.9), (350, 1.15), (480, 0.9), (750, 1.2), (1200, 0.25))
+_LEAST_SHARE, DECIDED_LEAD = 0.1, 750
 
 
 class Budget(NamedTuple):
-    nodes: int  # for each position
+    nodes: int  # for a usual position
     lines: int = 1
 
+    def nodes_for(self, lead: float, is_forced: bool = False) -> int:
+        """Few where little can be lost: when the game is decided, or there is one legal move."""
+        share = next((share for most, share in _SHARE_BY_LEAD if lead < most), _LEAST_SHARE)
+        if is_forced or lead >= DECIDED_LEAD:
+            return max(round(self.nodes * (_LEAST_SHARE if is_forced else share)), LEAST_NODES)
+        return max(round(self.nodes * share), _LEAST_WHILE_UNDECIDED * self.lines)
 
-BUDGETS = {"standard": Budget(5_000), "quick": Budget(1_000), "deep": Budget(200_000, lines=3)}
+
+BUDGETS = {"standard": Budget(2_400), "quick": Budget(400), "deep": Budget(15_000, lines=3)}
 ENGINE_SETTINGS = (*BUDGETS, EMBEDDED, OFF)
 
 

@@ -1,139 +1,122 @@
-"""From a side's average scaled error (ASE) to a strength in rating points."""
+"""strength-model.json: its versions, and which of them suits a run."""
 
 import json
-import math
-from dataclasses import asdict, dataclass, replace
+from datetime import date
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Annotated
 
-import numpy as np
-import pyarrow as pa
+from pydantic import Field, PositiveInt
 
-from games.columns import distinct
-from games.jit import Array
+from strength.budgets import OFF
+from strength.fairplay.reference import Reference
+from strength.scales import Scale
+from strength.stored import Stored
 
 FORMAT_VERSION = 1
-ANY_CLASS = "any"
-CENTRE = 1500  # the rating at which a class's ASE is stated
-DEEP_NODES = 250_000  # a site's own evaluations count as this budget
+MODEL_FILE = "strength-model.json"
+_SITE_NODES = 250_000  # a site's own evaluations count as this budget
 _FARTHEST_BUDGET = 4  # times more or fewer nodes than a fit was made with
 
 
 class CalibrationError(Exception):
-    """A calibration cannot be read, or does not suit the run."""
+    """A calibration cannot be made or read, or does not suit the run."""
 
 
-class Evidence(NamedTuple):
-    """Arrays of games by colours."""
+class Setting(Stored, frozen=True):
+    """Where the scores of some games came from."""
 
-    ase: Array
-    ase_sd: Array
-    eligible_plies: Array
-    centipawn_scale: Array | float = 1.0
+    name: str  # Stockfish and its version, embedded or off
+    nodes: PositiveInt | None = None
+    lines: PositiveInt | None = None
 
+    def __str__(self) -> str:
+        if not self.nodes:
+            return f"--engine {self.name}"
+        lines = f" and {self.lines} lines" if self.lines != 1 else ""
+        return f"{self.name} at {self.nodes:,} nodes{lines}"
 
-def on_todays_scale(ase: Array, centipawn_scale: Array | float) -> Array:
-    """Losses are capped and logged, so ASE grows more slowly than the centipawn."""
-    return ase / centipawn_scale**0.47
+    def has_budget_of(self, other: "Setting") -> bool:
+        same = (self.nodes, self.lines) == (other.nodes, other.lines)
+        return same and (self.name == OFF) == (other.name == OFF)
 
-
-def _rounded(values: Array) -> Array:
-    return np.floor(values + 0.5)  # halves go up, as in the JavaScript of the source
-
-
-class Pawnbook:
-    """pawnbook's line, to the digit. It came from two bot games, and is wrong for people."""
-
-    version = "pawnbook"
-
-    def estimate(self, evidence: Evidence, time_classes: pa.Array) -> tuple[Array, Array]:
-        strength = np.clip(1600 - 6500 * (evidence.ase - 0.2638), 600, 2900)
-        error = 6500 * evidence.ase_sd / np.sqrt(evidence.eligible_plies)
-        return _rounded(strength), _rounded(error)
+    def distance(self, other: "Setting") -> float:
+        """The ratio of the nodes that each line gets."""
+        first, second = (
+            min(each.nodes / (each.lines or 1), _SITE_NODES) if each.nodes else _SITE_NODES
+            for each in (self, other)
+        )
+        return max(first / second, second / first)
 
 
-class TimeClassFit(NamedTuple):
-    ase_at_centre: float
-    mean_rating: float
-    rating_sd: float
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """ASE is normal around a line in the rating, and ratings are normal in each time class."""
-
-    version: str
-    pool: str
-    engine: str
-    nodes: int | None  # None for embedded evaluations
+class SampleCounts(Stored, frozen=True):
+    digest: str  # of the rows, the method and the population
+    seed: int
     sides: int
-    ase_per_point: float
-    game_variance: float
-    ply_variance: float
-    time_classes: dict[str, TimeClassFit]
-
-    def estimate(self, evidence: Evidence, time_classes: pa.Array) -> tuple[Array, Array]:
-        names, places = distinct(time_classes)
-        fits = [self.time_classes.get(name, self.time_classes[ANY_CLASS]) for name in names]
-        at_centre, mean, sd = np.reshape(fits, (-1, 3))[places].T[..., None]
-        # The game's own sd plays no part: a clean game has a small one by luck.
-        variance = self.game_variance + self.ply_variance / np.maximum(evidence.eligible_plies, 1)
-        precision = self.ase_per_point**2 / variance
-        ase = on_todays_scale(evidence.ase, evidence.centipawn_scale)
-        unshrunk = CENTRE + (ase - at_centre) / self.ase_per_point
-        combined = precision + sd**-2
-        strength = mean + (unshrunk - mean) * precision / combined
-        return _rounded(strength), _rounded(np.where(np.isnan(strength), np.nan, combined**-0.5))
+    players: int
+    drawn_from: int
+    by_time_class: dict[str, int]
 
 
-Calibration = Pawnbook | Fitted
+class HeldOut(Stored, frozen=True):
+    mae: float
+    mae_of_mean: float
+    within_se: float
 
 
-def calibration_json(versions: list[Fitted]) -> str:
-    records = [
-        asdict(fit) | {"time_classes": {name: c._asdict() for name, c in fit.time_classes.items()}}
-        for fit in versions
-    ]
-    return json.dumps({"format_version": FORMAT_VERSION, "versions": records}, indent=2) + "\n"
+class Drift(Stored, frozen=True):
+    """The new strengths less those of an earlier version, on the new sample."""
+
+    from_version: int
+    mean: float
+    mean_absolute: float
 
 
-def _read_version(record: dict[str, Any]) -> Fitted:
-    classes = {name: TimeClassFit(**fit) for name, fit in record["time_classes"].items()}
-    fit = replace(Fitted(**record), time_classes=classes)
-    positive = [-fit.ase_per_point, fit.game_variance + fit.ply_variance, fit.nodes or 1]
-    positive += [value for name in {ANY_CLASS, *classes} for value in classes[name]]
-    if not all(0 < value < math.inf for value in positive):
-        raise ValueError
-    return fit
+class Version(Stored, frozen=True):
+    version: PositiveInt
+    fitted_on: date
+    pool: str | None
+    engine: Setting
+    samples: SampleCounts
+    held_out: HeldOut | None
+    drift: Drift | None
+    scale: Annotated[Scale, Field(discriminator="method")] | None
+    reference: Reference | None  # for `sweep`
 
 
-def read_calibrations(data: bytes) -> list[Fitted]:
+class _Document(Stored, frozen=True):
+    format_version: int = FORMAT_VERSION
+    versions: list[Version]
+
+
+def calibration_json(versions: list[Version]) -> bytes:
+    return _Document(versions=versions).model_dump_json(indent=1).encode() + b"\n"
+
+
+def read_versions(data: bytes) -> list[Version]:
     try:
         document = json.loads(data)
         if document["format_version"] > FORMAT_VERSION:
             raise CalibrationError("it was written by a later plyscore: upgrade this one")
-        return [_read_version(record) for record in document["versions"]]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise CalibrationError("it is not a strength-model.json") from None
+        return _Document.model_validate(document).versions
+    except (ValueError, KeyError, TypeError):
+        raise CalibrationError(f"it is not a {MODEL_FILE}") from None
 
 
-def _distance(fit: Fitted, nodes: int | None) -> float:
-    first, second = (min(budget or DEEP_NODES, DEEP_NODES) for budget in (fit.nodes, nodes))
-    return max(first / second, second / first)
+def shipped_versions() -> list[Version]:
+    return read_versions((files("strength") / MODEL_FILE).read_bytes())
 
 
-def _nearest(versions: list[Fitted], nodes: int | None) -> Fitted:
-    return min(reversed(versions), key=lambda fit: _distance(fit, nodes))
-
-
-def for_budget(versions: list[Fitted], nodes: int | None) -> Fitted:
-    """The latest of the versions that were fitted nearest to this budget."""
-    near = [fit for fit in versions if _distance(fit, nodes) <= _FARTHEST_BUDGET]
+def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: bool) -> Version:
+    """The latest of the versions that were fitted nearest to this setting."""
+    near = [
+        version
+        for version in reversed(versions)
+        if version.scale
+        and (at_any_distance or version.engine.distance(engine) <= _FARTHEST_BUDGET)
+    ]
     if not near:
-        raise CalibrationError("none of its versions was fitted near this engine setting")
-    return _nearest(near, nodes)
-
-
-def default_calibration(nodes: int | None) -> Fitted:
-    versions = read_calibrations((files("strength") / "strength-model.json").read_bytes())
-    return _nearest(versions, nodes)
+        raise CalibrationError(f"it has no strength scale that was fitted near {engine}")
+    best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.name != engine.name))
+    if len({version.pool for version in near if version.engine == best.engine}) > 1:
+        raise CalibrationError("it has scales for several rating pools: choose one as PATH@VERSION")
+    return best

@@ -1,19 +1,21 @@
 """Finding Stockfish, and asking it about one position at a time."""
 
 import contextlib
+import math
 import os
 import re
+import select
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import psutil
 from stockfish import Stockfish, StockfishException
-
-from strength.budgets import Budget
 
 _INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
 _SECONDS_TO_START = 30
+PATIENCE, _SLOWEST_NODES_A_SECOND = 30, 5_000  # an engine that is silent for longer has hung
 _SCALE_VERSION = (15, 1)  # its centipawn changed here
 
 
@@ -27,6 +29,11 @@ class Line(NamedTuple):
     move: str
     score: int
     is_mate: bool
+
+    @property
+    def centipawns(self) -> float:
+        """Infinite for a mate. Mate in 0 means that the mover has lost."""
+        return (math.inf if self.score > 0 else -math.inf) if self.is_mate else self.score
 
 
 def find_stockfish(path: str | None = None) -> str:
@@ -59,13 +66,13 @@ def engine_name(path: str) -> str:
     return match[1].strip()
 
 
-def last_report(output: Iterable[str]) -> tuple[int, list[Line]]:
+def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
     """The depth and lines that the search ended on, even where a score is only a bound.
 
     A bound is the newer knowledge. The last finished depth flatters the mover, and so inflates ASE.
     """
     report: list[re.Match[str]] = []
-    for match in filter(None, map(_INFO.match, reversed(list(output)))):
+    for match in filter(None, map(_INFO.match, reversed(output))):
         report.insert(0, match)
         if match[2] == "1":
             return int(match[1]), [Line(m[5], int(m[4]), m[3] == "mate") for m in report]
@@ -78,41 +85,48 @@ class Engine(Stockfish):  # type: ignore[misc]
     The search call is ours: the library's costs round trips, and hides the game's history.
     """
 
-    def __init__(self, path: str, budget: Budget) -> None:
-        super().__init__(path, parameters={"MultiPV": budget.lines})
-        self._set_option("UCI_ShowWDL", False)
-        self._nodes = budget.nodes
+    def __init__(self, path: str, lines: int) -> None:
+        try:
+            super().__init__(path, parameters={"MultiPV": lines})
+        except (StockfishException, OSError) as error:
+            raise EngineError(f"Stockfish does not start: {error}") from None
 
     def new_game(self, chess960: bool) -> None:
         """Forget everything, so that no game's scores depend on the one before."""
-        try:
-            self._set_option("UCI_Chess960", chess960)
-            self.send_ucinewgame_command()
-        except (StockfishException, OSError):
-            raise EngineError("Stockfish stopped between games") from None
+        variant = f"setoption name UCI_Chess960 value {str(chess960).lower()}"
+        self._ask(f"{variant}\nucinewgame\nisready\n", b"readyok", PATIENCE)
 
-    def search(self, position: str) -> list[Line]:
+    def search(self, position: str, nodes: int) -> list[Line]:
         """The best lines in a position, given as UCI's `position` command takes it."""
-        depth, lines = last_report(self._ask(f"position {position}\ngo nodes {self._nodes}\n"))
+        seconds = PATIENCE + nodes / _SLOWEST_NODES_A_SECOND
+        output = self._ask(f"position {position}\ngo nodes {nodes}\n", b"bestmove", seconds)
+        depth, lines = last_report(output)
         if depth < 2:  # a first pass that runs out of nodes reports a score of 0
-            lines = last_report(self._ask("go depth 2\n"))[1]
+            lines = last_report(self._ask("go depth 2\n", b"bestmove", seconds))[1]
         if not lines:
             raise EngineError("Stockfish gave no score")
         return lines
 
-    def _ask(self, commands: str) -> Iterator[str]:
-        process = self._stockfish
+    def _ask(self, commands: str, last_word: bytes, seconds: float) -> list[str]:
+        process, output = self._stockfish, b""
         assert process.stdin and process.stdout
         with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(commands)
-            process.stdin.flush()
-        for line in process.stdout:
-            if line.startswith("bestmove"):
-                return
-            yield line
-        raise EngineError(f"Stockfish stopped with status {process.wait()}")
+            os.write(process.stdin.fileno(), commands.encode())
+        answers = select.poll()
+        answers.register(process.stdout, select.POLLIN)
+        while not (output.endswith(b"\n") and last_word in output[-64:]):
+            if not answers.poll(1000 * seconds):
+                raise EngineError(f"Stockfish was silent for {seconds:.0f} s")
+            if not (more := os.read(process.stdout.fileno(), 1 << 16)):
+                raise EngineError(f"Stockfish stopped with status {process.wait()}")
+            output += more
+        return output.decode("latin-1").splitlines()
 
     def send_quit_command(self) -> None:
         """The library's version spins until the process ends, and fails on a dead one."""
-        self._stockfish.kill()
-        self._stockfish.communicate()
+        if (process := getattr(self, "_stockfish", None)) and process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    child.kill()  # the path may be a script that starts the engine
+            process.kill()
+            process.wait()

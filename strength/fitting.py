@@ -1,59 +1,121 @@
-"""Fitting a calibration to scored games of rated people."""
+"""Fitting a scale to a sample of sides, and judging it on players that it has not seen."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy.optimize import nnls
 
-from games.columns import floats, mask_of, with_columns
+from games.columns import floats
 from games.jit import Array
-from games.replay import has_flag
-from games.schema import COLOURS
-from games.scores import centipawn_scale
-from games.time_control import TIME_CLASSES
-from strength.calibration import ANY_CLASS, CENTRE, Fitted, TimeClassFit, on_todays_scale
+from strength.calibration import CalibrationError, HeldOut
+from strength.sampling import player_numbers
+from strength.scales import (
+    TRAITS,
+    FittedScale,
+    PawnbookScale,
+    Scale,
+    quality_and_length,
+    traits_of,
+)
+from strength.stored import short
+from strength.trend import ANY_CLASS, Classes, fit_trend, least_squares, persistence
 
-_LEAST_OF_A_CLASS = 100  # sides of the population; a rarer class takes the figures of all games
-_SIDES_OF_DOUBT = 50  # with this many, a class is halfway between its own ASE and that of all
+LEAST_SAMPLES, LEAST_LEVELS = 20, 3
+_FOLDS = 5
+_SIDES_OF_DOUBT = 20  # in every trait but ASE, so that a small sample fits little more than that
+_USUAL_PERSISTENCE = 0.08
+_LEAST_RATING_SD = 10
 
 
-def _sides(games: pa.Table, *names: str) -> tuple[Array, ...]:
-    """The time class and the named columns, for each side of rated people that has them all."""
-    games = games.filter(~has_flag(games, "bot") & ~has_flag(games, "unrated"))
-    classes = np.stack([mask_of(pc.equal(games["time_class"], c)) for c in TIME_CLASSES], 1)
-    columns = [np.concatenate([floats(games[f"{c}_{name}"]) for c in COLOURS]) for name in names]
-    known = ~np.isnan(columns).any(0)
-    return np.tile(classes, (2, 1))[known], *(column[known] for column in columns)
+def check_enough(sample: pa.Table) -> None:
+    levels = len(sample["elo"].unique())
+    if len(sample) < LEAST_SAMPLES:
+        raise CalibrationError(
+            f"it needs {LEAST_SAMPLES} samples, and there are {len(sample)}. A sample is one side "
+            "of a rated game between people, with a rating and 12 eligible plies"
+        )
+    if levels < LEAST_LEVELS:
+        raise CalibrationError(f"it needs {LEAST_LEVELS} rating levels, and there are {levels}")
 
 
-def fit_calibration(games: pa.Table, population: pa.Table, version: str, engine: str) -> Fitted:
-    """ASE is fitted given the rating, so `games` may be skewed. `population` must be unselected."""
-    scale = centipawn_scale(games)
-    comparable = {f"{c}_ase": on_todays_scale(floats(games[f"{c}_ase"]), scale) for c in COLOURS}
-    classes, ase, rating, plies = _sides(
-        with_columns(games, comparable), "ase", "elo", "eligible_plies"
+def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str, float]:
+    """The sum of the traits that says most about the rating, given the length and time class."""
+    traits, log_plies = traits_of(sample), np.log(floats(sample["eligible_plies"]))
+    classes = Classes.of(sample["time_class"]).common().values()
+    columns = np.column_stack([traits, log_plies, *classes])
+    sds = np.maximum(columns.std(0), 1e-6)
+    design = np.column_stack([(columns - columns.mean(0)) / sds, np.ones(len(sample))])
+    ridge = np.array([0, *[_SIDES_OF_DOUBT] * (len(sds) - 1), 0])
+    line = least_squares(design, ratings, weights, ridge)
+    return {name: short(line[at] / sds[at]) for at, name in enumerate(TRAITS)}
+
+
+def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
+    ratings, weights = floats(population["elo"]), floats(population["weight"])
+    groups = {ANY_CLASS: np.ones(len(ratings), bool)} | Classes.of(
+        population["time_class"]
+    ).common()
+    priors = {}
+    for name, rows in groups.items():
+        mean = np.average(ratings[rows], weights=weights[rows])
+        sd = np.sqrt(np.average((ratings[rows] - mean) ** 2, weights=weights[rows]))
+        priors[name] = round(mean), max(round(sd), _LEAST_RATING_SD)
+    return priors
+
+
+def fit_scale(sample: pa.Table, population: pa.Table | None = None) -> FittedScale:
+    """The prior is the population's, which is the sample's own unless another is given."""
+    ratings, weights = floats(sample["elo"]), floats(sample["weight"])
+    trait_weights = _trait_weights(sample, ratings, weights)
+    measures = quality_and_length(sample, trait_weights, ratings)
+    quality, length = (fit_trend(seen, weights) for seen in measures)
+    scale = FittedScale(
+        trait_weights=trait_weights,
+        quality=quality,
+        length=length,
+        persistence=0,
+        priors=_priors(sample if population is None else population),
     )
-    everyone_classes, everyone = _sides(population, "elo")
-    common = everyone_classes.sum(0) >= _LEAST_OF_A_CLASS
-    design = np.column_stack([rating - CENTRE, classes[:, common], ~classes[:, common].any(1)])
+    evidence = scale.evidence(sample)
+    misses = (evidence.weighted - ratings * evidence.precision) / np.sqrt(
+        evidence.precision + 1e-30
+    )
+    shared = persistence(misses[:, None], player_numbers(sample), _USUAL_PERSISTENCE)
+    return scale.model_copy(update={"persistence": short(np.clip(shared.item(), 0, 1))})
 
-    weights = np.ones(len(ase))
-    for _ in range(3):
-        slope, *intercepts = line = np.linalg.lstsq(design * weights[:, None], ase * weights)[0]
-        spread = np.column_stack([np.ones(len(ase)), 1 / plies])
-        variances = nnls(spread, (ase - design @ line) ** 2)[0]
-        weights = (spread @ variances) ** -0.5
 
-    def class_fit(intercept: float, ratings: Array) -> TimeClassFit:
-        return TimeClassFit(round(float(intercept), 5), round(ratings.mean()), round(ratings.std()))
+def fit_pawnbook(sample: pa.Table) -> PawnbookScale:
+    """pawnbook's own refit: the rating on ASE, weighted by n / max(sd, 0.01)^2."""
+    ase, sd, plies, ratings = (
+        floats(sample[n]) for n in ("ase", "ase_sd", "eligible_plies", "elo")
+    )
+    design = np.column_stack([np.ones(len(ase)), ase])
+    intercept, slope = least_squares(design, ratings, plies / np.maximum(sd, 0.01) ** 2)
+    if slope > -1 or not np.ptp(ase):
+        raise CalibrationError(
+            "ASE does not fall as the rating rises, so the fit is worse than guessing the mean"
+        )
+    anchor_ase = (PawnbookScale().anchor_elo - intercept) / slope
+    return PawnbookScale(anchor_ase=round(anchor_ase, 6), elo_per_ase=round(-slope))
 
-    fits = {
-        ANY_CLASS: class_fit(np.average(ase - slope * design[:, 0], weights=weights**2), everyone)
-    }
-    for intercept, place in zip(intercepts[:-1], np.flatnonzero(common), strict=True):
-        sides, overall = classes[:, place].sum(), fits[ANY_CLASS].ase_at_centre
-        shrunk = overall + (intercept - overall) * sides / (sides + _SIDES_OF_DOUBT)
-        fits[TIME_CLASSES[place]] = class_fit(shrunk, everyone[everyone_classes[:, place]])
-    slope, per_game, per_ply = (float(f"{value:.5g}") for value in (slope, *variances))
-    pool, nodes = (pc.max(games[name]).as_py() for name in ("pool", "engine_nodes"))
-    return Fitted(version, pool, engine, nodes, len(ase), slope, per_game, per_ply, fits)
+
+def held_out_estimates(sample: pa.Table, fit: Callable[[pa.Table], Scale]) -> Array:
+    """Rows of strengths, errors and mean ratings, each fitted without that player."""
+    players = player_numbers(sample)
+    folds = (players if players.max() >= _FOLDS else np.arange(len(sample))) % _FOLDS
+    estimates = np.empty((3, len(sample)))
+    for fold in range(_FOLDS):
+        seen, unseen = sample.filter(folds != fold), sample.filter(folds == fold)
+        estimates[:2, folds == fold] = fit(seen).estimate(unseen)
+        estimates[2, folds == fold] = np.average(
+            floats(seen["elo"]), weights=floats(seen["weight"])
+        )
+    return estimates
+
+
+def held_out_errors(sample: pa.Table, estimates: Array) -> HeldOut:
+    ratings, (strengths, errors, means) = floats(sample["elo"]), estimates
+    misses = np.abs(strengths - ratings)
+    figures = [misses, np.abs(means - ratings), misses <= errors]
+    mae, mean_mae, within = np.average(figures, 1, floats(sample["weight"]))
+    return HeldOut(mae=round(mae, 1), mae_of_mean=round(mean_mae, 1), within_se=round(within, 3))

@@ -9,12 +9,14 @@ from games.replay import FORCED, Replay
 from games.schema import COLOURS
 from games.scores import centipawn_scale, scores_around
 from strength.accuracy import CLAMP, move_accuracy, volatility_weights
-from strength.calibration import Calibration, Evidence
+from strength.scales import Scale
 from strength.schema import QUALITY_COLUMNS
+from strength.side_sums import SideSums
 
 DECIDED = 600  # centipawns
 LARGEST_COUNTED_LOSS = 300
 LEAST_ELIGIBLE = 12
+_OPENING_PLIES = 16  # a ply's weight in the opening's figures falls by e in this many
 LEAST_KNOWN_SHARE = 0.8  # people annotate only the striking moves, which are no fair sample
 
 
@@ -33,42 +35,36 @@ def scaled_error(loss: Array) -> Array:
     return np.log1p(np.minimum(loss, LARGEST_COUNTED_LOSS) / 100)
 
 
-class _Sides:
-    """Sums over each side's plies, giving arrays of games by colours."""
-
-    def __init__(self, replay: Replay) -> None:
-        self._size = 2 * len(replay.plies)
-        self._of_ply = np.repeat(np.arange(0, self._size, 2), replay.plies) + replay.movers()
-
-    def total(self, values: Array, counted: Array) -> Array:
-        return np.bincount(self._of_ply, np.where(counted, values, 0), self._size).reshape(-1, 2)
-
-    def count(self, counted: Array) -> Array:
-        return self.total(np.ones(len(counted)), counted).astype(float)
-
-    def mean(self, values: Array, counted: Array) -> Array:
-        return self.total(values, counted) / self.count(counted)
-
-    def sample_sd(self, values: Array, counted: Array) -> Array:
-        deviations = values - self.mean(values, counted).ravel()[self._of_ply]
-        return np.sqrt(self.total(deviations**2, counted) / (self.count(counted) - 1))
-
-
-def _accuracy(replay: Replay, sides: _Sides, before: Array, after: Array, known: Array) -> Array:
+def _accuracy(replay: Replay, sides: SideSums, before: Array, after: Array, known: Array) -> Array:
     accuracy, sign = move_accuracy(before, after), 1 - 2 * replay.movers()
     weights = volatility_weights(sign * before, sign * after, replay.offsets)
-    weighted = sides.total(weights * accuracy, known) / sides.total(weights, known)
+    weighted = sides.weighted_mean(accuracy, weights, known)
     return (weighted + 1 / sides.mean(1 / np.maximum(accuracy, 1), known)) / 2
 
 
+def _course(
+    replay: Replay, sides: SideSums, before: Array, after: Array, eligible: Array
+) -> dict[str, Array]:
+    """How the game went, from scores in today's centipawns. It adds to what ASE says."""
+    early, known = np.exp(-replay.ply_numbers() / _OPENING_PLIES), ~np.isnan(before)
+    return {
+        "opening_ase": sides.weighted_mean(scaled_error(cp_loss(before, after)), early, eligible),
+        "opening_imbalance": sides.weighted_mean(np.minimum(np.abs(before), DECIDED), early, known),
+        "decided_share": sides.mean(np.abs(before) > DECIDED, known),
+    }
+
+
 @np.errstate(invalid="ignore", divide="ignore")
-def _summaries(replay: Replay, before: Array, after: Array, eligible: Array) -> dict[str, Array]:
-    sides, errors = _Sides(replay), scaled_error(cp_loss(before, after))
-    known, count = ~np.isnan(errors), sides.count(eligible)
-    summaries = {
+def _summaries(
+    replay: Replay, before: Array, after: Array, loss: Array, eligible: Array, scale: Array
+) -> dict[str, Array]:
+    sides, errors = SideSums.of(replay), scaled_error(loss)
+    known, count = ~np.isnan(errors), sides.size(eligible)
+    of_ase = {"ase": sides.mean(errors, eligible), "ase_sd": sides.sample_sd(errors, eligible)}
+    of_ase |= _course(replay, sides, before / scale, after / scale, eligible)
+    summaries = {name: np.where(count >= LEAST_ELIGIBLE, v, np.nan) for name, v in of_ase.items()}
+    summaries |= {
         "eligible_plies": count,
-        "ase": np.where(count >= LEAST_ELIGIBLE, sides.mean(errors, eligible), np.nan),
-        "ase_sd": np.where(count >= LEAST_ELIGIBLE, sides.sample_sd(errors, eligible), np.nan),
         "acpl": sides.mean(_clamped_loss(before, after), known),
         "accuracy": _accuracy(replay, sides, before, after, known),
     }
@@ -76,20 +72,19 @@ def _summaries(replay: Replay, before: Array, after: Array, eligible: Array) -> 
     return {name: np.where(covered, values, np.nan) for name, values in summaries.items()}
 
 
-def add_quality(games: pa.Table, calibration: Calibration) -> pa.Table:
+def add_quality(games: pa.Table, scale: Scale, replay: Replay | None = None) -> pa.Table:
     """Adds QUALITY_COLUMNS to a table that has EVALUATION_COLUMNS."""
-    replay = Replay.of(games)
+    replay, centipawn = replay or Replay.of(games), centipawn_scale(games)
     before, after = scores_around(games, replay)
     loss = cp_loss(before, after)
-    forced = np.delete(replay.freedom(), np.cumsum(replay.plies + 1) - 1) == FORCED
+    forced = np.delete(replay.freedom, replay.last_positions) == FORCED
     eligible = (np.abs(before) <= DECIDED) & ~forced & ~np.isnan(loss)
 
-    sides = _summaries(replay, before, after, eligible)
-    evidence = Evidence(
-        sides["ase"], sides["ase_sd"], sides["eligible_plies"], centipawn_scale(games)[:, None]
-    )
-    sides["strength"], sides["strength_se"] = calibration.estimate(
-        evidence, whole(games["time_class"])
+    sides = _summaries(replay, before, after, loss, eligible, np.repeat(centipawn, replay.plies))
+    of_the_game = {"time_class": whole(games["time_class"]), "centipawn_scale": pa.array(centipawn)}
+    twice = np.tile(np.arange(len(games)), 2)
+    sides["strength"], sides["strength_se"] = scale.estimate(
+        with_columns(pa.table(of_the_game).take(twice), sides)
     )
 
     analysed = mask_of(games["evals"].is_valid())
@@ -98,7 +93,7 @@ def add_quality(games: pa.Table, calibration: Calibration) -> pa.Table:
         "eligible": lists(pa.array(eligible, mask=np.isnan(loss)), replay.offsets, analysed),
     }
     for name, values in sides.items():
-        for colour, column in zip(COLOURS, values.T, strict=True):
+        for colour, column in zip(COLOURS, np.split(values, 2), strict=True):
             kind = QUALITY_COLUMNS.field(f"{colour}_{name}").type
             columns[f"{colour}_{name}"] = numbers(column, kind)
     return with_columns(games, columns, QUALITY_COLUMNS)

@@ -28,6 +28,9 @@ _OF_EACH_SIDE = {
     "eligible_plies": pa.int16(),
     "acpl": pa.float64(),
     "accuracy": pa.float64(),
+    "opening_ase": pa.float64(),
+    "opening_imbalance": pa.float64(),
+    "decided_share": pa.float64(),
 }
 QUALITY_COLUMNS = pa.schema(
     {"cp_loss": pa.list_(pa.int32()), "eligible": pa.list_(pa.bool_())}

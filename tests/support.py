@@ -14,6 +14,7 @@ import chess.pgn
 import pytest
 
 from games.containers import decompress, zstd
+from jobs.cli import app
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -73,9 +74,9 @@ def as_lichess_frames(data, frame_bytes):
     return b"".join(struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame for frame in frames)
 
 
-def plyscore(*arguments, status=0, **options):
+def plyscore(*arguments, status=0, timeout=500, **options):
     command = [PLYSCORE, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=500, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
@@ -89,3 +90,8 @@ def as_in_a_terminal(*arguments):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
+
+
+def in_process(*arguments):
+    """The command, without the cost of a new interpreter. Its errors are raised."""
+    app([*map(str, arguments)], standalone_mode=False)

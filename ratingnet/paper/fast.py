@@ -58,7 +58,8 @@ class FastPaperNetwork:
             trajectories[plies] = self._network.head(self._remember(steps, counts))
         values = trajectories.cpu().numpy()
         whole = values[offsets[1:] - 1]
-        return Estimates(values, whole, np.ones_like(whole), np.full_like(whole, np.nan))
+        unknown = np.full_like(whole, np.nan)
+        return Estimates(values, whole, np.ones_like(whole), unknown, unknown)
 
     def _see(self, pieces: Tensor) -> Tensor:
         if pieces.is_cuda:

@@ -10,6 +10,7 @@ import torch
 
 from games.columns import floats, mask_of
 from games.jit import Array
+from games.people import name_keys
 from ratingnet.beliefs import standardised
 from ratingnet.causal import CausalNetwork
 from ratingnet.intervals import Interval
@@ -19,7 +20,7 @@ from ratingnet.puzzles.network import PuzzleNetwork
 from ratingnet.rater import estimator
 from ratingnet.sequences import Sequences
 from ratingnet.training import objectives
-from ratingnet.training.selection import name_keys, ratings_of
+from ratingnet.training.selection import ratings_of
 from ratingnet.training.survey import Survey
 
 _HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.06, 0.04

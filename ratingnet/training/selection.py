@@ -1,14 +1,12 @@
 """Which games can teach or judge a network, and which are held out."""
 
-import zlib
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from games.columns import distinct, floats, mask_of, whole
 from games.jit import Array
-from games.replay import has_flag
+from games.people import between_people, name_keys
 from games.schema import COLOURS
 from ratingnet.schema import shown_columns
 
@@ -20,14 +18,8 @@ def ratings_of(games: pa.Table, kind: str = "elo") -> Array:
 
 def rated_human_games(games: pa.Table) -> pa.Table:
     usable = mask_of(games["start_fen"].is_null()) & (games["plies"].to_numpy() > 0)
-    usable &= ~has_flag(games, "bot") & ~has_flag(games, "unrated")
+    usable &= between_people(games)
     return games.filter(usable & ~np.isnan(ratings_of(games)).any(1))
-
-
-def name_keys(names: pa.Array) -> Array:
-    """A number under 2**32 for each name, the same in every run."""
-    values, places = distinct(whole(names))
-    return np.array([zlib.crc32(name.encode()) for name in values], np.int64)[places]
 
 
 def player_keys(games: pa.Table) -> Array:

@@ -4,14 +4,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.commands import default, engine, files, paper
+from tests.bench.commands import default, engine, files, paper, statistics
+from tests.bench.engine import agreement
+from tests.bench.fair_play import cheats
 from tests.bench.library import library
 from tests.bench.reading import formats, reader
 from tests.support import SHARED
 
-BENCHMARKS = {
-    run.__name__: run for run in (reader, formats, files, paper, default, library, engine)
-}
+_ALL = reader, formats, files, paper, default, library, engine, agreement, statistics, cheats
+BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():
     sys.exit(f"The benchmarks need the games and the plain loop in {SHARED}")

@@ -1,5 +1,6 @@
 """The whole `score` command, start-up included, against the plain loop."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -89,3 +90,26 @@ def engine(folder):
     yield _compared("standard, 400 games", ours, theirs)
     yield f"  Stockfish has {in_engine / in_all:.0%} of {in_all:.0f} CPU seconds"
     yield _stage_rates(folder)
+
+
+def statistics(folder):
+    path, count = pgn_file(folder, 1_000_000), 1_000_000
+    scoring = _score(path, "--engine", "off")
+    yield f"score --engine off, {count:,} games: {scoring:.0f} s"
+    _score(path, "--engine", "embedded")
+    for command in (["players"], ["calibrate"], ["sweep", "--deep", "0"]):
+        seconds, peak = _watched([PLYSCORE, *command, folder / "out", "--out", folder / command[0]])
+        yield f"{command[0]}: {seconds:.0f} s, {seconds / scoring:.2f} of that, {peak >> 20} MiB"
+
+
+def _watched(command):
+    """Seconds, and the peak memory of all its processes."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as job:
+        while job.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                processes = [job, *job.children(recursive=True)]
+                peak = max(peak, sum(process.memory_full_info().pss for process in processes))
+            time.sleep(2)
+    assert job.returncode == 0
+    return time.perf_counter() - start, peak

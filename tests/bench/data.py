@@ -7,6 +7,7 @@ from functools import cache
 
 from tests.support import shared_pgn
 
+_NAME = re.compile(r'\[(White|Black) "(?!\?)')
 _SOURCES = [
     "random-clocked",
     "analysed-clocked",
@@ -24,10 +25,18 @@ def _games():
     return [game.strip() + "\n\n" for game in games]
 
 
+def _copies():
+    """Each round through the games gives them new players, and so new ids."""
+    for round_ in itertools.count():
+        for game in _games():
+            yield _NAME.sub(rf"\g<0>{round_}-", game) if round_ else game
+
+
 def clocked_games(count):
-    return list(itertools.islice(itertools.cycle(_games()), count))
+    return list(itertools.islice(_copies(), count))
 
 
 def pgn_file(folder, count):
-    (path := folder / f"{count}.pgn").write_text("".join(clocked_games(count)))
+    with (path := folder / f"{count}.pgn").open("w") as file:
+        file.writelines(itertools.islice(_copies(), count))
     return path

@@ -12,19 +12,20 @@ from tests.bench.data import clocked_games
 
 def library(_folder):
     games = read_games("".join(clocked_games(8)))["moves"].to_pylist()
-    ours = Engine(find_stockfish(), BUDGETS["quick"])
-    theirs = Stockfish(find_stockfish(), num_nodes=BUDGETS["quick"].nodes)
+    nodes = BUDGETS["quick"].nodes
+    ours = Engine(find_stockfish(), lines=1)
+    theirs = Stockfish(find_stockfish(), num_nodes=nodes)
     start = time.perf_counter()
     for moves in games:
         ours.new_game(chess960=False)
         for ply in range(len(moves)):
-            ours.search(" ".join(["startpos moves", *moves[:ply]]))
+            ours.search(" ".join(["startpos moves", *moves[:ply]]), nodes)
     middle = time.perf_counter()
     for moves in games:
         theirs.send_ucinewgame_command()
         theirs.make_moves_from_start([])
         for move in moves:
-            theirs.get_top_moves(1, num_nodes=BUDGETS["quick"].nodes)
+            theirs.get_top_moves(1, num_nodes=nodes)
             theirs.make_moves_from_current_position([move])
     ratio = (time.perf_counter() - middle) / (middle - start)
-    yield f"the stockfish package's search at 1,000 nodes: {ratio:.2f} times our time"
+    yield f"the stockfish package's search at {nodes} nodes: {ratio:.2f} times our time"

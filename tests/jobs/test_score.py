@@ -96,7 +96,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         "--engine",
         "quick",
         "--nodes",
-        "2000",
+        "2500",
     ]
     with as_in_a_terminal(*arguments) as job:
         processes, seen = set(), set()
@@ -120,7 +120,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     assert [file.stat().st_mtime_ns for file in finished] == stamps
     games = games_in(out)
     assert games["source_index"].to_pylist() == list(range(80))
-    assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2000))
+    assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2500))
 
 
 def test_damage_filters_and_overwrite(tmp_path):

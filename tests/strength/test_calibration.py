@@ -1,81 +1,138 @@
+import json
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from games.columns import floats
+from games.columns import floats, with_columns
 from games.parse import read_games
+from jobs.calibrations import Calibration
 from strength.analysis import use_embedded
+from strength.budgets import BUDGETS
 from strength.calibration import (
     CalibrationError,
-    Evidence,
+    Setting,
     calibration_json,
-    default_calibration,
-    for_budget,
-    read_calibrations,
+    nearest_scale,
+    read_versions,
+    shipped_versions,
 )
-from strength.fitting import fit_calibration
+from strength.fitting import fit_pawnbook, fit_scale
 from strength.quality import add_quality
+from strength.sampling import Design, draw, joined
 from tests.support import needs_shared, shared_pgn
 
+EMBEDDED = Setting(name="embedded")
 
-def simulated(count):
-    rng, columns = np.random.default_rng(0), {}
-    for colour in ("white", "black"):
-        rating, plies = rng.normal(1600, 350, count), rng.integers(12, 60, count)
-        ase = 0.35 - (rating - 1500) / 8000 + rng.normal(0, np.sqrt(0.002 + 0.3 / plies))
-        columns |= {
-            f"{colour}_elo": rating,
-            f"{colour}_ase": ase,
-            f"{colour}_eligible_plies": plies,
-        }
+
+def simulated(players, games=1):
+    rng, count = np.random.default_rng(0), players * games
+    rating, style = np.repeat(
+        [rng.normal(1600, 350, players), rng.normal(0, 0.03, players)], games, 1
+    )
+    plies = rng.integers(12, 60, count)
+    ase = 0.35 - (rating - 1500) / 8000 + style + rng.normal(0, np.sqrt(0.3 / plies))
+    columns = {
+        "elo": rating.round(),
+        "ase": ase,
+        "ase_sd": rng.uniform(0, 0.6, count),
+        "eligible_plies": plies,
+    }
+    columns |= {
+        "player_id": np.repeat(np.arange(players), games).astype(str),
+        "game_id": np.arange(count).astype(str),
+    }
     constants = {
         "time_class": "blitz",
-        "flags": ["no_clocks"],
         "pool": "lichess",
-        "engine_nodes": 5000,
-        "played_at": 0,
+        "colour": "white",
+        "source": "a",
+        "weight": 1.0,
     }
-    return pa.table(columns | {name: [value] * count for name, value in constants.items()})
+    constants |= dict.fromkeys(
+        ("opening_ase", "acpl", "opening_imbalance", "decided_share", "centipawn_scale"), 1.0
+    )
+    constants |= {"run": 0, "between_people": True}
+    return pa.table(
+        columns
+        | {"source_index": np.arange(count)}
+        | {name: [value] * count for name, value in constants.items()}
+    )
 
 
-def test_a_skewed_sample_gives_the_true_line_and_errors_that_hold():
-    games = simulated(20_000)
-    extremes = games.filter(np.abs(floats(games["white_elo"]) - 1600) > 400)
-    fit = fit_calibration(extremes, games, "test", "Stockfish")
-    assert fit.ase_per_point == pytest.approx(-1 / 8000, rel=0.05)
-    ase, plies = (floats(games[f"white_{name}"])[:, None] for name in ("ase", "eligible_plies"))
-    strength, error = fit.estimate(Evidence(ase, ase, plies), games["time_class"].combine_chunks())
-    within = np.abs(strength - floats(games["white_elo"])[:, None]) < error
-    assert within.mean() == pytest.approx(0.683, abs=0.02)
-    assert read_calibrations(calibration_json([fit]).encode()) == [fit]
+def test_a_stratified_sample_gives_the_populations_scale():
+    sides, design = simulated(8_000, games=4), Design(per_stratum=600)
+    sample = joined([draw(sides, design)], design)
+    assert floats(sample["elo"]).std() > 450 and floats(sample["weight"]).sum() == pytest.approx(
+        len(sides)
+    )
+    scale, truth = fit_scale(sample), floats(sides["elo"])
+    strength, error = scale.estimate(sides)
+    assert scale.priors["blitz"] == pytest.approx((1600, 350), abs=15)
+    assert np.polyfit(strength, truth, 1)[0] == pytest.approx(1, abs=0.1)
+    assert (np.abs(strength - truth) < error).mean() == pytest.approx(0.683, abs=0.02)
+    assert scale.persistence == pytest.approx(0.1, abs=0.04)
 
 
-def test_the_nearest_budget_is_chosen():
-    assert [default_calibration(n).nodes for n in (100, 1000, 5000, 200_000, None)] == [
-        1000,
-        1000,
-        5000,
-        None,
-        None,
-    ]
+def test_the_sample_is_seeded_capped_and_ignores_how_the_input_is_cut():
+    sides, design = simulated(300, games=30), Design(per_player=5, per_stratum=100)
+    whole = joined([draw(pa.concat_tables([sides, sides]), design)], design)
+    halves = [draw(part, design, 2) for part in (sides[4500:], sides[:4500])]
+    assert joined(halves, design).equals(whole)
+    assert max(count["counts"] for count in whole["player_id"].value_counts().to_pylist()) == 5
+    assert len(whole["game_id"].unique()) == len(whole)
+    other = design._replace(seed=1)
+    assert set(joined([draw(sides, other)], other)["game_id"].to_pylist()) != set(
+        whole["game_id"].to_pylist()
+    )
+
+
+def test_a_games_own_sd_moves_only_pawnbooks_refit():
+    sides = simulated(500)
+    ase, sd, plies, elo = (
+        floats(sides[name]) for name in ("ase", "ase_sd", "eligible_plies", "elo")
+    )
+    slope, intercept = np.polyfit(ase, elo, 1, w=np.sqrt(plies) / np.maximum(sd, 0.01))
+    refit = fit_pawnbook(sides)
+    assert (refit.elo_per_ase, refit.anchor_ase) == (
+        round(-slope),
+        round((1600 - intercept) / slope, 6),
+    )
+    assert fit_scale(sides) == fit_scale(with_columns(sides, {"ase_sd": sd[::-1]}))
+
+
+def test_each_setting_has_a_default_and_another_is_told_of():
+    for budget in BUDGETS.values():
+        engine = Setting(name="Stockfish 15.1", **budget._asdict())
+        assert Calibration.choose("default", engine).fitted_with == engine
+        for other in ({"name": "Stockfish 99"}, {"nodes": budget.nodes + 1}):
+            other = engine.model_copy(update=other)
+            assert str(other) in Calibration.choose("default", other).caution(other)
+    shallow = [version for version in shipped_versions() if version.engine.lines == 1]
     with pytest.raises(CalibrationError, match="near"):
-        for_budget([default_calibration(1000)], None)
+        nearest_scale(shallow, EMBEDDED, at_any_distance=False)
 
 
-@pytest.mark.parametrize(
-    "data", [b"", b"[]", b'{"format_version": 1, "versions": [{}]}', b'{"format_version": 9}']
-)
-def test_bad_files(data):
-    with pytest.raises(CalibrationError):
-        read_calibrations(data)
+def test_a_file_reads_back_and_a_damaged_one_is_refused():
+    data = calibration_json(shipped_versions())
+    assert read_versions(data) == shipped_versions()
+    document = json.loads(data)
+    document["versions"][0]["scale"]["quality"]["game_variance"] = -1
+    for bad in [b"", b"[]", b'{"format_version": 9}', data[:-9], json.dumps(document).encode()]:
+        with pytest.raises(CalibrationError):
+            read_versions(bad)
 
 
 @needs_shared
-def test_the_default_beats_the_mean_on_people_it_was_not_fitted_to():
+def test_the_default_on_people_it_was_not_fitted_to():
     games = use_embedded(read_games(shared_pgn("test/players")))
-    games = add_quality(games, default_calibration(None)).select(["white_elo", "white_strength"])
-    truth, strength = map(floats, games.drop_null().columns)
-    assert np.abs(strength - truth).mean() < np.abs(truth - truth.mean()).mean()
+    games = add_quality(games, Calibration.choose("default", EMBEDDED).scale)
+    truth, strength, error = map(
+        floats,
+        games.select(["white_elo", "white_strength", "white_strength_se"]).drop_null().columns,
+    )
+    assert np.abs(strength - truth).mean() < 0.88 * np.abs(truth - truth.mean()).mean()
+    assert 0.64 < (np.abs(strength - truth) <= error).mean() < 0.72
 
 
 def test_larger_centipawns_of_2022_do_not_lower_the_strength():
@@ -85,7 +142,9 @@ def test_larger_centipawns_of_2022_do_not_lower_the_strength():
             for ply, move in enumerate(["Nf3", "Nf6", "Ng1", "Ng8"] * 15)
         )
         games = use_embedded(read_games(f'[Date "{day}"]\n\n{" ".join(plies)} *'))
-        return add_quality(games, default_calibration(None))["black_strength"][0].as_py()
+        return add_quality(games, Calibration.choose("default", EMBEDDED).scale)["black_strength"][
+            0
+        ].as_py()
 
     assert strength("2022.06.01", 0.4) > strength("2024.06.01", 0.4) + 50
     assert strength("2024.06.01", 0.4) == strength("????.??.??", 0.4)

@@ -7,8 +7,8 @@ import pytest
 
 from games.parse import read_games
 from strength.analysis import use_embedded
-from strength.calibration import Pawnbook
 from strength.quality import add_quality
+from strength.scales import PawnbookScale
 
 SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 20
 
@@ -19,7 +19,7 @@ def quality(evals, moves=SHUFFLE):
         for e in evals
     ]
     text = " ".join(f"{move} {note}" for move, note in zip(moves, notes, strict=False))
-    return add_quality(use_embedded(read_games(text + " *")), Pawnbook()).to_pylist()[0]
+    return add_quality(use_embedded(read_games(text + " *")), PawnbookScale()).to_pylist()[0]
 
 
 def win(cp):
@@ -87,6 +87,8 @@ def test_a_game_does_not_depend_on_its_neighbours():
         " ".join(f"{m} {{[%eval {n * i % 3}]}}" for i, m in enumerate(SHUFFLE)) + " *"
         for n in (1, 2)
     ]
-    together = add_quality(use_embedded(read_games("\n\n".join(texts))), Pawnbook())
-    alone = pa.concat_tables(add_quality(use_embedded(read_games(t)), Pawnbook()) for t in texts)
+    together = add_quality(use_embedded(read_games("\n\n".join(texts))), PawnbookScale())
+    alone = pa.concat_tables(
+        add_quality(use_embedded(read_games(t)), PawnbookScale()) for t in texts
+    )
     assert together.drop_columns("source_index").equals(alone.drop_columns("source_index"))

@@ -1,0 +1,92 @@
+"""The `sweep` job: screen everyone, analyse the top players again, and report."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from jobs.calibrations import PAWNBOOK, find_versions
+from jobs.errors import CallError, JobError
+from jobs.results import PLAYERS_FILE, Results
+from jobs.scored import Scored
+from jobs.scoring import Scoring
+from jobs.scratch import Scratch
+from jobs.storage import Location, explained
+from jobs.sweep.deepening import deepen
+from jobs.sweep.findings import Findings
+from jobs.sweep.report import FILES, write_report
+from jobs.sweep.screening import PLAYER_GAMES, Screening
+from jobs.tasks import Workers
+from jobs.warm_up import compile_once
+from strength.calibration import Setting, Version, shipped_versions
+from strength.fairplay.table import ranked, with_second_stage
+from strength.fairplay.yardstick import Yardstick
+
+_MOST_DEEP_BY_DEFAULT = 20
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    out: Location
+    deep: int | None = None  # None takes those whom the screen flags
+    calibration: str = "default"
+    nodes: int | None = None
+    stockfish: str | None = None
+    address: str | None = None
+
+    def run(self, scored: Scored) -> Findings:
+        (engine, model), versions = scored.one_setting(), self._versions()
+        yardstick = Yardstick.of(versions, engine, model)
+        second = self._second_stage(versions, engine)
+        results = Results(self.out, "sweep", (PLAYERS_FILE, PLAYER_GAMES, *FILES))
+        scratch = Scratch(self.out, "sweep", scored.digest())
+        results.begin()
+        compile_once()
+        with Workers(self.address) as workers:
+            screening = Screening(scored, results, workers.for_bytes(scored.size))
+            players, norms_used = screening.run(yardstick, scratch)
+            top = self._top(players := ranked(players)[0])
+            deep = None
+            if second and len(top):
+                closer = Yardstick.of(versions, second.setting, model, rated_with=engine)
+                deep = deepen(top, screening, second, closer, workers)
+            players = with_second_stage(players, deep.screened.players if deep else top[:0])
+            findings = Findings(*ranked(players), engine, norms_used, deep)
+            write_report(findings, screening)
+        with explained(f"write to {self.out}", JobError):
+            scratch.clear()
+        results.finish({"inputs": [str(run.location) for run in scored.runs]} | findings.record())
+        return findings
+
+    def _versions(self) -> list[Version]:
+        """A file's versions come after ours, and so are preferred."""
+        if self.calibration == PAWNBOOK:
+            raise CallError("pawnbook has no honest reference: leave out --calibration")
+        given = find_versions(self.calibration)
+        if not any(version.reference for version in given):
+            raise CallError(
+                f"--calibration {self.calibration} has no reference: calibrate on more games"
+            )
+        return given if given == shipped_versions() else [*shipped_versions(), *given]
+
+    def _second_stage(self, versions: list[Version], engine: Setting) -> Scoring | None:
+        """None if there is to be none, or if the games have already had as much."""
+        if self.deep == 0:
+            return None
+        try:
+            second = Scoring.of("deep", self.nodes, stockfish=self.stockfish)
+        except CallError as error:
+            raise CallError(f"{error}. --deep 0 sweeps without Stockfish") from None
+        if not any(v.reference and v.engine.has_budget_of(second.setting) for v in versions):
+            raise CallError(
+                f"no reference was made with {second.setting}: score honest games with --engine "
+                "deep and these --nodes, calibrate on them, and give that as --calibration"
+            )
+        has_had = engine.lines == second.setting.lines and (engine.nodes or 0) >= (
+            second.setting.nodes or 0
+        )
+        return None if has_had else second
+
+    def _top(self, players: pa.Table) -> pa.Table:
+        if self.deep is None:
+            return players.filter(players["flagged"])[:_MOST_DEEP_BY_DEFAULT]
+        return players[: self.deep]

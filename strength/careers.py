@@ -1,0 +1,41 @@
+"""Each player's games, in order."""
+
+import numpy as np
+import pyarrow as pa
+
+from games.columns import floats, ranks
+from games.jit import Array
+from strength.sides import without_repeats
+
+
+class Careers:
+    """Sides by player and time class, in order of play. An undated game follows the one before."""
+
+    def __init__(self, sides: pa.Table) -> None:
+        sides = without_repeats(sides)
+        keys = ranks(sides["player_id"]) << 8 | ranks(sides["time_class"])
+        order = np.argsort(keys, kind="stable")
+        self.starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        self.lengths = np.diff(self.starts, append=len(keys))
+        self.of_row = np.repeat(np.arange(len(self.starts)), self.lengths)
+        moments = floats(sides["played_at"].cast(pa.int64()))[order]
+        moments = np.nan_to_num(self.carried(moments), nan=-np.inf)
+        self.sides = sides.take(order[np.lexsort([moments, self.of_row])])
+
+    @property
+    def lasts(self) -> Array:
+        return self.starts + self.lengths - 1
+
+    def carried(self, values: Array) -> Array:
+        """Where a value is NaN, the last one of that career."""
+        latest = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))
+        return np.where(latest >= self.starts[self.of_row], values[latest], np.nan)
+
+    def total(self, values: Array) -> Array:
+        """For each career, leaving out NaN."""
+        return np.bincount(self.of_row, np.nan_to_num(values), len(self.starts))
+
+    def so_far(self, values: Array) -> Array:
+        """For each row, the career's total up to and including it."""
+        totals = np.cumsum(values := np.nan_to_num(values))
+        return totals - (totals - values)[self.starts][self.of_row]

@@ -1,0 +1,1 @@
+"""Statistics that compare a player with honest ones of the same rating."""

@@ -1,0 +1,95 @@
+"""How honest players of each rating and time class score on each measure."""
+
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import PositiveInt, model_validator
+
+from games.columns import floats
+from games.jit import Array
+from strength.fairplay.measures import MEASURES, USUAL_PERSISTENCE
+from strength.sampling import player_numbers
+from strength.stored import Stored
+from strength.trend import Classes, Observed, Trend, fit_trend, persistence
+
+LEAST_SIDES, _LEAST_SIDES_OF_A_CLASS, _LEAST_PLAYERS_OF_A_CLASS = 300, 60, 30
+LARGEST_Z = 3.5  # of one game, so that no single game makes a case
+_BENDS = (1100, 1500, 1900, 2300)
+_LEAST_PERSISTENCE = 0.02
+_UNKNOWN_CLASS = "unknown"
+
+
+class Norm(Stored, frozen=True):
+    trend: Trend
+    ratings: tuple[int, int]  # nearly all of the sample was within these
+    players: dict[str, PositiveInt]  # in each time class that it can speak for
+
+
+class Reference(Stored, frozen=True):
+    """The matrices hold the covariances of the norms' z-scores, in the order of `norms`."""
+
+    model: str  # the network's version
+    norms: dict[str, Norm]
+    in_one_game: list[list[float]]
+    between_games: list[list[float]]  # of one player
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        shapes = {np.shape(self.in_one_game), np.shape(self.between_games)}
+        if shapes != {(len(self.norms),) * 2} or not self.norms.keys() <= set(MEASURES):
+            raise ValueError("a reference lacks a figure")
+        return self
+
+    def covariances(self) -> tuple[Array, Array]:
+        """In the order of MEASURES."""
+        places = np.ix_(*[[MEASURES.index(name) for name in self.norms]] * 2)
+        within, between = np.eye(len(MEASURES)), np.diag(list(USUAL_PERSISTENCE.values()))
+        within[places], between[places] = self.in_one_game, self.between_games
+        return within, between
+
+
+def observed(sides: pa.Table, measure: str) -> Observed:
+    values, counts = (floats(sides[f"{measure}_{part}"]) for part in ("value", "count"))
+    classes = Classes.of(sides["time_class"].fill_null(_UNKNOWN_CLASS))
+    return Observed(values, counts, floats(sides["elo"]), classes)
+
+
+def _fit_norm(seen: Observed, players: Array) -> Norm | None:
+    counts = {
+        name: len(np.unique(players[rows]))
+        for name, rows in seen.classes.common().items()
+        if rows.sum() >= _LEAST_SIDES_OF_A_CLASS
+    }
+    counts = {name: count for name, count in counts.items() if count >= _LEAST_PLAYERS_OF_A_CLASS}
+    if len(players) < LEAST_SIDES or not counts or not np.ptp(seen.values):
+        return None
+    # Without the sampling weights: the norm has to hold at rare ratings as at common ones.
+    trend = fit_trend(seen, np.ones(len(players)), _BENDS)
+    low, high = np.quantile(seen.ratings, [0.01, 0.99]).astype(int).tolist()
+    return Norm(trend=trend, ratings=(low, high), players=counts)
+
+
+def _covariances(z_scores: Array, players: Array, usual: Array) -> tuple[Array, Array]:
+    known, filled = np.isfinite(z_scores).astype(float), np.nan_to_num(z_scores)
+    within = filled.T @ filled / np.maximum(known.T @ known, 1)
+    between = persistence(z_scores, players, within * np.sqrt(np.outer(usual, usual)))
+    # Pairs of columns rest on different rows, which could leave a sum with a negative variance.
+    values, vectors = np.linalg.eigh(between - _LEAST_PERSISTENCE * within)
+    return within, (vectors * values.clip(0)) @ vectors.T + _LEAST_PERSISTENCE * within
+
+
+def fit_reference(sample: pa.Table, model: str) -> Reference | None:
+    """None if no measure has enough sides."""
+    players, norms, columns = player_numbers(sample), {}, []
+    for measure in MEASURES:
+        seen = observed(sample, measure)
+        known = np.isfinite(seen.values)
+        if norm := _fit_norm(seen.rows(known), players[known]):
+            norms[measure] = norm
+            columns.append(norm.trend.z_scores(seen).clip(-LARGEST_Z, LARGEST_Z))
+    if not norms:
+        return None
+    usual = np.array([USUAL_PERSISTENCE[measure] for measure in norms])
+    within, between = np.round(_covariances(np.column_stack(columns), players, usual), 4).tolist()
+    return Reference(model=model, norms=norms, in_one_game=within, between_games=between)

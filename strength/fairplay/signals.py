@@ -1,0 +1,126 @@
+"""A player's games become signals and a score, each about standard normal for honest players."""
+
+import numpy as np
+
+from games.jit import Array
+from strength.careers import Careers
+from strength.fairplay.measures import MEASURES, TIMING
+from strength.fairplay.yardstick import Standing, Yardstick
+
+SIGNALS = (*MEASURES, "two_levels", "change")
+# How the measures make one level of play. Chosen on simulated cheats among training players.
+_PLAY = {"strength": 1.0, "network": 0.3, "flawless": 0.2, "top1": 0.6, "top2": 0.2, "top3": 0.2}
+_PLAY |= {"finds": 0.05, "runs": 0.05}
+# The score is the best of four tests: the level of play alone, and with each of three others.
+# Each may use this share of the chance of a false flag.
+_SHARES = {"level": 0.55, "two_levels": 0.25, "change": 0.15, "timing": 0.05}
+_TAIL_SLOPE = 3.2  # near a threshold, the log of a chance falls by this for each unit of z
+# What one of those others can add. None of them makes a flag against the level of play.
+_LARGEST = {"two_levels": 5.0, "change": 5.0, "timing": 2.5}
+_LEAST_GAMES_TO_COMPARE, _LEAST_AT_EACH_LEVEL = 6, 3
+# Honest players differ in how much they vary, and have good months. No history explains those away.
+_SPREAD_OF_SPREADS, _DRIFT = 0.06, 0.15
+
+
+def _weights(by_name: dict[str, float]) -> Array:
+    return np.array([by_name.get(measure, 0.0) for measure in MEASURES])
+
+
+def _squared(weights: Array, covariance: Array) -> Array:
+    return np.einsum("ij,ij->i", weights @ covariance, weights)
+
+
+class Comparison:
+    """Some careers against honest ones."""
+
+    def __init__(self, careers: Careers, standing: Standing, yardstick: Yardstick) -> None:
+        self._careers, self._standing = careers, standing
+        self._within, self._between = yardstick.in_one_game, yardstick.between_games
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def _pooled(self, by_name: dict[str, float]) -> Array:
+        """A weighted sum over measures and games, over its sd. What is missing has no weight."""
+        used = np.flatnonzero(_weights(by_name))
+        z_scores, anchored, doubts = (values[:, used] for values in self._standing)
+        within, between = (matrix[np.ix_(used, used)] for matrix in (self._within, self._between))
+        weights, total = _weights(by_name)[used] * anchored, self._careers.total
+        variance = (
+            total(_squared(weights, within - between).clip(0))
+            + total((weights * doubts).sum(1)) ** 2 / 2
+        )
+        variance += _squared(np.column_stack([total(column) for column in weights.T]), between)
+        return total(np.nansum(weights * z_scores, 1)) / np.sqrt(variance)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def levels(self) -> Array:
+        """Each game's level of play. With no rating to go by, it is against the player's others."""
+        known, careers = np.isfinite(self._standing.z_scores), self._careers
+        weights = _weights(_PLAY) * self._standing.anchored
+        unanchored = (careers.total(weights.sum(1)) == 0)[careers.of_row]
+        weights[unanchored] = _weights(_PLAY) * known[unanchored]
+        levels = np.nansum(weights * self._standing.z_scores, 1) / np.sqrt(
+            _squared(weights, self._within)
+        )
+        return levels - np.where(unanchored, self._centres(levels), 0)
+
+    def _centres(self, levels: Array) -> Array:
+        careers = self._careers
+        return (careers.total(levels) / careers.total(np.isfinite(levels)))[careers.of_row]
+
+    def _two_levels(self, deviations: Array, games: Array) -> Array:
+        """Too wide a spread, by Wilson and Hilferty's cube root."""
+        root, variance = (
+            np.cbrt(self._careers.total(deviations**2) / (games - 1)),
+            2 / 9 / (games - 1),
+        )
+        return (root - 1 + variance) / np.sqrt(variance + _SPREAD_OF_SPREADS**2)
+
+    def _change(self, deviations: Array, games: Array) -> tuple[Array, Array]:
+        """The sharpest rise, allowing for the dates tried, and the row where it starts."""
+        careers, known = self._careers, np.isfinite(deviations)
+        before = careers.so_far(known) - known
+        after, lead = (
+            games[careers.of_row] - before,
+            np.nan_to_num(deviations) - careers.so_far(deviations),
+        )
+        rises = lead * (1 / before + 1 / after) / np.sqrt(1 / before + 1 / after + _DRIFT**2)
+        rises = np.where(
+            known & (np.minimum(before, after) >= _LEAST_AT_EACH_LEVEL), rises, -np.inf
+        )
+        rows = np.lexsort([rises, careers.of_row])[careers.lasts]
+        # The mean and sd of the largest of so many rises, fitted to simulated honest players.
+        tries = np.log(np.maximum(games - 2 * _LEAST_AT_EACH_LEVEL + 1, 1))
+        return (rises[rows] - 1.5 * np.tanh(tries / 3.4)) / np.maximum(1 - 0.07 * tries, 0.65), rows
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def signals(self) -> dict[str, Array]:
+        """SIGNALS, with `level`, `timing`, `score`, `judged_games` and `change_row`, by career."""
+        play, levels = _weights(_PLAY)[None], self.levels()
+        shared = _squared(play, self._between) / _squared(play, self._within)
+        deviations = (levels - self._centres(levels)) / np.sqrt(1 - np.minimum(shared, 0.5))
+        games = self._careers.total(np.isfinite(levels))
+        change, change_rows = self._change(deviations, games)
+        contrasts = {"two_levels": self._two_levels(deviations, games), "change": change}
+        signals = {
+            name: np.where(games >= _LEAST_GAMES_TO_COMPARE, z, np.nan)
+            for name, z in contrasts.items()
+        }
+        signals |= {measure: self._pooled({measure: 1}) for measure in MEASURES}
+        signals |= {"level": self._pooled(_PLAY), "timing": self._pooled(dict.fromkeys(TIMING, 1))}
+        return signals | {
+            "score": _score(signals),
+            "judged_games": games,
+            "change_row": change_rows,
+        }
+
+
+def _score(signals: dict[str, Array]) -> Array:
+    """The tests that the data cannot give leave their shares to the others."""
+    level, tests = signals["level"], {"level": signals["level"]}
+    for name, largest in _LARGEST.items():
+        other = np.minimum(signals[name], largest)
+        tests[name] = np.where(np.isnan(level), other, (level + other) / np.sqrt(2))
+    z_scores = np.column_stack([tests[name] for name in _SHARES])
+    shares = np.isfinite(z_scores) * list(_SHARES.values())
+    shares /= shares.sum(1, keepdims=True)
+    return np.fmax.reduce(z_scores + np.log(shares) / _TAIL_SLOPE, 1)

@@ -1,0 +1,1 @@
+"""Ratings that follow each player from game to game."""

@@ -1,0 +1,100 @@
+"""Every player's values after every game."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from games.columns import floats, mask_of, numbers, with_columns
+from games.jit import Array
+from games.people import player_ids
+from games.replay import has_flag
+from strength.careers import Careers
+from strength.history.elo import write_elos
+from strength.history.glicko import OPPONENT_RD, write_glickos
+from strength.history.rolling import network_evidence, rolling
+from strength.scales import SIDE_COLUMNS, Evidence, Scale
+from strength.sides import game_columns, named, sides_of
+
+UNTAGGED_START = 1500
+_OF_EACH_SIDE = (*SIDE_COLUMNS, "rating", "rating_low", "rating_high")
+_PRIOR = ("prior_rating", "prior_rating_sd")
+READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *_PRIOR]
+
+VALUE_COLUMNS = pa.schema(
+    dict.fromkeys(("rating", "rating_se", "strength", "strength_se", "game_elo"), pa.int32())
+    | dict.fromkeys(("glicko", "glicko_rd", "glicko_volatility"), pa.float64())
+)
+_OF_THE_GAME = ["game_id", "played_at", "colour", "opponent", "elo", "opponent_elo", "points"]
+
+
+def history_sides(games: pa.Table, scale: Scale | None, excluded: pa.Array) -> pa.Table:
+    """The sides of named players, with what their histories need."""
+    marks = {
+        "unrated": has_flag(games, "unrated"),
+        "excluded": pc.is_in(games["game_id"], excluded),
+    }
+    sides = named(sides_of(with_columns(games, marks), _OF_EACH_SIDE, [*_PRIOR, *marks]))
+    evidence = scale.evidence(sides) if scale else Evidence(*np.full((4, len(sides)), np.nan))
+    added = evidence._asdict() | {
+        "persistence": np.full(len(sides), scale.persistence if scale else 0.0)
+    }
+    return with_columns(sides.drop_columns(list(set(SIDE_COLUMNS) - {"eligible_plies"})), added)
+
+
+def _from_results(careers: Careers, counted: Array) -> Array:
+    """Rows of Elo, Glicko, RD and volatility."""
+    elo, opponents, points = (floats(careers.sides[n]) for n in ("elo", "opponent_elo", "points"))
+    rows = np.flatnonzero(counted)
+    is_first = np.diff(careers.of_row[rows], prepend=-1) > 0
+    starts = np.where(is_first, np.nan_to_num(elo[rows], nan=UNTAGGED_START), np.nan)
+    elos, glickos = np.empty(len(rows)), np.empty((len(rows), 3))
+    write_elos(starts, opponents[rows], points[rows], elos)
+    write_glickos(starts, opponents[rows], np.full(len(rows), OPPONENT_RD), points[rows], glickos)
+    values = np.full((4, len(counted)), np.nan)
+    values[:, rows] = elos, *glickos.T
+    return np.array([careers.carried(row) for row in values])
+
+
+def _counts_for_results(sides: pa.Table) -> Array:
+    known = mask_of(pc.and_(sides["points"].is_valid(), sides["opponent_elo"].is_valid()))
+    against_self = mask_of(pc.equal(sides["player_id"], player_ids(sides["opponent"])))
+    return known & ~against_self & ~mask_of(sides["unrated"]) & ~mask_of(sides["excluded"])
+
+
+def _from_moves(careers: Careers) -> list[Array]:
+    """The network's rating and the strength, each with its error."""
+    sides = careers.sides
+    excluded, values = mask_of(sides["excluded"]), list[Array]()
+    of_strength = Evidence(*(floats(sides[name]) for name in Evidence._fields))
+    for evidence, persistence in (
+        network_evidence(sides),
+        (of_strength, floats(sides["persistence"])),
+    ):
+        kept = evidence._replace(weighted=np.where(excluded, np.nan, evidence.weighted))
+        values += rolling(careers, kept, persistence)
+    values[1][np.isnan(careers.carried(floats(sides["rating_low"])))] = np.nan
+    return values
+
+
+def histories(careers: Careers) -> pa.Table:
+    """A row for each of the careers' sides. `games` counts those so far that are not excluded."""
+    sides = careers.sides
+    counted = _counts_for_results(sides)
+    values = [*_from_moves(careers), *_from_results(careers, counted)]
+    columns = {
+        "player": sides["player"].take(careers.lasts[careers.of_row]),  # as it was last spelled
+        "time_class": sides["time_class"],
+        "games": pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64()),
+    }
+    columns |= {name: sides[name] for name in (*_OF_THE_GAME, "excluded")}
+    columns |= {
+        field.name: numbers(v, field.type) for field, v in zip(VALUE_COLUMNS, values, strict=True)
+    }
+    return pa.table(columns)
+
+
+def latest(careers: Careers, history: pa.Table) -> pa.Table:
+    """The rows of players.parquet."""
+    return history.select(["player", "time_class", "games", *VALUE_COLUMNS.names]).take(
+        careers.lasts
+    )

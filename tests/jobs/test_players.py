@@ -1,0 +1,151 @@
+import fsspec
+import numpy as np
+import pandas as pd
+import pytest
+
+from jobs.errors import CallError
+from strength.history.glicko import after_period
+from tests.leagues import league, pgn, scored, scored_folder
+from tests.support import in_process, needs_shared, plyscore, shared_pgn
+
+
+def followed(folder, text, *options, **scoring):
+    in_process(
+        "players", scored_folder(folder / "in", text, **scoring), "--out", folder / "out", *options
+    )
+    return pd.read_parquet(folder / "out/players.parquet"), pd.read_parquet(folder / "out/history")
+
+
+def ann(number, **tags):
+    return pgn(number, **{"White": "Ann", "Black": "?", "WhiteElo": 1500, "BlackElo": 1500} | tags)
+
+
+def test_order_repeats_and_names(tmp_path):
+    text = (
+        ann(1, Date="2025.03.01")
+        + ann(2)
+        + ann(3, Date="2025.01.01", White="ANN")
+        + ann(1, Date="2025.03.01")
+    )
+    text += (
+        ann(5, Date="2025.03.01", Black="NN")
+        + ann(4, Date="2025.03.01")
+        + ann(6, TimeControl="60+0")
+    )
+    players, history = followed(tmp_path, text)
+    assert players[["player", "time_class", "games"]].to_numpy().tolist() == [
+        ["Ann", "bullet", 1],
+        ["Ann", "rapid", 5],
+    ]
+    assert [game[-1] for game in history.game_id[1:]] == list("31254")
+
+
+def test_games_that_change_nothing(tmp_path, capsys):
+    (listed := tmp_path / "list.csv").write_text(
+        "Link;x\r\nhttps://lichess.org/00000002/black#3;coach\r\n\r\n#\r\nlichess:00000099\r\n",
+        "utf-16",
+    )
+    text = (
+        ann(1)
+        + ann(2)
+        + ann(3, Event="Casual Rapid game")
+        + ann(4, Result="*")
+        + ann(5, BlackElo="?")
+        + ann(6, Result="0-1")
+    )
+    players, history = followed(tmp_path, text, "--exclude", listed, "--player", " ann")
+    assert history.game_elo.tolist() == [1520] * 5 + [1499]
+    assert (
+        history.games.tolist() == [1, 1, 2, 3, 4, 5]
+        and history.rating_se[0] == history.rating_se[1]
+    )
+    won = after_period(1500.0, 350.0, 0.06, *np.array([[1500.0], [60], [1]]))
+    lost = after_period(*won, *np.array([[1500.0], [60], [0]]))
+    assert (players.glicko[0], players.glicko_rd[0]) == lost[:2]
+    shown = capsys.readouterr()
+    assert "1499" in shown.out and "excluded" in shown.out and "lichess:00000099" in shown.err
+
+
+def test_pawnbooks_rolling_value(tmp_path):
+    games = scored(league(10, 14), calibration="pawnbook").to_pandas()
+    players, _ = followed(tmp_path, league(10, 14), "--calibration", "pawnbook")
+    for player in players.itertuples():
+        own = [
+            games[games[c] == player.player][[f"{c}_strength", f"{c}_strength_se"]].set_axis(
+                ["value", "se"], axis=1
+            )
+            for c in ("white", "black")
+        ]
+        last = pd.concat(own).sort_index().dropna()[-10:]
+        weights = last.se.clip(1).astype(float) ** -2
+        assert (player.strength, player.strength_se) == (
+            round(np.average(last.value, weights=weights)),
+            round(weights.sum() ** -0.5),
+        )
+
+
+def test_rolling_strength_is_unbiased_and_its_errors_hold(tmp_path):
+    in_process("calibrate", scored_folder(tmp_path / "fit", league()), "--out", tmp_path / "scale")
+    _, history = followed(tmp_path, league(seed=1), "--calibration", tmp_path / "scale")
+    first, last = (history[history.games == count] for count in (1, 10))
+    assert (last.strength_se.to_numpy() < 0.8 * first.strength_se.to_numpy()).all()
+    assert abs((last.strength - last.elo).mean()) < 30
+    assert 0.6 < ((last.strength - last.elo).abs() <= last.strength_se).mean() < 0.82
+    games = scored(league(seed=1)).to_pandas().set_index("game_id")
+    alone = [games.at[game.game_id, f"{game.colour}_rating"] for game in first.itertuples()]
+    assert first.rating.tolist() == alone
+
+
+def test_many_groups_on_ray_and_s3_give_the_same_rows(tmp_path, bucket, monkeypatch):
+    players, history = followed(tmp_path, league(), files=3)
+    fsspec.filesystem("s3").put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
+    for size in ("BYTES_PER_GROUP", "_BYTES_PER_TASK"):
+        monkeypatch.setattr(f"jobs.by_player.{size}", 200_000)
+    in_process("players", f"{bucket}/in/", "--out", f"{bucket}/out")
+    plyscore("players", f"{bucket}/in", "--out", tmp_path / "ray", "--address", "local")
+    written = fsspec.filesystem("s3").find(f"{bucket}/out")
+    assert sum("history" in name for name in written) > 2 and not any(
+        "_work" in name for name in written
+    )
+    for out in (f"{bucket}/out", tmp_path / "ray"):
+        fsspec.get_fs_token_paths(out)[0].get(
+            str(out), str(copy := tmp_path / f"copy{len(str(out))}"), recursive=True
+        )
+        for expected, name in ((players, "players.parquet"), (history, "history")):
+            rows = pd.read_parquet(copy / name).sort_values(["player", "games"], ignore_index=True)
+            pd.testing.assert_frame_equal(rows, expected)
+
+
+def test_refusals(tmp_path):
+    good, out = scored_folder(tmp_path / "in", ann(1)), ["--out", tmp_path / "out"]
+    unfinished = scored_folder(tmp_path / "half", ann(1), complete=False)
+    (tmp_path / "players.parquet").write_text("mine")
+    (tmp_path / "list").write_text("lichess:00000001\nround three")
+    for arguments, said in [
+        ([unfinished, *out], "--allow-unfinished"),
+        ([good / "games", *out], "folder above"),
+        ([tmp_path / "missing", *out], "not found"),
+        ([good, "--out", tmp_path], "not from plyscore players"),
+        ([good, *out, "--exclude", tmp_path / "list"], "line 2"),
+        ([good, *out, "--player", "Bob"], "no game is by Bob"),
+    ]:
+        with pytest.raises(CallError, match=said):
+            in_process("players", *arguments)
+    assert (tmp_path / "players.parquet").read_text() == "mine"
+    in_process("players", unfinished, "--allow-unfinished", *out)
+
+
+@pytest.mark.parametrize("text", ["", ann(1, White="?")])
+def test_nobody_to_follow(tmp_path, text):
+    players, history = followed(tmp_path, text, engine="off")
+    assert len(players) == len(history) == 0 and "glicko_rd" in players
+
+
+@needs_shared
+def test_ten_real_games(tmp_path):
+    players, history = followed(tmp_path, shared_pgn("test/players"))
+    last = history[history.games >= 10].groupby("player").last()
+    assert len(last) == (players.games >= 10).sum() == 206
+    assert (last.rating - last.elo).abs().mean() < 90
+    for name in ("rating", "strength"):
+        assert 0.6 < ((last[name] - last.elo).abs() <= last[f"{name}_se"]).mean() < 0.8

@@ -1,0 +1,88 @@
+"""Made-up leagues whose embedded scores follow the players' ratings, and their scored output."""
+
+import json
+from datetime import date, timedelta
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from jobs import score_games
+from jobs.output import FORMAT_VERSION
+from jobs.scoring import Scoring
+
+_SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25
+
+
+def pgn(number, movetext="1. e4 e5", **tags):
+    tags = {
+        "Site": f"https://lichess.org/{number:08}",
+        "TimeControl": "600+0",
+        "Result": "1-0",
+    } | tags
+    escaped = {
+        name: str(value).replace("\\", "\\\\").replace('"', '\\"') for name, value in tags.items()
+    }
+    return "".join(f'[{name} "{value}"]\n' for name, value in escaped.items()) + f"\n{movetext}\n\n"
+
+
+def _movetext(rng, skills):
+    """Each move loses a random amount."""
+    score, words = 15, []
+    for ply, move in enumerate(_SHUFFLE[: rng.integers(40, 100)]):
+        usual = 50 * np.exp(-(skills[ply % 2] - 1500) / 900)
+        loss = rng.exponential(usual) * (rng.random() < 0.6)
+        score += loss * (1 if ply % 2 else -1)
+        words.append(f"{move} {{[%eval {score / 100:.2f}]}}")
+    return " ".join(words)
+
+
+@cache
+def league(players=200, rounds=10, seed=0, cheats=(), first_game=0):
+    """`cheats` name the first players, who play at 3500 in every other game."""
+    rng, texts = np.random.default_rng(seed), []
+    names = [*cheats, *(f"p{seed}-{number}" for number in range(len(cheats), players))]
+    ratings = np.where(
+        np.arange(players) < len(cheats), 1300, rng.normal(1600, 330, players).astype(int)
+    )
+    styles = ratings + rng.normal(0, 80, players)
+    for round_ in range(rounds):
+        skills = np.where((np.arange(players) < len(cheats)) & (round_ % 2 == 1), 3500, styles)
+        pairs = np.argsort(ratings + rng.normal(0, 100, players)).reshape(-1, 2)
+        for white, black in rng.permuted(pairs, axis=1):
+            tags = {
+                "White": names[white],
+                "Black": names[black],
+                "Result": rng.choice(["1-0", "0-1"]),
+            }
+            tags |= {
+                "WhiteElo": ratings[white],
+                "BlackElo": ratings[black],
+                "Date": date(2025, 1, 1) + timedelta(round_),
+            }
+            texts.append(
+                pgn(first_game + len(texts), _movetext(rng, skills[[white, black]]), **tags)
+            )
+    return "".join(texts)
+
+
+@cache
+def _scored(text, options):
+    return score_games(text, **dict(options))
+
+
+def scored(text, **options):
+    return _scored(text, tuple(({"engine": "embedded"} | options).items()))
+
+
+def scored_folder(folder, games, files=1, complete=True, **options):
+    """What `score` would write, without the wait for Ray. `games` is PGN or a scored table."""
+    games = games if isinstance(games, pa.Table) else scored(games, **options)
+    (folder / "games").mkdir(parents=True)
+    for number, rows in enumerate(np.array_split(np.arange(len(games)), files)):
+        pq.write_table(games.take(rows), folder / "games" / f"part-000000-{number:06}.parquet")
+    record = {"format_version": FORMAT_VERSION, "plyscore": "0", "inputs": {}, "settings": {}}
+    record |= Scoring.of(**{"engine": "embedded"} | options).record() | {"complete": complete}
+    (folder / "run.json").write_text(json.dumps(record))
+    return folder
