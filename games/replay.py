@@ -19,10 +19,31 @@ from games.board import (
 )
 from games.columns import distinct, offsets_of, whole
 from games.jit import Array, kernel
-from games.start import compiled_board
 from games.uci import move_codes
 
 CHECKMATE, STALEMATE, FORCED, FREE = range(-1, 3)
+_ON_BOTH_BACK_RANKS = [files << 56 | files for files in (0x42, 0x24, 0x81, 0x08, 0x10)]
+USUAL_START = np.array(
+    [
+        0xFF << 48 | 0xFF00,
+        *_ON_BOTH_BACK_RANKS,
+        0xFFFF,
+        0xFFFF << 48,
+        0,
+        0x81 << 56 | 0x81,
+        2**64 - 1,
+        0,
+    ],
+    np.uint64,
+).view(np.int64)
+
+
+def _start_board(fen: str | None, chess960: bool) -> Array:
+    if fen is None and not chess960:
+        return USUAL_START
+    from games.start import compiled_board  # python-chess is slow to import
+
+    return compiled_board(fen, chess960)
 
 
 def has_flag(games: pa.Table, flag: str) -> Array:
@@ -72,7 +93,7 @@ class Replay:
     def of(cls, games: pa.Table) -> "Replay":
         fens, places = distinct(whole(games["start_fen"]))
         keys, places = np.unique(2 * places + has_flag(games, "chess960"), return_inverse=True)
-        boards = [compiled_board(fens[key // 2], bool(key % 2)) for key in keys]
+        boards = [_start_board(fens[key // 2], bool(key % 2)) for key in keys]
         starts = np.array(boards, np.int64).reshape(-1, BOARD_SIZE)[places]
         codes = move_codes(whole(games["moves"]).flatten())
         return cls(starts, codes, offsets_of(games["plies"].to_numpy()))

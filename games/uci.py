@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import chess
 import numpy as np
 import pyarrow as pa
 
@@ -17,7 +16,7 @@ _PROMOTION_CODES[list(_PROMOTIONS.encode())] = range(1, 5)
 
 @cache
 def _names() -> pa.Array:
-    squares = chess.SQUARE_NAMES
+    squares = [file + rank for rank in "12345678" for file in "abcdefgh"]
     return pa.array([o + t + p for p in ["", *_PROMOTIONS] for t in squares for o in squares])
 
 

@@ -42,7 +42,7 @@ def _bundles(files: Sequence[ScoredFile]) -> list[list[ScoredFile]]:
 def _sides_in(
     bundle: list[ScoredFile], columns: Sequence[str], make: MakeSides
 ) -> Iterator[pa.Table]:
-    nothing = SCORED_COLUMNS.empty_table().select(list(dict.fromkeys(columns)))
+    nothing = SCORED_COLUMNS.empty_table()
     sources = [(0, [nothing]), *((part.run, part.tables(columns)) for part in bundle)]
     for run, tables in sources:
         for sides in map(partial(make, run), tables):

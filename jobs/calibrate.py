@@ -15,6 +15,7 @@ from jobs.calibration_page import calibration_page
 from jobs.calibrations import PAWNBOOK
 from jobs.display import say
 from jobs.errors import CallError, JobError
+from jobs.lease import leased
 from jobs.parquet import parquet_bytes
 from jobs.samples import commonest_pool, draw_sample, in_pool
 from jobs.scored import Scored
@@ -81,12 +82,16 @@ class CalibrateJob:
     address: str | None = None
 
     def run(self, scored: Scored, population: Scored) -> None:
-        engine, model = scored.one_setting()
+        engine, model = scored.one_engine(), scored.one_model()
         if engine.name == OFF and self.method != REFERENCE_ONLY:
             raise CallError(
                 "games scored with --engine off have no move quality to fit: score them with an "
                 f"engine, or add --method {REFERENCE_ONLY} to fit only what sweep needs"
             )
+        with leased(self.out):
+            self._calibrate(scored, population, engine, model)
+
+    def _calibrate(self, scored: Scored, population: Scored, engine: Setting, model: str) -> None:
         versions = self._versions()
         compile_once()
         sample, everyone = self._draw(scored, population)

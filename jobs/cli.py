@@ -52,7 +52,10 @@ def plyscore() -> None:
 def score(
     inputs: Inputs,
     out: Out,
-    engine: Engine = STANDARD,
+    engine: Annotated[
+        EngineSetting | None,
+        Option(help="Else standard; scored output keeps its analysis.", case_sensitive=False),
+    ] = None,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
@@ -69,8 +72,13 @@ def score(
     since: Day = None,
     until: Day = None,
     pool: Pool = None,
+    allow_unfinished: AllowUnfinished = False,
+    stall_minutes: Annotated[
+        float | None,
+        Option(min=0.01, metavar="N", help="Fail after so long with no progress.  [default: 30]"),
+    ] = None,
 ) -> None:
-    """Score games and write them as Parquet. The same command continues a stopped run."""
+    """Score games into Parquet. The same command continues a stopped run, and adds new files."""
     if sample is not None and not 0 < sample <= 1:
         raise CallError("--sample must be above 0 and at most 1, such as 0.01")
     if since and until and since > until:
@@ -78,24 +86,27 @@ def score(
 
     from jobs.filters import Filters
     from jobs.output import Output
+    from jobs.rescoring import choose_scoring, score_inputs
     from jobs.score import ScoreJob
-    from jobs.scoring import Scoring
     from jobs.storage import Location
 
     players, classes = (tuple(sorted(set(map(str, names or [])))) for names in (player, time_class))
     filters = Filters(
         sample, seed, players, classes, since and since.date(), until and until.date()
     )
-    scoring = Scoring.of(str(engine), nodes, model, calibration, stockfish)
+    output = Output(Location.of(out))
+    found, analysis = score_inputs(inputs, output, allow_unfinished)
+    scoring = choose_scoring(analysis, engine and str(engine), nodes, model, calibration, stockfish)
     if caution := scoring.calibration.caution(scoring.setting):
         say(caution, stderr=True)
-    output = Output(Location.of(out))
-    job = ScoreJob(output, scoring, filters, pool and str(pool), str(device), address)
-    record = job.run(inputs, overwrite)
-    if 0 < record["counts"]["scored"] <= _MOST_GAMES_SHOWN:
+    job = ScoreJob(
+        output, scoring, filters, pool and str(pool), str(device), address, stall_minutes
+    )
+    record = job.run(found, overwrite)
+    if 0 < record.counts.scored <= _MOST_GAMES_SHOWN:
         show_games(output.games().to_pylist())
     show_summary(record, str(output.root))
-    _fail_if_damaged(record["damaged_files"])
+    _fail_if_damaged(record.damaged_files)
 
 
 @app.command()
@@ -246,6 +257,7 @@ def train(
     device: Device = AUTO,
     address: Address = None,
     overwrite: Overwrite = False,
+    allow_unfinished: AllowUnfinished = False,
 ) -> None:
     """Train a model on archives, scored output or puzzles. The same command resumes."""
     from jobs.scoring import choose_start
@@ -267,6 +279,7 @@ def train(
         workers,
         str(device),
         address,
+        allow_unfinished,
     )
     say(f"Model: {job.run(inputs, overwrite)}")
 
@@ -287,13 +300,21 @@ def evaluate(
     ] = "plyscore-evaluation",
     device: Device = AUTO,
     address: Address = None,
+    allow_unfinished: AllowUnfinished = False,
 ) -> None:
     """Compare a model's ratings with the true ones."""
     from jobs.evaluate import EvaluateJob
     from jobs.storage import Location
 
     EvaluateJob(
-        Location.of(out), model, engine and str(engine), nodes, stockfish, str(device), address
+        Location.of(out),
+        model,
+        engine and str(engine),
+        nodes,
+        stockfish,
+        str(device),
+        address,
+        allow_unfinished,
     ).run(inputs)
 
 

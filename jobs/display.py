@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -12,6 +12,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
 from jobs.errors import without_secrets
+
+if TYPE_CHECKING:
+    from jobs.record import Record
 
 _SECONDS_BETWEEN_LOG_LINES = 60
 _WIDTH_OF_A_LOG = 160
@@ -92,16 +95,16 @@ def show_games(games: list[dict[str, Any]], first: int = 1) -> None:
     show_table(None, ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy"], rows)
 
 
-def show_summary(record: dict[str, Any], root: str) -> None:
-    counts, last_try = record["counts"], record["last_try"]
-    earlier = counts["scored"] + counts["rejected"] - last_try["games"]
-    say(f"Scored {counts['scored']:,} of {counts['read']:,} games in {last_try['seconds']:,} s")
-    reasons = ", ".join(f"{name} {n:,}" for name, n in record["rejected_by_reason"].items())
+def show_summary(record: "Record", root: str) -> None:
+    counts, last_try = record.counts, record.last_try
+    earlier = counts.scored + counts.rejected - round(last_try["games"])
+    say(f"Scored {counts.scored:,} of {counts.read:,} games in {last_try['seconds']:,} s")
+    reasons = ", ".join(f"{name} {n:,}" for name, n in record.rejected_by_reason.items())
     for label, count, note in [
         ("done by an earlier run", earlier, ""),
-        ("left out by filters", counts["filtered"], ""),
-        ("rejected", counts["rejected"], f" ({reasons})"),
-        ("files skipped as not chess", counts["skipped_files"], ""),
+        ("left out by filters", counts.filtered, ""),
+        ("rejected", counts.rejected, f" ({reasons})"),
+        ("files skipped as not chess", counts.skipped_files, ""),
     ]:
         if count:
             say(f"  {label}: {count:,}{note}")

@@ -57,6 +57,7 @@ class EvaluateJob:
     stockfish: str | None = None
     device: str = "auto"
     address: str | None = None
+    allow_unfinished: bool = False
 
     def run(self, arguments: Sequence[str]) -> None:
         kind, model = find_model(self.model)
@@ -81,7 +82,7 @@ class EvaluateJob:
             partial(QualityStage, scoring) if scoring.budget else None,
             partial(_Judge, scoring),
         )
-        corpus, parts, done = Corpus.of_games(arguments), [], 0
+        corpus, parts, done = Corpus.of_games(arguments, self.allow_unfinished), [], 0
         compile_once()
         with progress("games") as show:
             for part in run_stages(corpus, read, *stages, self.device, self.address):

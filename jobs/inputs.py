@@ -21,6 +21,7 @@ class InputFile(NamedTuple):
     location: Location
     size: int
     stamp: str  # changes when the content does
+    is_scored: bool = False  # Parquet that `score` wrote
 
 
 class Unit(NamedTuple):
@@ -103,7 +104,7 @@ def find_inputs(
 
 
 def _parts(file: InputFile, step: int) -> list[Part | None]:
-    if file.size > step:
+    if file.size > step and not file.is_scored:
         with explained(f"read {file.location}"), file.location.open() as opened:
             if can_split(opened):
                 return [Part(index, step, file.size) for index in range(-(-file.size // step))]

@@ -1,150 +1,130 @@
-"""The OUT folder of `score`: its datasets, its record and its work in progress."""
+"""The OUT folder of `score`: which files are ours, and whether a run may go on in it."""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import pyarrow as pa
 
+from jobs.checkpoints import DATASETS, FOLDER, GAMES, REJECTED
 from jobs.errors import CallError, JobError
+from jobs.ledger import BATCH_FILE, LEDGER
 from jobs.parquet import parquet_bytes, parquet_table
+from jobs.record import FORMAT_VERSION, IDENTITY, Progress, Record
 from jobs.scratch import WORK
-from jobs.shards import Receipt, Shard
-from jobs.stages import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
-from jobs.storage import Info, Location, explained, read_all
+from jobs.stages import REJECTED_COLUMNS, SCORED_COLUMNS
+from jobs.storage import DRAFT, Info, Location, explained, read_all, remove_all
 
-FORMAT_VERSION = 1
-GAMES, REJECTED, RECORD = "games", "rejected", "run.json"
-_EMPTY = "part-empty"
-_OUR_FILE = re.compile(r"part-(\d+-\d+|empty)\.(parquet|json)|\.[0-9a-f]{32}\.tmp")
-# What must be the same for a run to be continued, and how a message names it.
-_IDENTITY = {
-    "format_version": "another version of plyscore",
-    "plyscore": "another version of plyscore",  # which might cut other shards
-    "inputs": "other or changed input files",
-    "settings": "other filters or another --pool",
-    "engine": "another engine or budget",
-    "model": "another model",
-    "calibration": "another calibration",
-}
+RECORD = "run.json"
+_PART = re.compile(r"part-(\d+|empty)\.parquet")
+_ADVICE = "choose another --out, or add --overwrite to replace it"
+
+
+class NotARecordError(CallError):
+    """Someone else's run.json."""
 
 
 @dataclass(frozen=True)
 class Output:
     root: Location
 
-    def holds(self, location: Location) -> bool:
-        """Whether a file is this run's, and so no input."""
-        folders = tuple((self.root / name / "").url for name in (GAMES, REJECTED, WORK))
-        ours = location.url.startswith(folders) and _OUR_FILE.fullmatch(location.name)
-        return bool(ours) or location == self.root / RECORD
+    def part(self, dataset: str, number: int | None) -> Location:
+        """With no number, the file that gives an empty dataset its columns."""
+        return self.root / dataset / f"part-{'empty' if number is None else f'{number:06}'}.parquet"
 
-    def record(self) -> dict[str, Any] | None:
+    def holds(self, file: Location) -> bool:
+        """Whether a file is one that `score` writes here."""
+        *folders, name = file.url.removeprefix((self.root / "").url).split("/")
+        match folders:
+            case []:
+                return name == RECORD
+            case [folder] if folder in DATASETS:
+                return bool(_PART.fullmatch(name))
+            case [folder] if folder in (LEDGER, WORK):
+                return bool(BATCH_FILE.fullmatch(name) or DRAFT.fullmatch(name))
+            case [top, folder]:
+                return top == WORK and bool(FOLDER.fullmatch(folder))
+        return False
+
+    def record(self) -> Record | None:
         location = self.root / RECORD
         if not location.info():
             return None
         try:
-            record = json.loads(location.read())
-            if _IDENTITY.keys() <= record.keys():
-                return record
-        except (ValueError, AttributeError):
-            pass
-        raise CallError(f"{location} is not a record of plyscore score: use another folder")
+            written = json.loads(location.read())
+            if written["format_version"] > FORMAT_VERSION:
+                raise CallError(f"{self.root} was written by a later plyscore: upgrade this one")
+            return Record.model_validate(written)
+        except (ValueError, KeyError, TypeError):
+            raise NotARecordError(
+                f"{location} is not a record of plyscore score: use another folder"
+            ) from None
 
-    def begin(self, identity: dict[str, Any], overwrite: bool) -> list[Receipt]:
-        """Claim the folder, and return what an earlier try at the same run has finished."""
-        with explained(f"write to {self.root}"):
-            earlier, files = self.record(), self._files(GAMES, REJECTED)
-            strangers = [
-                file for file in files if file.name.endswith(".parquet") and not self.holds(file)
-            ]
-            if strangers:
-                raise CallError(f"{strangers[0]} is not from plyscore score: choose another --out")
-            if overwrite:
-                self._clear(earlier)
-            elif earlier:
-                self._check_same_run(earlier, json.loads(json.dumps(identity, default=str)))
-            elif any(map(self.holds, files + self._files(WORK))):
-                raise CallError(f"{self.root} has output but no {RECORD}: add --overwrite")
-            if overwrite or not earlier:
-                self.write_record(identity | {"complete": False})
-            return list(self._receipts({file.url for file in files}))
-
-    def _check_same_run(self, earlier: dict[str, Any], identity: dict[str, Any]) -> None:
-        for key, difference in _IDENTITY.items():
-            if earlier[key] != identity[key]:
-                raise CallError(
-                    f"{self.root} holds a run with {difference}: "
-                    "choose another --out, or add --overwrite to replace it"
-                )
-
-    def _files(self, *folders: str) -> list[Location]:
-        return [file for folder in folders for file in (self.root / folder).files()]
-
-    def _clear(self, earlier: dict[str, Any] | None) -> None:
-        # In this order, so that a stop halfway leaves nothing that claims to be finished.
-        if earlier:
-            self.write_record(earlier | {"complete": False})
-        for file in filter(self.holds, self._files(WORK, GAMES, REJECTED)):
-            file.remove()
-
-    def _receipts(self, present: set[str]) -> Iterator[Receipt]:
-        """Those whose files are still there."""
-        markers = [
-            file for file in self._files(WORK) if self.holds(file) and file.name.endswith("json")
-        ]
-        for receipt in (Receipt(**json.loads(data)) for data in read_all(markers)):
-            needed = [GAMES] * bool(receipt.scored) + [REJECTED] * bool(receipt.rejected)
-            if all(self._part(dataset, receipt.name).url in present for dataset in needed):
-                yield receipt
-
-    def _part(self, dataset: str, name: str) -> Location:
-        return self.root / dataset / f"{name}.parquet"
-
-    def _write(self, location: Location, data: bytes | memoryview) -> None:
-        location.write(data, scratch=self.root / WORK)
-
-    def write_record(self, record: dict[str, Any]) -> None:
-        self._write(self.root / RECORD, (json.dumps(record, indent=2, default=str) + "\n").encode())
-
-    def commit(self, shard: Shard) -> Receipt:
-        """The receipt is written last. A shard that lacks one is done again, to the same names."""
-        receipt = shard.receipt
+    def write_record(self, record: Record) -> None:
         with explained(f"write to {self.root}", JobError):
-            with receipt.timing("write"):
-                scored, rejected = scored_and_rejected(shard.games)
-                for dataset, table in ((GAMES, scored), (REJECTED, rejected)):
-                    if len(table):
-                        self._write(self._part(dataset, receipt.name), parquet_bytes(table))
-            receipt.scored, receipt.rejected = (
-                len(scored),
-                dict(Counter(rejected["reason"].to_pylist())),
+            (self.root / RECORD).write(
+                record.model_dump_json(indent=2).encode() + b"\n", self.root / WORK
             )
-            self._write(
-                self.root / WORK / f"{receipt.name}.json", json.dumps(asdict(receipt)).encode()
-            )
-        return receipt
 
-    def finish(self, record: dict[str, Any]) -> None:
+    def begin(self, new: Record, overwrite: bool) -> Record:
+        """The record to go on from: an earlier try's, if that was the same run."""
+        with explained(f"write to {self.root}", JobError):
+            earlier = self.record()
+            self._check_no_strangers()
+            if earlier and not overwrite:
+                self._check_same_run(earlier, new)
+                return earlier
+            ours = self._files(WORK, LEDGER, *DATASETS)
+            if not overwrite and not all(DRAFT.fullmatch(file.name) for file in ours):
+                raise CallError(f"{self.root} has output but no {RECORD}: add --overwrite")
+            # First, so that a stop halfway leaves nothing that could pass for a run.
+            (self.root / RECORD).remove()
+            remove_all(list(ours))
+            self.write_record(new)
+            return new
+
+    def _check_no_strangers(self) -> None:
+        for folder in (self.root / dataset for dataset in DATASETS):
+            if (info := folder.info()) and info["type"] != "directory":
+                raise JobError(f"cannot write to {folder}: it is a file")
+            for file in folder.files():
+                if file.name.endswith(".parquet") and not self.holds(file):
+                    raise CallError(f"{file} is not from plyscore score: choose another --out")
+
+    def _check_same_run(self, earlier: Record, new: Record) -> None:
+        before, now = (record.model_dump(mode="json") for record in (earlier, new))
+        for key, difference in IDENTITY.items():
+            if before[key] != now[key]:
+                raise CallError(f"{self.root} holds a run with {difference}: {_ADVICE}")
+        for dataset in DATASETS:
+            self.published(earlier.progress, dataset)
+
+    def _files(self, *folders: str) -> dict[Location, Info]:
+        found = (entry for folder in folders for entry in (self.root / folder).files().items())
+        return {file: info for file, info in found if self.holds(file)}
+
+    def published(self, progress: Progress, dataset: str) -> dict[Location, Info]:
+        present = self._files(dataset)
+        parts = [self.part(dataset, number) for number in range(progress.parts[dataset])]
+        if missing := [part for part in parts if part not in present]:
+            raise CallError(f"{missing[0]} is missing: restore it, or score again with --overwrite")
+        return {part: present[part] for part in parts}
+
+    def finish(self, record: Record) -> None:
         """A dataset with no rows gets an empty file, so that readers still find its columns."""
         with explained(f"write to {self.root}", JobError):
-            for dataset, count, columns in (
-                (GAMES, "scored", SCORED_COLUMNS),
-                (REJECTED, "rejected", REJECTED_COLUMNS),
-            ):
-                if not record["counts"][count]:
-                    self._write(self._part(dataset, _EMPTY), parquet_bytes(columns.empty_table()))
-            for draft in self._files(WORK):
-                if self.holds(draft) and draft.name.endswith(".tmp"):
-                    draft.remove()
+            for dataset, columns in {GAMES: SCORED_COLUMNS, REJECTED: REJECTED_COLUMNS}.items():
+                if record.progress.parts[dataset]:
+                    self.part(dataset, None).remove()
+                elif not self.part(dataset, None).info():
+                    self.part(dataset, None).write(
+                        parquet_bytes(columns.empty_table()), self.root / WORK
+                    )
             self.write_record(record)
-
-    def game_files(self) -> dict[Location, Info]:
-        return {at: info for at, info in (self.root / GAMES).files().items() if self.holds(at)}
+            remove_all(left := list(self._files(WORK)))
+            for folder in {file.parent for file in left}:
+                folder.remove_if_empty()
 
     def games(self) -> pa.Table:
         """All of `games/`, for a small run."""
-        return pa.concat_tables(map(parquet_table, read_all(list(self.game_files()))))
+        return pa.concat_tables(map(parquet_table, read_all(list(self._files(GAMES)))))

@@ -1,7 +1,7 @@
 """Parquet as we write it."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 
 from jobs.errors import JobError
 from jobs.storage import Location, explained
+
+_TABLE_ROWS = 4096
 
 
 def _options(schema: pa.Schema) -> dict[str, Any]:
@@ -24,6 +26,14 @@ def parquet_bytes(table: pa.Table) -> memoryview:
 
 def parquet_table(data: bytes) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+
+
+def parquet_tables(location: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """A file in pieces, with those of `columns` that it has."""
+    with explained(f"read {location}", JobError), location.open() as opened:
+        file = pq.ParquetFile(opened, pre_buffer=False)
+        wanted = [name for name in file.schema_arrow.names if columns is None or name in columns]
+        yield from map(pa.table, file.iter_batches(_TABLE_ROWS, columns=wanted, use_threads=False))
 
 
 def write_tables(

@@ -12,6 +12,7 @@ import pyarrow as pa
 import ray.data
 
 from jobs.layout import Pool, Step
+from jobs.warm_up import compile_once
 
 _BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
 WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
@@ -27,6 +28,7 @@ def _items(rows: pa.Table) -> Iterator[Any]:
 
 class _Actor:
     def __init__(self, make: Callable[[], Callable[[Any], Any]]) -> None:
+        compile_once()
         self._make = make
         self._function: Callable[[Any], Any] | None = None
         try:
@@ -43,6 +45,7 @@ def read_tables(
     units: Sequence[Any], read: Callable[[Any], Iterable[pa.Table]], **tasks: Any
 ) -> ray.data.Dataset:
     def read_rows(rows: pa.Table) -> Iterator[pa.Table]:
+        compile_once()
         return (table for unit in _items(rows) for table in read(unit))
 
     return ray.data.from_blocks([_row(unit) for unit in units]).map_batches(
@@ -73,7 +76,10 @@ def stream(
     )
     for make, pool in steps:
         actors = ray.data.ActorPoolStrategy(
-            min_size=1, initial_size=pool.size, max_size=pool.size, max_tasks_in_flight_per_actor=2
+            min_size=1,
+            initial_size=pool.size,
+            max_size=max(pool.size, pool.most),
+            max_tasks_in_flight_per_actor=2,
         )
         dataset = dataset.map_batches(
             _Actor,
@@ -81,6 +87,10 @@ def stream(
             compute=actors,
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
-            **WHOLE_BLOCKS,
+            label_selector={"ray.io/node-id": f"!in({','.join(pool.avoids)})"}
+            if pool.avoids
+            else None,
+            batch_size=1,
+            batch_format="pyarrow",
         )
     return (item for rows in tables_of(dataset) for item in _items(rows))

@@ -12,12 +12,12 @@ from games.people import folded, player_ids
 from jobs.by_player import PlayerGroups
 from jobs.calibrations import Calibration
 from jobs.display import say
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError
 from jobs.parquet import parquet_bytes, write_tables
 from jobs.results import PLAYERS_FILE, Results
 from jobs.scored import Run, Scored
 from jobs.scratch import Scratch
-from jobs.storage import Location, explained
+from jobs.storage import Location
 from jobs.tasks import Workers
 from jobs.warm_up import compile_once
 from strength.budgets import OFF
@@ -57,7 +57,7 @@ def _scale_of(run: Run, given: str | None) -> Scale | None:
     if run.setting.name == OFF:
         return None
     if not given:
-        return Calibration.from_record(run.record["calibration"]).scale
+        return Calibration.from_record(run.record.calibration or {}).scale
     calibration = Calibration.choose(given, run.setting)
     if caution := calibration.caution(run.setting):
         say(caution, stderr=True)
@@ -93,22 +93,13 @@ class PlayersJob:
         results = Results(self.out, "players", (PLAYERS_FILE, "history/"))
         scratch = Scratch(self.out, "players", scored.digest(scales, self.excluded))
         make, summary = partial(_sides, scales, pa.array(self.excluded, pa.string())), Summary()
-        results.begin()
         compile_once()
-        with Workers(self.address) as workers:
+        with results.claimed(scratch) as record, Workers(self.address) as workers:
             mapper = workers.for_bytes(scored.size)
             groups = PlayerGroups.make(scored, READ_COLUMNS, make, scratch, mapper)
             results.clear()
             parts = mapper(partial(_follow, groups, results, self.player), range(groups.count))
             write_tables(self.out / PLAYERS_FILE, summary.passing(parts))
-        with explained(f"write to {self.out}", JobError):
-            scratch.clear()
-        inputs = [str(run.location) for run in scored.runs]
-        results.finish(
-            {
-                "inputs": inputs,
-                "calibration": self.calibration,
-                "excluded_games": len(summary.excluded),
-            }
-        )
+            record |= {"inputs": scored.locations, "calibration": self.calibration}
+            record["excluded_games"] = len(summary.excluded)
         return summary

@@ -17,9 +17,11 @@ import psutil
 
 from jobs.errors import CallError, JobError
 from jobs.layout import device_here
+from jobs.storage import PATIENT_RETRIES
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
+STALL_MINUTES = 30
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
 
 
@@ -49,11 +51,19 @@ def _silenced() -> Iterator[None]:
         os.close(stderr)
 
 
-def _start(address: str, **options: Any) -> None:
+def _start(address: str, variables: dict[str, str], **options: Any) -> None:
+    """The workers get `variables`, and no credentials."""
+    variables |= {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
     with _silenced():
         import ray  # it reads its environment when it is first imported
 
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        ray.init(
+            address,
+            runtime_env={"env_vars": variables},
+            log_to_driver=False,
+            logging_level=logging.CRITICAL,
+            **options,
+        )
 
 
 def _end_processes(spared: list[psutil.Process]) -> None:
@@ -80,8 +90,8 @@ def _local_ray() -> Iterator[None]:
         try:
             _start(
                 "local",
+                {"HOME": real_home},
                 include_dashboard=False,
-                runtime_env={"env_vars": {"HOME": real_home}},
                 _node_ip_address="127.0.0.1",
                 _temp_dir=home,
             )
@@ -104,7 +114,7 @@ def _uninterrupted() -> Iterator[None]:
 @contextlib.contextmanager
 def _joined_ray(address: str) -> Iterator[None]:
     try:
-        _start(address)
+        _start(address, {})
     except Exception as error:
         raise CallError(f"cannot join Ray at {address}: check --address ({error})") from None
     import ray
@@ -115,13 +125,13 @@ def _joined_ray(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def _configure_data() -> None:
+def _configure_data(stall_minutes: float) -> None:
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    context.execution_no_progress_timeout_s = -1  # one deep shard can take hours
+    context.execution_no_progress_timeout_s = 60 * stall_minutes
 
 
 def _one_line(error: BaseException) -> JobError:
@@ -148,16 +158,22 @@ def check_device(device: str, address: str | None) -> None:
 
 
 @contextlib.contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
+def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> Iterator[None]:
     """A failure inside Ray comes out as a JobError."""
     running = _local_ray() if is_local(address) else _joined_ray(str(address))
     with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, _QUIET), running:
+        from ray.data.exceptions import ExecutionTimeoutError
         from ray.exceptions import RayError
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own just exits
-        _configure_data()
+        _configure_data(stall_minutes)
         try:
             yield
+        except ExecutionTimeoutError:
+            raise JobError(
+                f"nothing was finished in {stall_minutes:.3g} minutes: the cluster lacks a CPU or "
+                "GPU for the work, or its workers keep dying. The same command goes on from here"
+            ) from None
         except Exception as error:
             if not isinstance(error, RayError) and not type(error).__module__.startswith("ray"):
                 raise

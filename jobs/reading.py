@@ -5,16 +5,23 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from games.columns import with_columns
 from games.entries import Entry
 from games.faults import DamagedFileError
 from games.formats import read_entries
 from games.parse import parse_games
+from games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
 from jobs.errors import JobError
-from jobs.inputs import InputFile, Unit, is_small
+from jobs.inputs import InputFile, Unit, input_file, is_small
+from jobs.parquet import parquet_tables
 from jobs.storage import explained, read_all
+from strength.schema import EVALUATION_COLUMNS
 
 _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
+_RESCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *EVALUATION_COLUMNS, *REJECTION_COLUMNS])
+_OF_A_REJECTED_GAME: dict[str, object] = {"plies": 0, "moves": [], "flags": []}
 _INDEXES_PER_PART = 1 << 32  # a part cannot know how many games came before it
 
 
@@ -26,8 +33,27 @@ class UnitReader:
         self.damage: dict[str, str] = {}
         self.files_without_games = 0
         self.bytes_read = 0
+        self._is_scored = unit.files[0].is_scored
+        self.columns = _RESCORED_COLUMNS if self._is_scored else PARSED_COLUMNS
 
     def __iter__(self) -> Iterator[pa.Table]:
+        return self._scored_tables() if self._is_scored else self._parsed_tables()
+
+    def _scored_tables(self) -> Iterator[pa.Table]:
+        for file in self._unit.files:
+            for rows in parquet_tables(file.location, self.columns.names):
+                known = (
+                    {"pool": self._pool} if "plies" in rows.column_names else _OF_A_REJECTED_GAME
+                )
+                games = with_columns(rows, rows, self.columns).select(self.columns.names)
+                filled = {
+                    name: pc.coalesce(games[name], pa.scalar(value, games[name].type))
+                    for name, value in known.items()
+                }
+                yield with_columns(games, filled).cast(self.columns)
+            self.bytes_read += file.size
+
+    def _parsed_tables(self) -> Iterator[pa.Table]:
         held: list[tuple[Entry, str, int]] = []
         size = 0
         for placed in self._entries():
@@ -48,7 +74,10 @@ class UnitReader:
         files = self._unit.files
         if is_small(files[0]):
             return map(io.BytesIO, read_all([file.location for file in files]))
-        return (file.location.open() for file in files)
+        (file,) = files
+        if (info := file.location.info()) and input_file(file.location, info) != file:
+            raise JobError(f"{file.location} changed while it was read: add --overwrite")
+        return iter([file.location.open()])
 
     def _entries(self) -> Iterator[tuple[Entry, str, int]]:
         files = self._unit.files

@@ -1,12 +1,16 @@
 """The OUT folder of `players` or `sweep`: files that the command replaces, and its record."""
 
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 from jobs.errors import CallError, JobError
+from jobs.lease import leased
+from jobs.scratch import Scratch
 from jobs.storage import Location, explained
 
 FORMAT_VERSION = 1
@@ -37,7 +41,18 @@ class Results:
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return False
 
-    def begin(self) -> None:
+    @contextlib.contextmanager
+    def claimed(self, scratch: Scratch) -> Iterator[dict[str, Any]]:
+        """Gives the record to fill. The work in progress is removed only once all is written."""
+        with leased(self.root):
+            self._begin()
+            record: dict[str, Any] = {}
+            yield record
+            with explained(f"write to {self.root}", JobError):
+                self._write_record({"complete": True} | record)
+                scratch.clear()
+
+    def _begin(self) -> None:
         """Refuse to touch files that this command did not write."""
         with explained(f"write to {self.root}"):
             strangers = [
@@ -59,10 +74,6 @@ class Results:
     def write(self, name: str, data: bytes | memoryview) -> None:
         with explained(f"write to {self.root}", JobError):
             (self.root / name).write(data, scratch=self.root)
-
-    def finish(self, record: dict[str, Any]) -> None:
-        with explained(f"write to {self.root}", JobError):
-            self._write_record({"complete": True} | record)
 
     def _write_record(self, record: dict[str, Any]) -> None:
         head = {

@@ -1,50 +1,32 @@
-"""The `score` job: read, analyse, rate and commit."""
+"""The `score` job: plan, read, analyse, rate, checkpoint and publish."""
 
+import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
-from importlib.metadata import version
-from typing import Any
 
-from jobs.display import progress
+from jobs.display import progress, say
 from jobs.errors import JobError
 from jobs.filters import Filters
-from jobs.inputs import Inputs, Unit, digest_of, find_inputs, plan_units
-from jobs.layout import Step, Work, lay_out
-from jobs.output import FORMAT_VERSION, Output
-from jobs.ray_session import check_device, ray_session
+from jobs.inputs import InputFile, Inputs, Unit, plan_units
+from jobs.layout import Work
+from jobs.lease import leased
+from jobs.ledger import Ledger
+from jobs.output import Output
+from jobs.publishing import Publisher
+from jobs.ray_session import STALL_MINUTES, check_device
+from jobs.record import Record
+from jobs.runner import has_outgrown, stream_stages
+from jobs.score_steps import Analyse, RateAndCommit, cut
 from jobs.scoring import Scoring
-from jobs.shards import Receipt, Shard, ShardCutter, ShardSizes
-from jobs.stages import QualityStage, RatingStage
+from jobs.shards import Receipt, ShardCutter, ShardSizes
+from jobs.storage import be_patient, explained
 from jobs.tally import Tally
+from jobs.tasks import Workers
 from jobs.warm_up import compile_once
 
-
-class _Analyse:
-    def __init__(self, scoring: Scoring) -> None:
-        self._stage = QualityStage(scoring)
-
-    def __call__(self, shard: Shard) -> Shard:
-        with shard.receipt.timing("engine"):
-            return shard._replace(games=self._stage(shard.games))
-
-
-class _RateAndCommit:
-    def __init__(self, scoring: Scoring, device: str, output: Output) -> None:
-        # With no Stockfish to run, move quality is too little work for actors of its own.
-        self._analyse = None if scoring.budget else _Analyse(scoring)
-        self._stage, self._output = RatingStage(scoring, device), output
-
-    def __call__(self, shard: Shard) -> Receipt:
-        games, receipt = self._analyse(shard) if self._analyse else shard
-        with receipt.timing("network"):
-            games = self._stage(games)
-        return self._output.commit(Shard(games, receipt))
-
-
-def _cut(cutter: ShardCutter, work: tuple[Unit, set[int]]) -> Iterator[Shard]:
-    return cutter.cut(*work)
+_SLOWEST_MINUTES_PER_NODE = 1e-4  # of the budget, for a long game that is a shard by itself
 
 
 @dataclass(frozen=True)
@@ -55,60 +37,98 @@ class ScoreJob:
     pool: str | None = None
     device: str = "auto"
     address: str | None = None
+    stall_minutes: float | None = None
 
-    def run(self, arguments: Sequence[str], overwrite: bool) -> dict[str, Any]:
-        """Returns what run.json says."""
-        start = time.monotonic()
+    def run(self, inputs: Inputs, overwrite: bool) -> Record:
+        start, ledger = time.monotonic(), Ledger(self.output.root)
         check_device(self.device, self.address)
-        inputs = find_inputs(arguments, self.output.holds)
-        units, identity = plan_units(inputs.files), self._identity(inputs)
-        tally = Tally(units, inputs.skipped)
-        for receipt in self.output.begin(identity, overwrite):
-            tally.add(receipt)
-        earlier = tally.games
-        if left := tally.unfinished():
-            compile_once()
-            with progress("games", earlier) as show, ray_session(self.address):
-                for receipt in self._receipts(left, len(units)):
-                    tally.add(receipt)
-                    show(tally.games, tally.expected_games())
-        record = identity | tally.record()
-        record["last_try"] = {
-            "games": tally.games - earlier,
-            "seconds": round(time.monotonic() - start, 1),
-        }
-        self.output.finish(record)
-        if not record["counts"]["read"] and not tally.damage:
+        new = Record(settings=asdict(self.filters) | {"pool": self.pool}, **self.scoring.record())
+        with leased(self.output.root) as lease, Workers(self.address, self._patience()) as workers:
+            record = self.output.begin(new, overwrite)
+            with explained(f"read {self.output.root}"):
+                batches = ledger.unfinished(inputs.files, record.progress.batch)
+            be_patient()
+            games = 0
+            for files in batches:
+                self._open_batch(record, ledger, files)
+                games += self._score(
+                    plan_units(files), Publisher(self.output, record, lease), record, workers
+                )
+                self._close_batch(record, files)
+            record.complete = not record.damaged_files
+            record.counts.skipped_files = inputs.skipped + record.progress.files_without_games
+            record.last_try = {"games": games, "seconds": round(time.monotonic() - start, 1)}
+            self.output.finish(record)
+        if not record.counts.read and not record.damaged_files:
             raise JobError("no file of the input holds a chess game: check the path")
         return record
 
-    def _identity(self, inputs: Inputs) -> dict[str, Any]:
-        size = sum(file.size for file in inputs.files)
-        return {
-            "format_version": FORMAT_VERSION,
-            "plyscore": version("plyscore"),
-            "inputs": {
-                "files": len(inputs.files),
-                "bytes": size,
-                "digest": digest_of(inputs.files),
-            },
-            "settings": asdict(self.filters) | {"pool": self.pool},
-            **self.scoring.record(),
-        }
+    def _patience(self) -> float:
+        nodes = self.scoring.budget.nodes if self.scoring.budget else 0
+        return self.stall_minutes or STALL_MINUTES + nodes * _SLOWEST_MINUTES_PER_NODE
 
-    def _receipts(self, left: list[tuple[Unit, set[int]]], all_units: int) -> Iterator[Receipt]:
-        import ray
+    def _open_batch(self, record: Record, ledger: Ledger, files: list[InputFile]) -> None:
+        record.complete = False
+        self.output.write_record(record)
+        with explained(f"write to {self.output.root}", JobError):
+            ledger.add(record.progress.batch, files)
 
-        from jobs.pipeline import stream
+    def _close_batch(self, record: Record, files: list[InputFile]) -> None:
+        record.inputs["files"] += len(files)
+        record.inputs["bytes"] += sum(file.size for file in files)
+        at = record.progress
+        at.batch, at.unit, at.shard = at.batch + 1, 0, 0
 
+    def _score(
+        self, units: list[Unit], publisher: Publisher, record: Record, workers: Workers
+    ) -> int:
+        """Returns the number of games that this try has scored or rejected."""
+        tally = Tally(units[record.progress.unit :], record.counts.scored + record.counts.rejected)
+        with explained(f"read {self.output.root}", JobError):
+            for receipt in filter(publisher.add, publisher.checkpoints.receipts()):
+                tally.add(receipt)
+        earlier, has_warned = tally.games, False
+        with progress("games", earlier) as show:
+            for receipt in filter(publisher.add, self._receipts(units, publisher, workers)):
+                tally.add(receipt)
+                publisher.advance(workers.submit)
+                show(tally.games, tally.expected_games())
+                if receipt.lacked_cuda and not has_warned:
+                    say(
+                        "A worker has a GPU that its torch cannot use: it rates on the CPU.",
+                        stderr=True,
+                    )
+                    has_warned = True
+            publisher.finish()
+        return tally.games - earlier
+
+    def _receipts(
+        self, units: list[Unit], publisher: Publisher, workers: Workers
+    ) -> Iterator[Receipt]:
+        """The pools are laid out again whenever the cluster has outgrown them."""
         budget = self.scoring.budget
-        work = Work(len(left), sum(unit.size for unit, _ in left), bool(budget), bool(self.filters))
-        readers, engines, raters = lay_out(ray.cluster_resources(), self.device, work)
         cutter = ShardCutter(
-            ShardSizes.of(budget, all_units), self.filters, self.pool, bool(budget)
+            ShardSizes.of(budget, len(units)), self.filters, self.pool, bool(budget)
         )
-        steps = [Step(partial(_Analyse, self.scoring), engines)] if engines else []
-        steps.append(
-            Step(partial(_RateAndCommit, self.scoring, raters.device, self.output), raters)
-        )
-        return stream(left, partial(_cut, cutter), readers, steps)
+        analyse = partial(Analyse, self.scoring) if budget else None
+        rate = partial(RateAndCommit, self.scoring, publisher.checkpoints)
+        while left := publisher.unfinished(units):
+            compile_once()
+            workers.start()
+            work = Work(
+                len(left),
+                sum(unit.size for unit, _ in left),
+                bool(budget),
+                bool(self.filters),
+                workers.is_elastic,
+            )
+            outgrown = has_outgrown(work)
+            receipts = stream_stages(left, work, partial(cut, cutter), analyse, rate, self.device)
+            with contextlib.closing(receipts):
+                for receipt in receipts:
+                    yield receipt
+                    if outgrown():
+                        break
+                else:
+                    if publisher.unfinished(units):
+                        raise JobError("the input changed while it was read: add --overwrite")

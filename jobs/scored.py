@@ -1,20 +1,22 @@
 """The OUT folders of `score`, as the input of other commands."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from jobs.checkpoints import DATASETS, GAMES, Checkpoints
 from jobs.errors import CallError, JobError
 from jobs.inputs import InputFile, digest_of, input_file
-from jobs.output import FORMAT_VERSION, GAMES, RECORD, Output
+from jobs.output import RECORD, NotARecordError, Output
+from jobs.parquet import parquet_tables
+from jobs.record import Record
 from jobs.storage import Location, explained
 from strength.calibration import Setting
-
-_TABLE_GAMES = 4096
 
 
 class ScoredFile(NamedTuple):
@@ -22,13 +24,7 @@ class ScoredFile(NamedTuple):
     run: int = 0  # its run's place among the arguments
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        location = self.file.location
-        with explained(f"read {location}", JobError), location.open() as opened:
-            wanted = columns and list(dict.fromkeys(columns))
-            file = pq.ParquetFile(opened, pre_buffer=False)
-            yield from map(
-                pa.table, file.iter_batches(_TABLE_GAMES, columns=wanted, use_threads=False)
-            )
+        return parquet_tables(self.file.location, columns)
 
     def games_among(self, game_ids: pa.Array) -> list[pa.Table]:
         """Only the row groups that hold one of them are read."""
@@ -44,35 +40,45 @@ class ScoredFile(NamedTuple):
 
 class Run(NamedTuple):
     location: Location
-    record: dict[str, Any]
+    record: Record
     files: list[InputFile]
+    rejected: list[InputFile]
 
     @classmethod
     def at(cls, location: Location, allow_unfinished: bool) -> Self | None:
         """None unless this is the OUT of a `score`."""
         with explained(f"read {location}"):
             info, output = location.info(), Output(location)
-            record = info and info["type"] == "directory" and output.record()
+            record = None
+            with contextlib.suppress(NotARecordError):
+                record = output.record() if info and info["type"] == "directory" else None
             if not record:
                 return None
-            if record["format_version"] > FORMAT_VERSION:
-                raise CallError(f"{location} was written by a later plyscore: upgrade this one")
-            if not record["complete"] and not allow_unfinished:
+            if not record.complete and not allow_unfinished:
                 raise CallError(
                     f"{location} is an unfinished run: finish it with its score command, "
                     "or add --allow-unfinished"
                 )
-            return cls(
-                location, record, [input_file(*entry) for entry in output.game_files().items()]
-            )
+            return cls(location, record, *(_files_of(output, record, kind) for kind in DATASETS))
 
     @property
     def setting(self) -> Setting:
-        return Setting.model_validate(self.record["engine"])
+        return Setting.model_validate(self.record.engine)
 
     @property
     def model(self) -> str:
-        return self.record["model"]["version"]
+        return self.record.model["version"]
+
+
+def _files_of(output: Output, record: Record, dataset: str) -> list[InputFile]:
+    """An unfinished run also has shards that are not yet published."""
+    files, at = output.published(record.progress, dataset), record.progress
+    if not record.complete:
+        checkpoints = Checkpoints(output.root, at.run_id, at.batch)
+        receipts = [r for r in checkpoints.receipts() if (r.unit, r.number) >= (at.unit, at.shard)]
+        present = checkpoints.folder.files()
+        files |= {file: present[file] for file in checkpoints.files_of(receipts, dataset)}
+    return [input_file(*entry) for entry in files.items()]
 
 
 def _expanded(given: Location) -> list[Location]:
@@ -108,6 +114,10 @@ class Scored(NamedTuple):
         return [ScoredFile(file, at) for at, run in enumerate(self.runs) for file in run.files]
 
     @property
+    def locations(self) -> list[str]:
+        return [str(run.location) for run in self.runs]
+
+    @property
     def size(self) -> int:
         return sum(file.size for run in self.runs for file in run.files)
 
@@ -115,8 +125,7 @@ class Scored(NamedTuple):
         files = digest_of([file for run in self.runs for file in run.files])
         return hashlib.sha256(ascii([files, *settings]).encode()).hexdigest()[:16]
 
-    def one_setting(self) -> tuple[Setting, str]:
-        """The engine setting and the model's version, which the runs must share."""
+    def one_engine(self) -> Setting:
         first = self.runs[0]
         for run in self.runs:
             if run.setting != first.setting:
@@ -124,9 +133,15 @@ class Scored(NamedTuple):
                     f"different engine settings cannot be mixed: {first.location} has "
                     f"{first.setting}, and {run.location} has {run.setting}"
                 )
+        return first.setting
+
+    def one_model(self) -> str:
+        """Its version."""
+        first = self.runs[0]
+        for run in self.runs:
             if run.model != first.model:
                 raise CallError(
                     f"different models cannot be mixed: rescore {run.location} with that of "
                     f"{first.location}"
                 )
-        return first.setting, first.model
+        return first.model

@@ -63,6 +63,7 @@ class Scoring:
     setting: Setting
     model: ModelFile
     calibration: Calibration
+    has_scores: bool = False  # the games bring them from an earlier run
 
     @classmethod
     def of(
@@ -89,6 +90,11 @@ class Scoring:
         setting = Setting(name=name, **(budget._asdict() if budget else {}))
         chosen = choose_model(model), Calibration.choose(calibration, setting)
         return cls(engine, budget, stockfish, setting, *chosen)
+
+    @classmethod
+    def reusing(cls, engine: str, setting: Setting, model: str, calibration: str) -> "Scoring":
+        chosen = choose_model(model), Calibration.choose(calibration, setting)
+        return cls(engine, None, None, setting, *chosen, has_scores=True)
 
     def record(self) -> dict[str, Any]:
         """For run.json. A run is continued only if these are the same."""

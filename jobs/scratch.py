@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from jobs.storage import Location
+from jobs.storage import Location, remove_all
 
 WORK = "_work"
 
@@ -41,7 +41,6 @@ class Scratch:
         """Also of earlier tries that were given up."""
         ours = re.compile(rf"{self.command}-[0-9a-f]{{16}}")
         files = [file for file in (self.out / WORK).files() if ours.fullmatch(file.parent.name)]
-        for file in files:
-            file.remove()
-        for folder in [*{file.parent for file in files}, self.out / WORK]:
+        remove_all(files)
+        for folder in {file.parent for file in files}:
             folder.remove_if_empty()

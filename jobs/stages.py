@@ -41,6 +41,8 @@ class QualityStage:
         if self._scoring.engine == OFF or not len(games):
             return with_columns(games, {}, pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS]))
         scale = self._scoring.calibration.scale
+        if self._scoring.has_scores:
+            return add_quality(games, scale)
         if not self._analyser:
             return add_quality(use_embedded(games, replay := Replay.of(games)), scale, replay)
         try:
@@ -53,10 +55,12 @@ class RatingStage:
     """Adds the network's ratings."""
 
     def __init__(self, scoring: Scoring, device: str) -> None:
-        from ratingnet.models import load_model  # torch is imported only where it runs
+        from ratingnet.hardware import gpu_count  # torch is imported only where it runs
+        from ratingnet.models import load_model
         from ratingnet.rater import Rater
 
-        self._rater = Rater(load_model(scoring.model), device)
+        self.lacks_cuda = device == "cuda" and not gpu_count()
+        self._rater = Rater(load_model(scoring.model), "cpu" if self.lacks_cuda else device)
 
     def __call__(self, games: pa.Table) -> pa.Table:
         return self._rater(games)

@@ -7,8 +7,10 @@ import contextlib
 import os
 import posixpath
 import re
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,8 +21,10 @@ from jobs.errors import CallError, JobError, without_secrets
 
 Info = dict[str, Any]
 
+DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
 _READ_AHEAD, _MOST_CHOSEN_BYTES = 4 << 20, 256 << 20
+PATIENT_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "14"}
 _ADVICE = {
     "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
     "PartialCredentialsError": "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -121,12 +125,31 @@ class Location:
         draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
         for needed in (draft, path):
             system.makedirs(posixpath.dirname(needed), exist_ok=True)
-        with system.open(draft, "wb") as file:
-            file.write(data)
-            if self.is_local:
-                file.flush()
-                os.fsync(file.fileno())
+        try:
+            with system.open(draft, "wb") as file:
+                file.write(data)
+                if self.is_local:
+                    file.flush()
+                    os.fsync(file.fileno())
+        except OSError:
+            with contextlib.suppress(OSError):
+                system.rm_file(draft)  # it may be what has filled the disk
+            raise
         system.mv(draft, path)
+
+    def create(self, data: bytes) -> bool:
+        """False if the file is there already. Of several who try at once, one succeeds."""
+        system, path = self._resolved()
+        if self.protocol not in _OBJECT_STORES:
+            system.makedirs(posixpath.dirname(path), exist_ok=True)
+        try:
+            if self.is_local:
+                _create_here(path, data)
+            else:
+                system.pipe_file(path, data, mode="create")
+        except FileExistsError:
+            return self.read() == data  # a request that was retried meets its own file
+        return True
 
     def remove(self) -> None:
         system, path = self._resolved()
@@ -138,6 +161,11 @@ class Location:
         if self.is_local:
             with contextlib.suppress(OSError):
                 Path(self.url).rmdir()
+
+
+def _create_here(path: str, data: bytes) -> None:
+    with Path(path).open("xb") as file:
+        file.write(data)
 
 
 def _in_either_case(letter: re.Match[str]) -> str:
@@ -160,7 +188,9 @@ def _local_files(folder: str) -> dict[str, Info]:
             continue
         seen.add(real)
         paths = [f"{parent}/{name}" for name in names]
-        found |= {path: system.info(path) for path in paths if os.path.exists(path)}  # noqa: PTH110
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):  # a broken link, or a draft that has moved
+                found[path] = system.info(path)
     return found
 
 
@@ -187,6 +217,25 @@ def read_all(locations: Sequence[Location]) -> list[bytes]:
     return read_ranges(locations, [(None, None)] * len(locations))
 
 
+def remove_all(locations: Sequence[Location]) -> None:
+    with ThreadPoolExecutor(32) as threads:
+        list(threads.map(Location.remove, locations))
+
+
+def _is_wrong_call(error: Exception) -> bool:
+    return type(error).__name__.endswith(
+        ("CredentialsError", "ProfileNotFound")
+    ) or "bucket does not exist" in str(error)
+
+
+def be_patient() -> None:
+    """From here on, S3 may fail for a minute or two. Until now a wrong address was told at once."""
+    for name, value in PATIENT_RETRIES.items():
+        os.environ.setdefault(name, value)
+    if s3fs := sys.modules.get("s3fs"):
+        s3fs.S3FileSystem.clear_instance_cache()
+
+
 @contextlib.contextmanager
 def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
     """Whatever a storage library raises becomes one line."""
@@ -197,6 +246,7 @@ def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         advice = _ADVICE.get(type(error).__name__)
+        kind = CallError if _is_wrong_call(error) else kind
         raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None
 
 

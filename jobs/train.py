@@ -17,6 +17,7 @@ from jobs.errors import CallError
 from jobs.inputs import digest_of
 from jobs.layout import lay_out_training
 from jobs.ray_session import check_device, is_local, ray_session
+from jobs.runner import live_nodes
 from jobs.storage import Location, explained
 from jobs.warm_up import compile_once
 from ratingnet.catalogue import PUZZLES, ModelFile
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 MODEL_FILE, CHECKPOINT_FILE, _RECORD = "model.safetensors", "_work/checkpoint.pt", "training.json"
 _MOST_SURVEYED, _MOST_VALIDATED = 500_000, 5_000
 _LEAST_EXAMPLES = 100
+_STALL_MINUTES = 24 * 60  # the data waits for the training
 
 
 def _examples(is_puzzles: bool, piece: Piece) -> Iterator[pa.Table]:
@@ -76,17 +78,19 @@ class TrainJob:
     workers: int | None = None
     device: str = "auto"
     address: str | None = None
+    allow_unfinished: bool = False
 
     def run(self, arguments: Sequence[str], overwrite: bool) -> Location:
         """Returns the model's file."""
         check_device(self.device, self.address)
-        find = Corpus.of_puzzles if self.kind == PUZZLES else Corpus.of_games
+        of_games = partial(Corpus.of_games, allow_unfinished=self.allow_unfinished)
+        find = Corpus.of_puzzles if self.kind == PUZZLES else of_games
         corpus, references = find(arguments), [str(f.location) for f in find(self.references).files]
         self._claim(corpus, references, overwrite)
         if (self.out / MODEL_FILE).info():
             return self.out / MODEL_FILE
         compile_once()
-        with ray_session(self.address), tempfile.TemporaryDirectory() as scratch:
+        with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as scratch:
             self._train(corpus, references, scratch)
         (self.out / CHECKPOINT_FILE).remove()
         return self.out / MODEL_FILE
@@ -149,7 +153,7 @@ class TrainJob:
         from jobs.pipeline import WHOLE_BLOCKS, read_tables
         from jobs.train_worker import Assignment, run_workers
 
-        workers = lay_out_training(ray.cluster_resources(), self.device, self.workers)
+        workers = lay_out_training(live_nodes(), self.device, self.workers)
         ray.data.DataContext.get_current().execution_options.preserve_order = True
         examples = read_tables(
             corpus.pieces, partial(_examples, self.kind == PUZZLES)

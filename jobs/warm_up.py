@@ -3,11 +3,14 @@
 import hashlib
 import subprocess
 import sys
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import chess
 import pyarrow as pa
+from filelock import FileLock
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from numba.core.caching import FunctionCache
 
 import games
@@ -20,23 +23,25 @@ from ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
 _GAME = '[TimeControl "60+0"]\n\n1. e4 {[%clk 0:01:00] [%eval 0.2]} e5 2. Nf3 *'
 
 
-def _sources() -> list[Path]:
-    packages = games, ratingnet, strength
-    files = (file for package in packages for file in Path(package.__path__[0]).rglob("*.py"))
-    return sorted(file for file in files if b"kernel" in file.read_bytes())
-
-
 def _stamp() -> Path:
     """Beside numba's cache, and named for all that would make it compile again."""
-    state = [(file.name, file.stat().st_mtime_ns) for file in _sources()]
-    digest = hashlib.sha256(repr([state, version("numba"), sys.version]).encode()).hexdigest()
+    packages = games, ratingnet, strength
+    files = (file for package in packages for file in Path(package.__path__[0]).rglob("*.py"))
+    state = [(f.name, f.stat().st_mtime_ns) for f in sorted(files) if b"kernel" in f.read_bytes()]
+    machine = version("numba"), sys.version, get_host_cpu_name(), get_host_cpu_features().flatten()
+    digest = hashlib.sha256(repr([state, machine]).encode()).hexdigest()
     return Path(FunctionCache(whole).cache_path) / f"compiled-{digest[:16]}"
 
 
+@cache
 def compile_once() -> None:
-    if not _stamp().exists():
-        say("Compiling, once for this installation. It takes about a minute.", stderr=True)
-        subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
+    """Other processes of this machine wait for the first."""
+    if (stamp := _stamp()).exists():
+        return
+    with FileLock(stamp.with_suffix(".lock")):
+        if not stamp.exists():
+            say("Compiling, once for this installation. It takes about a minute.", stderr=True)
+            subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
 
 
 def _compile_statistics(scored: pa.Table) -> None:
@@ -55,9 +60,7 @@ def _compile() -> None:
     from ratingnet.puzzles.rater import PuzzleRater
 
     for model in (DEFAULT, PAPER):
-        scored = score_games(
-            _GAME, engine="embedded", calibration="pawnbook", model=model, device="cpu"
-        )
+        scored = score_games(_GAME, engine="embedded", model=model, device="cpu")
     _compile_statistics(scored)
     parse_and_rate = PuzzleRater(load_model(ModelFile.shipped(PUZZLES)))
     parse_and_rate(pa.table({"fen": [chess.STARTING_FEN], "line": ["e2e4 e7e5"]}))

@@ -31,6 +31,21 @@ class Rater:
 
     def __init__(self, model: Model, device: str = "cpu") -> None:
         self._estimate, self._interval = estimator(model, device), model.interval
+        self._most_games = 1 << 30
+
+    def _within_memory(self, games: pa.Table) -> Estimates:
+        """A GPU that runs out gets half as many games at once from then on."""
+        parts, done = [], 0
+        while done < len(games):
+            some = games.slice(done, self._most_games)
+            try:
+                parts.append(self._estimate(some))
+                done += len(some)
+            except torch.OutOfMemoryError:
+                if len(some) == 1:
+                    raise
+                self._most_games = len(some) // 2
+        return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def __call__(self, games: pa.Table) -> pa.Table:
         plies = games["plies"].to_numpy()
@@ -38,7 +53,7 @@ class Rater:
         if not known.any():
             return with_columns(games, {}, RATING_COLUMNS)
         shown = shown_columns(games)
-        estimates = self._estimate(shown if known.all() else shown.filter(known))
+        estimates = self._within_memory(shown if known.all() else shown.filter(known))
         values = {"rating": estimates.whole, "own_rating": estimates.own}
         if self._interval:
             ends = self._interval.around(estimates.whole, estimates.sd, plies[known])

@@ -1,6 +1,5 @@
 """Made-up leagues whose embedded scores follow the players' ratings, and their scored output."""
 
-import json
 from datetime import date, timedelta
 from functools import cache
 
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jobs import score_games
-from jobs.output import FORMAT_VERSION
+from jobs.record import Record
 from jobs.scoring import Scoring
 
 _SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25
@@ -81,8 +80,10 @@ def scored_folder(folder, games, files=1, complete=True, **options):
     games = games if isinstance(games, pa.Table) else scored(games, **options)
     (folder / "games").mkdir(parents=True)
     for number, rows in enumerate(np.array_split(np.arange(len(games)), files)):
-        pq.write_table(games.take(rows), folder / "games" / f"part-000000-{number:06}.parquet")
-    record = {"format_version": FORMAT_VERSION, "plyscore": "0", "inputs": {}, "settings": {}}
-    record |= Scoring.of(**{"engine": "embedded"} | options).record() | {"complete": complete}
-    (folder / "run.json").write_text(json.dumps(record))
+        pq.write_table(games.take(rows), folder / "games" / f"part-{number:06}.parquet")
+    record = Record(
+        settings={}, complete=complete, **Scoring.of(**{"engine": "embedded"} | options).record()
+    )
+    record.progress.parts["games"] = files
+    (folder / "run.json").write_text(record.model_dump_json())
     return folder

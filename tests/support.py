@@ -11,10 +11,13 @@ from pathlib import Path
 
 import chess
 import chess.pgn
+import pyarrow.parquet as pq
 import pytest
 
 from games.containers import decompress, zstd
 from jobs.cli import app
+from jobs.stages import SCORED_COLUMNS
+from ratingnet.schema import RATING_COLUMNS
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -95,3 +98,17 @@ def as_in_a_terminal(*arguments):
 def in_process(*arguments):
     """The command, without the cost of a new interpreter. Its errors are raised."""
     app([*map(str, arguments)], standalone_mode=False)
+
+
+def games_in(out):
+    return pq.read_table(out / "games").sort_by(
+        [("source", "ascending"), ("source_index", "ascending")]
+    )
+
+
+def assert_same_scores(games, expected):
+    for name in set(SCORED_COLUMNS.names) - {"source", "source_index"}:
+        for value, wanted in zip(games[name].to_pylist(), expected[name].to_pylist(), strict=True):
+            assert value == (
+                pytest.approx(wanted, abs=2) if name in RATING_COLUMNS.names else wanted
+            ), name

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from jobs.calibrations import PAWNBOOK, find_versions
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError
 from jobs.results import PLAYERS_FILE, Results
 from jobs.scored import Scored
 from jobs.scoring import Scoring
 from jobs.scratch import Scratch
-from jobs.storage import Location, explained
+from jobs.storage import Location
 from jobs.sweep.deepening import deepen
 from jobs.sweep.findings import Findings
 from jobs.sweep.report import FILES, write_report
@@ -34,14 +34,13 @@ class SweepJob:
     address: str | None = None
 
     def run(self, scored: Scored) -> Findings:
-        (engine, model), versions = scored.one_setting(), self._versions()
+        engine, model, versions = scored.one_engine(), scored.one_model(), self._versions()
         yardstick = Yardstick.of(versions, engine, model)
         second = self._second_stage(versions, engine)
         results = Results(self.out, "sweep", (PLAYERS_FILE, PLAYER_GAMES, *FILES))
         scratch = Scratch(self.out, "sweep", scored.digest())
-        results.begin()
         compile_once()
-        with Workers(self.address) as workers:
+        with results.claimed(scratch) as record, Workers(self.address) as workers:
             screening = Screening(scored, results, workers.for_bytes(scored.size))
             players, norms_used = screening.run(yardstick, scratch)
             top = self._top(players := ranked(players)[0])
@@ -52,9 +51,7 @@ class SweepJob:
             players = with_second_stage(players, deep.screened.players if deep else top[:0])
             findings = Findings(*ranked(players), engine, norms_used, deep)
             write_report(findings, screening)
-        with explained(f"write to {self.out}", JobError):
-            scratch.clear()
-        results.finish({"inputs": [str(run.location) for run in scored.runs]} | findings.record())
+            record |= {"inputs": scored.locations} | findings.record()
         return findings
 
     def _versions(self) -> list[Version]:

@@ -4,14 +4,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.commands import default, engine, files, paper, statistics
+from tests.bench.commands import default, engine, files, paper, scale
 from tests.bench.engine import agreement
 from tests.bench.fair_play import cheats
 from tests.bench.library import library
+from tests.bench.network import network
 from tests.bench.reading import formats, reader
 from tests.support import SHARED
 
-_ALL = reader, formats, files, paper, default, library, engine, agreement, statistics, cheats
+_ALL = reader, formats, files, paper, default, network, library, engine, agreement, scale, cheats
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

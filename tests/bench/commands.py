@@ -92,14 +92,24 @@ def engine(folder):
     yield _stage_rates(folder)
 
 
-def statistics(folder):
-    path, count = pgn_file(folder, 1_000_000), 1_000_000
-    scoring = _score(path, "--engine", "off")
-    yield f"score --engine off, {count:,} games: {scoring:.0f} s"
-    _score(path, "--engine", "embedded")
-    for command in (["players"], ["calibrate"], ["sweep", "--deep", "0"]):
-        seconds, peak = _watched([PLYSCORE, *command, folder / "out", "--out", folder / command[0]])
-        yield f"{command[0]}: {seconds:.0f} s, {seconds / scoring:.2f} of that, {peak >> 20} MiB"
+def scale(folder):
+    """Time and memory as the input grows, and the commands that read scored output."""
+    for count in (300_000, 3_000_000):
+        path = pgn_file(folder, count)
+        seconds, peak = _watched(_score_command(path, "--engine", "off"))
+        sizes = sorted(file.stat().st_size >> 20 for file in folder.glob("out/games/*"))
+        yield f"score, {count:,} games: {seconds:.0f} s, {peak >> 20} MiB"
+        yield f"  {len(sizes)} files of {sizes[0]} to {sizes[-1]} MiB"
+        path.unlink()
+        for command in (
+            ["players"],
+            ["calibrate", "--method", "reference"],
+            ["sweep", "--deep", "0"],
+        ):
+            took, peak = _watched(
+                [PLYSCORE, *command, folder / "out", "--out", folder / command[0]]
+            )
+            yield f"  {command[0]}: {took:.0f} s, {took / seconds:.2f} of that, {peak >> 20} MiB"
 
 
 def _watched(command):

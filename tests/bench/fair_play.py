@@ -67,7 +67,7 @@ def simulation_of(scored):
     run = Scored.of([str(scored)]).runs[0]
     yardstick = Yardstick.of(shipped_versions(), run.setting, run.model)
     return Simulation(
-        pq.read_table(f"{scored}/games"), BUDGETS[run.record["engine"]["setting"]], yardstick
+        pq.read_table(f"{scored}/games"), BUDGETS[run.record.engine["setting"]], yardstick
     )
 
 

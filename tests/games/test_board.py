@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from games.board import legal_moves, play
+from games.replay import USUAL_START
 from games.start import compiled_board
 
 # The standard positions and counts of the Chess Programming Wiki.
@@ -32,3 +33,7 @@ def perft(board, depth):
 @pytest.mark.parametrize(("fen", "chess960", "depth", "count"), PERFT)
 def test_perft(fen, chess960, depth, count):
     assert perft(compiled_board(fen, chess960), depth) == count
+
+
+def test_the_usual_start_is_python_chesss():
+    assert USUAL_START.tolist() == compiled_board(None, False).tolist()

@@ -11,9 +11,9 @@ from jobs import score_games
 from jobs.api import RejectedGameWarning
 from jobs.filters import Filters
 from jobs.inputs import find_inputs, plan_units
-from jobs.layout import Work, lay_out
+from jobs.layout import Node, Work, lay_out
 from jobs.reading import UnitReader
-from jobs.shards import ShardCutter, ShardSizes
+from jobs.shards import Done, ShardCutter, ShardSizes
 from tests.support import as_lichess_frames, rated_pgn
 
 GAMES = read_games(rated_pgn(300))
@@ -83,11 +83,11 @@ def test_shards_hold_each_game_once_and_repeat(tmp_path):
     (tmp_path / "a.pgn").write_text(rated_pgn(300))
     (unit,) = plan_units(find_inputs([str(tmp_path)]).files)
     cutter = ShardCutter(ShardSizes(3, 20, 4), Filters(sample=0.5), None, keeps_text=False)
-    shards = list(cutter.cut(unit))
+    shards = list(cutter.cut(unit, Done(0, set())))
     assert pa.concat_tables(s.games for s in shards)["white"].equals(cutter.filters(GAMES)["white"])
     assert len(shards[0].games) == 20 > len(shards[-2].games)
     assert sum(len(s.games) + s.receipt.filtered for s in shards) == 300
-    assert [s.games for s in cutter.cut(unit, {0, 2})] == [
+    assert [s.games for s in cutter.cut(unit, Done(1, {2}))] == [
         s.games for s in [shards[1], *shards[3:]]
     ]
 
@@ -96,7 +96,7 @@ def test_shards_hold_each_game_once_and_repeat(tmp_path):
 @pytest.mark.parametrize("gpus", [0, 1, 8])
 @pytest.mark.parametrize("uses_engine", [False, True])
 def test_pools_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
-    layout = lay_out({"CPU": cpus, "GPU": gpus}, "auto", Work(1000, 30 << 30, uses_engine))
+    layout = lay_out([Node(cpus, gpus)], "auto", Work(1000, 30 << 30, uses_engine))
     pools = [pool for pool in layout if pool]
     assert min(pool.size for pool in pools) >= 1
     assert sum(pool.size * pool.cpus for pool in pools) == (cpus if uses_engine or not gpus else 0)

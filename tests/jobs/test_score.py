@@ -11,28 +11,19 @@ import fsspec
 import pandas as pd
 import psutil
 import pyarrow.parquet as pq
-import pytest
 
 from jobs import score_games
-from jobs.stages import SCORED_COLUMNS
-from ratingnet.schema import RATING_COLUMNS
-from tests.support import SAMPLE, as_in_a_terminal, as_lichess_frames, plyscore, rated_pgn
+from tests.support import (
+    SAMPLE,
+    as_in_a_terminal,
+    as_lichess_frames,
+    assert_same_scores,
+    games_in,
+    plyscore,
+    rated_pgn,
+)
 
 BAD_GAME = '[White "Bad"]\n\n1. e4 e5 2. Ke3 1-0\n\n'
-
-
-def games_in(out):
-    return pq.read_table(out / "games").sort_by(
-        [("source", "ascending"), ("source_index", "ascending")]
-    )
-
-
-def assert_same_scores(games, expected):
-    for name in set(SCORED_COLUMNS.names) - {"source", "source_index"}:
-        for value, wanted in zip(games[name].to_pylist(), expected[name].to_pylist(), strict=True):
-            assert value == (
-                pytest.approx(wanted, abs=2) if name in RATING_COLUMNS.names else wanted
-            ), name
 
 
 def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
@@ -100,7 +91,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     ]
     with as_in_a_terminal(*arguments) as job:
         processes, seen = set(), set()
-        while len(list(out.glob("_work/*.json"))) < 3:
+        while len(list(out.glob("_work/*/*.json"))) < 3:
             assert job.poll() is None, job.stderr.read()
             processes |= set(psutil.Process(job.pid).children(recursive=True))
             seen = seen.union(*map(addresses, processes))
@@ -114,10 +105,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in seen} <= {"127.0.0.1", "::1"}
     assert not json.loads((out / "run.json").read_text())["complete"]
 
-    finished = [out / "games" / f"{receipt.stem}.parquet" for receipt in out.glob("_work/*.json")]
-    stamps = [file.stat().st_mtime_ns for file in finished]
     assert "done by an earlier run" in plyscore(*arguments).stdout
-    assert [file.stat().st_mtime_ns for file in finished] == stamps
     games = games_in(out)
     assert games["source_index"].to_pylist() == list(range(80))
     assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2500))
@@ -143,8 +131,9 @@ def test_damage_filters_and_overwrite(tmp_path):
     assert (out / "games" / "_notes.txt").read_text() == "mine"
 
 
-def test_a_failure_on_a_worker_is_one_line(tmp_path):
+def test_an_output_that_cannot_be_written_is_found_before_ray_starts(tmp_path):
     (tmp_path / "games").write_text("a file where the folder should go")
-    done = plyscore("score", SAMPLE, "--out", tmp_path, "--engine", "off", status=1)
-    assert done.stderr.startswith(f"error: cannot write to {tmp_path}")
-    assert len(done.stderr.splitlines()) == 1
+    for out in (tmp_path, tmp_path / "games" / "out"):
+        done = plyscore("score", SAMPLE, "--out", out, "--address", "127.0.0.1:9", status=1)
+        assert done.stderr.startswith(f"error: cannot write to {tmp_path}")
+        assert len(done.stderr.splitlines()) == 1

@@ -10,12 +10,21 @@ from games.parse import read_games
 from jobs import score_games
 from ratingnet.beliefs import about_both, in_points
 from ratingnet.catalogue import ModelFile
+from ratingnet.causal_fast import FastCausalNetwork
 from ratingnet.evaluation import Outcomes, game_figures
 from ratingnet.models import load_model
 from ratingnet.rater import Rater
 from ratingnet.schema import shown_columns
 from strength.analysis import use_embedded
-from tests.support import SAMPLE, needs_shared, oracle_games, random_game, rated_pgn, shared_pgn
+from tests.support import (
+    SAMPLE,
+    assert_same_scores,
+    needs_shared,
+    oracle_games,
+    random_game,
+    rated_pgn,
+    shared_pgn,
+)
 
 TEXT = f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *"
 
@@ -107,3 +116,17 @@ def test_shipped_models_on_the_test_games(name, share):
     )
     assert figures["by_time_class"]["all"]["share"]["value"] < share
     assert 0.74 < figures["interval_coverage"]["all"]["value"] < 0.86
+
+
+def test_a_gpu_out_of_memory_gets_smaller_batches(monkeypatch):
+    expected, real, sizes = score_games(rated_pgn(21), engine="off"), FastCausalNetwork.__call__, []
+
+    def with_little_memory(self, games):
+        sizes.append(len(games))
+        if len(games) > 6:
+            raise torch.OutOfMemoryError
+        return real(self, games)
+
+    monkeypatch.setattr(FastCausalNetwork, "__call__", with_little_memory)
+    assert_same_scores(score_games(rated_pgn(21), engine="off"), expected)
+    assert sizes == [21, 10, 5, 5, 5, 5, 1]

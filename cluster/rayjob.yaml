@@ -1,0 +1,72 @@
+# Scores every file in the input folder that is not yet scored, and then calibrates.
+# Replace everything in CAPITALS, and apply access.yaml first. It needs KubeRay 1.6 or later.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: plyscore
+spec:
+  entrypoint: >-
+    sh -c 'plyscore score s3://BUCKET/dumps --out s3://BUCKET/scored --address auto
+    && plyscore calibrate s3://BUCKET/scored --out s3://BUCKET/calibration --address auto'
+  backoffLimit: 3 # each try goes on from the last
+  shutdownAfterJobFinishes: true
+  ttlSecondsAfterFinished: 600
+  rayClusterSpec:
+    rayVersion: 2.61.0
+    enableInTreeAutoscaling: true
+    authOptions:
+      mode: token # the operator keeps a random one in a Secret
+    headGroupSpec:
+      serviceType: ClusterIP
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        metadata: &labels
+          labels: {app.kubernetes.io/part-of: plyscore}
+        spec:
+          serviceAccountName: plyscore
+          securityContext: &unprivileged
+            runAsNonRoot: true
+            runAsUser: 1000
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: ray-head
+              image: REGISTRY/plyscore:cpu
+              resources:
+                requests: {cpu: "4", memory: 16Gi}
+                limits: {cpu: "4", memory: 16Gi}
+    workerGroupSpecs:
+      - groupName: cpu
+        minReplicas: 0
+        maxReplicas: 32
+        rayStartParams: {}
+        template:
+          metadata: *labels
+          spec:
+            serviceAccountName: plyscore
+            securityContext: *unprivileged
+            nodeSelector: {karpenter.sh/capacity-type: spot}
+            containers:
+              - name: ray-worker
+                image: REGISTRY/plyscore:cpu
+                resources:
+                  requests: {cpu: "30", memory: 60Gi}
+                  limits: {cpu: "30", memory: 60Gi}
+      - groupName: gpu # with --device cuda
+        minReplicas: 0
+        maxReplicas: 2
+        rayStartParams:
+          num-cpus: "0" # its cores feed the GPU
+        template:
+          metadata: *labels
+          spec:
+            serviceAccountName: plyscore
+            securityContext: *unprivileged
+            tolerations:
+              - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+            containers:
+              - name: ray-worker
+                image: REGISTRY/plyscore:cuda
+                resources:
+                  requests: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}

@@ -1,0 +1,60 @@
+"""A proxy in front of the S3 server that answers 503, drops connections and cuts replies short."""
+
+import contextlib
+import http.client
+import random
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_SLOW_DOWN = (
+    b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
+)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def _relay(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        fault = self.server.next_fault()
+        if fault == "503":
+            return self._reply(503, {"Content-Length": len(_SLOW_DOWN)}, _SLOW_DOWN)
+        with contextlib.closing(http.client.HTTPConnection(self.server.upstream)) as upstream:
+            headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+            upstream.request(self.command, self.path, body, headers)
+            reply = upstream.getresponse()
+            data = reply.read()
+        self.close_connection = True
+        if fault != "dropped":  # after the server has acted, which is the harder case
+            self._reply(reply.status, reply.headers, data[: len(data) // 2] if fault else data)
+        return None
+
+    def _reply(self, status, headers, data):
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else data)
+
+    do_GET = do_PUT = do_POST = do_HEAD = do_DELETE = _relay
+
+
+class FlakyS3(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, upstream_url, share):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream, self.url = (
+            upstream_url.removeprefix("http://"),
+            f"http://127.0.0.1:{self.server_port}",
+        )
+        self.share, self.faults, self._rng = share, Counter(), random.Random(0)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def next_fault(self):
+        fault = (
+            self._rng.choice(["503", "dropped", "cut"]) if self._rng.random() < self.share else None
+        )
+        self.faults[fault] += 1
+        return fault

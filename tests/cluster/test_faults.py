@@ -1,0 +1,209 @@
+"""`score` on several nodes, with S3, compared row for row with an undisturbed run."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import fsspec
+import pyarrow.parquet as pq
+import pytest
+
+from jobs import score_games
+from strength.engine import find_stockfish
+from tests.cluster.flaky_s3 import FlakyS3
+from tests.cluster.nodes import cluster
+from tests.support import PLYSCORE, SAMPLE, assert_same_scores, games_in, plyscore, rated_pgn
+
+# Small files, so that a short run publishes several.
+SMALL_FILES = "import jobs.publishing as p, jobs.cli; p.FILE_GAMES = 25; jobs.cli.main()"
+POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
+
+
+@pytest.fixture(scope="module")
+def flaky(s3_server):
+    with FlakyS3(os.environ["AWS_ENDPOINT_URL"], share=0.06) as proxy:
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.fixture(scope="module")
+def nodes(flaky):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", flaky.url)
+        with cluster(dashboard=True) as started:
+            patch.undo()
+            started.add()
+            yield started
+
+
+def running(nodes, *arguments):
+    command = [sys.executable, "-c", SMALL_FILES, "score", *arguments, "--address", nodes.address]
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=nodes.environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for(job, condition):
+    deadline = time.monotonic() + 200
+    while not (found := condition()):
+        assert job.poll() is None, job.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+    return found
+
+
+def finished(job):
+    shown, errors = job.communicate(timeout=400)
+    assert job.returncode == 0, errors
+    return shown + errors
+
+
+def fetched(url, folder):
+    fsspec.filesystem("s3").get(url, str(folder), recursive=True)
+    return folder
+
+
+def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
+    s3, text = fsspec.filesystem("s3", use_listings_cache=False), rated_pgn(150)
+    s3.pipe_file(f"{bucket}/in.pgn", (POISON + text).encode())
+    until_poison = (
+        'while read line; do case "$line" in *a1a3*h8h6*) exit;; esac; echo "$line"; done'
+    )
+    (engine := tmp_path / "engine").write_text(f"#!/bin/sh\n{until_poison} | {find_stockfish()}\n")
+    engine.chmod(0o755)
+    arguments = (
+        f"{bucket}/in.pgn",
+        "--out",
+        f"{bucket}/out",
+        "--engine",
+        "quick",
+        "--stockfish",
+        engine,
+    )
+
+    def versions(folder):
+        listing = s3.find(f"{bucket}/out/{folder}", detail=True)
+        return {name: info["LastModified"] for name, info in listing.items() if "lease" not in name}
+
+    with running(nodes, *arguments) as first:
+        wait_for(first, lambda: versions("games"))
+        first.kill()
+    time.sleep(2)  # its workers' last writes
+    published = versions("games")
+    assert len(pq.read_table(fetched(f"{bucket}/out/games", tmp_path / "early"))) >= 25
+
+    doomed = nodes.add()
+    with running(nodes, *arguments) as second:
+        wait_for(
+            second,
+            lambda: doomed in nodes.engines().values() and len(versions("games")) > len(published),
+        )
+        for process in nodes.engines():
+            process.kill()
+        nodes.kill(doomed)
+        assert "done by an earlier run" in finished(second)
+
+    out = fetched(f"{bucket}/out", tmp_path / "out")
+    assert_same_scores(games_in(out), score_games(text, engine="quick"))
+    assert published.items() < versions("games").items() and not versions("_work")
+    (rejected,) = pq.read_table(out / "rejected").to_pylist()
+    assert (rejected["reason"], rejected["text"]) == ("engine_failed", POISON.strip())
+    assert json.loads((out / "run.json").read_text())["counts"]["read"] == 151
+    assert min(flaky.faults[kind] for kind in ("503", "dropped", "cut")) > 0
+
+
+def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
+    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(60))
+    arguments = source, "--out", tmp_path / "out", "--device", "cuda"
+    with running(nodes, *arguments, "--stall-minutes", 0.15) as hopeless:
+        assert "nothing was finished in" in hopeless.communicate(timeout=200)[1]
+        assert hopeless.returncode == 1
+
+    with running(nodes, *arguments) as job:
+        wait_for(job, nodes.engines)
+        assert "another run is writing" in plyscore("score", *arguments[:3], status=1).stderr
+        joined = [nodes.add(), nodes.add(cpus=0, gpus=1)]
+        wait_for(job, lambda: joined[0] in nodes.engines().values())
+        said = finished(job)
+    for node in joined:
+        nodes.kill(node)
+    # Only an actor that was given the GPU finds that torch cannot use it.
+    assert "Waiting for the cluster to add a GPU" in said and "rates on the CPU" in said
+    assert_same_scores(
+        games_in(tmp_path / "out")[:10],
+        score_games(text[: text.index("[Event", len(rated_pgn(10)))]),
+    )
+    assert games_in(tmp_path / "out")["source_index"].to_pylist() == list(range(60))
+
+
+def test_engines_leave_a_gpu_node_to_the_network(nodes, tmp_path):
+    gpu_node, used = nodes.add(cpus=1, gpus=1), set()
+    (source := tmp_path / "in.pgn").write_text(rated_pgn(12))
+    with running(nodes, source, "--out", tmp_path / "out") as job:
+        while job.poll() is None:
+            used |= set(nodes.engines().values())
+            time.sleep(0.3)
+        assert "rates on the CPU" in finished(job)
+    nodes.kill(gpu_node)
+    assert used and gpu_node not in used
+
+
+def test_ray_job_submit_with_over_a_thousand_keys(nodes, flaky, bucket, tmp_path):
+    games = [f'[White "{number}"]\n\n1. e4 e5 *\n\n' for number in range(1010)]
+    fsspec.filesystem("s3").pipe(
+        {f"{bucket}/in/{at:04}.pgn": game.encode() for at, game in enumerate(games)}
+    )
+    flaky.share = 0.01
+    submit = [Path(PLYSCORE).with_name("ray"), "job", "submit", "--address", nodes.dashboard, "--"]
+    score = [
+        PLYSCORE,
+        "score",
+        f"{bucket}/in",
+        "--out",
+        f"{bucket}/out",
+        "--engine",
+        "off",
+        "--address",
+        "auto",
+    ]
+    done = subprocess.run(
+        [*submit, *score], env=nodes.environment, capture_output=True, text=True, timeout=400
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert_same_scores(
+        games_in(fetched(f"{bucket}/out", tmp_path / "out")),
+        score_games("".join(games), engine="off"),
+    )
+
+
+def test_a_full_disk(tmp_path):
+    if subprocess.run(
+        ["unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path], capture_output=True
+    ).returncode:
+        pytest.skip("needs a mount namespace")
+    script = """
+        mount -t tmpfs -o size=24k none "$1"
+        "$2" score "$3" --out "$1" --engine off || echo "status $?"
+        mount -o remount,size=9m "$1"
+        "$2" score "$3" --out "$1" --engine off && cp -r "$1" "$1.copy"
+    """
+    (disk := tmp_path / "disk").mkdir()
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, "sh", disk, PLYSCORE, SAMPLE],
+        capture_output=True,
+        text=True,
+    )
+    assert (
+        "status 1" in done.stdout
+        and done.stderr == f"error: cannot write to {disk}: No space left on device\n"
+    )
+    assert_same_scores(
+        games_in(tmp_path / "disk.copy"), score_games(SAMPLE.read_bytes(), engine="off")
+    )

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+ONLY_THREE = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["chess", "safetensors", "ray", "fsspec", "pydantic", "pytest"]))
+sys.argv[1:] = ["8"]
+runpy.run_module("tests.bench.network", run_name="__main__")
+"""
+
+
+def test_the_benchmark_needs_only_torch_numba_and_pyarrow():
+    shown = subprocess.check_output([sys.executable, "-c", ONLY_THREE], cwd=ROOT, text=True)
+    assert shown.count("times") == 2
