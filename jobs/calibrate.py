@@ -116,7 +116,7 @@ class CalibrateJob:
     def _draw(self, scored: Scored, population: Scored) -> tuple[pa.Table, pa.Table | None]:
         """The sample of one pool, and that of the population if one is given."""
         inputs = [
-            (scored, self.method != REFERENCE_ONLY),
+            (scored, scored.one_engine().name != OFF),
             *[(population, False)] * bool(population.runs),
         ]
         try:

@@ -16,7 +16,7 @@ from jobs.stages import QualityStage, RatingStage
 from jobs.storage import Location, explained
 from jobs.warm_up import compile_once
 
-_MOST_TURNING_POINTS, _LEAST_DROP = 6, 10
+_MOST_TURNING_POINTS, _LEAST_DROP = 6, 5
 _SETTLED_PLIES = 10  # the estimate jumps about before this
 
 

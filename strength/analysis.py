@@ -116,7 +116,7 @@ class Analyser:
         return reject(with_columns(games, pa.Table.from_pylist(rows, EVALUATION_COLUMNS)), faults)
 
     def _restart(self) -> None:
-        self._engine.send_quit_command()
+        self._engine.stop()
         self._engine = Engine(self._path, self._budget.lines)
 
 

@@ -122,11 +122,20 @@ class Engine(Stockfish):  # type: ignore[misc]
             output += more
         return output.decode("latin-1").splitlines()
 
+    def stop(self) -> None:
+        """Also what it has started, since the path may be a script."""
+        with contextlib.suppress(psutil.Error):
+            children = (
+                psutil.Process(self._stockfish.pid).children(recursive=True)
+                if self._stockfish.poll() is None
+                else []
+            )
+            for child in children:
+                child.kill()
+        self.send_quit_command()
+
     def send_quit_command(self) -> None:
         """The library's version spins until the process ends, and fails on a dead one."""
-        if (process := getattr(self, "_stockfish", None)) and process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                for child in psutil.Process(process.pid).children(recursive=True):
-                    child.kill()  # the path may be a script that starts the engine
+        if process := getattr(self, "_stockfish", None):
             process.kill()
             process.wait()

@@ -11,6 +11,7 @@ from jobs.sweep.deepening import Deepened
 from strength.calibration import Setting
 from strength.fairplay.measures import MEASURES, TIMING
 from strength.fairplay.threshold import LEAST_GAMES, Threshold
+from strength.fairplay.yardstick import NormsUsed
 
 NOTABLE = 2.0  # a z-score that is worth a sentence
 _MOST_SHOWN = 10
@@ -46,7 +47,7 @@ def reasons_for(player: dict[str, Any]) -> list[str]:
     ]
 
 
-def _notes(norms_used: set[tuple[str, str]]) -> list[str]:
+def _notes(norms_used: NormsUsed) -> list[str]:
     by_origin = defaultdict(list)
     for measure, origin in sorted(norms_used, key=lambda pair: (pair[1], MEASURES.index(pair[0]))):
         if origin or measure not in TIMING:
@@ -54,9 +55,11 @@ def _notes(norms_used: set[tuple[str, str]]) -> list[str]:
     dropped = by_origin.pop("", None)
     notes = [f"Compared with {origin}: {', '.join(names)}." for origin, names in by_origin.items()]
     if dropped:
+        most = max(norms_used[name, ""] for name in dropped)
         notes.append(
-            "Dropped for games with no rating, or with no reference for their pool, time class or "
-            f"engine budget and too few swept players to stand in: {', '.join(dropped)}."
+            f"Dropped in up to {most:,} player-games: {', '.join(dropped)}. They have no rating, "
+            "or no reference for their pool, time class or engine budget, and too few of the "
+            "swept players can stand in."
         )
     return notes
 
@@ -65,7 +68,7 @@ class Findings(NamedTuple):
     players: pa.Table
     threshold: Threshold
     engine: Setting
-    norms_used: set[tuple[str, str]]
+    norms_used: NormsUsed
     deep: Deepened | None
 
     @property
@@ -82,7 +85,7 @@ class Findings(NamedTuple):
 
     def notes(self) -> list[str]:
         notes = _notes(self.norms_used)
-        if absent := [name for name in MEASURES if name not in dict(self.norms_used)]:
+        if absent := [name for name in MEASURES if name not in dict(self.norms_used.keys())]:
             notes.append(f"The screened games cannot give: {', '.join(absent)}.")
         if self.deep:
             count = len(self.deep.screened.players)

@@ -18,7 +18,7 @@ from jobs.stages import SCORED_COLUMNS
 from jobs.tasks import Mapper
 from strength.fairplay.reference import fit_reference
 from strength.fairplay.table import READ_COLUMNS, screen, swept_sides
-from strength.fairplay.yardstick import Yardstick
+from strength.fairplay.yardstick import NormsUsed, Yardstick
 from strength.sampling import Design
 
 PLAYER_GAMES = "player_games/"
@@ -37,7 +37,7 @@ def _part(group: int) -> str:
 
 def _screen_group(
     groups: PlayerGroups, yardstick: Yardstick, results: Results, group: int
-) -> tuple[pa.Table, set[tuple[str, str]]]:
+) -> tuple[pa.Table, NormsUsed]:
     players, games, norms_used = screen(groups.read(group), yardstick)
     results.write(_part(group), parquet_bytes(games))
     return players.append_column("group", pa.repeat(group, len(players))), norms_used
@@ -58,7 +58,7 @@ class Screening:
     results: Results
     mapper: Mapper
 
-    def run(self, yardstick: Yardstick, scratch: Scratch) -> tuple[pa.Table, set[tuple[str, str]]]:
+    def run(self, yardstick: Yardstick, scratch: Scratch) -> tuple[pa.Table, NormsUsed]:
         """Writes the players' games. Returns the players, and the norms that were used."""
         groups = PlayerGroups.make(self.scored, READ_COLUMNS, _sides, scratch, self.mapper)
         sample = sample_of(groups, _POPULATION, self.mapper)
@@ -74,7 +74,7 @@ class Screening:
         self.results.clear()
         screened = partial(_screen_group, groups, yardstick, self.results)
         tables, used = zip(*self.mapper(screened, range(groups.count)), strict=True)
-        return pa.concat_tables(tables), set().union(*used)
+        return pa.concat_tables(tables), sum(used, NormsUsed())
 
     def games_of(self, players: pa.Table) -> list[pa.Table]:
         """Each one's rows of `player_games`, in order of play."""

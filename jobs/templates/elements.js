@@ -5,7 +5,7 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-const fixed = (value, digits = 0) => (value == null ? "" : value.toFixed(digits));
+const fixed = (value, digits = 0) => (value == null ? "" : value.toFixed(digits).replace(/^-(?=[0.]+$)/, ""));
 const percent = share => (share == null ? "" : `${(100 * share).toFixed(0)}%`);
 const cell = (content, className = "") => element("td", { className }, content);
 const headings = (names, texts = []) =>

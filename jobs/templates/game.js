@@ -62,7 +62,7 @@ function drawCharts(chart, game) {
 }
 
 function estimates(game) {
-  const rows = Object.entries(game.sides).map(([colour, side]) => element("tr", {},
+  const rows = Object.keys(INKS).map(colour => [colour, game.sides[colour]]).map(([colour, side]) => element("tr", {},
     cell(SIDE_NAMES[colour], "text"), cell(side.name ?? "?", "text"), cell(side.elo), cell(fixed(side.rating)),
     cell(side.rating_low == null ? "" : `${fixed(side.rating_low)} to ${fixed(side.rating_high)}`),
     cell(side.strength == null ? "" : `${side.strength} ± ${side.strength_se}`), cell(fixed(side.accuracy))));

@@ -17,7 +17,7 @@ from strength.side_sums import SideSums
 
 # What two games of one player usually have in common, for a sample that cannot show it.
 USUAL_PERSISTENCE = {"strength": 0.05, "network": 0.2}
-USUAL_PERSISTENCE |= dict.fromkeys(("flawless", "top1", "top2", "top3", "finds", "runs"), 0.04)
+USUAL_PERSISTENCE |= dict.fromkeys(("flawless", "top1", "top2", "top3", "finds", "runs"), 0.03)
 USUAL_PERSISTENCE |= {"even_times": 0.4, "blind_times": 0.2}
 MEASURES = tuple(USUAL_PERSISTENCE)
 NETWORK, TIMING = "network", ("even_times", "blind_times")

@@ -46,7 +46,9 @@ class Reference(Stored, frozen=True):
         places = np.ix_(*[[MEASURES.index(name) for name in self.norms]] * 2)
         within, between = np.eye(len(MEASURES)), np.diag(list(USUAL_PERSISTENCE.values()))
         within[places], between[places] = self.in_one_game, self.between_games
-        return within, between
+        # A sample shows little of styles that last, and of clocks perhaps nothing.
+        least = np.array(list(USUAL_PERSISTENCE.values()))
+        return within, between + np.diag((least - np.diag(between)).clip(0))
 
 
 def observed(sides: pa.Table, measure: str) -> Observed:

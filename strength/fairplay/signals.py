@@ -9,8 +9,9 @@ from strength.fairplay.yardstick import Standing, Yardstick
 
 SIGNALS = (*MEASURES, "two_levels", "change")
 # How the measures make one level of play. Chosen on simulated cheats among training players.
-_PLAY = {"strength": 1.0, "network": 0.3, "flawless": 0.2, "top1": 0.6, "top2": 0.2, "top3": 0.2}
-_PLAY |= {"finds": 0.05, "runs": 0.05}
+_PLAY = {"strength": 1.0, "top1": 1.0, "flawless": 0.5, "finds": 0.1, "runs": 0.1}
+_PLAY |= {"network": 0.2, "top2": 0.3, "top3": 0.3}  # these by judgement
+
 # The score is the best of four tests: the level of play alone, and with each of three others.
 # Each may use this share of the chance of a false flag.
 _SHARES = {"level": 0.55, "two_levels": 0.25, "change": 0.15, "timing": 0.05}
@@ -18,8 +19,8 @@ _TAIL_SLOPE = 3.2  # near a threshold, the log of a chance falls by this for eac
 # What one of those others can add. None of them makes a flag against the level of play.
 _LARGEST = {"two_levels": 5.0, "change": 5.0, "timing": 2.5}
 _LEAST_GAMES_TO_COMPARE, _LEAST_AT_EACH_LEVEL = 6, 3
-# Honest players differ in how much they vary, and have good months. No history explains those away.
-_SPREAD_OF_SPREADS, _DRIFT = 0.06, 0.15
+# Honest players differ in how much they vary, which no length of history explains away.
+_SPREAD_OF_SPREADS = 0.06
 
 
 def _weights(by_name: dict[str, float]) -> Array:
@@ -36,6 +37,10 @@ class Comparison:
     def __init__(self, careers: Careers, standing: Standing, yardstick: Yardstick) -> None:
         self._careers, self._standing = careers, standing
         self._within, self._between = yardstick.in_one_game, yardstick.between_games
+        anchored = _weights(_PLAY) * standing.anchored
+        self._is_adrift = (careers.total(anchored.sum(1)) == 0)[careers.of_row]
+        known = _weights(_PLAY) * np.isfinite(standing.z_scores)
+        self._play = np.where(self._is_adrift[:, None], known, anchored)  # each game's weights
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _pooled(self, by_name: dict[str, float]) -> Array:
@@ -54,14 +59,9 @@ class Comparison:
     @np.errstate(invalid="ignore", divide="ignore")
     def levels(self) -> Array:
         """Each game's level of play. With no rating to go by, it is against the player's others."""
-        known, careers = np.isfinite(self._standing.z_scores), self._careers
-        weights = _weights(_PLAY) * self._standing.anchored
-        unanchored = (careers.total(weights.sum(1)) == 0)[careers.of_row]
-        weights[unanchored] = _weights(_PLAY) * known[unanchored]
-        levels = np.nansum(weights * self._standing.z_scores, 1) / np.sqrt(
-            _squared(weights, self._within)
-        )
-        return levels - np.where(unanchored, self._centres(levels), 0)
+        total = np.nansum(self._play * self._standing.z_scores, 1)
+        levels = total / np.sqrt(_squared(self._play, self._within))
+        return levels - np.where(self._is_adrift, self._centres(levels), 0)
 
     def _centres(self, levels: Array) -> Array:
         careers = self._careers
@@ -75,7 +75,7 @@ class Comparison:
         )
         return (root - 1 + variance) / np.sqrt(variance + _SPREAD_OF_SPREADS**2)
 
-    def _change(self, deviations: Array, games: Array) -> tuple[Array, Array]:
+    def _change(self, deviations: Array, games: Array, shared: Array) -> tuple[Array, Array]:
         """The sharpest rise, allowing for the dates tried, and the row where it starts."""
         careers, known = self._careers, np.isfinite(deviations)
         before = careers.so_far(known) - known
@@ -83,7 +83,8 @@ class Comparison:
             games[careers.of_row] - before,
             np.nan_to_num(deviations) - careers.so_far(deviations),
         )
-        rises = lead * (1 / before + 1 / after) / np.sqrt(1 / before + 1 / after + _DRIFT**2)
+        # What lasts from game to game can still change from one year to another.
+        rises = lead * (1 / before + 1 / after) / np.sqrt(1 / before + 1 / after + shared)
         rises = np.where(
             known & (np.minimum(before, after) >= _LEAST_AT_EACH_LEVEL), rises, -np.inf
         )
@@ -95,11 +96,11 @@ class Comparison:
     @np.errstate(invalid="ignore", divide="ignore")
     def signals(self) -> dict[str, Array]:
         """SIGNALS, with `level`, `timing`, `score`, `judged_games` and `change_row`, by career."""
-        play, levels = _weights(_PLAY)[None], self.levels()
-        shared = _squared(play, self._between) / _squared(play, self._within)
+        play, levels = self._play, self.levels()
+        shared = self._centres(_squared(play, self._between) / _squared(play, self._within))
         deviations = (levels - self._centres(levels)) / np.sqrt(1 - np.minimum(shared, 0.5))
         games = self._careers.total(np.isfinite(levels))
-        change, change_rows = self._change(deviations, games)
+        change, change_rows = self._change(deviations, games, shared)
         contrasts = {"two_levels": self._two_levels(deviations, games), "change": change}
         signals = {
             name: np.where(games >= _LEAST_GAMES_TO_COMPARE, z, np.nan)

@@ -13,7 +13,7 @@ from strength.fairplay import measures
 from strength.fairplay.measures import MEASURE_COLUMNS, MEASURES, Moves, with_measures
 from strength.fairplay.signals import SIGNALS, Comparison
 from strength.fairplay.threshold import Threshold, may_be_flagged, q_values
-from strength.fairplay.yardstick import Yardstick
+from strength.fairplay.yardstick import NormsUsed, Yardstick
 from strength.sides import game_columns, named, sides_of
 
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
@@ -26,7 +26,7 @@ _OF_SEVERAL_LINES = ("z_top1", "z_top2", "z_top3")
 class Screened(NamedTuple):
     players: pa.Table
     games: pa.Table
-    norms_used: set[tuple[str, str]]
+    norms_used: NormsUsed
 
 
 def swept_sides(games: pa.Table, moves: Moves | None = None) -> pa.Table:

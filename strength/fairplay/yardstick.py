@@ -1,13 +1,15 @@
 """Which honest players each side is compared with, and how far it is from them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from games.columns import distinct, whole
+from games.columns import distinct, mask_of, whole
 from games.jit import Array
+from strength.budgets import OFF
 from strength.calibration import Setting, Version
 from strength.fairplay.measures import MEASURES, NETWORK, TIMING
 from strength.fairplay.reference import LARGEST_Z, Norm, Reference, observed
@@ -20,12 +22,17 @@ _POINTS_PER_SD_OF_DOUBT = 800  # beyond the ratings that it was fitted on
 _DOUBT_OF_ONE_PLAYER = 1.5  # over the root of their number; the slopes are unsure as well
 
 
+# The number of sides, by measure and the origin of their norm. That is "" where there was none.
+NormsUsed = Counter[tuple[str, str]]
+
+
 class Source(NamedTuple):
     norm: Norm
     pool: str | None
     origin: str
     doubt: float = 0.0
     is_fit: bool = True  # else it only shows how a player's games differ from each other
+    analysed: bool | None = None  # the games that it is for, if the measure hangs on that
 
 
 class Standing(NamedTuple):
@@ -56,13 +63,15 @@ def _sources(
             and measure in reference.norms
             and (measure != NETWORK or reference.model == model)
         ):
-            is_other = measure not in TIMING and version.engine.name != engine.name
+            is_blind = version.engine.name == OFF  # as the network is in a game with no %eval
+            is_other = measure not in TIMING and not is_blind and version.engine.name != engine.name
             yield Source(
                 reference.norms[measure],
                 version.pool,
                 f"version {version.version} ({version.engine})",
                 is_other * _DOUBT_OF_OTHER_STOCKFISH,
-                measure in TIMING or version.engine.has_budget_of(engine),
+                measure in TIMING or is_blind or version.engine.has_budget_of(engine),
+                not is_blind if measure == NETWORK else None,
             )
 
 
@@ -120,9 +129,8 @@ class Yardstick(NamedTuple):
             sources={name: own + added.get(name, []) for name, own in self.sources.items()}
         )
 
-    def standing(self, sides: pa.Table) -> tuple[Standing, set[tuple[str, str]]]:
-        """Also gives each measure with the origins of the norms that anchored it."""
-        shape, used = (len(sides), len(MEASURES)), set()
+    def standing(self, sides: pa.Table) -> tuple[Standing, NormsUsed]:
+        shape, used = (len(sides), len(MEASURES)), NormsUsed()
         standing = Standing(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape))
         pools, places = distinct(whole(sides["pool"]))
         for column, measure in enumerate(MEASURES):
@@ -136,13 +144,15 @@ class Yardstick(NamedTuple):
                     & np.isfinite(seen.ratings)
                     & (_speaks_for(source.norm, seen) > 0)
                 )
+                if source.analysed is not None:
+                    rows &= mask_of(sides["eligible_plies"].is_valid()) == source.analysed
                 if source.is_fit and rows.any():
                     standing.z_scores[rows, column] = source.norm.trend.z_scores(seen.rows(rows))
                     standing.doubts[rows, column] = _doubts(source, seen.rows(rows))
                     standing.anchored[rows, column], left = True, left & ~rows
-                    used.add((measure, source.origin))
+                    used[measure, source.origin] += int(rows.sum())
             self._fill_unrated(standing, column, seen, left)
-            used |= {(measure, "")} if left.any() else set()
+            used += Counter({(measure, ""): int(left.sum())})
         return standing._replace(z_scores=standing.z_scores.clip(-LARGEST_Z, LARGEST_Z)), used
 
     def _fill_unrated(self, standing: Standing, column: int, seen: Observed, rows: Array) -> None:

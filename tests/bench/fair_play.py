@@ -15,6 +15,7 @@ from strength.fairplay.yardstick import Yardstick
 from tests.bench.cheats import HABITS, Simulation
 from tests.support import SHARED, plyscore
 
+_CHEATS = 60  # each costs a quarter of a minute
 _BANDS = {"under 1300": (0, 1300), "1300-1699": (1300, 1700), "1700+": (1700, 9999)}
 
 
@@ -36,7 +37,7 @@ def _auc(cheats, honest):
 
 def power(simulation):
     """Bounds are 95%. A cheat's threshold is that of a sweep of all the honest players."""
-    everyone = simulation.players(10)
+    everyone = simulation.players(20)
     threshold = Threshold.for_sweep(len(everyone)).score
 
     def flags(players):
@@ -49,7 +50,7 @@ def power(simulation):
         ("a fifth of the moves", n) for n in (20, 10)
     ]
     for name, games in [*trials, ("critical moves", 10), ("whole games", 6)]:
-        players = simulation.players(max(games, 16))
+        players = simulation.players(20)[:_CHEATS]
         cheats, honest = (
             simulation.screened(players, games, habit) for habit in (HABITS[name], None)
         )
