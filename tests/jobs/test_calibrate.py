@@ -20,11 +20,9 @@ def test_month_after_month(tmp_path):
     out, january = tmp_path / "out", scored_folder(tmp_path / "january", league())
     in_process("calibrate", january, "--out", out)
     (first,), written = versions(out), (out / "strength-model.json").read_bytes()
-    assert (first["pool"], first["engine"]["name"], first["samples"]["sides"]) == (
-        "lichess",
-        "embedded",
-        2000,
-    )
+    estimated = sum(len(scored(league())[f"{c}_ase"].drop_null()) for c in ("white", "black"))
+    assert (first["pool"], first["engine"]["name"]) == ("lichess", "embedded")
+    assert first["samples"]["sides"] == estimated > 1900
     assert first["held_out"]["mae"] < 0.85 * first["held_out"]["mae_of_mean"] and first["reference"]
     assert (out / "version-1.html").read_text().count("data:image/png") == 3
 

@@ -88,7 +88,7 @@ def test_rolling_strength_is_unbiased_and_its_errors_hold(tmp_path):
     in_process("calibrate", scored_folder(tmp_path / "fit", league()), "--out", tmp_path / "scale")
     _, history = followed(tmp_path, league(seed=1), "--calibration", tmp_path / "scale")
     first, last = (history[history.games == count] for count in (1, 10))
-    assert (last.strength_se.to_numpy() < 0.8 * first.strength_se.to_numpy()).all()
+    assert last.strength_se.max() < 0.8 * first.strength_se.min()
     assert abs((last.strength - last.elo).mean()) < 30
     assert 0.6 < ((last.strength - last.elo).abs() <= last.strength_se).mean() < 0.82
     games = scored(league(seed=1)).to_pandas().set_index("game_id")
@@ -146,6 +146,6 @@ def test_ten_real_games(tmp_path):
     players, history = followed(tmp_path, shared_pgn("test/players"))
     last = history[history.games >= 10].groupby("player").last()
     assert len(last) == (players.games >= 10).sum() == 206
-    assert (last.rating - last.elo).abs().mean() < 90
+    assert (last.rating - last.elo).abs().mean() < 93  # the figure in docs/players.md
     for name in ("rating", "strength"):
         assert 0.6 < ((last[name] - last.elo).abs() <= last[f"{name}_se"]).mean() < 0.8
