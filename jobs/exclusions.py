@@ -27,14 +27,16 @@ def _ids_in(line: str) -> list[str]:
 
 def read_exclusions(given: str) -> list[str]:
     read_chosen_file("--exclude", location := Location.of(given))
-    ids: list[str] = []
+    ids, strays = list[str](), list[str]()
     with explained(f"read {location}"):
         for number, written in numbered_lines(location):
             line = _COMMENT.sub("", written).strip(' \t,;"')
-            found = _ids_in(line)
-            if line and not found and (ids or not _HEADING.search(line)):
-                raise CallError(
-                    f"{location} line {number} has no game_id or link to a game: {line[:60]}"
-                )
-            ids += found
+            if found := _ids_in(line):
+                ids += found
+            elif not ids and _HEADING.search(line):
+                strays.clear()  # they were titles
+            elif line and not strays:
+                strays.append(f"line {number} has no game_id or link to a game: {line[:60]}")
+    if strays:
+        raise CallError(f"{location} {strays[0]}")
     return list(dict.fromkeys(ids))

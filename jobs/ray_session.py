@@ -6,7 +6,9 @@ import os
 import secrets
 import signal
 import site
+import socket
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +17,7 @@ from unittest.mock import patch
 
 import psutil
 
+from jobs.display import say
 from jobs.errors import CallError, JobError
 from jobs.layout import device_here
 from jobs.storage import PATIENT_RETRIES
@@ -22,6 +25,7 @@ from jobs.storage import PATIENT_RETRIES
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
 STALL_MINUTES = 30
+_SECONDS_BETWEEN_CALLS, _MOST_MISSES = 5, 4
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
 
 
@@ -125,6 +129,23 @@ def _joined_ray(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
+def _tell_of_lost_head(address: str, ended: threading.Event) -> None:
+    """Ray ends this process, with status 1 and no word, a minute after its head has gone."""
+    host, _, port = address.rpartition(":")
+    misses = 0
+    while misses < _MOST_MISSES and not ended.wait(_SECONDS_BETWEEN_CALLS):
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), _SECONDS_BETWEEN_CALLS).close()
+            misses = 0
+        except OSError:
+            misses += 1
+    if not ended.is_set():
+        say(
+            f"error: Ray's head at {address} is gone. The same command goes on from here",
+            stderr=True,
+        )
+
+
 def _configure_data(stall_minutes: float) -> None:
     import ray.data
 
@@ -162,11 +183,14 @@ def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> It
     """A failure inside Ray comes out as a JobError."""
     running = _local_ray() if is_local(address) else _joined_ray(str(address))
     with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, _QUIET), running:
+        import ray
         from ray.data.exceptions import ExecutionTimeoutError
         from ray.exceptions import RayError
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own just exits
         _configure_data(stall_minutes)
+        watch = (ray.get_runtime_context().gcs_address, ended := threading.Event())
+        threading.Thread(target=_tell_of_lost_head, args=watch, daemon=True).start()
         try:
             yield
         except ExecutionTimeoutError:
@@ -178,3 +202,5 @@ def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> It
             if not isinstance(error, RayError) and not type(error).__module__.startswith("ray"):
                 raise
             raise _one_line(error) from None
+        finally:
+            ended.set()

@@ -147,8 +147,12 @@ class Location:
                 _create_here(path, data)
             else:
                 system.pipe_file(path, data, mode="create")
-        except FileExistsError:
-            return self.read() == data  # a request that was retried meets its own file
+        except OSError:  # each server has its own word for a file that is there
+            if self.info():
+                return self.read() == data  # a request that was retried meets its own file
+            if self.is_local:
+                raise
+            self.write(data)  # on one that has no conditional writes
         return True
 
     def remove(self) -> None:

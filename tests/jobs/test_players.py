@@ -42,7 +42,7 @@ def test_order_repeats_and_names(tmp_path):
 
 def test_games_that_change_nothing(tmp_path, capsys):
     (listed := tmp_path / "list.csv").write_text(
-        "Link;x\r\nhttps://lichess.org/00000002/black#3;coach\r\n\r\n#\r\nlichess:00000099\r\n",
+        "sep=;\r\nLink;x\r\nhttps://lichess.org/00000002/black#3;coach\r\n#\r\nlichess:00000099\r\n",
         "utf-16",
     )
     text = (
