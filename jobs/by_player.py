@@ -22,7 +22,7 @@ from jobs.stages import SCORED_COLUMNS
 from jobs.storage import Location, explained, read_ranges
 from jobs.tasks import Mapper
 
-_BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 48 << 20  # of scored output
+_BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
 
 # From the number of a run and a table of its games, to sides that have a `player_id`.
 MakeSides = Callable[[int, pa.Table], pa.Table]

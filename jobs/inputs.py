@@ -51,7 +51,7 @@ def input_file(location: Location, info: Info) -> InputFile:
     return InputFile(location, info.get("size") or 0, str(stamp))
 
 
-def _holds_games(location: Location) -> bool:
+def holds_games(location: Location) -> bool:
     with location.open() as file, contextlib.suppress(DamagedFileError):
         return next(read_entries(file), None) is not None
     return True  # damage is the run's to report, after the other files
@@ -89,7 +89,7 @@ def _expand(
 def find_inputs(
     arguments: Sequence[str],
     is_output: Callable[[Location], bool] = lambda _: False,
-    holds_content: Callable[[Location], bool] = _holds_games,
+    holds_content: Callable[[Location], bool] = holds_games,
 ) -> Inputs:
     """Files in the order of their names, each once however often it is named."""
     files, skipped = dict[Location, InputFile](), set[Location]()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from jobs.errors import CallError
-from jobs.inputs import InputFile
+from jobs.inputs import InputFile, holds_games
 from jobs.storage import Location, read_all
 
 LEDGER = "_inputs"
@@ -47,8 +47,13 @@ class Ledger:
         self, entries: list[tuple[str, int, str]], new: dict[str, InputFile], is_finished: bool
     ) -> Iterator[InputFile]:
         for name, size, stamp in entries:
-            file = new.pop(name, None)
-            if file and (file.size, file.stamp) != (size, stamp):
+            file = new.get(name)
+            has_changed = file and (file.size, file.stamp) != (size, stamp)
+            if has_changed and is_finished and not size:
+                continue  # it was empty, so it is as good as new
+            new.pop(name, None)
+            # A list of checksums beside the dumps changes every month.
+            if file and has_changed and (not is_finished or holds_games(file.location)):
                 raise CallError(
                     f"{file.location} has changed since it was scored into {self.out}: "
                     "choose another --out, or add --overwrite to start again"

@@ -46,6 +46,10 @@ class Output:
                 return top == WORK and bool(FOLDER.fullmatch(folder))
         return False
 
+    def is_no_input(self, file: Location) -> bool:
+        """OUT may be inside an input folder."""
+        return self.holds(file) or file.url.startswith((self.root / WORK / "").url)
+
     def record(self) -> Record | None:
         location = self.root / RECORD
         if not location.info():

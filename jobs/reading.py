@@ -41,6 +41,7 @@ class UnitReader:
 
     def _scored_tables(self) -> Iterator[pa.Table]:
         for file in self._unit.files:
+            self.bytes_read += file.size
             for rows in parquet_tables(file.location, self.columns.names):
                 known = (
                     {"pool": self._pool} if "plies" in rows.column_names else _OF_A_REJECTED_GAME
@@ -51,7 +52,6 @@ class UnitReader:
                     for name, value in known.items()
                 }
                 yield with_columns(games, filled).cast(self.columns)
-            self.bytes_read += file.size
 
     def _parsed_tables(self) -> Iterator[pa.Table]:
         held: list[tuple[Entry, str, int]] = []

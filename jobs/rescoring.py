@@ -29,7 +29,7 @@ def score_inputs(
     if not runs:
         if output.root in locations and not _has_archives(output):
             raise CallError(f"{output.root} cannot be rescored in place: choose another --out")
-        return find_inputs(arguments, output.holds), None
+        return find_inputs(arguments, output.is_no_input), None
     if len(runs) < len(locations):
         raise CallError("scored output and archives cannot be mixed: score them one after another")
     files = [file._replace(is_scored=True) for run in runs for file in [*run.files, *run.rejected]]
@@ -37,7 +37,7 @@ def score_inputs(
 
 
 def _has_archives(output: Output) -> bool:
-    return not output.record() or not all(map(output.holds, output.root.files()))
+    return not output.record() or not all(map(output.is_no_input, output.root.files()))
 
 
 def choose_scoring(

@@ -17,7 +17,7 @@ from strength.trend import CENTRE, Observed
 
 # Standard errors of a norm, in its own sds. They keep a long history from making a case of a flaw
 # in the reference.
-_DOUBT_OF_OTHER_STOCKFISH, _DOUBT_OF_NO_RATING = 0.15, 0.4
+_DOUBT_OF_OTHER_STOCKFISH, _DOUBT_OF_NO_RATING = 0.25, 0.4
 _POINTS_PER_SD_OF_DOUBT = 800  # beyond the ratings that it was fitted on
 _DOUBT_OF_ONE_PLAYER = 1.5  # over the root of their number; the slopes are unsure as well
 

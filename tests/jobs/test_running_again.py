@@ -97,9 +97,12 @@ def test_a_stop_before_any_write_or_removal(archive, tmp_path, monkeypatch, comm
 
 def test_new_files_are_added_and_changed_ones_refused(archive, tmp_path, committed):
     command = ("score", archive, "--out", out := tmp_path / "out", "--engine", "off")
+    (archive / "sha256sums.txt").write_text("0123abcd  a.pgn\n")
+    (archive / "0 new.pgn").touch()
     in_process(*command)
     before = stamps(out)
     committed.clear()
+    (archive / "sha256sums.txt").write_text("0123abcd  a.pgn\n4567abcd  0 new.pgn\n")
     (archive / "a.pgn").unlink()  # last month's may be gone
     (archive / "0 new.pgn").write_text(league(2, 3, seed=5, first_game=500))
     in_process(*command)
