@@ -8,7 +8,7 @@ LEAST_NODES, MOST_NODES = 100, 10**9
 _LEAST_WHILE_UNDECIDED = 450
 # The share of the budget that a position gets, while the lead is under so many centipawns. It
 # peaks again near 600, where a score decides whether a move counts.
-_SHARE_BY_LEAD = ((80, 0.9), (350, 1.15), (480, 0.9), (750, 1.2), (1200, 0.25))
+_SHARE_BY_LEAD = ((80, 0.85), (200, 1.0), (350, 1.15), (480, 0.6), (750, 1.15), (1200, 0.25))
 _LEAST_SHARE, DECIDED_LEAD = 0.1, 750
 
 

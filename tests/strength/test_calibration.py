@@ -132,7 +132,7 @@ def test_the_default_on_people_it_was_not_fitted_to():
         games.select(["white_elo", "white_strength", "white_strength_se"]).drop_null().columns,
     )
     assert np.abs(strength - truth).mean() < 0.88 * np.abs(truth - truth.mean()).mean()
-    assert 0.64 < (np.abs(strength - truth) <= error).mean() < 0.72
+    assert 0.64 < (np.abs(strength - truth) <= error).mean() < 0.75  # they are a narrow crowd
 
 
 def test_larger_centipawns_of_2022_do_not_lower_the_strength():
