@@ -2,7 +2,7 @@
 
 import contextlib
 import http.client
-import random
+import itertools
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -43,18 +43,17 @@ class _Handler(BaseHTTPRequestHandler):
 class FlakyS3(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, upstream_url, share):
+    def __init__(self, upstream_url, every):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream, self.url = (
             upstream_url.removeprefix("http://"),
             f"http://127.0.0.1:{self.server_port}",
         )
-        self.share, self.faults, self._rng = share, Counter(), random.Random(0)
+        self.every, self.faults, self._requests = every, Counter(), itertools.count(1)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_fault(self):
-        fault = (
-            self._rng.choice(["503", "dropped", "cut"]) if self._rng.random() < self.share else None
-        )
+        turn, rest = divmod(next(self._requests), self.every)
+        fault = None if rest else ("503", "dropped", "cut")[turn % 3]
         self.faults[fault] += 1
         return fault

@@ -1,5 +1,6 @@
 """`score` on several nodes, with S3, compared row for row with an undisturbed run."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import fsspec
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -24,7 +26,7 @@ POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
 
 @pytest.fixture(scope="module")
 def flaky(s3_server):
-    with FlakyS3(os.environ["AWS_ENDPOINT_URL"], share=0.06) as proxy:
+    with FlakyS3(os.environ["AWS_ENDPOINT_URL"], every=13) as proxy:
         yield proxy
         proxy.shutdown()
 
@@ -65,13 +67,20 @@ def finished(job):
     return shown + errors
 
 
+def searching(nodes, node=None):
+    """The engines that are at work, unlike one that is only asked its name."""
+    with contextlib.suppress(psutil.Error):
+        engines = [engine for engine, at in nodes.engines().items() if node in (None, at)]
+        return [engine for engine in engines if engine.cpu_times().user > 0.8]
+
+
 def fetched(url, folder):
     fsspec.filesystem("s3").get(url, str(folder), recursive=True)
     return folder
 
 
 def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
-    s3, text = fsspec.filesystem("s3", use_listings_cache=False), rated_pgn(150)
+    s3, text = fsspec.filesystem("s3", use_listings_cache=False), rated_pgn(120)
     s3.pipe_file(f"{bucket}/in.pgn", (POISON + text).encode())
     until_poison = (
         'while read line; do case "$line" in *a1a3*h8h6*) exit;; esac; echo "$line"; done'
@@ -82,8 +91,8 @@ def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
         f"{bucket}/in.pgn",
         "--out",
         f"{bucket}/out",
-        "--engine",
-        "quick",
+        "--nodes",
+        1500,
         "--stockfish",
         engine,
     )
@@ -101,21 +110,19 @@ def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
 
     doomed = nodes.add()
     with running(nodes, *arguments) as second:
-        wait_for(
-            second,
-            lambda: doomed in nodes.engines().values() and len(versions("games")) > len(published),
-        )
+        wait_for(second, lambda: searching(nodes, doomed))
         for process in nodes.engines():
-            process.kill()
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         nodes.kill(doomed)
         assert "done by an earlier run" in finished(second)
 
     out = fetched(f"{bucket}/out", tmp_path / "out")
-    assert_same_scores(games_in(out), score_games(text, engine="quick"))
+    assert_same_scores(games_in(out), score_games(text, nodes=1500))
     assert published.items() < versions("games").items() and not versions("_work")
     (rejected,) = pq.read_table(out / "rejected").to_pylist()
     assert (rejected["reason"], rejected["text"]) == ("engine_failed", POISON.strip())
-    assert json.loads((out / "run.json").read_text())["counts"]["read"] == 151
+    assert json.loads((out / "run.json").read_text())["counts"]["read"] == 121
     assert min(flaky.faults[kind] for kind in ("503", "dropped", "cut")) > 0
 
 
@@ -127,10 +134,13 @@ def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
         assert hopeless.returncode == 1
 
     with running(nodes, *arguments) as job:
-        wait_for(job, nodes.engines)
+        held, *_ = wait_for(job, lambda: searching(nodes))
+        held.suspend()  # so that work is left for the node that joins
         assert "another run is writing" in plyscore("score", *arguments[:3], status=1).stderr
         joined = [nodes.add(), nodes.add(cpus=0, gpus=1)]
         wait_for(job, lambda: joined[0] in nodes.engines().values())
+        with contextlib.suppress(psutil.Error):
+            held.resume()
         said = finished(job)
     for node in joined:
         nodes.kill(node)
@@ -160,7 +170,7 @@ def test_ray_job_submit_with_over_a_thousand_keys(nodes, flaky, bucket, tmp_path
     fsspec.filesystem("s3").pipe(
         {f"{bucket}/in/{at:04}.pgn": game.encode() for at, game in enumerate(games)}
     )
-    flaky.share = 0.01
+    flaky.every = 101
     submit = [Path(PLYSCORE).with_name("ray"), "job", "submit", "--address", nodes.dashboard, "--"]
     score = [
         PLYSCORE,

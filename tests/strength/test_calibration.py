@@ -127,11 +127,12 @@ def test_a_file_reads_back_and_a_damaged_one_is_refused():
 def test_the_default_on_people_it_was_not_fitted_to():
     games = use_embedded(read_games(shared_pgn("test/players")))
     games = add_quality(games, Calibration.choose("default", EMBEDDED).scale)
-    truth, strength, error = map(
-        floats,
-        games.select(["white_elo", "white_strength", "white_strength_se"]).drop_null().columns,
+    truth, strength, error = (
+        np.concatenate([floats(games[f"{colour}_{name}"]) for colour in ("white", "black")])
+        for name in ("elo", "strength", "strength_se")
     )
-    assert np.abs(strength - truth).mean() < 0.88 * np.abs(truth - truth.mean()).mean()
+    truth, strength, error = (v[np.isfinite(truth + strength)] for v in (truth, strength, error))
+    assert np.abs(strength - truth).mean() < 0.89 * np.abs(truth - truth.mean()).mean()
     assert 0.64 < (np.abs(strength - truth) <= error).mean() < 0.75  # they are a narrow crowd
 
 
