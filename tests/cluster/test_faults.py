@@ -134,7 +134,7 @@ def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
         assert hopeless.returncode == 1
 
     with running(nodes, *arguments) as job:
-        held, *_ = wait_for(job, lambda: searching(nodes))
+        held = wait_for(job, lambda: searching(nodes))[0].parent()
         held.suspend()  # so that work is left for the node that joins
         assert "another run is writing" in plyscore("score", *arguments[:3], status=1).stderr
         joined = [nodes.add(), nodes.add(cpus=0, gpus=1)]
