@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,11 @@ def _recode(match: re.Match[bytes]) -> bytes:
 
 def _to_utf8(lines: bytes | bytearray) -> bytes:
     """Line by line, since a file made with `cat` can hold several encodings."""
-    return bytes(lines) if lines.isascii() else _NON_ASCII_TO_LINE_END.sub(_recode, lines)
+    if lines.isascii():
+        return bytes(lines)
+    each = bytes(lines).splitlines(keepends=True)
+    recode = partial(_NON_ASCII_TO_LINE_END.sub, _recode)
+    return b"".join([line if line.isascii() else recode(line) for line in each])
 
 
 def text_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:

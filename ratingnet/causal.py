@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, pad, relu
+from torch.nn.functional import relu
 
 from games.columns import floats
 from games.replay import Replay
 from games.scores import scores_around
-from ratingnet import context, readings
+from ratingnet import context, layers, readings
 from ratingnet.book import BOOK_LABELS, BOOK_SIZE, Book
 from ratingnet.facts.moves import LABEL_VALUES, NUMBERS, move_facts
-from ratingnet.layers import relu_in_place, summed_rows
-from ratingnet.sequences import Batch, Sequences, at_last_ply
+from ratingnet.fused import BLANK_MOVES
+from ratingnet.layers import product
+from ratingnet.sequences import Batch, Sequences, at_last_move, at_last_ply
 
 _READINGS = readings.CLOCK_READINGS + readings.BOOK_READINGS + readings.SCORE_READINGS
 
@@ -25,8 +26,24 @@ class Evidence(NamedTuple):
 
     so_far: Tensor  # games x plies x colours x 4
     whole: Tensor  # games x colours x 4, knowing how the game ended
-    own: Tensor  # games x moves x colours x 2, from one side's moves
+    own: Tensor  # games x colours x 2, from all of one side's moves
     sight: Tensor  # games x plies x width: what the marks were made from
+
+
+def _readings(batch: Batch) -> Tensor:
+    """With a column for each ply. Those of scores are last, and left off if they would all be 0."""
+    rows = readings.clock_readings(batch["seconds"], batch["allowance"])
+    rows += readings.book_readings(batch["popularity"])
+    if not (layers.is_cpu_inference(batch["scores"]) and batch["scores"].isnan().all()):
+        rows += readings.score_readings(batch["scores"], batch["shallowness"])
+    return torch.stack(torch.broadcast_tensors(*rows)).nan_to_num_(0.0).flatten(1)
+
+
+def _labels(batch: Batch) -> Tensor:
+    timed = LABEL_VALUES + readings.time_labels(batch["seconds"], batch["allowance"])
+    opening = LABEL_VALUES + readings.TIME_LABELS + batch["opening"]
+    labels = [batch["labels"].int(), timed[..., None].int(), opening[..., None].int()]
+    return torch.cat(labels, -1).flatten(0, 1)
 
 
 class MoveReader(nn.Module):
@@ -46,30 +63,14 @@ class MoveReader(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        parts = [
-            batch["numbers"] - self.centre,
-            readings.clock_readings(batch["seconds"], batch["allowance"]),
-            readings.book_readings(batch["popularity"]),
-            readings.score_readings(batch["scores"], batch["shallowness"]),
-        ]
-        timed = LABEL_VALUES + readings.time_labels(batch["seconds"], batch["allowance"])
-        opening = LABEL_VALUES + readings.TIME_LABELS + batch["opening"]
-        labels = torch.cat(
-            [batch["labels"].long(), timed[..., None], opening[..., None].long()], -1
-        )
-        inputs = torch.cat([values.to(self.scale.dtype) for values in parts], -1).flatten(0, 1)
-        sight = summed_rows(labels.flatten(0, 1), self.labels.weight)
-        weight = self.read.weight * self.scale
-        sight = self.dropout(relu_in_place(sight + linear(inputs, weight, self.read.bias)))
-        sight = sight + relu_in_place(self.mix(sight))
-        marks = relu_in_place(self.mark(self.dropout(sight)))
-        return sight.unflatten(0, timed.shape), marks.unflatten(0, timed.shape)
-
-
-def _by_ply(by_move: Tensor) -> tuple[Tensor, Tensor]:
-    """White's and Black's latest value after each move's two plies, from 0, 1, 2... own moves."""
-    white, black = by_move.unbind(2)
-    return white[:, 1:, None], black.unfold(1, 2, 1).transpose(2, 3)
+        """What is seen of each ply, and its mark before the activation."""
+        numbers, shape = batch["numbers"].flatten(0, 1), batch["played"].shape
+        inputs = layers.joined_inputs(numbers, self.centre, _readings(batch), self.scale.dtype)
+        read = product(inputs, (self.read.weight * self.scale)[:, : inputs.shape[1]])
+        sight = layers.relu_with_rows(read, self.read.bias, _labels(batch), self.labels.weight)
+        sight = self.dropout(sight)
+        sight = layers.relu_plus(product(sight, self.mix.weight), self.mix.bias, sight)
+        return sight.unflatten(0, shape), self.mark(self.dropout(sight)).unflatten(0, shape)
 
 
 class CausalNetwork(nn.Module):
@@ -112,23 +113,21 @@ class CausalNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> Evidence:
         sight, marks = self.reader(batch)
-        marks = marks.float()
         summaries = self._summaries(marks)
-        player, opponent = _by_ply(self.as_player(summaries)), _by_ply(self.as_opponent(summaries))
-        views = torch.stack([player[0] + opponent[1], player[1] + opponent[0]], 3).flatten(1, 2)
-        so_far = self.joint(relu(views))
-        last = (at_last_ply(values, batch) for values in (views, marks))
+        roles = product(summaries, torch.cat([self.as_player.weight, self.as_opponent.weight]))
+        views = layers.views_by_ply(roles, self.as_player.bias)
+        last = at_last_ply(views, batch), relu(at_last_ply(marks, batch)).float()
+        so_far = product(views.relu_(), self.joint.weight) + self.joint.bias
         whole = at_last_ply(so_far, batch) + self._from_ending(batch, *last)
-        return Evidence(so_far, whole, self.own(summaries), sight)
+        return Evidence(so_far, whole, self.own(at_last_move(summaries, batch)), sight)
 
     def _summaries(self, marks: Tensor) -> Tensor:
         """Of each colour, after 0, 1, 2... of its moves."""
-        by_move = pad(marks.unflatten(1, (-1, 2)), (0, 0, 0, 0, 1, 0))
-        moves = torch.arange(by_move.shape[1], device=marks.device)[:, None, None]
-        # Marks count as if they followed a few blank ones, so that first impressions are weak.
-        means = by_move.cumsum(1) / (moves + 6)
-        progress = torch.cat([moves / (moves + 6), moves / (moves + 30)], -1)
-        return relu(self.summarise(means) + self.count(progress))
+        means = layers.running_means(marks)
+        moves = torch.arange(means.shape[1], device=marks.device)[:, None, None]
+        progress = torch.cat([moves / (moves + BLANK_MOVES), moves / (moves + 30)], -1)
+        bias = (self.summarise.bias + self.count(progress)).repeat(1, 2, 1)
+        return product(means, self.summarise.weight).add_(bias).relu_()
 
     def _from_ending(self, batch: Batch, views: Tensor, marks: Tensor) -> Tensor:
         colours = torch.arange(2, device=views.device)

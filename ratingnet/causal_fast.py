@@ -6,7 +6,6 @@ import torch
 from ratingnet.beliefs import Estimates, about_both, about_each, before_any_move
 from ratingnet.causal import CausalNetwork
 from ratingnet.hardware import low_precision, plies_per_batch
-from ratingnet.sequences import at_last_move
 
 
 class FastCausalNetwork:
@@ -25,7 +24,7 @@ class FastCausalNetwork:
             places = torch.where(batch["played"], batch["places"], -1)  # the spare last row
             trajectories[places] = about_both(evidence.so_far, prior[:, None]).mean
             whole = about_both(evidence.whole, prior)
-            own = about_each(at_last_move(evidence.own, batch), prior)
+            own = about_each(evidence.own, prior)
             mean, variance = before_any_move(prior)
             by_game[:, batch["rows"]] = torch.stack(
                 [

@@ -15,8 +15,8 @@ def low_precision(device: torch.device) -> torch.dtype:
 
 
 def plies_per_batch(device: torch.device) -> int:
-    """A GPU wants much work at once, and a CPU wants it to fit the cache."""
-    return 1 << (18 if device.type == "cuda" else 13)
+    """Enough that starting each of torch's operations costs little beside its work."""
+    return 1 << (18 if device.type == "cuda" else 15)
 
 
 def gpu_count() -> int:

@@ -1,4 +1,4 @@
-"""Clocks and engine scores as a network's inputs. What is unknown (NaN) becomes 0, with a mark."""
+"""Clocks and engine scores as a network's inputs. What is unknown is NaN, and is read as 0."""
 
 import numpy as np
 import torch
@@ -21,11 +21,7 @@ def earlier(values: Tensor, plies: int, otherwise: float = torch.nan) -> Tensor:
     return torch.cat([torch.full_like(values[:, :plies], otherwise), values[:, :-plies]], 1)
 
 
-def _stack(readings: list[Tensor]) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*readings)).nan_to_num(0.0).movedim(0, -1)
-
-
-def clock_readings(seconds: Tensor, allowance: Tensor) -> Tensor:
+def clock_readings(seconds: Tensor, allowance: Tensor) -> list[Tensor]:
     """Of the mover's clock alone, so that the opponent's habits stay out of a side's evidence."""
     left, spent = seconds.movedim(-1, 0).contiguous()
     base, increment = allowance[:, :1], allowance[:, 1:]
@@ -35,7 +31,7 @@ def clock_readings(seconds: Tensor, allowance: Tensor) -> Tensor:
     readings += [spent * 0 + 1, log_spent, earlier(log_spent, 2)]
     readings += [torch.log1p(spent / fair_share), (spent / (left + spent + 1)).sqrt()]
     readings += [base * 0 + 1, 2 * _log(fair_share) - 1, _log(increment) * 2]
-    return _stack([*readings, _log(plies) * 3 - 3, plies.clamp(max=200) / 60])
+    return [*readings, _log(plies) * 3 - 3, plies.clamp(max=200) / 60]
 
 
 def time_labels(seconds: Tensor, allowance: Tensor) -> Tensor:
@@ -46,10 +42,10 @@ def time_labels(seconds: Tensor, allowance: Tensor) -> Tensor:
     return 16 * speed.nan_to_num(0.0).long() + spent
 
 
-def book_readings(popularity: Tensor) -> Tensor:
+def book_readings(popularity: Tensor) -> list[Tensor]:
     after = popularity / 64
     before = earlier(after, 1, 2.0)
-    return _stack([after, (before > 0).float(), 3 * (before - after)])
+    return [after, (before > 0).float(), 3 * (before - after)]
 
 
 def shallowness(nodes: Array) -> Array:
@@ -64,7 +60,7 @@ def advantage(scores: Tensor) -> Tensor:
     return torch.tanh(scores.clamp(-SCORE_CLAMP, SCORE_CLAMP) / 543)
 
 
-def score_readings(scores: Tensor, shallow: Tensor) -> Tensor:
+def score_readings(scores: Tensor, shallow: Tensor) -> list[Tensor]:
     """From the mover's scores before and after the move."""
     scores = scores.movedim(-1, 0).contiguous()
     mates = torch.where(scores.isinf(), scores.sign(), 0)
@@ -72,6 +68,4 @@ def score_readings(scores: Tensor, shallow: Tensor) -> Tensor:
     loss, drop = clamped[0] - clamped[1], chances[0] - chances[1]
     readings = [loss * 0 + 1, loss * 0 + shallow[:, None], 4 * drop, 4 * earlier(drop, 2)]
     readings += [torch.asinh(loss / 40) / 2, torch.tanh(loss / 60), torch.tanh(loss / 60).abs()]
-    return _stack(
-        [*readings, *2 * chances, *torch.tanh(clamped / 150), *mates, 2 * chances[0].abs()]
-    )
+    return [*readings, *2 * chances, *torch.tanh(clamped / 150), *mates, 2 * chances[0].abs()]

@@ -39,7 +39,10 @@ def _update(gates: Array, cell: Array, memory: Array) -> None:
 
 
 @float_kernel
-def advance(gates: Array, cells: Array, memories: Array) -> None:
-    """Update a row of `cells` and of `memories` for each row of `gates`."""
+def advance(gates: Array, from_input: Array, bias: Array, cells: Array, memories: Array) -> None:
+    """Update a row of `cells` and of `memories` for each row of `gates`, the memory's share."""
     for game in range(len(gates)):
-        _update(gates[game], cells[game], memories[game])
+        row, added = gates[game], from_input[game]
+        for at in range(len(row)):
+            row[at] += added[at] + bias[at]
+        _update(row, cells[game], memories[game])

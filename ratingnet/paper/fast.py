@@ -1,11 +1,12 @@
-"""The paper's network for inference: folded layers, no padding and lower precision."""
+"""The paper's network for inference: folded layers, each position once, and no padding."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, leaky_relu_, linear
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torch.nn.utils.rnn import PackedSequence
@@ -14,11 +15,50 @@ from games.columns import offsets_of
 from games.jit import Array
 from ratingnet.beliefs import Estimates
 from ratingnet.hardware import plies_per_batch
+from ratingnet.layers import product
 from ratingnet.paper.cell import advance
-from ratingnet.paper.first_stage import first_stage
+from ratingnet.paper.first_stage import FirstStage
 from ratingnet.paper.network import MEMORY_WIDTH, SLOPE, PaperNetwork, as_matrix, board_planes
+from ratingnet.paper.winograd import SmallConvolution
 
-_CPU_BOARDS_AT_ONCE = 1024  # their activations stay in the cache
+_CPU_BOARDS_AT_ONCE = 512  # their activations stay in the cache
+
+# From the bitboards of some positions to what the convolutions see in each.
+Sight = Callable[[Tensor], Tensor]
+
+
+def _sight_on_gpu(convolutions: list[nn.Conv2d], device: torch.device) -> Sight:
+    first, second = (layer.to(device, torch.float16) for layer in convolutions[:2])
+    third, fourth = (
+        [values.to(device, torch.float16) for values in as_matrix(*stage)]
+        for stage in zip(convolutions[2:], (2, 1), strict=True)
+    )
+
+    def see(pieces: Tensor) -> Tensor:
+        boards = board_planes(pieces).to(torch.float16, memory_format=torch.channels_last)
+        for convolution in (first, second):
+            boards = avg_pool2d(leaky_relu_(convolution(boards), SLOPE), 2)
+        boards = leaky_relu_(linear(boards.permute(0, 2, 3, 1).flatten(1), *third), SLOPE)
+        return leaky_relu_(linear(boards.unflatten(1, (4, -1)).mean(1), *fourth), SLOPE).float()
+
+    return see
+
+
+def _sight_on_cpu(convolutions: list[nn.Conv2d]) -> Sight:
+    """In float32, since bfloat16 would move this network's ratings by up to 8 points."""
+    first = FirstStage(*(values.detach().numpy() for values in convolutions[0].parameters()))
+    second, third = SmallConvolution(convolutions[1], 4), SmallConvolution(convolutions[2], 2)
+    weight, bias = as_matrix(convolutions[3], 1)
+
+    def see(pieces: Tensor) -> Tensor:
+        rows = pieces.numpy().view(f"V{8 * pieces.shape[1]}").ravel()
+        _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+        parts = pieces[firsts].split(_CPU_BOARDS_AT_ONCE)
+        boards = torch.cat([third(second(torch.from_numpy(first(p.numpy()))))[0, 0] for p in parts])
+        seen = leaky_relu_(product(boards, weight).add_(bias), SLOPE)
+        return seen.index_select(0, torch.from_numpy(places))
+
+    return see
 
 
 def _time_major(firsts: Array, plies: Array) -> tuple[Array, Array]:
@@ -30,48 +70,26 @@ def _time_major(firsts: Array, plies: Array) -> tuple[Array, Array]:
 class FastPaperNetwork:
     @torch.no_grad()
     def __init__(self, network: PaperNetwork, device: torch.device) -> None:
-        first, second, third, fourth = (
-            fuse_conv_bn_eval(*stage) for stage in network.eval().stages()
-        )
-        # A CPU's bfloat16 would move this network's ratings by up to 8 points.
-        self._device, self._kind = device, torch.float16 if device.type == "cuda" else torch.float32
-        self._first = first.to(device, self._kind)
-        self._second = second.to(device, self._kind).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._third, self._fourth = (
-            [values.to(device, self._kind) for values in as_matrix(*stage)]
-            for stage in ((third, 2), (fourth, 1))
-        )
-        self._network = network.to(device)
+        folded = [fuse_conv_bn_eval(*stage) for stage in network.eval().stages()]
+        on_gpu = device.type == "cuda"
+        self._see = _sight_on_gpu(folded, device) if on_gpu else _sight_on_cpu(folded)
+        self._network, self._device = network.to(device), device
 
     @torch.inference_mode()
     def __call__(self, games: pa.Table) -> Estimates:
         inputs = self._network.inputs(games).to(self._device)
         offsets = offsets_of(inputs.plies)
         trajectories = torch.empty((offsets[-1], 2), device=self._device)
-        for chosen in inputs.by_length(plies_per_batch(self._device) * 2):
+        for chosen in inputs.by_length(plies_per_batch(self._device)):
             order, counts = _time_major(offsets[chosen], inputs.plies[chosen])
             plies = torch.from_numpy(order).to(self._device)
-            pieces = inputs.per_ply["pieces"][plies]
-            parts = [pieces] if pieces.is_cuda else pieces.split(_CPU_BOARDS_AT_ONCE)
-            boards = torch.cat([self._see(part) for part in parts])
-            steps = torch.cat([boards.float(), inputs.per_ply["clocks"][plies, None]], 1)
+            boards = self._see(inputs.per_ply["pieces"][plies])
+            steps = torch.cat([boards, inputs.per_ply["clocks"][plies, None]], 1)
             trajectories[plies] = self._network.head(self._remember(steps, counts))
         values = trajectories.cpu().numpy()
         whole = values[offsets[1:] - 1]
         unknown = np.full_like(whole, np.nan)
         return Estimates(values, whole, np.ones_like(whole), unknown, unknown)
-
-    def _see(self, pieces: Tensor) -> Tensor:
-        if pieces.is_cuda:
-            planes = board_planes(pieces).to(self._kind, memory_format=torch.channels_last)
-            boards = avg_pool2d(leaky_relu_(self._first(planes), SLOPE), 2)
-        else:
-            weights = (values.detach().numpy() for values in self._first.parameters())
-            boards = torch.from_numpy(first_stage(pieces.numpy(), *weights)).permute(0, 3, 1, 2)
-        boards = avg_pool2d(leaky_relu_(self._second(boards.to(self._kind)), SLOPE), 2)
-        boards = leaky_relu_(linear(boards.permute(0, 2, 3, 1).flatten(1), *self._third), SLOPE)
-        boards = avg_pool2d(boards.view(len(boards), 2, 2, -1).permute(0, 3, 1, 2), 2)
-        return leaky_relu_(linear(boards.flatten(1), *self._fourth), SLOPE)
 
     def _remember(self, steps: Tensor, counts: Array) -> Tensor:
         lstm = self._network.lstm
@@ -88,14 +106,12 @@ class FastPaperNetwork:
 
 def _direction(steps: Tensor, spans: list[tuple[int, int]], *weights: Tensor) -> Tensor:
     from_input, from_memory, *biases = weights
-    gates, from_memory = (
-        linear(steps, from_input, biases[0] + biases[1]),
-        from_memory.T.contiguous(),
-    )
-    cells, latest = torch.zeros((2, max(stop - start for start, stop in spans), MEMORY_WIDTH))
-    memories = torch.empty((len(steps), MEMORY_WIDTH))
+    gates, from_memory = product(steps, from_input).numpy(), from_memory.T.contiguous()
+    bias, games = (biases[0] + biases[1]).numpy(), max(stop - start for start, stop in spans)
+    cells, latest = np.zeros((2, games, MEMORY_WIDTH), np.float32)
+    memories = np.empty((len(steps), MEMORY_WIDTH), np.float32)
     for start, stop in spans:
-        now, memory = gates[start:stop], latest[: stop - start]
-        advance(now.addmm_(memory, from_memory).numpy(), cells.numpy(), memory.numpy())
-        memories[start:stop] = memory
-    return memories
+        recalled = torch.from_numpy(latest[: stop - start]) @ from_memory
+        advance(recalled.numpy(), gates[start:stop], bias, cells, latest)
+        memories[start:stop] = latest[: stop - start]
+    return torch.from_numpy(memories)

@@ -4,7 +4,7 @@ import numpy as np
 
 from games.bitboards import lowest
 from games.jit import Array, float_kernel
-from ratingnet.paper.network import SLOPE
+from ratingnet.paper.pooling import pool_squares
 
 FILTERS = 32
 _ROW = 10 * FILTERS  # the board has a margin, so that no square is a special case
@@ -32,28 +32,24 @@ def _convolve(pieces: Array, stamps: Array, total: Array) -> None:
 
 
 @float_kernel
-def _activate_and_pool(upper: Array, lower: Array, bias: Array, out: Array) -> None:
-    slope, quarter = np.float32(SLOPE), np.float32(0.25)
-    for index in range(len(out)):
-        a, b = upper[index] + bias[index], upper[index + FILTERS] + bias[index]
-        c, d = lower[index] + bias[index], lower[index + FILTERS] + bias[index]
-        top, bottom = max(a, a * slope) + max(b, b * slope), max(c, c * slope) + max(d, d * slope)
-        out[index] = quarter * (top + bottom)
-
-
-@float_kernel
 def _write_boards(pieces: Array, stamps: Array, bias: Array, total: Array, out: Array) -> None:
     for board in range(len(pieces)):
         _convolve(pieces[board], stamps, total)
         for row in range(4):
             for column in range(4):
                 at = (2 * row + 1) * _ROW + (2 * column + 1) * FILTERS
-                _activate_and_pool(total[at:], total[at + _ROW :], bias, out[board, row, column])
+                upper, lower, pooled = total[at:], total[at + _ROW :], out[row, column, board]
+                pool_squares(upper, upper[FILTERS:], lower, lower[FILTERS:], bias, pooled)
 
 
-def first_stage(pieces: Array, weight: Array, bias: Array) -> Array:
-    """Convolution, activation and pooling: boards x rows x columns x filters."""
-    stamps = np.ascontiguousarray(weight[:, :, ::-1, ::-1].transpose(1, 2, 3, 0))
-    out = np.empty((len(pieces), 4, 4, FILTERS), np.float32)
-    _write_boards(pieces, stamps.reshape(12, 3, _REACH), bias, np.empty(10 * _ROW, np.float32), out)
-    return out
+class FirstStage:
+    """Convolution, activation and pooling. It gives rows x columns x boards x filters."""
+
+    def __init__(self, weight: Array, bias: Array) -> None:
+        stamps = np.ascontiguousarray(weight[:, :, ::-1, ::-1].transpose(1, 2, 3, 0))
+        self._stamps, self._bias = stamps.reshape(12, 3, _REACH), bias
+
+    def __call__(self, pieces: Array) -> Array:
+        out = np.empty((4, 4, len(pieces), FILTERS), np.float32)
+        _write_boards(pieces, self._stamps, self._bias, np.empty(10 * _ROW, np.float32), out)
+        return out

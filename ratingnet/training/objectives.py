@@ -13,7 +13,7 @@ from ratingnet.facts.moves import NUMBERS
 from ratingnet.paper.network import PaperNetwork
 from ratingnet.puzzles.network import PuzzleNetwork
 from ratingnet.readings import advantage
-from ratingnet.sequences import Batch, at_last_move, at_last_ply
+from ratingnet.sequences import Batch, at_last_ply
 from ratingnet.training.disguises import disguised
 from ratingnet.training.survey import Survey
 
@@ -86,7 +86,7 @@ class CausalObjective(nn.Module):
 
         joint = _joint_surprise(evidence, prior, ratings) + (1 + _LEAD_WEIGHT) * rescaling
         joint = _game_means(joint[:, :-1], batch["played"]) + joint[:, -1]
-        own = _own_surprise(at_last_move(evidence.own, batch), prior, ratings) + rescaling
+        own = _own_surprise(evidence.own, prior, ratings) + rescaling
         own = (own * batch["side_weights"] ** 0.6).mean(1)
 
         loss = (joint * batch["weight"] + own * batch["weight"].sqrt()).mean()
