@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jobs.api import score_games
+    from jobs.api.tables import score_games
 
 __all__ = ["score_games"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     """Imported late, so that `plyscore --help` loads no torch."""
     if name not in __all__:
         raise AttributeError(name)
-    from jobs import api
+    from jobs.api import tables as api
 
     return getattr(api, name)

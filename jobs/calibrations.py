@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import TypeAdapter
 
 from jobs.errors import CallError
-from jobs.storage import Location, explained, read_chosen_file
+from jobs.files.storage import Location, explained, read_chosen_file
 from strength.budgets import OFF
 from strength.calibration import (
     MODEL_FILE,

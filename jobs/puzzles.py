@@ -5,13 +5,13 @@ from functools import partial
 
 import pyarrow as pa
 
-from jobs.corpus import Corpus, read_piece
-from jobs.display import progress, say
 from jobs.errors import CallError, JobError
-from jobs.parquet import parquet_bytes, parquet_table
+from jobs.files.corpus import Corpus, read_piece
+from jobs.files.parquet import parquet_bytes, parquet_table
+from jobs.files.storage import Location, explained
 from jobs.runner import Stage, run_stages
 from jobs.scoring import choose_model
-from jobs.storage import Location, explained
+from jobs.views.terminal import progress, say
 from jobs.warm_up import compile_once
 from ratingnet.catalogue import ModelFile
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from jobs.corpus import Corpus, Piece
-from jobs.display import say
-from jobs.layout import Node, Step, Work, device_here, lay_out
-from jobs.ray_session import is_local, ray_session
+from jobs.execution.layout import Node, Step, Work, device_here, lay_out
+from jobs.execution.ray_session import is_local, ray_session
+from jobs.files.corpus import Corpus, Piece
+from jobs.views.terminal import say
 
 Stage = Callable[[Any], Any]
 
@@ -62,7 +62,7 @@ def stream_stages(
     device: str,
 ) -> Generator[Any, None, None]:
     """What the network's stage gives for each thing read, in any order."""
-    from jobs.pipeline import stream
+    from jobs.execution.pipeline import stream
 
     readers, engines, raters = lay_out(nodes := live_nodes(), device, work)
     if raters.gpus and not Node.total(nodes).gpus:

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs.by_player import PlayerGroups
-from jobs.scored import Scored
-from jobs.scratch import Scratch
-from jobs.tasks import Mapper
+from jobs.execution.workers import Mapper
+from jobs.files.scored import Scored
+from jobs.files.scratch import Scratch
 from strength.fairplay.measures import MEASURE_COLUMNS, with_measures
 from strength.fairplay.measures import READ_COLUMNS as MEASURED_COLUMNS
 from strength.sampling import Design, Drawn, draw, joined, with_stand_ins

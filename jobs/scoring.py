@@ -5,7 +5,7 @@ from typing import Any
 
 from jobs.calibrations import Calibration
 from jobs.errors import CallError
-from jobs.storage import Location, read_chosen_file
+from jobs.files.storage import Location, read_chosen_file
 from ratingnet.catalogue import (
     DEFAULT,
     GAME_MODELS,

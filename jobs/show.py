@@ -6,14 +6,14 @@ from collections.abc import Callable
 from games.faults import DamagedFileError
 from games.formats import read_entries
 from games.parse import parse_games
-from jobs.display import say, show_games, show_table
 from jobs.errors import CallError, JobError
-from jobs.game_view import Game, game_view, plies_of
-from jobs.pages import render_with_charts
-from jobs.scored import Run, ScoredFile
+from jobs.files.scored import Run, ScoredFile
+from jobs.files.storage import Location, explained
 from jobs.scoring import Scoring
 from jobs.stages import QualityStage, RatingStage
-from jobs.storage import Location, explained
+from jobs.views.game import Game, game_view, plies_of
+from jobs.views.pages import render_with_charts
+from jobs.views.terminal import say, show_games, show_table
 from jobs.warm_up import compile_once
 
 _MOST_TURNING_POINTS, _LEAST_DROP = 6, 5

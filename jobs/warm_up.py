@@ -17,7 +17,7 @@ import games
 import ratingnet
 import strength
 from games.columns import whole
-from jobs.display import say
+from jobs.views.terminal import say
 from ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
 
 _GAME = '[TimeControl "60+0"]\n\n1. e4 {[%clk 0:01:00] [%eval 0.2]} e5 2. Nf3 *'
@@ -55,7 +55,7 @@ def _compile_statistics(scored: pa.Table) -> None:
 
 
 def _compile() -> None:
-    from jobs.api import score_games
+    from jobs.api.tables import score_games
     from ratingnet.models import load_model
     from ratingnet.puzzles.rater import PuzzleRater
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jobs import score_games
-from jobs.record import Record
+from jobs.score.record import Record
 from jobs.scoring import Scoring
 
 _SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from games.containers import decompress, zstd
-from jobs.cli import app
+from jobs.cli.main import app
 from jobs.stages import SCORED_COLUMNS
 from ratingnet.schema import RATING_COLUMNS
 

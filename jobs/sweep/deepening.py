@@ -10,14 +10,14 @@ import pyarrow as pa
 from games.columns import with_columns
 from games.people import player_ids
 from games.schema import REJECTION_COLUMNS
-from jobs.display import progress
 from jobs.errors import JobError
+from jobs.execution.workers import Workers
+from jobs.files.scratch import Scratch, ipc_bytes, ipc_table
+from jobs.files.storage import Location, explained, read_all
 from jobs.scoring import Scoring
-from jobs.scratch import Scratch, ipc_bytes, ipc_table
 from jobs.stages import QualityStage
-from jobs.storage import Location, explained, read_all
 from jobs.sweep.screening import Screening
-from jobs.tasks import Workers
+from jobs.views.terminal import progress
 from strength.calibration import Setting
 from strength.fairplay.table import Screened, screen, swept_sides
 from strength.fairplay.yardstick import Yardstick

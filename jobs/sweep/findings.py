@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jobs.display import say, show_table
 from jobs.sweep.deepening import Deepened
+from jobs.views.terminal import say, show_table
 from strength.calibration import Setting
 from strength.fairplay.measures import MEASURES, TIMING
 from strength.fairplay.threshold import LEAST_GAMES, Threshold

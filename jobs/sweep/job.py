@@ -6,16 +6,16 @@ import pyarrow as pa
 
 from jobs.calibrations import PAWNBOOK, find_versions
 from jobs.errors import CallError
-from jobs.results import PLAYERS_FILE, Results
-from jobs.scored import Scored
+from jobs.execution.workers import Workers
+from jobs.files.results import PLAYERS_FILE, Results
+from jobs.files.scored import Scored
+from jobs.files.scratch import Scratch
+from jobs.files.storage import Location
 from jobs.scoring import Scoring
-from jobs.scratch import Scratch
-from jobs.storage import Location
 from jobs.sweep.deepening import deepen
 from jobs.sweep.findings import Findings
 from jobs.sweep.report import FILES, write_report
 from jobs.sweep.screening import PLAYER_GAMES, Screening
-from jobs.tasks import Workers
 from jobs.warm_up import compile_once
 from strength.calibration import Setting, Version, shipped_versions
 from strength.fairplay.table import ranked, with_second_stage

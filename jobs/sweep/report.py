@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from jobs.game_view import annotated_pgn, game_view
-from jobs.pages import render_with_charts
-from jobs.parquet import parquet_bytes
-from jobs.results import PLAYERS_FILE
+from jobs.files.parquet import parquet_bytes
+from jobs.files.results import PLAYERS_FILE
 from jobs.sweep.findings import WORDS, Findings, reasons_for
 from jobs.sweep.screening import Screening
+from jobs.views.game import annotated_pgn, game_view
+from jobs.views.pages import render_with_charts
 
 FILES = _REPORT, _LIST, _PGN, _DEEP_GAMES = (
     "report.html",

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from games.columns import numbered
 from jobs.by_player import PlayerGroups
-from jobs.parquet import parquet_bytes, parquet_table
-from jobs.results import Results
+from jobs.execution.workers import Mapper
+from jobs.files.parquet import parquet_bytes, parquet_table
+from jobs.files.results import Results
+from jobs.files.scored import Scored, ScoredFile
+from jobs.files.scratch import Scratch
 from jobs.samples import in_pool, sample_of
-from jobs.scored import Scored, ScoredFile
-from jobs.scratch import Scratch
 from jobs.stages import SCORED_COLUMNS
-from jobs.tasks import Mapper
 from strength.fairplay.reference import fit_reference
 from strength.fairplay.table import READ_COLUMNS, screen, swept_sides
 from strength.fairplay.yardstick import NormsUsed, Yardstick

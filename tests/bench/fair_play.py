@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from scipy.stats import binomtest, mannwhitneyu
 
 from games.columns import floats
-from jobs.scored import Scored
+from jobs.files.scored import Scored
 from strength.budgets import BUDGETS
 from strength.calibration import shipped_versions
 from strength.fairplay.threshold import LEAST_GAMES, Threshold

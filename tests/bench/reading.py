@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from games.parse import read_games
-from jobs.inputs import find_inputs, plan_units
-from jobs.reading import UnitReader
+from jobs.files.inputs import find_inputs, plan_units
+from jobs.files.reading import UnitReader
 from tests.bench.data import clocked_games, pgn_file
 from tests.support import oracle_games
 

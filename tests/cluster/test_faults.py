@@ -20,7 +20,7 @@ from tests.cluster.nodes import cluster
 from tests.support import PLYSCORE, SAMPLE, assert_same_scores, games_in, plyscore, rated_pgn
 
 # Small files, so that a short run publishes several.
-SMALL_FILES = "import jobs.publishing as p, jobs.cli; p.FILE_GAMES = 25; jobs.cli.main()"
+SMALL_FILES = "import jobs.score.publishing as p, jobs.cli.main as m; p.FILE_GAMES = 25; m.main()"
 POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
 
 

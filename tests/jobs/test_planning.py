@@ -8,12 +8,12 @@ import pytest
 
 from games.parse import read_games
 from jobs import score_games
-from jobs.api import RejectedGameWarning
-from jobs.filters import Filters
-from jobs.inputs import find_inputs, plan_units
-from jobs.layout import Node, Work, lay_out
-from jobs.reading import UnitReader
-from jobs.shards import Done, ShardCutter, ShardSizes
+from jobs.api.tables import RejectedGameWarning
+from jobs.execution.layout import Node, Work, lay_out
+from jobs.files.inputs import find_inputs, plan_units
+from jobs.files.reading import UnitReader
+from jobs.score.filters import Filters
+from jobs.score.shards import Done, ShardCutter, ShardSizes
 from tests.support import as_lichess_frames, rated_pgn
 
 GAMES = read_games(rated_pgn(300))

@@ -12,9 +12,9 @@ import pytest
 
 from jobs import score_games
 from jobs.errors import CallError, JobError
-from jobs.lease import leased
-from jobs.publishing import here
-from jobs.storage import Location
+from jobs.files.lease import leased
+from jobs.files.storage import Location
+from jobs.score.publishing import here
 from tests.leagues import league
 from tests.support import assert_same_scores, games_in, in_process, rated_pgn
 
@@ -39,13 +39,13 @@ def committed(monkeypatch):
             names.append(receipt.name)
             yield from [receipt, receipt]
 
-    monkeypatch.setattr("jobs.score.stream_stages", stream_stages)
-    monkeypatch.setattr("jobs.score.has_outgrown", lambda _: lambda: False)
-    monkeypatch.setattr("jobs.tasks.Workers.start", lambda _: None)
-    monkeypatch.setattr("jobs.tasks.Workers.submit", staticmethod(here))
-    monkeypatch.setattr("jobs.shards.ShardSizes.next", lambda *_: 5)
-    monkeypatch.setattr("jobs.publishing.FILE_GAMES", 10)
-    monkeypatch.setattr("jobs.inputs._BUNDLE_FILES", 1)
+    monkeypatch.setattr("jobs.score.job.stream_stages", stream_stages)
+    monkeypatch.setattr("jobs.score.job.has_outgrown", lambda _: lambda: False)
+    monkeypatch.setattr("jobs.execution.workers.Workers.start", lambda _: None)
+    monkeypatch.setattr("jobs.execution.workers.Workers.submit", staticmethod(here))
+    monkeypatch.setattr("jobs.score.shards.ShardSizes.next", lambda *_: 5)
+    monkeypatch.setattr("jobs.score.publishing.FILE_GAMES", 10)
+    monkeypatch.setattr("jobs.files.inputs._BUNDLE_FILES", 1)
     return names
 
 
@@ -129,8 +129,8 @@ def test_an_unfinished_run_is_read_only_on_request(archive, tmp_path, monkeypatc
     def stop(*_):
         raise Stopped
 
-    monkeypatch.setattr("jobs.publishing.Publisher.finish", stop)
-    monkeypatch.setattr("jobs.publishing.FILE_GAMES", 12)
+    monkeypatch.setattr("jobs.score.publishing.Publisher.finish", stop)
+    monkeypatch.setattr("jobs.score.publishing.FILE_GAMES", 12)
     with pytest.raises(Stopped):
         in_process("score", archive, "--out", out := tmp_path / "out", "--engine", "off")
     for command in ("players", "sweep", "calibrate", "score", "evaluate", "train"):
@@ -197,11 +197,11 @@ def test_one_of_several_runs_gets_the_lease(tmp_path, bucket, on_s3):
 
 def test_another_machines_lease(tmp_path, monkeypatch):
     out = Location.of(tmp_path)
-    monkeypatch.setattr("jobs.lease.BEAT_SECONDS", 0.3)
+    monkeypatch.setattr("jobs.files.lease.BEAT_SECONDS", 0.3)
     hosts = map(str, itertools.count())
     monkeypatch.setattr("socket.gethostname", lambda: next(hosts))
     with leased(out), pytest.raises(JobError, match="another run is writing"), leased(out):
         pass
-    monkeypatch.setattr("jobs.lease._keep", lambda *_: None)  # as if it were asleep
+    monkeypatch.setattr("jobs.files.lease._keep", lambda *_: None)  # as if it were asleep
     with leased(out) as sleeper, leased(out), pytest.raises(JobError, match="taken over"):
         sleeper.check()

@@ -8,8 +8,8 @@ import time
 import pyarrow.parquet as pq
 import pytest
 
-from jobs.puzzle_files import read_puzzle_rows
-from jobs.storage import Location
+from jobs.files.puzzles import read_puzzle_rows
+from jobs.files.storage import Location
 from ratingnet.catalogue import ModelFile
 from ratingnet.models import load_model
 from tests.support import (

@@ -1,0 +1,57 @@
+"""The arguments and options that several commands share."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from games.names import POOLS
+from games.time_control import TIME_CLASSES
+from jobs.execution.layout import DEVICES
+from ratingnet.catalogue import GAME_MODELS, PUZZLES
+from strength.budgets import ENGINE_SETTINGS
+
+_DATE_FORMATS = ["%Y-%m-%d", "%Y.%m.%d", "%Y/%m/%d"]
+
+EngineSetting = StrEnum("EngineSetting", ENGINE_SETTINGS)  # type: ignore[misc]
+TimeClass = StrEnum("TimeClass", TIME_CLASSES)  # type: ignore[misc]
+PoolName = StrEnum("PoolName", POOLS)  # type: ignore[misc]
+ModelKind = StrEnum("ModelKind", [*GAME_MODELS, PUZZLES])  # type: ignore[misc]
+DeviceName = StrEnum("DeviceName", DEVICES)  # type: ignore[misc]
+Method = StrEnum("Method", ["default", "pawnbook", "reference"])
+AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
+
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")]
+Out = Annotated[str, Option("--out", metavar="OUT", help="A folder or URL.")]
+Engine = Annotated[
+    EngineSetting, Option(help="Where move quality comes from.", case_sensitive=False)
+]
+Nodes = Annotated[int | None, Option(help="Nodes a position, in place of the setting's own.")]
+Stockfish = Annotated[
+    str | None, Option(metavar="PATH", help="Else STOCKFISH_PATH, PATH, /usr/games.")
+]
+Model = Annotated[str, Option(metavar="NAME|PATH", help="default, paper, paper-noclock or a file.")]
+Device = Annotated[DeviceName, Option(help="auto takes a GPU where there is one.")]
+Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Else Ray starts here.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace earlier output; do not continue it.")
+]
+Day = Annotated[
+    datetime | None,
+    Option(metavar="DATE", formats=_DATE_FORMATS, help="YYYY-MM-DD in UTC, itself included."),
+]
+
+ScoredInputs = Annotated[
+    list[str],
+    Argument(metavar="SCORED...", help="The OUT of plyscore score, or a glob of several."),
+]
+AllowUnfinished = Annotated[
+    bool, Option("--allow-unfinished", help="Use what a run that is not complete has written.")
+]
+Pool = Annotated[
+    PoolName | None, Option(help="Whose ratings games with no link hold.", case_sensitive=False)
+]
+Calibration = Annotated[
+    str, Option(metavar="NAME|PATH", help="default, pawnbook or a file, perhaps with @VERSION.")
+]

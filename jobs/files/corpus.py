@@ -1,0 +1,55 @@
+"""The input of `train`, `evaluate` and `puzzles`: archives, scored output or puzzle files."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from games.columns import with_columns
+from games.schema import REJECTION_COLUMNS
+from jobs.errors import JobError
+from jobs.files.inputs import InputFile, Unit, find_inputs, plan_units
+from jobs.files.puzzles import find_puzzle_files, read_puzzle_rows
+from jobs.files.reading import UnitReader
+from jobs.files.scored import Run, ScoredFile
+from jobs.files.storage import Location
+
+
+class PuzzleFile(NamedTuple):
+    file: InputFile
+
+
+Piece = Unit | ScoredFile | PuzzleFile
+
+
+class Corpus(NamedTuple):
+    pieces: list[Piece]
+    files: list[InputFile]
+
+    @classmethod
+    def of_games(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> "Corpus":
+        runs = {given: Run.at(Location.of(given), allow_unfinished) for given in arguments}
+        archives = find_inputs([given for given, run in runs.items() if not run]).files
+        parts = [file for run in runs.values() if run for file in run.files]
+        return cls([*plan_units(archives), *map(ScoredFile, parts)], archives + parts)
+
+    @classmethod
+    def of_puzzles(cls, arguments: Sequence[str]) -> "Corpus":
+        files = find_puzzle_files(arguments)
+        return cls([*map(PuzzleFile, files)], files)
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+
+def read_piece(piece: Piece) -> Iterator[pa.Table]:
+    """A damaged file fails the job: figures from a part of it would pass for the whole's."""
+    if isinstance(piece, PuzzleFile):
+        yield from read_puzzle_rows(piece.file.location)
+    elif isinstance(piece, ScoredFile):
+        yield from (with_columns(games, {}, REJECTION_COLUMNS) for games in piece.tables())
+    else:
+        yield from (reader := UnitReader(piece, pool=None))
+        for file, cause in reader.damage.items():
+            raise JobError(f"{file} is damaged: {cause}. Replace it or leave it out")

@@ -1,0 +1,147 @@
+"""The OUT folders of `score`, as the input of other commands."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from jobs.errors import CallError, JobError
+from jobs.files.inputs import InputFile, digest_of, input_file
+from jobs.files.parquet import parquet_tables
+from jobs.files.storage import Location, explained
+from jobs.score.checkpoints import DATASETS, GAMES, Checkpoints
+from jobs.score.output import RECORD, NotARecordError, Output
+from jobs.score.record import Record
+from strength.calibration import Setting
+
+
+class ScoredFile(NamedTuple):
+    file: InputFile
+    run: int = 0  # its run's place among the arguments
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return parquet_tables(self.file.location, columns)
+
+    def games_among(self, game_ids: pa.Array) -> list[pa.Table]:
+        """Only the row groups that hold one of them are read."""
+        location, found = self.file.location, []
+        with explained(f"read {location}", JobError), location.open() as opened:
+            file = pq.ParquetFile(opened, pre_buffer=False)
+            for group in range(file.num_row_groups):
+                wanted = pc.is_in(file.read_row_group(group, ["game_id"])["game_id"], game_ids)
+                if pc.any(wanted).as_py():
+                    found.append(file.read_row_group(group, use_threads=False).filter(wanted))
+        return found
+
+
+class Run(NamedTuple):
+    location: Location
+    record: Record
+    files: list[InputFile]
+    rejected: list[InputFile]
+
+    @classmethod
+    def at(cls, location: Location, allow_unfinished: bool) -> Self | None:
+        """None unless this is the OUT of a `score`."""
+        with explained(f"read {location}"):
+            info, output = location.info(), Output(location)
+            record = None
+            with contextlib.suppress(NotARecordError):
+                record = output.record() if info and info["type"] == "directory" else None
+            if not record:
+                return None
+            if not record.complete and not allow_unfinished:
+                raise CallError(
+                    f"{location} is an unfinished run: finish it with its score command, "
+                    "or add --allow-unfinished"
+                )
+            return cls(location, record, *(_files_of(output, record, kind) for kind in DATASETS))
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.model_validate(self.record.engine)
+
+    @property
+    def model(self) -> str:
+        return self.record.model["version"]
+
+
+def _files_of(output: Output, record: Record, dataset: str) -> list[InputFile]:
+    """An unfinished run also has shards that are not yet published."""
+    files, at = output.published(record.progress, dataset), record.progress
+    if not record.complete:
+        checkpoints = Checkpoints(output.root, at.run_id, at.batch)
+        receipts = [r for r in checkpoints.receipts() if (r.unit, r.number) >= (at.unit, at.shard)]
+        present = checkpoints.folder.files()
+        files |= {file: present[file] for file in checkpoints.files_of(receipts, dataset)}
+    return [input_file(*entry) for entry in files.items()]
+
+
+def _expanded(given: Location) -> list[Location]:
+    with explained(f"read {given}"):
+        if given.info():
+            return [given]
+        matches = given.matches() if set("*?[") & set(given.url) else {}
+    if not (folders := [at for at, info in matches.items() if info["type"] == "directory"]):
+        raise CallError(f"{given} was not found: give the OUT of plyscore score")
+    return folders
+
+
+class Scored(NamedTuple):
+    runs: list[Run]
+
+    @classmethod
+    def of(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> Self:
+        folders = [at for given in arguments for at in _expanded(Location.of(given))]
+        runs = []
+        for location in dict.fromkeys(folders):
+            if not (run := Run.at(location, allow_unfinished)):
+                advice = (
+                    "give the folder above it"
+                    if location.name == GAMES
+                    else "run plyscore score first"
+                )
+                raise CallError(f"{location} is not scored output, as it has no {RECORD}: {advice}")
+            runs.append(run)
+        return cls(runs)
+
+    @property
+    def files(self) -> list[ScoredFile]:
+        return [ScoredFile(file, at) for at, run in enumerate(self.runs) for file in run.files]
+
+    @property
+    def locations(self) -> list[str]:
+        return [str(run.location) for run in self.runs]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for run in self.runs for file in run.files)
+
+    def digest(self, *settings: object) -> str:
+        files = digest_of([file for run in self.runs for file in run.files])
+        return hashlib.sha256(ascii([files, *settings]).encode()).hexdigest()[:16]
+
+    def one_engine(self) -> Setting:
+        first = self.runs[0]
+        for run in self.runs:
+            if run.setting != first.setting:
+                raise CallError(
+                    f"different engine settings cannot be mixed: {first.location} has "
+                    f"{first.setting}, and {run.location} has {run.setting}"
+                )
+        return first.setting
+
+    def one_model(self) -> str:
+        """Its version."""
+        first = self.runs[0]
+        for run in self.runs:
+            if run.model != first.model:
+                raise CallError(
+                    f"different models cannot be mixed: rescore {run.location} with that of "
+                    f"{first.location}"
+                )
+        return first.model

@@ -1,0 +1,134 @@
+"""The `score` job: plan, read, analyse, rate, checkpoint and publish."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from jobs.errors import JobError
+from jobs.execution.layout import Work
+from jobs.execution.ray_session import STALL_MINUTES, check_device
+from jobs.execution.workers import Workers
+from jobs.files.inputs import InputFile, Inputs, Unit, plan_units
+from jobs.files.lease import leased
+from jobs.files.storage import be_patient, explained
+from jobs.runner import has_outgrown, stream_stages
+from jobs.score.filters import Filters
+from jobs.score.ledger import Ledger
+from jobs.score.output import Output
+from jobs.score.publishing import Publisher
+from jobs.score.record import Record
+from jobs.score.shards import Receipt, ShardCutter, ShardSizes
+from jobs.score.steps import Analyse, RateAndCommit, cut
+from jobs.score.tally import Tally
+from jobs.scoring import Scoring
+from jobs.views.terminal import progress, say
+from jobs.warm_up import compile_once
+
+_SLOWEST_MINUTES_PER_NODE = 1e-4  # of the budget, for a long game that is a shard by itself
+
+
+@dataclass(frozen=True)
+class ScoreJob:
+    output: Output
+    scoring: Scoring
+    filters: Filters
+    pool: str | None = None
+    device: str = "auto"
+    address: str | None = None
+    stall_minutes: float | None = None
+
+    def run(self, inputs: Inputs, overwrite: bool) -> Record:
+        start, ledger = time.monotonic(), Ledger(self.output.root)
+        check_device(self.device, self.address)
+        new = Record(settings=asdict(self.filters) | {"pool": self.pool}, **self.scoring.record())
+        with leased(self.output.root) as lease, Workers(self.address, self._patience()) as workers:
+            record = self.output.begin(new, overwrite)
+            with explained(f"read {self.output.root}"):
+                batches = ledger.unfinished(inputs.files, record.progress.batch)
+            be_patient()
+            games = 0
+            for files in batches:
+                self._open_batch(record, ledger, files)
+                games += self._score(
+                    plan_units(files), Publisher(self.output, record, lease), record, workers
+                )
+                self._close_batch(record, files)
+            record.complete = not record.damaged_files
+            record.counts.skipped_files = inputs.skipped + record.progress.files_without_games
+            record.last_try = {"games": games, "seconds": round(time.monotonic() - start, 1)}
+            self.output.finish(record)
+        if not record.counts.read and not record.damaged_files:
+            raise JobError("no file of the input holds a chess game: check the path")
+        return record
+
+    def _patience(self) -> float:
+        nodes = self.scoring.budget.nodes if self.scoring.budget else 0
+        return self.stall_minutes or STALL_MINUTES + nodes * _SLOWEST_MINUTES_PER_NODE
+
+    def _open_batch(self, record: Record, ledger: Ledger, files: list[InputFile]) -> None:
+        record.complete = False
+        self.output.write_record(record)
+        with explained(f"write to {self.output.root}", JobError):
+            ledger.add(record.progress.batch, files)
+
+    def _close_batch(self, record: Record, files: list[InputFile]) -> None:
+        record.inputs["files"] += len(files)
+        record.inputs["bytes"] += sum(file.size for file in files)
+        at = record.progress
+        at.batch, at.unit, at.shard = at.batch + 1, 0, 0
+
+    def _score(
+        self, units: list[Unit], publisher: Publisher, record: Record, workers: Workers
+    ) -> int:
+        """Returns the number of games that this try has scored or rejected."""
+        tally = Tally(units[record.progress.unit :], record.counts.scored + record.counts.rejected)
+        with explained(f"read {self.output.root}", JobError):
+            for receipt in filter(publisher.add, publisher.checkpoints.receipts()):
+                tally.add(receipt)
+        earlier, has_warned = tally.games, False
+        with progress("games", earlier) as show:
+            for receipt in filter(publisher.add, self._receipts(units, publisher, workers)):
+                tally.add(receipt)
+                publisher.advance(workers.submit)
+                show(tally.games, tally.expected_games())
+                if receipt.lacked_cuda and not has_warned:
+                    say(
+                        "A worker has a GPU that its torch cannot use: it rates on the CPU.",
+                        stderr=True,
+                    )
+                    has_warned = True
+            publisher.finish()
+        return tally.games - earlier
+
+    def _receipts(
+        self, units: list[Unit], publisher: Publisher, workers: Workers
+    ) -> Iterator[Receipt]:
+        """The pools are laid out again whenever the cluster has outgrown them."""
+        budget = self.scoring.budget
+        cutter = ShardCutter(
+            ShardSizes.of(budget, len(units)), self.filters, self.pool, bool(budget)
+        )
+        analyse = partial(Analyse, self.scoring) if budget else None
+        rate = partial(RateAndCommit, self.scoring, publisher.checkpoints)
+        while left := publisher.unfinished(units):
+            compile_once()
+            workers.start()
+            work = Work(
+                len(left),
+                sum(unit.size for unit, _ in left),
+                bool(budget),
+                bool(self.filters),
+                workers.is_elastic,
+            )
+            outgrown = has_outgrown(work)
+            receipts = stream_stages(left, work, partial(cut, cutter), analyse, rate, self.device)
+            with contextlib.closing(receipts):
+                for receipt in receipts:
+                    yield receipt
+                    if outgrown():
+                        break
+                else:
+                    if publisher.unfinished(units):
+                        raise JobError("the input changed while it was read: add --overwrite")

@@ -1,0 +1,36 @@
+"""What the workers of `score` do with a shard."""
+
+from collections.abc import Iterator
+
+from jobs.files.inputs import Unit
+from jobs.score.checkpoints import Checkpoints
+from jobs.score.shards import Done, Receipt, Shard, ShardCutter
+from jobs.scoring import Scoring
+from jobs.stages import QualityStage, RatingStage
+
+
+def cut(cutter: ShardCutter, work: tuple[Unit, Done]) -> Iterator[Shard]:
+    return cutter.cut(*work)
+
+
+class Analyse:
+    def __init__(self, scoring: Scoring) -> None:
+        self._stage = QualityStage(scoring)
+
+    def __call__(self, shard: Shard) -> Shard:
+        with shard.receipt.timing("engine"):
+            return shard._replace(games=self._stage(shard.games))
+
+
+class RateAndCommit:
+    def __init__(self, scoring: Scoring, checkpoints: Checkpoints, device: str) -> None:
+        # With no Stockfish to run, move quality is too little work for actors of its own.
+        self._analyse = None if scoring.budget else Analyse(scoring)
+        self._stage, self._checkpoints = RatingStage(scoring, device), checkpoints
+
+    def __call__(self, shard: Shard) -> Receipt:
+        games, receipt = self._analyse(shard) if self._analyse else shard
+        with receipt.timing("network"):
+            games = self._stage(games)
+        receipt.lacked_cuda = self._stage.lacks_cuda
+        return self._checkpoints.commit(Shard(games, receipt))
