@@ -1,6 +1,6 @@
 """Moving between Arrow columns and the flat arrays that kernels use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,12 @@ def with_columns(
     )
     absent = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)
+
+
+def in_pieces(table: pa.Table, size: int) -> Iterator[pa.Table]:
+    """Each is a copy, since a pickled slice would take its whole table along."""
+    for start in range(0, len(table), size):
+        yield table.take(np.arange(start, min(start + size, len(table))))
 
 
 def numbered(*columns: pa.Array) -> Array:

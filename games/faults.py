@@ -14,6 +14,7 @@ class Fault(NamedTuple):
 
 
 TOO_LARGE = Fault("too_large", f"over {MAX_GAME_BYTES >> 20} MiB of text; its start is kept")
+NO_GAME = Fault("no_moves", "the text holds no game")
 CUT_OFF = Fault("cut_off", "the file is damaged before the end of this game")
 
 

@@ -12,7 +12,7 @@ from games.entries import Entry, make_entry
 from games.faults import DamagedFileError
 from games.ranges import Part
 
-PARQUET_START = b"PAR1"
+PARQUET_START, MOVETEXT = b"PAR1", "movetext"
 
 
 def _tag_lines(name: str, values: pa.Array) -> pa.Array:
@@ -23,25 +23,33 @@ def _tag_lines(name: str, values: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(f'[{name} "', text, '"]\n', "")
 
 
-def _entries(batch: pa.RecordBatch, movetext: str) -> Iterator[Entry]:
-    tags = [_tag_lines(name, batch[name]) for name in batch.schema.names if name != movetext]
-    moves = batch[movetext].cast(pa.string())
+def _plain_columns(schema: pa.Schema) -> list[str]:
+    """Those that can be tags."""
+    return [
+        field.name
+        for field in schema
+        if re.fullmatch(r"[A-Za-z]\w*", field.name, re.ASCII) and not pa.types.is_nested(field.type)
+    ]
+
+
+def movetext_entries(rows: pa.Table | pa.RecordBatch, movetext: str) -> Iterator[Entry]:
+    """One for each row."""
+    tags = [
+        _tag_lines(name, rows[name]) for name in _plain_columns(rows.schema) if name != movetext
+    ]
+    moves = rows[movetext].cast(pa.string())
     texts = pc.binary_join_element_wise(*tags, "\n", moves, "", null_handling="replace")
     return map(make_entry, texts.cast(pa.binary()).to_pylist())
 
 
 def _table_entries(table: pq.ParquetFile, part: Part | None) -> Iterator[Entry]:
-    columns = [
-        field.name
-        for field in table.schema_arrow
-        if re.fullmatch(r"[A-Za-z]\w*", field.name, re.ASCII) and not pa.types.is_nested(field.type)
-    ]
-    movetext = next((name for name in columns if name.lower() == "movetext"), None)
+    columns = _plain_columns(table.schema_arrow)
+    movetext = next((name for name in columns if name.lower() == MOVETEXT), None)
     for group in range(table.num_row_groups):
         offset = table.metadata.row_group(group).column(0).data_page_offset
         if movetext and (part is None or offset in part.offsets):
             for batch in table.iter_batches(1024, [group], columns, use_threads=False):
-                yield from _entries(batch, movetext)
+                yield from movetext_entries(batch, movetext)
 
 
 def parquet_entries(file: BinaryIO, part: Part | None) -> Iterator[Entry]:

@@ -1,7 +1,8 @@
 """Entries become one Arrow table of games."""
 
 import io
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,8 @@ from games.rejections import rejection_columns
 from games.schema import PARSED_COLUMNS
 from games.tags import Tags
 from games.uci import move_names
+
+_TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 
 
 def _flag_lists(flags: dict[str, Array]) -> pa.Array:
@@ -103,6 +106,21 @@ def parse_games(
     content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
     columns["game_id"] = identity.game_ids(linked, content)
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
+
+
+def parsed_tables(
+    placed: Iterable[tuple[Entry, str | None, int]], pool: str | None
+) -> Iterator[pa.Table]:
+    """Tables of bounded size, from entries with their sources and indexes."""
+    held, size = list[tuple[Entry, str | None, int]](), 0
+    for each in itertools.chain(placed, [None]):
+        if each:
+            held.append(each)
+            size += len(each[0].text)
+        if held and (not each or len(held) == _TABLE_GAMES or size >= _TABLE_BYTES):
+            entries, sources, indexes = zip(*held, strict=True)
+            yield parse_games(entries, sources, indexes, pool)
+            held, size = [], 0
 
 
 def read_games(data: str | bytes, pool: str | None = None) -> pa.Table:

@@ -18,6 +18,13 @@ def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array
     }
 
 
+def without_needless_text(games: pa.Table) -> pa.Table:
+    """Only a rejected game's text is kept."""
+    return with_columns(
+        games, {"text": pc.if_else(games["reason"].is_valid(), games["text"], None)}
+    )
+
+
 def reject(games: pa.Table, faults: dict[int, Fault]) -> pa.Table:
     """Reject some rows of a table of games that have been read."""
     if not faults:

@@ -1,17 +1,32 @@
-"""The command line, one Ray job for each command, and `score_games` for work in one process."""
+"""The command line, one job for each command, and the Python API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from jobs.api.tables import score_games
+from jobs.errors import CalibrationWarning, CallError, JobError, RejectedGameWarning
 
-__all__ = ["score_games"]
+if TYPE_CHECKING:
+    from jobs.api.datasets import score_dataset
+    from jobs.api.outputs import ScoredOutput, open_scored
+    from jobs.api.tables import score_files, score_games
+
+__all__ = [
+    "CalibrationWarning",
+    "CallError",
+    "JobError",
+    "RejectedGameWarning",
+    "ScoredOutput",
+    "open_scored",
+    "score_dataset",
+    "score_files",
+    "score_games",
+]
+_MODULES = {"score_games": "tables", "score_files": "tables", "score_dataset": "datasets"}
+_MODULES |= {"open_scored": "outputs", "ScoredOutput": "outputs"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imported late, so that `plyscore --help` loads no torch."""
-    if name not in __all__:
-        raise AttributeError(name)
-    from jobs.api import tables as api
-
-    return getattr(api, name)
+    """Imported late, so that `plyscore --help` loads no torch, and only `score_dataset` Ray."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"jobs.api.{_MODULES[name]}"), name)

@@ -20,7 +20,7 @@ from jobs.execution.workers import Mapper
 from jobs.files.scored import Scored, ScoredFile
 from jobs.files.scratch import Scratch, ipc_bytes, ipc_table
 from jobs.files.storage import Location, explained, read_ranges
-from jobs.stages import SCORED_COLUMNS
+from jobs.schema import SCORED_COLUMNS
 
 _BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
 

@@ -18,6 +18,14 @@ class CallError(JobError):
     exit_status = 2
 
 
+class RejectedGameWarning(UserWarning):
+    """A game was left out of the result."""
+
+
+class CalibrationWarning(UserWarning):
+    """The strength scale was fitted with another Stockfish or budget."""
+
+
 def without_secrets(text: str) -> str:
     """URLs lose their passwords and signed queries."""
     return _QUERY_IN_URL.sub(r"\1", _USER_IN_URL.sub("", text))

@@ -6,13 +6,13 @@ from functools import partial
 import pyarrow as pa
 
 from jobs.errors import CallError, JobError
+from jobs.execution.layout import Stage, Stages
+from jobs.execution.workers import Workers
 from jobs.files.corpus import Corpus, read_piece
 from jobs.files.parquet import parquet_bytes, parquet_table
 from jobs.files.storage import Location, explained
-from jobs.runner import Stage, run_stages
-from jobs.scoring import choose_model
+from jobs.models import choose_model
 from jobs.views.terminal import progress, say
-from jobs.warm_up import compile_once
 from ratingnet.catalogue import ModelFile
 
 _RATED, _REJECTED = "puzzles.parquet", "rejected-puzzles.parquet"
@@ -31,11 +31,9 @@ def rate_puzzles(
 ) -> tuple[pa.Table, pa.Table]:
     """The rows that have an `estimate`, and the bad rows, which are reported. Both are in order."""
     corpus, tables, done = Corpus.of_puzzles(arguments), [], 0
-    compile_once()
-    with progress("puzzles") as show:
-        for table in run_stages(
-            corpus, read_piece, None, partial(_rating_stage, model), device, address
-        ):
+    stages = Stages(read_piece, None, partial(_rating_stage, model))
+    with Workers(address) as workers, progress("puzzles") as show:
+        for table in workers.stream(corpus.pieces, corpus.work(uses_engine=False), stages, device):
             tables.append(table)
             show(done := done + len(table), None)
     rows = pa.concat_tables(tables).sort_by([("source", "ascending"), ("line_number", "ascending")])
@@ -56,10 +54,8 @@ def write_puzzle_ratings(
 ) -> None:
     weights = choose_model(model, for_puzzles=True)
     with explained(f"write to {out}"):
-        if (out / _RATED).info() and parquet_table((out / _RATED).read()).column_names != [
-            "puzzle_id",
-            "rating",
-        ]:
+        earlier = (out / _RATED).info() and parquet_table((out / _RATED).read())
+        if isinstance(earlier, pa.Table) and earlier.column_names != ["puzzle_id", "rating"]:
             raise CallError(f"{out / _RATED} is not from plyscore puzzles: choose another --out")
     rated, bad = rate_puzzles(arguments, weights, device, address)
     ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})

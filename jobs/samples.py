@@ -9,6 +9,7 @@ from jobs.by_player import PlayerGroups
 from jobs.execution.workers import Mapper
 from jobs.files.scored import Scored
 from jobs.files.scratch import Scratch
+from jobs.files.storage import Location
 from strength.fairplay.measures import MEASURE_COLUMNS, with_measures
 from strength.fairplay.measures import READ_COLUMNS as MEASURED_COLUMNS
 from strength.sampling import Design, Drawn, draw, joined, with_stand_ins
@@ -34,9 +35,10 @@ def sample_of(groups: PlayerGroups, design: Design, mapper: Mapper) -> pa.Table:
 
 
 def draw_sample(
-    scored: Scored, design: Design, needs_quality: bool, scratch: Scratch, mapper: Mapper
+    scored: Scored, design: Design, needs_quality: bool, out: Location, mapper: Mapper
 ) -> pa.Table:
     columns = [*game_columns(SIDE_COLUMNS), *MEASURED_COLUMNS]
+    scratch = Scratch(out, "calibrate", scored.digest(needs_quality))
     groups = PlayerGroups.make(
         scored, columns, partial(_candidates, needs_quality), scratch, mapper
     )

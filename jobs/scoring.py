@@ -5,54 +5,11 @@ from typing import Any
 
 from jobs.calibrations import Calibration
 from jobs.errors import CallError
-from jobs.files.storage import Location, read_chosen_file
-from ratingnet.catalogue import (
-    DEFAULT,
-    GAME_MODELS,
-    PAPER,
-    PAPER_NOCLOCK,
-    PUZZLES,
-    ModelError,
-    ModelFile,
-)
+from jobs.models import choose_model
+from ratingnet.catalogue import DEFAULT, ModelFile
 from strength.budgets import ENGINE_SETTINGS, LEAST_NODES, MOST_NODES, OFF, Budget, budget_of
 from strength.calibration import Setting
 from strength.engine import EngineError, engine_name, find_stockfish
-
-
-def find_model(given: str, flag: str = "--model") -> tuple[str, ModelFile]:
-    """The name of the shipped model that it is built like, and its file."""
-    if given in (*GAME_MODELS, PUZZLES):
-        return given, ModelFile.shipped(given)
-    location = Location.of(given)
-    file = ModelFile(str(location), read_chosen_file(flag, location, (*GAME_MODELS, PUZZLES)))
-    from ratingnet.models import load_model  # torch is slow to import
-
-    try:
-        return load_model(file).kind, file
-    except ModelError as error:
-        raise CallError(str(error)) from None
-
-
-def choose_model(given: str, for_puzzles: bool = False) -> ModelFile:
-    kind, file = find_model(given)
-    if for_puzzles != (kind == PUZZLES):
-        raise CallError(
-            f"--model {file.name} does not rate {'puzzles' if for_puzzles else 'games'}"
-        )
-    return file
-
-
-def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | None]:
-    """What to train, and the weights to start from."""
-    if not start:
-        return kind or DEFAULT, None
-    start_kind, file = find_model(start, "--start")
-    if kind not in (None, start_kind) and {kind, start_kind} != {PAPER, PAPER_NOCLOCK}:
-        raise CallError(
-            f"--start {file.name} is a {start_kind} model, not {kind}: leave out --model"
-        )
-    return kind or start_kind, file
 
 
 @dataclass(frozen=True)
@@ -95,6 +52,10 @@ class Scoring:
     def reusing(cls, engine: str, setting: Setting, model: str, calibration: str) -> "Scoring":
         chosen = choose_model(model), Calibration.choose(calibration, setting)
         return cls(engine, None, None, setting, *chosen, has_scores=True)
+
+    @property
+    def caution(self) -> str | None:
+        return self.calibration.caution(self.setting)
 
     def record(self) -> dict[str, Any]:
         """For run.json. A run is continued only if these are the same."""

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable
 
+import pyarrow as pa
+
 from games.faults import DamagedFileError
 from games.formats import read_entries
 from games.parse import parse_games
@@ -10,10 +12,9 @@ from jobs.errors import CallError, JobError
 from jobs.files.scored import Run, ScoredFile
 from jobs.files.storage import Location, explained
 from jobs.scoring import Scoring
-from jobs.stages import QualityStage, RatingStage
+from jobs.stages import score_here
 from jobs.views.game import Game, game_view, plies_of
-from jobs.views.pages import render_with_charts
-from jobs.views.terminal import say, show_games, show_table
+from jobs.views.terminal import caution, say, show_games, show_table
 from jobs.warm_up import compile_once
 
 _MOST_TURNING_POINTS, _LEAST_DROP = 6, 5
@@ -46,12 +47,16 @@ def _from_file(location: Location, number: int, scoring: Scoring) -> Game:
             raise JobError(f"{location} is damaged after game {count}: {error}") from None
     if not entry or count < number:
         raise _missing(location, number, count)
-    games = QualityStage(scoring)(parse_games([entry]))
+    _refuse_if_rejected(games := parse_games([entry]), number)
+    caution(scoring.caution)
+    (games,) = score_here([games], scoring, "cpu", engines=1)
+    _refuse_if_rejected(games, number)
+    return games.to_pylist()[0]
+
+
+def _refuse_if_rejected(games: pa.Table, number: int) -> None:
     if reason := games["reason"][0].as_py():
         raise JobError(f"game {number} cannot be scored ({reason}): {games['detail'][0]}")
-    if caution := scoring.calibration.caution(scoring.setting):
-        say(caution, stderr=True)
-    return RatingStage(scoring, "cpu")(games).to_pylist()[0]
 
 
 def _show_turning_points(game: Game) -> None:
@@ -105,6 +110,8 @@ def show_game(
     show_games([game], number)
     _show_turning_points(game)
     if page:
+        from jobs.views.pages import render_with_charts
+
         with explained(f"write to {page}", JobError):
             page.write(render_with_charts("game.html", game_view(game)))
         say(f"Page: {page}")

@@ -1,23 +1,24 @@
 """The stages of scoring. Each is a callable from table to table, and knows nothing of Ray."""
 
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+
 import pyarrow as pa
 
-from games.columns import with_columns
+from games.columns import in_pieces, with_columns
 from games.replay import Replay
-from games.schema import GAME_COLUMNS, REJECTION_COLUMNS
 from jobs.errors import JobError
+from jobs.execution.in_process import stream_here
+from jobs.execution.layout import Stages
 from jobs.scoring import Scoring
-from ratingnet.schema import RATING_COLUMNS
 from strength.analysis import Analyser, use_embedded
 from strength.budgets import OFF
 from strength.engine import EngineError, engine_name, find_stockfish
 from strength.quality import add_quality
 from strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
-SCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *RATING_COLUMNS, *EVALUATION_COLUMNS, *QUALITY_COLUMNS])
-REJECTED_COLUMNS = pa.schema(
-    [GAME_COLUMNS.field("source"), GAME_COLUMNS.field("source_index"), *REJECTION_COLUMNS]
-)
+_NODES_AT_ONCE = 2_000  # for each position: a game at `standard`, so that a few keep every CPU busy
 
 
 def _worker_stockfish(scoring: Scoring) -> str:
@@ -66,9 +67,14 @@ class RatingStage:
         return self._rater(games)
 
 
-def scored_and_rejected(games: pa.Table) -> tuple[pa.Table, pa.Table]:
-    scored, rejected = games.select(SCORED_COLUMNS.names), games.select(REJECTED_COLUMNS.names)
-    reasons = games["reason"]
-    if reasons.null_count < len(games):
-        scored = scored.filter(reasons.is_null())
-    return scored.cast(SCORED_COLUMNS), rejected.filter(reasons.is_valid()).cast(REJECTED_COLUMNS)
+def score_here(
+    tables: Iterable[pa.Table], scoring: Scoring, device: str, engines: int | None = None
+) -> Iterator[pa.Table]:
+    """Both stages, in this process."""
+    rate = partial(RatingStage, scoring)
+    if not scoring.budget:
+        return stream_here(
+            map(QualityStage(scoring), tables), Stages(lambda t: [t], None, rate), device
+        )
+    cut = partial(in_pieces, size=math.ceil(_NODES_AT_ONCE / scoring.budget.nodes))
+    return stream_here(tables, Stages(cut, partial(QualityStage, scoring), rate), device, engines)

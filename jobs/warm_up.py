@@ -55,12 +55,14 @@ def _compile_statistics(scored: pa.Table) -> None:
 
 
 def _compile() -> None:
-    from jobs.api.tables import score_games
+    from games.parse import read_games
+    from jobs.scoring import Scoring
+    from jobs.stages import score_here
     from ratingnet.models import load_model
     from ratingnet.puzzles.rater import PuzzleRater
 
     for model in (DEFAULT, PAPER):
-        scored = score_games(_GAME, engine="embedded", model=model, device="cpu")
+        (scored,) = score_here([read_games(_GAME)], Scoring.of("embedded", model=model), "cpu")
     _compile_statistics(scored)
     parse_and_rate = PuzzleRater(load_model(ModelFile.shipped(PUZZLES)))
     parse_and_rate(pa.table({"fen": [chess.STARTING_FEN], "line": ["e2e4 e7e5"]}))

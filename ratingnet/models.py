@@ -63,9 +63,8 @@ def _authors_model(data: bytes) -> Model:
 
 
 def load_model(file: ModelFile) -> Model:
-    is_safetensors = file.data[8:9] == b"{"
     try:
-        model = (_own_model if is_safetensors else _authors_model)(file.data)
+        model = (_own_model if file.is_safetensors else _authors_model)(file.data)
     except ModelError as error:
         raise ModelError(f"{file.name} {error}") from None
     except (
@@ -78,10 +77,7 @@ def load_model(file: ModelFile) -> Model:
         TypeError,
         OSError,
     ):
-        raise ModelError(
-            f"{file.name} is not a model: give one from plyscore train, or a RatingNet .pth "
-            "that holds only tensors and plain values"
-        ) from None
+        raise file.refusal() from None
     if not all(values.isfinite().all() for values in model.network.parameters()):
         raise ModelError(f"{file.name} has weights that are not numbers: train it again")
     model.network.eval()

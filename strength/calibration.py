@@ -1,7 +1,9 @@
 """strength-model.json: its versions, and which of them suits a run."""
 
 import json
+import re
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from typing import Annotated
 
@@ -46,6 +48,12 @@ class Setting(Stored, frozen=True):
             for each in (self, other)
         )
         return max(first / second, second / first)
+
+    def releases_apart(self, other: "Setting") -> float:
+        """A development build has no number, and counts as later than any release."""
+        numbers = (re.match(r"Stockfish (\d\d(\.\d+)?)\b", each.name) for each in (self, other))
+        first, second = (float(number[1]) if number else 99 for number in numbers)
+        return abs(first - second)
 
 
 class SampleCounts(Stored, frozen=True):
@@ -102,6 +110,7 @@ def read_versions(data: bytes) -> list[Version]:
         raise CalibrationError(f"it is not a {MODEL_FILE}") from None
 
 
+@cache
 def shipped_versions() -> list[Version]:
     return read_versions((files("strength") / MODEL_FILE).read_bytes())
 
@@ -116,7 +125,7 @@ def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: boo
     ]
     if not near:
         raise CalibrationError(f"it has no strength scale that was fitted near {engine}")
-    best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.name != engine.name))
+    best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.releases_apart(engine)))
     if len({version.pool for version in near if version.engine == best.engine}) > 1:
         raise CalibrationError("it has scales for several rating pools: choose one as PATH@VERSION")
     return best

@@ -8,6 +8,8 @@ import select
 import shutil
 import subprocess
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -51,6 +53,11 @@ def find_stockfish(path: str | None = None) -> str:
 
 def engine_name(path: str) -> str:
     """Such as "Stockfish 15.1". The library would wait for ever on a program that is no engine."""
+    return _name_of(path, Path(path).stat().st_mtime_ns)
+
+
+@cache
+def _name_of(path: str, _changed_at: int) -> str:
     reply = b""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         reply = subprocess.run(
@@ -94,7 +101,8 @@ class Engine(Stockfish):  # type: ignore[misc]
     def new_game(self, chess960: bool) -> None:
         """Forget everything, so that no game's scores depend on the one before."""
         variant = f"setoption name UCI_Chess960 value {str(chess960).lower()}"
-        self._ask(f"{variant}\nucinewgame\nisready\n", b"readyok", PATIENCE)
+        terse = "setoption name UCI_ShowWDL value false"  # the library turns it on
+        self._ask(f"{variant}\n{terse}\nucinewgame\nisready\n", b"readyok", PATIENCE)
 
     def search(self, position: str, nodes: int) -> list[Line]:
         """The best lines in a position, given as UCI's `position` command takes it."""
@@ -137,5 +145,5 @@ class Engine(Stockfish):  # type: ignore[misc]
     def send_quit_command(self) -> None:
         """The library's version spins until the process ends, and fails on a dead one."""
         if process := getattr(self, "_stockfish", None):
-            process.kill()
-            process.wait()
+            with contextlib.suppress(BrokenPipeError), process:  # closes its pipes, and waits
+                process.kill()

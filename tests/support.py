@@ -16,7 +16,7 @@ import pytest
 
 from games.containers import decompress, zstd
 from jobs.cli.main import app
-from jobs.stages import SCORED_COLUMNS
+from jobs.schema import SCORED_COLUMNS
 from ratingnet.schema import RATING_COLUMNS
 
 ROOT = Path(__file__).parent.parent

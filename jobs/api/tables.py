@@ -1,56 +1,78 @@
 """Scoring in this process, with the stages that the cluster runs."""
 
+import io
 import warnings
+from collections.abc import Iterable, Iterator
+from os import PathLike, fspath
+from typing import Unpack
 
 import pyarrow as pa
 
-from games.names import POOLS
-from games.parse import read_games
-from jobs.errors import CallError
-from jobs.execution.layout import device_here
-from jobs.scoring import Scoring
-from jobs.stages import QualityStage, RatingStage, scored_and_rejected
-
-
-class RejectedGameWarning(UserWarning):
-    """A game was left out of the result."""
-
-
-class CalibrationWarning(UserWarning):
-    """The strength scale was fitted with another Stockfish or budget."""
+from games.faults import DamagedFileError
+from games.formats import read_entries
+from games.parse import parsed_tables
+from jobs.api.options import Choices, Options, Path
+from jobs.errors import CallError, JobError, RejectedGameWarning
+from jobs.files.inputs import find_inputs, plan_units
+from jobs.files.reading import whole_unit
+from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
+from jobs.stages import score_here
 
 
 def score_games(
-    text: str | bytes,
-    *,
-    engine: str = "standard",
-    nodes: int | None = None,
-    model: str = "default",
-    calibration: str = "default",
-    device: str = "auto",
-    stockfish: str | None = None,
-    pool: str | None = None,
+    text: str | bytes, *, engines: int | None = None, **options: Unpack[Options]
 ) -> pa.Table:
-    """The rows that `plyscore score` would write to `games/`, with the same options.
+    """The rows that `plyscore score` would write to `games/`, in the order of the text.
 
-    `text` is PGN, or the bytes of a file in any supported format. Each game that is rejected
-    gives a RejectedGameWarning.
+    `text` is PGN, or the bytes of a file in any supported format. `engines` is how many Stockfishes
+    to run at once. Each rejected game gives a RejectedGameWarning.
     """
-    if pool not in (None, *POOLS):
-        raise CallError(f"pool {pool!r} is not one of {', '.join(POOLS)}")
-    scoring = Scoring.of(engine, nodes, model, calibration, stockfish)
-    if caution := scoring.calibration.caution(scoring.setting):
-        warnings.warn(caution, CalibrationWarning, stacklevel=2)
-    games = read_games(text, pool)
-    if text.strip() and not len(games):
-        raise CallError("the text holds no chess game: give the games themselves, not a path")
-    device = device_here(device)
-    scored, rejected = scored_and_rejected(
-        RatingStage(scoring, device)(QualityStage(scoring)(games))
-    )
-    for game in rejected.to_pylist():
-        message = (
-            f"game {game['source_index'] + 1} is left out ({game['reason']}): {game['detail']}"
-        )
-        warnings.warn(message, RejectedGameWarning, stacklevel=2)
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"score_games takes text or bytes, not {type(text).__name__}")
+    choices = Choices.of(**options)
+    scored, rejected = _scored(_tables_in(text, choices.pool), choices, engines)
+    if text.strip() and not len(scored) and not len(rejected):
+        raise CallError("the text holds no chess game: for a path, use score_files")
+    _warn_of(rejected)
     return scored
+
+
+def score_files(
+    inputs: Path | Iterable[Path], *, engines: int | None = None, **options: Unpack[Options]
+) -> pa.Table:
+    """As `score_games`, for files, folders, globs or URLs. All the rows must fit in memory."""
+    paths = [inputs] if isinstance(inputs, str | PathLike) else inputs
+    units = plan_units(find_inputs([fspath(path) for path in paths]).files)
+    choices = Choices.of(**options)
+    tables = (table for unit in units for table in whole_unit(unit, choices.pool))
+    scored, rejected = _scored(tables, choices, engines)
+    if units and not len(scored) and not len(rejected):
+        raise CallError(
+            "no file of the input holds a chess game: for scored output, use open_scored"
+        )
+    _warn_of(rejected)
+    return scored
+
+
+def _tables_in(text: str | bytes, pool: str | None) -> Iterator[pa.Table]:
+    file = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
+    try:
+        placed = ((entry, None, index) for index, entry in enumerate(read_entries(file)))
+        yield from parsed_tables(placed, pool)
+    except DamagedFileError as error:
+        raise JobError(f"the text is damaged: {error}") from None
+
+
+def _scored(tables: Iterable[pa.Table], choices: Choices, engines: int | None) -> list[pa.Table]:
+    """The scored games, and the rejected."""
+    parts = [(SCORED_COLUMNS.empty_table(), REJECTED_COLUMNS.empty_table())]
+    parts += map(scored_and_rejected, score_here(tables, choices.scoring, choices.device, engines))
+    return [pa.concat_tables(each).combine_chunks() for each in zip(*parts, strict=True)]
+
+
+def _warn_of(rejected: pa.Table) -> None:
+    for game in rejected.drop_columns("text").to_pylist():
+        source, index = game["source"], game["source_index"]
+        name = f"source_index {index} of {source}" if source else f"game {index + 1}"
+        message = f"{name} is left out ({game['reason']}): {game['detail']}"
+        warnings.warn(message, RejectedGameWarning, stacklevel=3)

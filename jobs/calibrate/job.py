@@ -21,8 +21,7 @@ from jobs.files.scored import Scored
 from jobs.files.scratch import Scratch
 from jobs.files.storage import Location, explained
 from jobs.samples import commonest_pool, draw_sample, in_pool
-from jobs.views.terminal import say
-from jobs.warm_up import compile_once
+from jobs.views.terminal import caution, say
 from strength.budgets import OFF
 from strength.calibration import (
     MODEL_FILE,
@@ -93,7 +92,6 @@ class CalibrateJob:
 
     def _calibrate(self, scored: Scored, population: Scored, engine: Setting, model: str) -> None:
         versions = self._versions()
-        compile_once()
         sample, everyone = self._draw(scored, population)
         counts = self._counts(sample, everyone, (engine, model))
         if same := [version for version in versions if version.samples.digest == counts.digest]:
@@ -115,35 +113,21 @@ class CalibrateJob:
 
     def _draw(self, scored: Scored, population: Scored) -> tuple[pa.Table, pa.Table | None]:
         """The sample of one pool, and that of the population if one is given."""
-        inputs = [
-            (scored, scored.one_engine().name != OFF),
-            *[(population, False)] * bool(population.runs),
-        ]
         try:
             with Workers(self.address) as workers:
                 mapper = workers.for_bytes(scored.size + population.size)
-                samples = [
-                    draw_sample(
-                        runs,
-                        self.design,
-                        flag,
-                        Scratch(self.out, "calibrate", runs.digest(flag)),
-                        mapper,
-                    )
-                    for runs, flag in inputs
-                ]
+                draw = partial(draw_sample, design=self.design, out=self.out, mapper=mapper)
+                drawn = draw(scored, needs_quality=scored.one_engine().name != OFF)
+                everyone = draw(population, needs_quality=False) if population.runs else None
         finally:
             with explained(f"write to {self.out}", JobError):
                 Scratch(self.out, "calibrate", "").clear()
-        pool = self.pool or commonest_pool(samples[0])
-        sample, *everyone = (in_pool(sides, pool) for sides in samples)
-        if others := len(samples[0]) - len(sample):
-            say(
-                f"Leaving out {others:,} sampled sides that are not of the pool {pool}", stderr=True
-            )
-        if everyone and len(everyone[0]) < LEAST_SAMPLES:
+        sample = in_pool(drawn, pool := self.pool or commonest_pool(drawn))
+        if others := len(drawn) - len(sample):
+            caution(f"Leaving out {others:,} sampled sides that are not of the pool {pool}")
+        if everyone is not None and len(everyone := in_pool(everyone, pool)) < LEAST_SAMPLES:
             raise JobError(f"--population has under {LEAST_SAMPLES} rated sides of the pool {pool}")
-        return sample, next(iter(everyone), None)
+        return sample, everyone
 
     def _counts(
         self, sample: pa.Table, everyone: pa.Table | None, settings: object

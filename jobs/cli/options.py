@@ -22,7 +22,21 @@ DeviceName = StrEnum("DeviceName", DEVICES)  # type: ignore[misc]
 Method = StrEnum("Method", ["default", "pawnbook", "reference"])
 AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")]
+
+def present(paths: str | list[str]) -> str | list[str]:
+    """A mistyped path is refused before anything slow is imported."""
+    from jobs.files.storage import Location, explained
+
+    for given in map(Location.of, [paths] if isinstance(paths, str) else paths):
+        if given.is_local:
+            with explained(f"read {given}"):
+                given.named()
+    return paths
+
+
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.", callback=present)
+]
 Out = Annotated[str, Option("--out", metavar="OUT", help="A folder or URL.")]
 Engine = Annotated[
     EngineSetting, Option(help="Where move quality comes from.", case_sensitive=False)
@@ -44,7 +58,11 @@ Day = Annotated[
 
 ScoredInputs = Annotated[
     list[str],
-    Argument(metavar="SCORED...", help="The OUT of plyscore score, or a glob of several."),
+    Argument(
+        metavar="SCORED...",
+        help="The OUT of plyscore score, or a glob of several.",
+        callback=present,
+    ),
 ]
 AllowUnfinished = Annotated[
     bool, Option("--allow-unfinished", help="Use what a run that is not complete has written.")

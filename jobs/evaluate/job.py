@@ -5,23 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
-from games.columns import floats
+from games.columns import floats, in_pieces
 from jobs.errors import CallError, JobError
 from jobs.evaluate.tables import show_errors, show_game_figures
+from jobs.execution.layout import Stages
+from jobs.execution.workers import Workers
 from jobs.files.corpus import Corpus, Piece, read_piece
 from jobs.files.scored import ScoredFile
 from jobs.files.storage import Location, explained
+from jobs.models import find_model
 from jobs.puzzles import rate_puzzles
-from jobs.runner import run_stages
 from jobs.score.shards import ShardSizes
-from jobs.scoring import Scoring, find_model
+from jobs.scoring import Scoring
 from jobs.stages import QualityStage, RatingStage
 from jobs.views import plots
 from jobs.views.terminal import progress, say
-from jobs.warm_up import compile_once
 from ratingnet.catalogue import PUZZLES, ModelFile
 from ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
 from ratingnet.training.selection import rated_human_games
@@ -30,14 +30,10 @@ from strength.budgets import EMBEDDED, OFF
 
 def _read_rated(scoring: Scoring, keeps_scores: bool, piece: Piece) -> Iterator[pa.Table]:
     """Tables that have their scores, unless Stockfish is to give them."""
-    size = 4 * ShardSizes.of(scoring.budget, 1).least
     for games in map(rated_human_games, read_piece(piece)):
         if not scoring.budget and not (keeps_scores and isinstance(piece, ScoredFile)):
             games = QualityStage(scoring)(games)
-        yield from (
-            games.take(np.arange(at, min(at + size, len(games))))
-            for at in range(0, len(games), size)
-        )
+        yield from in_pieces(games, ShardSizes.of(scoring.budget, 1).piece)
 
 
 class _Judge:
@@ -78,14 +74,12 @@ class EvaluateJob:
     def _games(self, arguments: Sequence[str]) -> tuple[Figures, dict[str, bytes]]:
         scoring = Scoring.of(self.engine or OFF, self.nodes, self.model, stockfish=self.stockfish)
         read = partial(_read_rated, scoring, self.engine in (None, EMBEDDED))
-        stages = (
-            partial(QualityStage, scoring) if scoring.budget else None,
-            partial(_Judge, scoring),
-        )
+        analyse = partial(QualityStage, scoring) if scoring.budget else None
+        stages = Stages(read, analyse, partial(_Judge, scoring))
         corpus, parts, done = Corpus.of_games(arguments, self.allow_unfinished), [], 0
-        compile_once()
-        with progress("games") as show:
-            for part in run_stages(corpus, read, *stages, self.device, self.address):
+        with Workers(self.address) as workers, progress("games") as show:
+            work = corpus.work(uses_engine=bool(analyse))
+            for part in workers.stream(corpus.pieces, work, stages, self.device):
                 parts.append(part)
                 show(done := done + len(part.plies), None)
         if not done:

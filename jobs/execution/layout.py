@@ -4,7 +4,7 @@ The costliest stage reserves every CPU and the others reserve none, so no stage 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from jobs.errors import CallError
@@ -39,10 +39,21 @@ class Pool(NamedTuple):
         return "cuda" if self.gpus else "cpu"
 
 
+Stage = Callable[[Any], Any]
+
+
+class Stages(NamedTuple):
+    """What a job does with its input. Each worker makes its own stage, for its device."""
+
+    read: Callable[[Any], Iterable[Any]]
+    make_engine: Callable[[], Stage] | None
+    make_network: Callable[[str], Stage]
+
+
 class Step(NamedTuple):
     """`make` is called once in each actor, and gives the function from one item to the next."""
 
-    make: Callable[[], Callable[[Any], Any]]
+    make: Callable[[], Stage]
     pool: Pool
 
 

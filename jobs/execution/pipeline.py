@@ -5,7 +5,7 @@ together.
 """
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -60,7 +60,7 @@ def tables_of(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
 
 def stream(
     units: Sequence[Any], read: Callable[[Any], Iterable[Any]], readers: Pool, steps: list[Step]
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """Tasks `read` each unit into items, and a pool of actors takes them through each step."""
     context = ray.data.DataContext.get_current()
     context.target_max_block_size = context.target_min_block_size = 1  # pass on each row at once

@@ -1,17 +1,23 @@
-"""Applying a function to many items: in this process if the input is small, else on Ray Data."""
+"""Where a command's work runs: in this process if there is little of it, else on Ray."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
-from jobs.execution.layout import Pool
+from jobs.execution.in_process import stream_here, submit_here
+from jobs.execution.layout import Node, Pool, Stages, Step, Work, lay_out
+from jobs.execution.nodes import has_outgrown, live_nodes
 from jobs.execution.ray_session import STALL_MINUTES, is_local, ray_session
+from jobs.views.terminal import say
+from jobs.warm_up import compile_once
 
 # The results come in any order.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
-_MOST_BYTES_WITHOUT_RAY = 64 << 20  # which take less time than Ray's start
+# The most that is done without Ray, whose start would take longer than the work.
+_SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 64 << 10
 
 
 def _on_ray(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
@@ -30,29 +36,48 @@ class Workers(contextlib.ExitStack):
 
     def __init__(self, address: str | None, stall_minutes: float = STALL_MINUTES) -> None:
         super().__init__()
-        self._address, self._stall_minutes, self._is_started = address, stall_minutes, False
-        self.is_elastic = not is_local(address)
+        self._address, self._stall_minutes, self._has_ray = address, stall_minutes, False
 
-    def start(self) -> None:
-        if not self._is_started:
+    def _takes_ray(self, is_small: bool) -> bool:
+        compile_once()
+        if not self._has_ray and (self._address or not is_small):
             self.enter_context(ray_session(self._address, self._stall_minutes))
-            self._is_started = True
+            self._has_ray = True
+        return self._has_ray
 
     def mapper(self, is_small: bool) -> Mapper:
-        if is_small and not self._address:
-            return map
-        self.start()
-        return _on_ray
+        return _on_ray if self._takes_ray(is_small) else map
 
     def for_bytes(self, size: int) -> Mapper:
-        return self.mapper(size <= _MOST_BYTES_WITHOUT_RAY)
+        """For work on so much scored output."""
+        return self.mapper(size <= _SCORED_BYTES)
+
+    def stream(
+        self, items: Sequence[Any], work: Work, stages: Stages, device: str
+    ) -> Generator[Any, None, None]:
+        """What the network's stage gives for each thing read, in any order."""
+        most = _INPUT_BYTES_FOR_STOCKFISH if work.uses_engine else _INPUT_BYTES
+        if not self._takes_ray(work.input_bytes <= most):
+            return stream_here(items, stages, device)
+        from jobs.execution.pipeline import stream
+
+        work = work._replace(is_elastic=not is_local(self._address))
+        readers, engines, raters = lay_out(nodes := live_nodes(), device, work)
+        if raters.gpus and not Node.total(nodes).gpus:
+            say("Waiting for the cluster to add a GPU.", stderr=True)
+        steps = [Step(stages.make_engine, engines)] if stages.make_engine and engines else []
+        steps.append(Step(partial(stages.make_network, raters.device), raters))
+        return stream(items, stages.read, readers, steps)
+
+    def growth(self, work: Work) -> Callable[[], bool]:
+        """Whether the last stream's pools should be laid out again."""
+        return (lambda: False) if is_local(self._address) else has_outgrown(work.uses_engine)
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         """Beside a pipeline that has reserved every CPU."""
+        if not self._has_ray:
+            return submit_here(function)
         import ray
 
-        return (
-            ray.remote(num_cpus=0, max_retries=20, scheduling_strategy="SPREAD")(_call)
-            .remote(function)
-            .future()
-        )
+        call = ray.remote(num_cpus=0, max_retries=20, scheduling_strategy="SPREAD")(_call)
+        return call.remote(function).future()

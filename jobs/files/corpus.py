@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from games.columns import with_columns
 from games.schema import REJECTION_COLUMNS
-from jobs.errors import JobError
+from jobs.execution.layout import Work
 from jobs.files.inputs import InputFile, Unit, find_inputs, plan_units
 from jobs.files.puzzles import find_puzzle_files, read_puzzle_rows
-from jobs.files.reading import UnitReader
+from jobs.files.reading import whole_unit
 from jobs.files.scored import Run, ScoredFile
 from jobs.files.storage import Location
 
@@ -38,18 +38,18 @@ class Corpus(NamedTuple):
         files = find_puzzle_files(arguments)
         return cls([*map(PuzzleFile, files)], files)
 
+    def work(self, uses_engine: bool) -> Work:
+        return Work(len(self.pieces), self.size, uses_engine)
+
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
 
 def read_piece(piece: Piece) -> Iterator[pa.Table]:
-    """A damaged file fails the job: figures from a part of it would pass for the whole's."""
     if isinstance(piece, PuzzleFile):
         yield from read_puzzle_rows(piece.file.location)
     elif isinstance(piece, ScoredFile):
         yield from (with_columns(games, {}, REJECTION_COLUMNS) for games in piece.tables())
     else:
-        yield from (reader := UnitReader(piece, pool=None))
-        for file, cause in reader.damage.items():
-            raise JobError(f"{file} is damaged: {cause}. Replace it or leave it out")
+        yield from whole_unit(piece)

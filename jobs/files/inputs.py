@@ -1,7 +1,6 @@
 """INPUT arguments become a list of files, and the files become units of reading."""
 
 import contextlib
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from games.containers import may_hold_games
 from games.faults import DamagedFileError
 from games.formats import can_split, read_entries
 from games.ranges import Part
+from jobs.digests import digest
 from jobs.errors import CallError
 from jobs.files.storage import Info, Location, explained
 
@@ -42,8 +42,7 @@ class Inputs(NamedTuple):
 
 
 def digest_of(files: Sequence[InputFile]) -> str:
-    described = [(str(file.location), file.size, file.stamp) for file in files]
-    return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
+    return digest([(str(file.location), file.size, file.stamp) for file in files])
 
 
 def input_file(location: Location, info: Info) -> InputFile:
@@ -67,23 +66,16 @@ def _expand(
     given: Location, holds_content: Callable[[Location], bool]
 ) -> Iterator[tuple[Location, Info, bool]]:
     """Each file, and whether its name allows that it holds games."""
-    if (info := given.info()) and info["type"] == "directory":
-        yield from _in_folder(given)
-    elif info:
-        if info["type"] != "file":
+    for location, info in given.named().items():
+        is_wanted = location == given or may_hold_games(location.name)
+        if info["type"] == "directory":
+            yield from _in_folder(location) if is_wanted else ()
+            continue
+        if location == given and info["type"] != "file":
             raise CallError(f"{given} is not a file or folder: save it to a file first")
-        if not holds_content(given):
+        if location == given and not holds_content(given):
             raise CallError(f"{given} holds no chess game: give PGN, or JSON or Parquet of games")
-        yield given, info, True
-    elif matches := set("*?[") & set(given.url) and given.matches():
-        for location, info in matches.items():
-            if info["type"] != "directory":
-                yield location, info, may_hold_games(location.name)
-            elif may_hold_games(location.name):
-                yield from _in_folder(location)
-    else:
-        hint = "the path" if given.is_local else "the bucket, path and credentials"
-        raise CallError(f"{given} was not found: check {hint}")
+        yield location, info, is_wanted
 
 
 def find_inputs(

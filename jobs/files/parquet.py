@@ -36,6 +36,15 @@ def parquet_tables(location: Location, columns: Sequence[str] | None = None) -> 
         yield from map(pa.table, file.iter_batches(_TABLE_ROWS, columns=wanted, use_threads=False))
 
 
+def parquet_dataset(locations: Sequence[Location], schema: pa.Schema) -> Any:
+    """Of files in one system."""
+    import pyarrow.dataset
+
+    paths = [location.resolved()[1] for location in locations]
+    system = locations[0].resolved()[0] if locations else None
+    return pyarrow.dataset.dataset(paths, schema, "parquet", system)
+
+
 def write_tables(
     location: Location, tables: Iterable[pa.Table], scratch: Location | None = None
 ) -> None:

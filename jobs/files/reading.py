@@ -11,7 +11,7 @@ from games.columns import with_columns
 from games.entries import Entry
 from games.faults import DamagedFileError
 from games.formats import read_entries
-from games.parse import parse_games
+from games.parse import parsed_tables
 from games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
 from jobs.errors import JobError
 from jobs.files.inputs import InputFile, Unit, input_file, is_small
@@ -19,7 +19,6 @@ from jobs.files.parquet import parquet_tables
 from jobs.files.storage import explained, read_all
 from strength.schema import EVALUATION_COLUMNS
 
-_TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 _RESCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *EVALUATION_COLUMNS, *REJECTION_COLUMNS])
 _OF_A_REJECTED_GAME: dict[str, object] = {"plies": 0, "moves": [], "flags": []}
 _INDEXES_PER_PART = 1 << 32  # a part cannot know how many games came before it
@@ -37,7 +36,9 @@ class UnitReader:
         self.columns = _RESCORED_COLUMNS if self._is_scored else PARSED_COLUMNS
 
     def __iter__(self) -> Iterator[pa.Table]:
-        return self._scored_tables() if self._is_scored else self._parsed_tables()
+        return (
+            self._scored_tables() if self._is_scored else parsed_tables(self._entries(), self._pool)
+        )
 
     def _scored_tables(self) -> Iterator[pa.Table]:
         for file in self._unit.files:
@@ -52,23 +53,6 @@ class UnitReader:
                     for name, value in known.items()
                 }
                 yield with_columns(games, filled).cast(self.columns)
-
-    def _parsed_tables(self) -> Iterator[pa.Table]:
-        held: list[tuple[Entry, str, int]] = []
-        size = 0
-        for placed in self._entries():
-            held.append(placed)
-            size += len(placed[0].text)
-            if len(held) == _TABLE_GAMES or size >= _TABLE_BYTES:
-                yield self._parsed(held)
-                held, size = [], 0
-        self.bytes_read = self._unit.size
-        if held:
-            yield self._parsed(held)
-
-    def _parsed(self, held: list[tuple[Entry, str, int]]) -> pa.Table:
-        entries, sources, indexes = zip(*held, strict=True)
-        return parse_games(entries, sources, indexes, self._pool)
 
     def _opened(self) -> Iterator[BinaryIO]:
         files = self._unit.files
@@ -86,6 +70,7 @@ class UnitReader:
             for file, opened in zip(files, self._opened(), strict=True):
                 with opened:
                     yield from self._entries_of(file, opened)
+        self.bytes_read = self._unit.size
 
     def _entries_of(self, file: InputFile, opened: BinaryIO) -> Iterator[tuple[Entry, str, int]]:
         part, source, count = self._unit.part, str(file.location), 0
@@ -101,3 +86,10 @@ class UnitReader:
         else:
             self.files_without_games += not count and not first
         self.bytes_read = min(before + file.size, self._unit.size)
+
+
+def whole_unit(unit: Unit, pool: str | None = None) -> Iterator[pa.Table]:
+    """A damaged file fails the job: results from a part of it would pass for the whole's."""
+    yield from (reader := UnitReader(unit, pool))
+    for file, cause in reader.damage.items():
+        raise JobError(f"{file} is damaged: {cause}. Replace it or leave it out")

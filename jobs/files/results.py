@@ -55,11 +55,13 @@ class Results:
     def _begin(self) -> None:
         """Refuse to touch files that this command did not write."""
         with explained(f"write to {self.root}"):
-            strangers = [
-                f for f in self._files() if f.parent != self.root and not _PART.fullmatch(f.name)
-            ]
-            if not self._is_claimed():
-                strangers = self._files() + [self._record] * bool(self._record.info())
+            files = self._files()
+            if self._is_claimed():
+                strangers = [
+                    f for f in files if f.parent != self.root and not _PART.fullmatch(f.name)
+                ]
+            else:
+                strangers = files + [self._record] * bool(self._record.info())
             if strangers:
                 raise CallError(
                     f"{strangers[0]} is not from plyscore {self.command}: choose another --out"

@@ -1,14 +1,14 @@
 """The OUT folders of `score`, as the input of other commands."""
 
 import contextlib
-import hashlib
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from jobs.digests import digest
 from jobs.errors import CallError, JobError
 from jobs.files.inputs import InputFile, digest_of, input_file
 from jobs.files.parquet import parquet_tables
@@ -17,6 +17,8 @@ from jobs.score.checkpoints import DATASETS, GAMES, Checkpoints
 from jobs.score.output import RECORD, NotARecordError, Output
 from jobs.score.record import Record
 from strength.calibration import Setting
+
+Value = TypeVar("Value")
 
 
 class ScoredFile(NamedTuple):
@@ -59,7 +61,16 @@ class Run(NamedTuple):
                     f"{location} is an unfinished run: finish it with its score command, "
                     "or add --allow-unfinished"
                 )
-            return cls(location, record, *(_files_of(output, record, kind) for kind in DATASETS))
+            return cls(location, record, *_files_of(output, record))
+
+    @classmethod
+    def required(cls, location: Location, allow_unfinished: bool) -> Self:
+        if run := cls.at(location, allow_unfinished):
+            return run
+        advice = (
+            "give the folder above it" if location.name == GAMES else "run plyscore score first"
+        )
+        raise CallError(f"{location} is not scored output, as it has no {RECORD}: {advice}")
 
     @property
     def setting(self) -> Setting:
@@ -70,25 +81,23 @@ class Run(NamedTuple):
         return self.record.model["version"]
 
 
-def _files_of(output: Output, record: Record, dataset: str) -> list[InputFile]:
-    """An unfinished run also has shards that are not yet published."""
-    files, at = output.published(record.progress, dataset), record.progress
+def _files_of(output: Output, record: Record) -> list[list[InputFile]]:
+    """Of each dataset. An unfinished run also has shards that are not yet published."""
+    at = record.progress
+    files = {dataset: output.published(at, dataset) for dataset in DATASETS}
     if not record.complete:
         checkpoints = Checkpoints(output.root, at.run_id, at.batch)
         receipts = [r for r in checkpoints.receipts() if (r.unit, r.number) >= (at.unit, at.shard)]
         present = checkpoints.folder.files()
-        files |= {file: present[file] for file in checkpoints.files_of(receipts, dataset)}
-    return [input_file(*entry) for entry in files.items()]
+        for dataset in DATASETS:
+            files[dataset] |= {f: present[f] for f in checkpoints.files_of(receipts, dataset)}
+    return [[input_file(*entry) for entry in each.items()] for each in files.values()]
 
 
-def _expanded(given: Location) -> list[Location]:
+def _folders(given: Location) -> list[Location]:
     with explained(f"read {given}"):
-        if given.info():
-            return [given]
-        matches = given.matches() if set("*?[") & set(given.url) else {}
-    if not (folders := [at for at, info in matches.items() if info["type"] == "directory"]):
-        raise CallError(f"{given} was not found: give the OUT of plyscore score")
-    return folders
+        named = given.named()
+    return [at for at, info in named.items() if info["type"] == "directory"] or list(named)
 
 
 class Scored(NamedTuple):
@@ -96,18 +105,8 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> Self:
-        folders = [at for given in arguments for at in _expanded(Location.of(given))]
-        runs = []
-        for location in dict.fromkeys(folders):
-            if not (run := Run.at(location, allow_unfinished)):
-                advice = (
-                    "give the folder above it"
-                    if location.name == GAMES
-                    else "run plyscore score first"
-                )
-                raise CallError(f"{location} is not scored output, as it has no {RECORD}: {advice}")
-            runs.append(run)
-        return cls(runs)
+        folders = [at for given in arguments for at in _folders(Location.of(given))]
+        return cls([Run.required(at, allow_unfinished) for at in dict.fromkeys(folders)])
 
     @property
     def files(self) -> list[ScoredFile]:
@@ -122,26 +121,21 @@ class Scored(NamedTuple):
         return sum(file.size for run in self.runs for file in run.files)
 
     def digest(self, *settings: object) -> str:
-        files = digest_of([file for run in self.runs for file in run.files])
-        return hashlib.sha256(ascii([files, *settings]).encode()).hexdigest()[:16]
+        return digest(digest_of([file for run in self.runs for file in run.files]), *settings)
 
     def one_engine(self) -> Setting:
-        first = self.runs[0]
-        for run in self.runs:
-            if run.setting != first.setting:
-                raise CallError(
-                    f"different engine settings cannot be mixed: {first.location} has "
-                    f"{first.setting}, and {run.location} has {run.setting}"
-                )
-        return first.setting
+        return self._only("engine settings", lambda run: run.setting)
 
     def one_model(self) -> str:
         """Its version."""
+        return self._only("models", lambda run: run.model)
+
+    def _only(self, kind: str, value_of: Callable[[Run], Value]) -> Value:
         first = self.runs[0]
         for run in self.runs:
-            if run.model != first.model:
+            if value_of(run) != value_of(first):
                 raise CallError(
-                    f"different models cannot be mixed: rescore {run.location} with that of "
-                    f"{first.location}"
+                    f"different {kind} cannot be mixed: {first.location} has {value_of(first)}, "
+                    f"and {run.location} has {value_of(run)}. Rescore one of them"
                 )
-        return first.model
+        return value_of(first)

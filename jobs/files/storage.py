@@ -1,6 +1,6 @@
 """Files and folders, here or behind any URL that fsspec opens.
 
-Only `matches` reads a path as a pattern. The fsspec calls that expand brackets are avoided.
+Only `named` reads a path as a pattern. The fsspec calls that expand brackets are avoided.
 """
 
 import contextlib
@@ -74,13 +74,13 @@ class Location:
     def parent(self) -> "Location":
         return Location(posixpath.dirname(self.url))
 
-    def _resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
+    def resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
         return fsspec.url_to_fs(self.url, use_listings_cache=False)
 
     def info(self) -> Info | None:
-        system, path = self._resolved()
+        system, path = self.resolved()
         try:
             return system.info(path)
         except (FileNotFoundError, NotADirectoryError):
@@ -88,18 +88,27 @@ class Location:
 
     def files(self) -> dict["Location", Info]:
         """Every file below this folder."""
-        system, path = self._resolved()
+        system, path = self.resolved()
         found = _local_files(path) if self.is_local else system.find(path, detail=True)
         return {at: info for at, info in self._located(found).items() if info["type"] == "file"}
 
-    def matches(self) -> dict["Location", Info]:
-        """The files and folders that match this glob. `*.pgn` also finds `GAMES.PGN`."""
-        system, pattern = self._resolved()
+    def named(self) -> dict["Location", Info]:
+        """What an argument names: this file or folder, or else the matches of this glob."""
+        if info := self.info():
+            return {self: info}
+        if matches := self._matches() if set("*?[") & set(self.url) else {}:
+            return matches
+        hint = "the path" if self.is_local else "the bucket, path and credentials"
+        raise CallError(f"{self} was not found: check {hint}")
+
+    def _matches(self) -> dict["Location", Info]:
+        """`*.pgn` also finds `GAMES.PGN`."""
+        system, pattern = self.resolved()
         either_case = re.sub(r"[a-z](?=[\w.*]*$)(?<!/.)", _in_either_case, pattern, flags=re.I)
         return self._located(system.glob(either_case, detail=True))
 
     def _located(self, listing: dict[str, Info]) -> dict["Location", Info]:
-        path = self._resolved()[1].rstrip("/")
+        path = self.resolved()[1].rstrip("/")
         before, _, after = self.url.partition(path) if path else ("", "", "")
         after = after if after.startswith("::") else ""  # the archive that a chained URL is in
         return {
@@ -108,20 +117,20 @@ class Location:
         }
 
     def open(self) -> BinaryIO:
-        system, path = self._resolved()
+        system, path = self.resolved()
         return system.open(path, "rb", block_size=_READ_AHEAD)
 
     def read(self) -> bytes:
-        system, path = self._resolved()
+        system, path = self.resolved()
         return system.cat_file(path)
 
     def write(self, data: bytes | memoryview, scratch: "Location | None" = None) -> None:
         """The file appears whole or not at all. It is drafted in `scratch`, or beside itself."""
-        system, path = self._resolved()
+        system, path = self.resolved()
         if self.protocol in _OBJECT_STORES:
             system.pipe_file(path, bytes(data))
             return
-        folder = scratch._resolved()[1] if scratch else posixpath.dirname(path)
+        folder = scratch.resolved()[1] if scratch else posixpath.dirname(path)
         draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
         for needed in (draft, path):
             system.makedirs(posixpath.dirname(needed), exist_ok=True)
@@ -139,7 +148,7 @@ class Location:
 
     def create(self, data: bytes) -> bool:
         """False if the file is there already. Of several who try at once, one succeeds."""
-        system, path = self._resolved()
+        system, path = self.resolved()
         if self.protocol not in _OBJECT_STORES:
             system.makedirs(posixpath.dirname(path), exist_ok=True)
         try:
@@ -156,7 +165,7 @@ class Location:
         return True
 
     def remove(self) -> None:
-        system, path = self._resolved()
+        system, path = self.resolved()
         with contextlib.suppress(FileNotFoundError):
             system.rm_file(path)
 
@@ -202,7 +211,7 @@ def read_ranges(locations: Sequence[Location], ranges: Sequence[tuple[Any, ...]]
     """A start and an end in each of some files of one system, side by side where it can do that."""
     if not locations:
         return []
-    system = locations[0]._resolved()[0]
+    system = locations[0].resolved()[0]
     paths = [system._strip_protocol(location.url) for location in locations]
     starts, ends = map(list, zip(*ranges, strict=True))
     contents = system.cat_ranges(
@@ -215,7 +224,7 @@ def read_ranges(locations: Sequence[Location], ranges: Sequence[tuple[Any, ...]]
 
 
 def read_all(locations: Sequence[Location]) -> list[bytes]:
-    system = locations[0]._resolved()[0] if locations else None
+    system = locations[0].resolved()[0] if locations else None
     if not (system and system.async_impl):
         return [location.read() for location in locations]
     return read_ranges(locations, [(None, None)] * len(locations))
@@ -254,8 +263,8 @@ def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
         raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None
 
 
-def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
-    """The file that an option names. `names` are the other things that it may be given."""
+def check_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> None:
+    """Of the file that an option names. `names` are the other things that it may be given."""
     with explained(f"read {location}"):
         info = location.info()
         if not info or info["type"] != "file":
@@ -265,4 +274,9 @@ def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -
             raise CallError(
                 f"{flag} {location} is over {_MOST_CHOSEN_BYTES >> 20} MiB: check the path"
             )
+
+
+def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
+    check_chosen_file(flag, location, names)
+    with explained(f"read {location}"):
         return location.read()

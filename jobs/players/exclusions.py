@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from games.identity import ids_of_links
 from jobs.errors import CallError
-from jobs.files.storage import Location, explained, read_chosen_file
+from jobs.files.storage import Location, check_chosen_file, explained
 from jobs.files.text import numbered_lines
 
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -26,7 +26,7 @@ def _ids_in(line: str) -> list[str]:
 
 
 def read_exclusions(given: str) -> list[str]:
-    read_chosen_file("--exclude", location := Location.of(given))
+    check_chosen_file("--exclude", location := Location.of(given))
     ids, strays = list[str](), list[str]()
     with explained(f"read {location}"):
         for number, written in numbered_lines(location):

@@ -18,8 +18,7 @@ from jobs.files.results import PLAYERS_FILE, Results
 from jobs.files.scored import Run, Scored
 from jobs.files.scratch import Scratch
 from jobs.files.storage import Location
-from jobs.views.terminal import say
-from jobs.warm_up import compile_once
+from jobs.views.terminal import caution
 from strength.budgets import OFF
 from strength.careers import Careers
 from strength.history.table import READ_COLUMNS, histories, history_sides, latest
@@ -59,8 +58,7 @@ def _scale_of(run: Run, given: str | None) -> Scale | None:
     if not given:
         return Calibration.from_record(run.record.calibration or {}).scale
     calibration = Calibration.choose(given, run.setting)
-    if caution := calibration.caution(run.setting):
-        say(caution, stderr=True)
+    caution(calibration.caution(run.setting))
     return calibration.scale
 
 
@@ -93,7 +91,6 @@ class PlayersJob:
         results = Results(self.out, "players", (PLAYERS_FILE, "history/"))
         scratch = Scratch(self.out, "players", scored.digest(scales, self.excluded))
         make, summary = partial(_sides, scales, pa.array(self.excluded, pa.string())), Summary()
-        compile_once()
         with results.claimed(scratch) as record, Workers(self.address) as workers:
             mapper = workers.for_bytes(scored.size)
             groups = PlayerGroups.make(scored, READ_COLUMNS, make, scratch, mapper)

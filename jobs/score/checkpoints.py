@@ -12,8 +12,8 @@ from jobs.errors import JobError
 from jobs.files.parquet import parquet_bytes, parquet_table
 from jobs.files.scratch import WORK
 from jobs.files.storage import Location, explained, read_all, remove_all
+from jobs.schema import scored_and_rejected
 from jobs.score.shards import Receipt, Shard
-from jobs.stages import scored_and_rejected
 
 GAMES, REJECTED = DATASETS = "games", "rejected"
 FOLDER = re.compile(r"shards-[0-9a-f]{16}-\d+")

@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 from jobs.errors import JobError
-from jobs.execution.layout import Work
+from jobs.execution.layout import Stages, Work
 from jobs.execution.ray_session import STALL_MINUTES, check_device
 from jobs.execution.workers import Workers
 from jobs.files.inputs import InputFile, Inputs, Unit, plan_units
 from jobs.files.lease import leased
 from jobs.files.storage import be_patient, explained
-from jobs.runner import has_outgrown, stream_stages
 from jobs.score.filters import Filters
 from jobs.score.ledger import Ledger
 from jobs.score.output import Output
@@ -24,7 +23,6 @@ from jobs.score.steps import Analyse, RateAndCommit, cut
 from jobs.score.tally import Tally
 from jobs.scoring import Scoring
 from jobs.views.terminal import progress, say
-from jobs.warm_up import compile_once
 
 _SLOWEST_MINUTES_PER_NODE = 1e-4  # of the budget, for a long game that is a shard by itself
 
@@ -110,20 +108,18 @@ class ScoreJob:
         cutter = ShardCutter(
             ShardSizes.of(budget, len(units)), self.filters, self.pool, bool(budget)
         )
-        analyse = partial(Analyse, self.scoring) if budget else None
-        rate = partial(RateAndCommit, self.scoring, publisher.checkpoints)
+        stages = Stages(
+            partial(cut, cutter),
+            partial(Analyse, self.scoring) if budget else None,
+            partial(RateAndCommit, self.scoring, publisher.checkpoints),
+        )
         while left := publisher.unfinished(units):
-            compile_once()
-            workers.start()
-            work = Work(
-                len(left),
-                sum(unit.size for unit, _ in left),
-                bool(budget),
-                bool(self.filters),
-                workers.is_elastic,
+            size = sum(unit.size for unit, _ in left)
+            work = Work(len(left), size, bool(budget), bool(self.filters))
+            receipts, outgrown = (
+                workers.stream(left, work, stages, self.device),
+                workers.growth(work),
             )
-            outgrown = has_outgrown(work)
-            receipts = stream_stages(left, work, partial(cut, cutter), analyse, rate, self.device)
             with contextlib.closing(receipts):
                 for receipt in receipts:
                     yield receipt

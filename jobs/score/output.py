@@ -10,10 +10,10 @@ from jobs.errors import CallError, JobError
 from jobs.files.parquet import parquet_bytes, parquet_table
 from jobs.files.scratch import WORK
 from jobs.files.storage import DRAFT, Info, Location, explained, read_all, remove_all
+from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS
 from jobs.score.checkpoints import DATASETS, FOLDER, GAMES, REJECTED
 from jobs.score.ledger import BATCH_FILE, LEDGER
 from jobs.score.record import FORMAT_VERSION, IDENTITY, Progress, Record
-from jobs.stages import REJECTED_COLUMNS, SCORED_COLUMNS
 
 RECORD = "run.json"
 _PART = re.compile(r"part-(\d+|empty)\.parquet")

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from jobs.errors import JobError
+from jobs.execution.in_process import submit_here
 from jobs.files.inputs import Unit
 from jobs.files.lease import Lease
 from jobs.files.parquet import write_tables
@@ -25,13 +26,6 @@ _MOST_FILES_UNDER_WAY = 256
 
 # Starts a function, perhaps on another machine.
 Submit = Callable[[Callable[[], None]], Future[None]]
-
-
-def here(function: Callable[[], None]) -> Future[None]:
-    function()
-    done = Future[None]()
-    done.set_result(None)
-    return done
 
 
 def _write_parts(
@@ -93,8 +87,8 @@ class Publisher:
             self._settle()
 
     def finish(self) -> None:
-        self.advance(here)
-        self._start(here)
+        self.advance(submit_here)
+        self._start(submit_here)
         while self._under_way:
             self._settle()
         self.checkpoints.folder.remove_if_empty()

@@ -19,6 +19,11 @@ class Analysis(NamedTuple):
     engine: str
     setting: Setting
 
+    def is_that_of(self, engine: str, nodes: int | None) -> bool:
+        if budget := budget_of(engine, nodes):
+            return budget == (self.setting.nodes, self.setting.lines)
+        return engine == self.engine and nodes is None
+
 
 def score_inputs(
     arguments: Sequence[str], output: Output, allow_unfinished: bool
@@ -53,10 +58,6 @@ def choose_scoring(
         if engine and analysis.engine == OFF:
             raise CallError("a run with --engine off keeps no %eval: score the archive itself")
         engine, nodes = analysis.engine, analysis.setting.nodes if nodes is None else nodes
-    if analysis and engine:
-        budget, had = budget_of(engine, nodes), analysis.setting
-        if budget == (had.nodes, had.lines) or (
-            engine == analysis.engine and nodes == had.nodes and not budget
-        ):
-            return Scoring.reusing(*analysis, model, calibration)
+    if analysis and engine and analysis.is_that_of(engine, nodes):
+        return Scoring.reusing(*analysis, model, calibration)
     return Scoring.of(engine or "standard", nodes, model, calibration, stockfish)

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from games.columns import with_columns
+from games.rejections import without_needless_text
 from jobs.files.inputs import Unit
 from jobs.files.reading import UnitReader
 from jobs.score.filters import Filters
@@ -87,6 +86,11 @@ class ShardSizes(NamedTuple):
         most = math.ceil(_NODES_PER_SHARD / max(budget.nodes, 500))
         return cls(math.ceil(most / 64), most, math.ceil(16 / units))
 
+    @property
+    def piece(self) -> int:
+        """For work that is not cut into shards."""
+        return 4 * self.least
+
     def next(self, games_in_sight: int) -> int:
         return min(max(games_in_sight // self.spread, self.least), self.most)
 
@@ -114,7 +118,8 @@ class ShardCutter(NamedTuple):
         reader = UnitReader(unit, self.pool)
         held, number, read, kept, read_at_cut = reader.columns.empty_table(), 0, 0, 0, 0
         for table in reader:
-            wanted = self._without_needless_text(self.filters(table))
+            wanted = self.filters(table)
+            wanted = wanted if self.keeps_text else without_needless_text(wanted)
             read, kept = read + len(table), kept + len(wanted)
             held = pa.concat_tables([held, wanted]) if len(wanted) else held
             while self._is_due(held, read - read_at_cut):
@@ -135,10 +140,3 @@ class ShardCutter(NamedTuple):
         """A narrow filter still gives a shard now and then, as a sign of life."""
         is_full = len(held) > self.sizes.most * self.sizes.spread or held.nbytes > _MOST_HELD_BYTES
         return is_full or read_since_cut > _MOST_READ_WITHOUT_A_SHARD
-
-    def _without_needless_text(self, games: pa.Table) -> pa.Table:
-        if self.keeps_text:
-            return games
-        return with_columns(
-            games, {"text": pc.if_else(games["reason"].is_valid(), games["text"], None)}
-        )

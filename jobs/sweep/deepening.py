@@ -1,6 +1,5 @@
 """The second stage of a sweep: some games again, with several lines."""
 
-import hashlib
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 from games.columns import with_columns
 from games.people import player_ids
 from games.schema import REJECTION_COLUMNS
+from jobs.digests import digest
 from jobs.errors import JobError
 from jobs.execution.workers import Workers
 from jobs.files.scratch import Scratch, ipc_bytes, ipc_table
@@ -32,10 +32,6 @@ class Deepened(NamedTuple):
     screened: Screened
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
 def _analyse(scoring: Scoring, task: tuple[Location, bytes]) -> None:
     location, game = task
     analysed = QualityStage(scoring)(with_columns(ipc_table(game), {}, REJECTION_COLUMNS))
@@ -48,9 +44,9 @@ def _analysed_again(games: pa.Table, scoring: Scoring, out: Location, workers: W
 
     One that the engine fails on is left out.
     """
-    scratch = Scratch(out, "deep", _digest(scoring.record()))
+    scratch = Scratch(out, "deep", digest(scoring.record()))
     rows = [bytes(ipc_bytes(games.take([row]))) for row in range(len(games))]
-    files = [scratch / _digest(game) for game in games.to_pylist()]
+    files = [scratch / digest(game) for game in games.to_pylist()]
     with explained(f"read {out}", JobError):
         done = scratch.files()
     left = [task for task in zip(files, rows, strict=True) if task[0] not in done]

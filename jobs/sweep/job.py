@@ -16,7 +16,6 @@ from jobs.sweep.deepening import deepen
 from jobs.sweep.findings import Findings
 from jobs.sweep.report import FILES, write_report
 from jobs.sweep.screening import PLAYER_GAMES, Screening
-from jobs.warm_up import compile_once
 from strength.calibration import Setting, Version, shipped_versions
 from strength.fairplay.table import ranked, with_second_stage
 from strength.fairplay.yardstick import Yardstick
@@ -39,7 +38,6 @@ class SweepJob:
         second = self._second_stage(versions, engine)
         results = Results(self.out, "sweep", (PLAYERS_FILE, PLAYER_GAMES, *FILES))
         scratch = Scratch(self.out, "sweep", scored.digest())
-        compile_once()
         with results.claimed(scratch) as record, Workers(self.address) as workers:
             screening = Screening(scored, results, workers.for_bytes(scored.size))
             players, norms_used = screening.run(yardstick, scratch)

@@ -15,7 +15,7 @@ from jobs.files.results import Results
 from jobs.files.scored import Scored, ScoredFile
 from jobs.files.scratch import Scratch
 from jobs.samples import in_pool, sample_of
-from jobs.stages import SCORED_COLUMNS
+from jobs.schema import SCORED_COLUMNS
 from strength.fairplay.reference import fit_reference
 from strength.fairplay.table import READ_COLUMNS, screen, swept_sides
 from strength.fairplay.yardstick import NormsUsed, Yardstick
@@ -80,7 +80,8 @@ class Screening:
         """Each one's rows of `player_games`, in order of play."""
         read = partial(_games_of, self.results, players["player"].combine_chunks())
         parts = list(self.mapper(read, players["group"].unique().to_pylist()))
-        return [_rows_of(pa.concat_tables(parts), player) for player in players.to_pylist()]
+        games = pa.concat_tables(parts) if parts else None
+        return [_rows_of(games, player) for player in players.to_pylist()]
 
     def scored_games(self, game_ids: list[str]) -> pa.Table:
         """One row for each."""

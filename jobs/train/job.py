@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from jobs.errors import CallError
 from jobs.execution.layout import lay_out_training
+from jobs.execution.nodes import live_nodes
 from jobs.execution.ray_session import check_device, is_local, ray_session
 from jobs.files.corpus import Corpus, Piece, read_piece
 from jobs.files.inputs import digest_of
 from jobs.files.storage import Location, explained
-from jobs.runner import live_nodes
 from jobs.views.terminal import progress, say
 from jobs.warm_up import compile_once
 from ratingnet.catalogue import PUZZLES, ModelFile

@@ -2,15 +2,16 @@
 
 import contextlib
 import math
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import chess
 import chess.engine
 import chess.pgn
 import numpy as np
-from scipy.special import ndtri
 
 from games.schema import COLOURS
+from jobs.views.terminal import printable
 from strength.accuracy import win_percent
 
 Game = dict[str, Any]  # a row of scored output
@@ -96,7 +97,7 @@ def _band(game: Game, colour: str) -> list[int] | None:
     if low is None:
         return None
     last = max(high - low, 1) / 2
-    first = max(ndtri(0.9) * (game["prior_rating_sd"] or 0), last)
+    first = max(NormalDist().inv_cdf(0.9) * (game["prior_rating_sd"] or 0), last)
     return (
         (np.linspace(first**-2, last**-2, game["plies"] + 1)[1:] ** -0.5)
         .round()
@@ -140,7 +141,7 @@ def _headers(game: Game) -> chess.pgn.Game:
     for name, value in game["tags"] or []:
         if name.lower() not in _OF_THE_POSITION:
             with contextlib.suppress(ValueError):  # a name that PGN does not allow
-                record.headers[name] = "".join(c if c.isprintable() else " " for c in value)
+                record.headers[name] = printable(value)
     record.headers.update(Result=game["result"] or "*", Annotator="plyscore")
     return record
 

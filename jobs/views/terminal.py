@@ -27,13 +27,18 @@ def _console(stderr: bool = False) -> Console:
     return console
 
 
-def _printable(value: object) -> str:
+def printable(value: object) -> str:
     """A name from a file must not be able to steer the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in str(value))
 
 
 def say(text: str, stderr: bool = False) -> None:
-    _console(stderr).print(_printable(without_secrets(text)), soft_wrap=True)
+    _console(stderr).print(printable(without_secrets(text)), soft_wrap=True)
+
+
+def caution(text: str | None) -> None:
+    if text:
+        say(text, stderr=True)
 
 
 def show_table(
@@ -41,7 +46,7 @@ def show_table(
 ) -> None:
     table = Table(*headings, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
-        table.add_row(*("" if value is None else _printable(value) for value in row))
+        table.add_row(*("" if value is None else printable(value) for value in row))
     _console().print(table)
 
 

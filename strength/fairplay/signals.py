@@ -1,5 +1,7 @@
 """A player's games become signals and a score, each about standard normal for honest players."""
 
+from functools import cached_property
+
 import numpy as np
 
 from games.jit import Array
@@ -56,6 +58,7 @@ class Comparison:
         variance += _squared(np.column_stack([total(column) for column in weights.T]), between)
         return total(np.nansum(weights * z_scores, 1)) / np.sqrt(variance)
 
+    @cached_property
     @np.errstate(invalid="ignore", divide="ignore")
     def levels(self) -> Array:
         """Each game's level of play. With no rating to go by, it is against the player's others."""
@@ -96,7 +99,7 @@ class Comparison:
     @np.errstate(invalid="ignore", divide="ignore")
     def signals(self) -> dict[str, Array]:
         """SIGNALS, with `level`, `timing`, `score`, `judged_games` and `change_row`, by career."""
-        play, levels = self._play, self.levels()
+        play, levels = self._play, self.levels
         shared = self._centres(_squared(play, self._between) / _squared(play, self._within))
         deviations = (levels - self._centres(levels)) / np.sqrt(1 - np.minimum(shared, 0.5))
         games = self._careers.total(np.isfinite(levels))

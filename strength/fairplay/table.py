@@ -57,7 +57,7 @@ def screen(sides: pa.Table, yardstick: Yardstick) -> Screened:
         pa.array(signals["change_row"], mask=np.isnan(signals["change"]))
     )
     games = {"player": names.take(careers.of_row)} | {name: sides[name] for name in _OF_A_GAME}
-    games["z_level"] = _rounded(comparison.levels())
+    games["z_level"] = _rounded(comparison.levels)
     for measure, z_scores in zip(
         MEASURES, np.where(standing.anchored, standing.z_scores, np.nan).T, strict=True
     ):

@@ -46,9 +46,13 @@ class Standing(NamedTuple):
 def _closest_first(versions: Sequence[Version], engine: Setting) -> list[Version]:
     """Among equals, the latest."""
 
-    def remoteness(version: Version) -> tuple[bool, float, bool]:
+    def remoteness(version: Version) -> tuple[bool, float, float]:
         theirs = version.engine
-        return not theirs.has_budget_of(engine), theirs.distance(engine), theirs.name != engine.name
+        return (
+            not theirs.has_budget_of(engine),
+            theirs.distance(engine),
+            theirs.releases_apart(engine),
+        )
 
     return sorted(versions, key=remoteness, reverse=True)[::-1]
 

@@ -1,8 +1,9 @@
 """Estimates over each player's last games: evidence is added up, and pulled to the mean once."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from games.columns import floats
 from games.jit import Array
@@ -13,7 +14,7 @@ WINDOW = 10
 # Both were measured on training players. The first is the share of the network's error that two
 # games of one player have in common. The second gives the sd that explains its pull to the mean.
 _NETWORK_PERSISTENCE = 0.15
-_SDS_IN_INTERVAL = 2 * ndtri(0.9) / 0.85
+_SDS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9) / 0.85
 
 
 def rolling(

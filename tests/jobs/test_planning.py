@@ -7,8 +7,6 @@ import pyarrow as pa
 import pytest
 
 from games.parse import read_games
-from jobs import score_games
-from jobs.api.tables import RejectedGameWarning
 from jobs.execution.layout import Node, Work, lay_out
 from jobs.files.inputs import find_inputs, plan_units
 from jobs.files.reading import UnitReader
@@ -102,9 +100,3 @@ def test_pools_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
     assert sum(pool.size * pool.cpus for pool in pools) == (cpus if uses_engine or not gpus else 0)
     assert layout.raters.size * layout.raters.gpus <= gpus
     assert layout.raters.device == ("cuda" if gpus else "cpu")
-
-
-def test_the_api_tells_of_rejected_games():
-    with pytest.warns(RejectedGameWarning, match="game 2 .*Ke3"):
-        assert len(score_games("1. e4 *\n\n1. Ke3 *", engine="quick")) == 1
-    assert len(score_games("", engine="embedded")) == 0

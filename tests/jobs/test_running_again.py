@@ -14,7 +14,6 @@ from jobs import score_games
 from jobs.errors import CallError, JobError
 from jobs.files.lease import leased
 from jobs.files.storage import Location
-from jobs.score.publishing import here
 from tests.leagues import league
 from tests.support import assert_same_scores, games_in, in_process, rated_pgn
 
@@ -30,7 +29,8 @@ def committed(monkeypatch):
     """The names of the shards that have been scored."""
     names = []
 
-    def stream_stages(items, _work, read, make_engine, make_network, _device):
+    def stream(_workers, items, _work, stages, _device):
+        read, make_engine, make_network = stages
         shards = [shard for item in items for shard in read(item)]
         random.Random(len(names)).shuffle(shards)
         analyse, rate = make_engine() if make_engine else lambda shard: shard, make_network("cpu")
@@ -39,10 +39,7 @@ def committed(monkeypatch):
             names.append(receipt.name)
             yield from [receipt, receipt]
 
-    monkeypatch.setattr("jobs.score.job.stream_stages", stream_stages)
-    monkeypatch.setattr("jobs.score.job.has_outgrown", lambda _: lambda: False)
-    monkeypatch.setattr("jobs.execution.workers.Workers.start", lambda _: None)
-    monkeypatch.setattr("jobs.execution.workers.Workers.submit", staticmethod(here))
+    monkeypatch.setattr("jobs.execution.workers.Workers.stream", stream)
     monkeypatch.setattr("jobs.score.shards.ShardSizes.next", lambda *_: 5)
     monkeypatch.setattr("jobs.score.publishing.FILE_GAMES", 10)
     monkeypatch.setattr("jobs.files.inputs._BUNDLE_FILES", 1)

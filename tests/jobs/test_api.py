@@ -1,0 +1,98 @@
+"""The functions that `jobs` exports."""
+
+import gzip
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import jobs
+from jobs import CallError, JobError, RejectedGameWarning, open_scored, score_files, score_games
+from jobs.execution.ray_session import ray_session
+from tests.leagues import scored_folder
+from tests.support import SAMPLE, assert_same_scores, in_process, rated_pgn
+
+BAD_GAME = "1. e4 e5 2. Ke3 1-0\n\n"
+
+
+def test_rejected_games_are_told_of_at_the_callers_line():
+    with pytest.warns(RejectedGameWarning, match="game 2 .*Ke3") as told:
+        assert len(score_games(f"1. e4 *\n\n{BAD_GAME}", engine="quick")) == 1
+    assert told[0].filename == __file__
+    assert len(score_games("", engine="embedded")) == 0
+
+
+def test_any_number_of_engines_gives_the_same_rows():
+    one, three = (score_games(rated_pgn(12), engine="quick", engines=count) for count in (1, 3))
+    assert one.equals(three) and one["source_index"].to_pylist() == list(range(12))
+
+
+def test_files_folders_and_urls(tmp_path, bucket):
+    import fsspec
+
+    (tmp_path / "a.pgn.gz").write_bytes(gzip.compress((rated_pgn(3) + BAD_GAME).encode()))
+    fsspec.filesystem("s3").pipe_file(f"{bucket}/b.pgn", SAMPLE.read_bytes())
+    with pytest.warns(RejectedGameWarning, match=r"3 of .*a\.pgn\.gz"):
+        games = score_files([tmp_path, f"{bucket}/*.pgn"], engine="quick")
+    assert_same_scores(games, score_games(rated_pgn(3) + SAMPLE.read_text(), engine="quick"))
+    assert games["source"][-1].as_py() == f"{bucket}/b.pgn"
+
+
+def test_wrong_calls(tmp_path):
+    cut = gzip.compress(rated_pgn(30).encode())[:-500]
+    (tmp_path / "cut.gz").write_bytes(cut)
+    for call, error, said in [
+        (lambda: score_games(str(SAMPLE)), CallError, "use score_files"),
+        (lambda: score_games(SAMPLE), TypeError, "text or bytes"),
+        (lambda: score_games("1. e4 *", engine="fast"), CallError, "not one of"),
+        (lambda: score_games("1. e4 *", pool="fide"), CallError, "not one of"),
+        (lambda: score_games("1. e4 *", depth=9), TypeError, "depth"),
+        (lambda: score_games(cut, engine="quick"), JobError, "damaged"),
+        (lambda: score_files(tmp_path / "cut.gz", engine="off"), JobError, "damaged"),
+        (lambda: score_files(tmp_path / "missing"), CallError, "not found"),
+        (lambda: score_files(scored_folder(tmp_path / "a", "1. e4 *")), CallError, "open_scored"),
+        (lambda: open_scored(tmp_path), CallError, "not scored output"),
+        (
+            lambda: open_scored(scored_folder(tmp_path / "b", "1. e4 *", complete=False)),
+            CallError,
+            "unfinished",
+        ),
+    ]:
+        with pytest.raises(error, match=said):
+            call()
+
+
+@pytest.mark.parametrize("on_s3", [False, True])
+def test_opening_scored_output(tmp_path, bucket, on_s3):
+    (source := tmp_path / "a.pgn").write_text(rated_pgn(5))
+    out = f"{bucket}/out" if on_s3 else tmp_path / "out [1] %20"
+    in_process("score", source, "--out", out, "--engine", "off")
+    games, rejected, run = open_scored(out)
+    assert_same_scores(games.to_table(), score_games(rated_pgn(5), engine="off"))
+    assert games.to_table(["black"], pc.field("white") == "w3").to_pylist() == [{"black": "b3"}]
+    assert (rejected.count_rows(), run["counts"]["scored"]) == (0, 5)
+
+
+def test_the_users_own_dataset():
+    texts = [rated_pgn(3), BAD_GAME, None, SAMPLE.read_text()]
+    with ray_session(None):
+        import ray.data
+
+        def scored(table, *column, **options):
+            rows = jobs.score_dataset(ray.data.from_arrow(table), *column, **options)
+            batches = rows.iter_batches(batch_size=None, batch_format="pyarrow")
+            return pa.concat_tables(batches)
+
+        mine = {"pgn": texts, "source": list("abcd"), "embedded_evals": [1, 2, 3, 4]}
+        games = scored(pa.table(mine), engine="quick").sort_by("source")
+        assert games["embedded_evals"].to_pylist() == [1, 1, 1, 2, 3, *[4] * 6]
+        assert games["reason"].to_pylist()[2:5] == [None, "illegal_move", "no_moves"]
+        assert games["text"].drop_null().to_pylist() == [BAD_GAME.strip(), ""]
+        expected = score_games(texts[0] + texts[3], engine="quick").sort_by("game_id")
+        assert_same_scores(games.filter(games["reason"].is_null()).sort_by("game_id"), expected)
+
+        lichess = pa.table({"White": ["Ann"], "TimeControl": ["60+0"], "movetext": ["1. e4 e5"]})
+        (game,) = scored(lichess, "movetext", engine="off").to_pylist()
+        assert (game["White"], game["white"], game["time_class"]) == ("Ann", "Ann", "bullet")
+        with pytest.raises(Exception, match="rename them"):
+            scored(pa.table({"pgn": ["1. e4 *"], "result": ["mine"]}), engine="off")
