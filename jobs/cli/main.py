@@ -9,11 +9,8 @@ import typer
 
 from jobs.cli import games, models, people
 from jobs.errors import JobError
+from jobs.execution.collector import collect_rarely
 from jobs.views.terminal import say
-
-_OBJECTS_BETWEEN_COLLECTIONS = (
-    200_000  # at the usual 700, collecting is a fifth of the imports' time
-)
 
 app = typer.Typer(
     add_completion=False,
@@ -50,7 +47,7 @@ def plyscore(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_rarely()
     try:
         app()
     except JobError as error:

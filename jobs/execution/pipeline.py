@@ -76,7 +76,7 @@ def stream(
     )
     for make, pool in steps:
         actors = ray.data.ActorPoolStrategy(
-            min_size=1,
+            min_size=1 if pool.most else pool.size,  # a fixed pool would shrink and grow again
             initial_size=pool.size,
             max_size=max(pool.size, pool.most),
             max_tasks_in_flight_per_actor=2,

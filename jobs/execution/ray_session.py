@@ -11,6 +11,8 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -29,17 +31,23 @@ _SECONDS_BETWEEN_CALLS, _MOST_MISSES = 5, 4
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
 
 
+def _retries() -> dict[str, str]:
+    return {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
+
+
 def _private_environment(home: str) -> dict[str, str]:
     """Ray asks cloud metadata addresses where it is, unless HOME has a bootstrap file."""
     (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
     return {
         "HOME": home,
+        "PLYSCORE_HOME": str(Path.home()),
+        "RAY_preload_python_modules": "jobs.execution.private_worker,ray.data",
         "PYTHONUSERBASE": site.getuserbase(),
         "MIMALLOC_PURGE_DELAY": "2000",  # ms, or torch would return each batch's pages at once
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
-    }
+    } | _retries()
 
 
 @contextlib.contextmanager
@@ -55,19 +63,13 @@ def _silenced() -> Iterator[None]:
         os.close(stderr)
 
 
-def _start(address: str, variables: dict[str, str], **options: Any) -> None:
-    """The workers get `variables`, and no credentials."""
-    variables |= {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
+def _start(address: str, **options: Any) -> None:
     with _silenced():
         import ray  # it reads its environment when it is first imported
 
-        ray.init(
-            address,
-            runtime_env={"env_vars": variables},
-            log_to_driver=False,
-            logging_level=logging.CRITICAL,
-            **options,
-        )
+        with ThreadPoolExecutor(1) as meanwhile:  # starting is mostly waiting
+            meanwhile.submit(import_module, "ray.data")
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
 
 
 def _end_processes(spared: list[psutil.Process]) -> None:
@@ -94,7 +96,6 @@ def _local_ray() -> Iterator[None]:
         try:
             _start(
                 "local",
-                {"HOME": real_home},
                 include_dashboard=False,
                 _node_ip_address="127.0.0.1",
                 _temp_dir=home,
@@ -118,7 +119,7 @@ def _uninterrupted() -> Iterator[None]:
 @contextlib.contextmanager
 def _joined_ray(address: str) -> Iterator[None]:
     try:
-        _start(address, {})
+        _start(address, runtime_env={"env_vars": _retries()})  # and no credentials
     except Exception as error:
         raise CallError(f"cannot join Ray at {address}: check --address ({error})") from None
     import ray

@@ -4,21 +4,28 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.commands import default, engine, files, paper, scale
+from tests.bench.doors import doors
 from tests.bench.engine import agreement
 from tests.bench.fair_play import cheats
+from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.network import network
 from tests.bench.reading import formats, reader
+from tests.bench.scale import scale
+from tests.bench.shapes import shapes
+from tests.bench.small import small
+from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
-_ALL = reader, formats, files, paper, default, network, library, engine, agreement, scale, cheats
+_ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
+_ALL += [agreement, scale, cheats]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():
     sys.exit(f"The benchmarks need the games and the plain loop in {SHARED}")
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"{unknown.pop()} is not one of {', '.join(BENCHMARKS)}")
+keep_to_loopback()
 for name in sys.argv[1:] or BENCHMARKS:
     with tempfile.TemporaryDirectory() as folder:
         for line in BENCHMARKS[name](Path(folder)):

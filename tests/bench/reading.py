@@ -31,7 +31,10 @@ def _games_a_second(path):
 
 
 def reader(folder):
-    ours, text = _games_a_second(pgn_file(folder, 30_000)), "".join(clocked_games(1000))
+    ours, text = (
+        _games_a_second(pgn_file(folder, clocked_games(30_000))),
+        "".join(clocked_games(1000)),
+    )
     theirs = 1000 / min(_seconds(lambda: oracle_games(text)) for _ in range(3))
     yield f"reader: {ours:,.0f} games/s, python-chess {theirs:,.0f}: {ours / theirs:.1f} times"
 
@@ -56,7 +59,7 @@ def formats(folder):
     tags = [dict(game["tags"]) | {"movetext": game["text"].partition("\n\n")[2]} for game in games]
     pq.write_table(pa.Table.from_pylist(tags * 20), table := io.BytesIO())
     files = {
-        "PGN": "".join(clocked_games(1000) * 20).encode(),
+        "PGN": "".join(clocked_games(1000)).encode() * 20,
         "Lichess NDJSON": "".join(
             json.dumps(_lichess_record(game)) + "\n" for game in games
         ).encode()

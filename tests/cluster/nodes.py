@@ -5,7 +5,6 @@ import json
 import os
 import re
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,11 +12,9 @@ from pathlib import Path
 
 import psutil
 
+from tests.servers import free_port
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+_ROOT = Path(__file__).parents[2]
 
 
 class Nodes:
@@ -64,7 +61,9 @@ def cluster(dashboard=False):
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, __file__], env=environment, **pipes) as keeper:
+        with subprocess.Popen(
+            [sys.executable, "-m", __name__], env=environment, cwd=_ROOT, **pipes
+        ) as keeper:
             try:
                 yield Nodes(keeper, environment, free_port() if dashboard else 0)
             finally:

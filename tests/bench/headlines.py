@@ -1,0 +1,38 @@
+"""The whole `score` command, start-up included, against the plain loop."""
+
+import json
+import subprocess
+import sys
+
+from tests.bench.data import clocked_games, pgn_file
+from tests.bench.timing import plyscore_seconds
+from tests.support import SHARED
+
+
+def _plain_loop(job, path, games):
+    command = [sys.executable, SHARED / "bench" / "plain_loop.py", job, path, "--games", str(games)]
+    return json.loads(subprocess.check_output(command))["games_per_s"]
+
+
+def _against_the_loop(folder, name, games, job, games_of_the_loop, *options):
+    path, out = pgn_file(folder, clocked_games(games)), folder / "out"
+    theirs = _plain_loop(job, path, games_of_the_loop)
+    ours = games / plyscore_seconds("score", path, "--out", out, *options)
+    ratio = f"plain loop {theirs:,.2f}: {ours / theirs:.1f} times"
+    yield f"{name}, {games:,} games: {ours:,.2f} games/s, {ratio}"
+    stages = json.loads((out / "run.json").read_text())["stage_seconds"]
+    rates = (f"{stage} {games / spent:,.1f}" for stage, spent in stages.items() if spent > 0.1)
+    yield f"  games/s of one worker: {', '.join(rates)}"
+
+
+def default(folder):
+    return _against_the_loop(folder, "default", 200_000, "rating", 2_000, "--engine", "off")
+
+
+def paper(folder):
+    options = "--engine", "off", "--model", "paper"
+    return _against_the_loop(folder, "paper", 30_000, "rating", 2_000, *options)
+
+
+def engine(folder):
+    return _against_the_loop(folder, "standard", 400, "engine", 400)
