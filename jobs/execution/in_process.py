@@ -1,8 +1,7 @@
 """Running stages in this process, for work that Ray's start would outlast."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
+from collections.abc import Generator, Iterable
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -33,10 +32,3 @@ def stream_here(
     with ThreadPool(engines or min(_CPUS, _MOST_ENGINES)) as threads:
         analysed = threads.imap(analyse, pieces)  # which goes on while torch is imported
         yield from map(stages.make_network(device_here(device)), analysed)
-
-
-def submit_here(function: Callable[[], None]) -> Future[None]:
-    function()
-    done = Future[None]()
-    done.set_result(None)
-    return done

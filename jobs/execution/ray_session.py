@@ -1,26 +1,21 @@
-"""Starting a private Ray for one command, or joining a cluster."""
+"""Ray for one command: a private one or a cluster, kept quiet, with its failures as one line."""
 
 import contextlib
 import logging
 import os
-import secrets
 import signal
-import site
 import socket
-import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import psutil
-
 from jobs.errors import CallError, JobError
 from jobs.execution.layout import device_here
+from jobs.execution.private_ray import private_ray
 from jobs.files.storage import PATIENT_RETRIES
 from jobs.views.terminal import say
 
@@ -28,26 +23,10 @@ _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
 STALL_MINUTES = 30
 _SECONDS_BETWEEN_CALLS, _MOST_MISSES = 5, 4
-_LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
 
 
 def _retries() -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
-
-
-def _private_environment(home: str) -> dict[str, str]:
-    """Ray asks cloud metadata addresses where it is, unless HOME has a bootstrap file."""
-    (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-    return {
-        "HOME": home,
-        "PLYSCORE_HOME": str(Path.home()),
-        "RAY_preload_python_modules": "jobs.execution.private_worker,ray.data",
-        "PYTHONUSERBASE": site.getuserbase(),
-        "MIMALLOC_PURGE_DELAY": "2000",  # ms, or torch would return each batch's pages at once
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
-    } | _retries()
 
 
 @contextlib.contextmanager
@@ -70,50 +49,6 @@ def _start(address: str, **options: Any) -> None:
         with ThreadPoolExecutor(1) as meanwhile:  # starting is mostly waiting
             meanwhile.submit(import_module, "ray.data")
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
-
-
-def _end_processes(spared: list[psutil.Process]) -> None:
-    """Ray's own shutdown does not wait for workers, and can leave a busy one's engine behind."""
-    import ray
-
-    ours = [child for child in psutil.Process().children(recursive=True) if child not in spared]
-    ray.shutdown()
-    for process in ours:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(ours, timeout=0.2)
-
-
-@contextlib.contextmanager
-def _local_ray() -> Iterator[None]:
-    parent = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
-    parent = parent if len(parent) <= _LONGEST_TEMP_PATH else "/tmp"
-    real_home, spared = str(Path.home()), psutil.Process().children(recursive=True)
-    with (
-        tempfile.TemporaryDirectory(prefix="ply", dir=parent, ignore_cleanup_errors=True) as home,
-        patch.dict(os.environ, _private_environment(home)),
-    ):
-        try:
-            _start(
-                "local",
-                include_dashboard=False,
-                _node_ip_address="127.0.0.1",
-                _temp_dir=home,
-            )
-            os.environ["HOME"] = real_home
-            yield
-        finally:
-            with _uninterrupted():
-                _end_processes(spared)
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 @contextlib.contextmanager
@@ -182,8 +117,12 @@ def check_device(device: str, address: str | None) -> None:
 @contextlib.contextmanager
 def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> Iterator[None]:
     """A failure inside Ray comes out as a JobError."""
-    running = _local_ray() if is_local(address) else _joined_ray(str(address))
-    with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, _QUIET), running:
+    running = private_ray(_start) if is_local(address) else _joined_ray(str(address))
+    with (
+        warnings.catch_warnings(action="ignore"),
+        patch.dict(os.environ, _QUIET | _retries()),
+        running,
+    ):
         import ray
         from ray.data.exceptions import ExecutionTimeoutError
         from ray.exceptions import RayError

@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from jobs.execution.in_process import stream_here, submit_here
+from jobs.execution.in_process import stream_here
 from jobs.execution.layout import Node, Pool, Stages, Step, Work, lay_out
 from jobs.execution.nodes import has_outgrown, live_nodes
 from jobs.execution.ray_session import STALL_MINUTES, is_local, ray_session
@@ -37,6 +37,8 @@ class Workers(contextlib.ExitStack):
     def __init__(self, address: str | None, stall_minutes: float = STALL_MINUTES) -> None:
         super().__init__()
         self._address, self._stall_minutes, self._has_ray = address, stall_minutes, False
+        self._threads = ThreadPoolExecutor()
+        self.callback(self._threads.shutdown, cancel_futures=True)
 
     def _takes_ray(self, is_small: bool) -> bool:
         compile_once()
@@ -74,9 +76,9 @@ class Workers(contextlib.ExitStack):
         return (lambda: False) if is_local(self._address) else has_outgrown(work.uses_engine)
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
-        """Beside a pipeline that has reserved every CPU."""
-        if not self._has_ray:
-            return submit_here(function)
+        """Beside a pipeline that has every CPU. A thread is quicker to start than a task."""
+        if is_local(self._address) or not self._has_ray:
+            return self._threads.submit(function)
         import ray
 
         call = ray.remote(num_cpus=0, max_retries=20, scheduling_strategy="SPREAD")(_call)

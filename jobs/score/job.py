@@ -49,9 +49,8 @@ class ScoreJob:
             games = 0
             for files in batches:
                 self._open_batch(record, ledger, files)
-                games += self._score(
-                    plan_units(files), Publisher(self.output, record, lease), record, workers
-                )
+                publisher = Publisher(self.output, record, lease, workers.submit)
+                games += self._score(plan_units(files), publisher, record, workers)
                 self._close_batch(record, files)
             record.complete = not record.damaged_files
             record.counts.skipped_files = inputs.skipped + record.progress.files_without_games
@@ -89,7 +88,7 @@ class ScoreJob:
         with progress("games", earlier) as show:
             for receipt in filter(publisher.add, self._receipts(units, publisher, workers)):
                 tally.add(receipt)
-                publisher.advance(workers.submit)
+                publisher.advance()
                 show(tally.games, tally.expected_games())
                 if receipt.lacked_cuda and not has_warned:
                     say(

@@ -10,7 +10,6 @@ from concurrent.futures import Future
 from functools import partial
 
 from jobs.errors import JobError
-from jobs.execution.in_process import submit_here
 from jobs.files.inputs import Unit
 from jobs.files.lease import Lease
 from jobs.files.parquet import write_tables
@@ -43,8 +42,8 @@ def _write_parts(
 class Publisher:
     """Of one batch. It keeps `record`, and run.json, up to date with what is published."""
 
-    def __init__(self, output: Output, record: Record, lease: Lease) -> None:
-        self._output, self._record, self._lease = output, record, lease
+    def __init__(self, output: Output, record: Record, lease: Lease, submit: Submit) -> None:
+        self._output, self._record, self._lease, self._submit = output, record, lease, submit
         progress = record.progress
         self.checkpoints = Checkpoints(output.root, progress.run_id, progress.batch)
         self._next, self._parts = (progress.unit, progress.shard), dict(progress.parts)
@@ -74,38 +73,34 @@ class Publisher:
         whole = {last.unit for last in lasts if done[last.unit].total == last.number + 1}
         return [(unit, done[unit.number]) for unit in units[first:] if unit.number not in whole]
 
-    def advance(self, submit: Submit) -> None:
+    def advance(self) -> None:
         """Start the files that are full, and record those that are written."""
         while self._in_order:
             self._filling.append(receipt := self._in_order.popleft())
             self._games, self._size = self._games + receipt.games, self._size + receipt.size
             if self._games >= FILE_GAMES or self._size >= _FILE_BYTES:
-                self._start(submit)
+                self._start()
         while self._under_way and (
             self._under_way[0][0].done() or len(self._under_way) > _MOST_FILES_UNDER_WAY
         ):
             self._settle()
 
     def finish(self) -> None:
-        self.advance(submit_here)
-        self._start(submit_here)
+        self.advance()
+        self._start()
         while self._under_way:
             self._settle()
         self.checkpoints.folder.remove_if_empty()
 
-    def _start(self, submit: Submit) -> None:
+    def _start(self) -> None:
         receipts, parts = self._filling, {}
         self._filling, self._games, self._size = [], 0, 0
         for dataset in DATASETS:
             if self.checkpoints.files_of(receipts, dataset):
                 parts[dataset] = self._output.part(dataset, self._parts[dataset])
                 self._parts[dataset] += 1
-        self._under_way.append(
-            (
-                submit(partial(_write_parts, self.checkpoints, receipts, parts, self._lease)),
-                receipts,
-            )
-        )
+        write = partial(_write_parts, self.checkpoints, receipts, parts, self._lease)
+        self._under_way.append((self._submit(write), receipts))
 
     def _settle(self) -> None:
         written, receipts = self._under_way.popleft()
