@@ -1,5 +1,6 @@
 """A stream of PGN becomes one entry for each game, in bounded memory."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -40,8 +41,9 @@ def _recode(match: re.Match[bytes]) -> bytes:
 
 def _to_utf8(lines: bytes | bytearray) -> bytes:
     """Line by line, since a file made with `cat` can hold several encodings."""
-    if lines.isascii():
-        return bytes(lines)
+    with contextlib.suppress(UnicodeDecodeError):  # most blocks need nothing
+        if lines.isascii() or "\ufeff" not in lines.decode():
+            return bytes(lines)
     each = bytes(lines).splitlines(keepends=True)
     recode = partial(_NON_ASCII_TO_LINE_END.sub, _recode)
     return b"".join([line if line.isascii() else recode(line) for line in each])

@@ -13,7 +13,7 @@ from games.commands import NOTE_FIELDS
 from games.faults import MAX_PLIES, Fault
 from games.jit import Array, kernel
 from games.mainline import PLY, REPORT_FIELDS, STATUS, WORD_START, WORD_STOP, Scratch
-from games.start import Start, compiled_board, read_start
+from games.start import Start, read_start
 from games.tags import Tags
 
 _FAULTS = {
@@ -90,7 +90,7 @@ def _starts(tags: Tags) -> tuple[list[Start], Array]:
 
 def read_moves(texts: pa.Array, tags: Tags, known_faults: dict[int, Fault]) -> Moves:
     starts, places = _starts(tags)
-    boards = np.stack([compiled_board(start.fen, start.chess960) for start in starts])[places]
+    boards = np.stack([start.board for start in starts])[places]
     fens = pa.array([start.fen for start in starts], pa.string()).take(places)
     unplayable = np.flatnonzero(np.array([bool(start.fault) for start in starts])[places])
     faults = {int(game): fault for game in unplayable if (fault := starts[places[game]].fault)}

@@ -10,10 +10,12 @@ import numpy as np
 from games.board import NO_SQUARE
 from games.faults import Fault
 from games.jit import Array
+from games.replay import USUAL_START
 
 _STANDARD = {"", "standard", "standardchess", "chess", "normal", "classic", "classical", "orthodox"}
 _SET_UP = {"fromposition", "setup", "odds", "oddschess"}
 _CHESS960 = re.compile(r"(chess|schach)?960|fisc?herr?andom(chess)?(960)?|frc|wildfr|freestyle")
+_USUAL = chess.Board()
 _STALE = chess.STATUS_INVALID_CASTLING_RIGHTS | chess.STATUS_INVALID_EP_SQUARE
 
 
@@ -21,6 +23,7 @@ class Start(NamedTuple):
     fen: str | None = None  # None for the usual position under the usual rules
     chess960: bool = False
     fault: Fault | None = None
+    board: Array = USUAL_START
 
 
 @lru_cache(maxsize=4096)
@@ -36,9 +39,9 @@ def read_start(variant: str | None, fen: str | None) -> Start:
         board = _possible_board(fen or chess.STARTING_FEN, chess960)
     except ValueError as error:
         return Start(fault=Fault("bad_position", f"FEN {fen!r}: {error}"))
-    if not board.chess960 and board.epd() == chess.Board().epd():
+    if not board.chess960 and board.occupied == _USUAL.occupied and board.epd() == _USUAL.epd():
         return Start()
-    return Start(board.fen(), board.chess960)
+    return Start(board.fen(), board.chess960, None, _compiled(board))
 
 
 def _possible_board(fen: str, chess960: bool) -> chess.Board:
@@ -46,9 +49,10 @@ def _possible_board(fen: str, chess960: bool) -> chess.Board:
     rights = "".join(fen.split()[2:3])
     names_rook_files = bool(re.search("[a-hA-H]", rights)) and board.has_chess960_castling_rights()
     shuffled = board.chess960_pos() is not None and board.has_chess960_castling_rights()
-    if not (chess960 or names_rook_files or shuffled):
-        board = chess.Board(fen)
-    if board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_legal_en_passant():
+    board.chess960 = chess960 or names_rook_files or shuffled
+    if board.ep_square is not None and (
+        board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_legal_en_passant()
+    ):
         board.ep_square = None
     if faults := board.status() & ~_STALE:
         raise ValueError(str(chess.Status(faults).name).lower().replace("_", " "))
@@ -58,9 +62,12 @@ def _possible_board(fen: str, chess960: bool) -> chess.Board:
 @lru_cache(maxsize=4096)
 def compiled_board(fen: str | None, chess960: bool) -> Array:
     """The position in the layout of `games.board`."""
-    board = chess.Board(fen or chess.STARTING_FEN, chess960=chess960)
+    return _compiled(chess.Board(fen or chess.STARTING_FEN, chess960=chess960))
+
+
+def _compiled(board: chess.Board) -> Array:
     fields = [board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings]
     fields += [board.occupied_co[chess.WHITE], board.occupied_co[chess.BLACK]]
     fields += [int(board.turn == chess.BLACK), board.clean_castling_rights()]
-    fields += [board.ep_square or NO_SQUARE % 2**64, int(chess960)]
+    fields += [board.ep_square or NO_SQUARE % 2**64, int(board.chess960)]
     return np.array(fields, np.uint64).view(np.int64)

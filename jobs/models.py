@@ -28,13 +28,13 @@ def find_model(given: str, flag: str = "--model") -> tuple[str, ModelFile]:
         raise CallError(str(error)) from None
 
 
-def choose_model(given: str, for_puzzles: bool = False) -> ModelFile:
+def choose_model(given: str, for_puzzles: bool = False) -> tuple[str, ModelFile]:
     kind, file = find_model(given)
     if for_puzzles != (kind == PUZZLES):
         raise CallError(
             f"--model {file.name} does not rate {'puzzles' if for_puzzles else 'games'}"
         )
-    return file
+    return kind, file
 
 
 def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | None]:

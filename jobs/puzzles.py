@@ -52,7 +52,7 @@ def rate_puzzles(
 def write_puzzle_ratings(
     arguments: Sequence[str], out: Location, model: str, device: str, address: str | None
 ) -> None:
-    weights = choose_model(model, for_puzzles=True)
+    _, weights = choose_model(model, for_puzzles=True)
     with explained(f"write to {out}"):
         earlier = (out / _RATED).info() and parquet_table((out / _RATED).read())
         if isinstance(earlier, pa.Table) and earlier.column_names != ["puzzle_id", "rating"]:

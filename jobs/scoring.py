@@ -18,6 +18,7 @@ class Scoring:
     budget: Budget | None
     stockfish: str | None  # as the user named it; each worker finds its own
     setting: Setting
+    model_kind: str
     model: ModelFile
     calibration: Calibration
     has_scores: bool = False  # the games bring them from an earlier run
@@ -45,12 +46,12 @@ class Scoring:
                 raise CallError(str(error)) from None
             stockfish = stockfish and found
         setting = Setting(name=name, **(budget._asdict() if budget else {}))
-        chosen = choose_model(model), Calibration.choose(calibration, setting)
+        chosen = *choose_model(model), Calibration.choose(calibration, setting)
         return cls(engine, budget, stockfish, setting, *chosen)
 
     @classmethod
     def reusing(cls, engine: str, setting: Setting, model: str, calibration: str) -> "Scoring":
-        chosen = choose_model(model), Calibration.choose(calibration, setting)
+        chosen = *choose_model(model), Calibration.choose(calibration, setting)
         return cls(engine, None, None, setting, *chosen, has_scores=True)
 
     @property

@@ -42,7 +42,7 @@ def score_dataset(
     scoring, device, pool = Choices.of(**options)
     raters = lay_out(live_nodes(), device, Work(1, 1 << 60, bool(scoring.budget))).raters
     games = dataset.map_batches(partial(_parse, column, pool), **WHOLE_BLOCKS)
-    games = games.repartition(target_num_rows_per_block=ShardSizes.of(scoring.budget, 1).piece)
+    games = games.repartition(target_num_rows_per_block=ShardSizes.of(scoring).piece)
     games = games.map_batches(_Kept("quality", partial(QualityStage, scoring)), **WHOLE_BLOCKS)
     rate = partial(RatingStage, scoring, raters.device)
     if raters.gpus:
@@ -53,7 +53,7 @@ def score_dataset(
             compute=actors,
             num_cpus=0,
             num_gpus=raters.gpus,
-            batch_size=ShardSizes.of(None, 1).most,
+            batch_size=ShardSizes.of(scoring).most,
             batch_format="pyarrow",
         )
     else:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from games.names import POOLS
 from games.time_control import TIME_CLASSES
+from jobs.errors import CallError
 from jobs.execution.layout import DEVICES
 from ratingnet.catalogue import GAME_MODELS, PUZZLES
 from strength.budgets import ENGINE_SETTINGS
@@ -34,6 +35,23 @@ def present(paths: str | list[str]) -> str | list[str]:
     return paths
 
 
+def _runnable(stockfish: str | None) -> str | None:
+    from strength.engine import EngineError, find_stockfish
+
+    try:
+        return stockfish and find_stockfish(stockfish)
+    except EngineError as error:
+        raise CallError(str(error)) from None
+
+
+def _shipped_or_present(model: str) -> str:
+    from jobs.files.storage import Location, check_chosen_file
+
+    if model not in (names := (*GAME_MODELS, PUZZLES)) and Location.of(model).is_local:
+        check_chosen_file("--model", Location.of(model), names)
+    return model
+
+
 Inputs = Annotated[
     list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.", callback=present)
 ]
@@ -43,9 +61,17 @@ Engine = Annotated[
 ]
 Nodes = Annotated[int | None, Option(help="Nodes a position, in place of the setting's own.")]
 Stockfish = Annotated[
-    str | None, Option(metavar="PATH", help="Else STOCKFISH_PATH, PATH, /usr/games.")
+    str | None,
+    Option(metavar="PATH", help="Else STOCKFISH_PATH, PATH, /usr/games.", callback=_runnable),
 ]
-Model = Annotated[str, Option(metavar="NAME|PATH", help="default, paper, paper-noclock or a file.")]
+Model = Annotated[
+    str,
+    Option(
+        metavar="NAME|PATH",
+        help="default, paper, paper-noclock or a file.",
+        callback=_shipped_or_present,
+    ),
+]
 Device = Annotated[DeviceName, Option(help="auto takes a GPU where there is one.")]
 Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Else Ray starts here.")]
 Overwrite = Annotated[

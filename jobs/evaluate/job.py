@@ -33,7 +33,7 @@ def _read_rated(scoring: Scoring, keeps_scores: bool, piece: Piece) -> Iterator[
     for games in map(rated_human_games, read_piece(piece)):
         if not scoring.budget and not (keeps_scores and isinstance(piece, ScoredFile)):
             games = QualityStage(scoring)(games)
-        yield from in_pieces(games, ShardSizes.of(scoring.budget, 1).piece)
+        yield from in_pieces(games, ShardSizes.of(scoring).piece)
 
 
 class _Judge:

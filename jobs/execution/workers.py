@@ -17,7 +17,7 @@ from jobs.warm_up import compile_once
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
 # The most that is done without Ray, whose start would take longer than the work.
-_SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 64 << 10
+_SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 128 << 10
 
 
 def _on_ray(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:

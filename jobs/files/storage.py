@@ -77,7 +77,9 @@ class Location:
     def resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
-        return fsspec.url_to_fs(self.url, use_listings_cache=False)
+        # Else s3fs asks for each file's size before it reads it, to see if it could do so in parts.
+        one_request = {"max_concurrency": 1} if self.protocol in ("s3", "s3a") else {}
+        return fsspec.url_to_fs(self.url, use_listings_cache=False, **one_request)
 
     def info(self) -> Info | None:
         system, path = self.resolved()

@@ -99,26 +99,26 @@ class ScoreJob:
             publisher.finish()
         return tally.games - earlier
 
+    def _cutter(self, units_left: int) -> ShardCutter:
+        sizes = ShardSizes.of(self.scoring, units_left)
+        return ShardCutter(sizes, self.filters, self.pool, keeps_text=bool(self.scoring.budget))
+
     def _receipts(
         self, units: list[Unit], publisher: Publisher, workers: Workers
     ) -> Iterator[Receipt]:
         """The pools are laid out again whenever the cluster has outgrown them."""
         budget = self.scoring.budget
-        cutter = ShardCutter(
-            ShardSizes.of(budget, len(units)), self.filters, self.pool, bool(budget)
-        )
         stages = Stages(
-            partial(cut, cutter),
+            cut,
             partial(Analyse, self.scoring) if budget else None,
             partial(RateAndCommit, self.scoring, publisher.checkpoints),
         )
         while left := publisher.unfinished(units):
             size = sum(unit.size for unit, _ in left)
             work = Work(len(left), size, bool(budget), bool(self.filters))
-            receipts, outgrown = (
-                workers.stream(left, work, stages, self.device),
-                workers.growth(work),
-            )
+            items = [(self._cutter(len(units) - unit.number), unit, done) for unit, done in left]
+            receipts = workers.stream(items, work, stages, self.device)
+            outgrown = workers.growth(work)
             with contextlib.closing(receipts):
                 for receipt in receipts:
                     yield receipt

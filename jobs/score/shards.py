@@ -13,7 +13,8 @@ from games.rejections import without_needless_text
 from jobs.files.inputs import Unit
 from jobs.files.reading import UnitReader
 from jobs.score.filters import Filters
-from strength.budgets import Budget
+from jobs.scoring import Scoring
+from ratingnet.catalogue import DEFAULT
 
 _NODES_PER_SHARD = 400_000  # for each position: about two minutes of one core
 _MOST_HELD_BYTES, _MOST_READ_WITHOUT_A_SHARD = 256 << 20, 1_000_000
@@ -72,19 +73,20 @@ class Shard(NamedTuple):
 
 
 class ShardSizes(NamedTuple):
-    """Shards shrink towards the end of a unit, so that the workers finish together."""
+    """Shards shrink towards the end of the input, so that the workers finish together."""
 
     least: int
     most: int
     spread: int  # a shard takes this fraction of what is left
 
     @classmethod
-    def of(cls, budget: Budget | None, units: int) -> "ShardSizes":
+    def of(cls, scoring: Scoring, units_left: int = 1) -> "ShardSizes":
         """Never by the cluster's size: a run can be continued on another."""
-        if not budget:
-            return cls(1024, 8192, math.ceil(4 / units))
-        most = math.ceil(_NODES_PER_SHARD / max(budget.nodes, 500))
-        return cls(math.ceil(most / 64), most, math.ceil(16 / units))
+        if not scoring.budget:
+            most = 8192 if scoring.model_kind == DEFAULT else 1024  # two seconds of one core
+            return cls(most // 8, most, math.ceil(4 / units_left))
+        most = math.ceil(_NODES_PER_SHARD / max(scoring.budget.nodes, 500))
+        return cls(math.ceil(most / 64), most, math.ceil(16 / units_left))
 
     @property
     def piece(self) -> int:

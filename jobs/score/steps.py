@@ -9,8 +9,9 @@ from jobs.scoring import Scoring
 from jobs.stages import QualityStage, RatingStage
 
 
-def cut(cutter: ShardCutter, work: tuple[Unit, Done]) -> Iterator[Shard]:
-    return cutter.cut(*work)
+def cut(work: tuple[ShardCutter, Unit, Done]) -> Iterator[Shard]:
+    cutter, unit, done = work
+    return cutter.cut(unit, done)
 
 
 class Analyse:
