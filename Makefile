@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-COMPILED := .venv/compiled
 PACKAGES := games ratingnet strength jobs
 
-.PHONY: setup stockfish demo test lint bench
+.PHONY: setup stockfish demo test lint bench check-install lock
 
-setup: stockfish $(COMPILED)
+setup: stockfish $(INSTALLED)
+	@$(BIN)/python -m compileall -q $(PACKAGES)
+	@$(BIN)/python -m jobs.warm_up
 
 demo: setup
 	$(BIN)/plyscore score docs/sample.pgn --out demo-output --overwrite
@@ -23,16 +24,17 @@ lint: $(INSTALLED)
 bench: setup
 	$(BIN)/python -m tests.bench $(ONLY)
 
+check-install: stockfish
+	PYTHON=$(PYTHON) sh .ci/check-install
+
+lock: $(INSTALLED)
+	echo '# What `make`, CI and the image install, from `make lock`. pyproject.toml has the ranges.' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+[a-z0-9]*$$//' >> constraints.txt
+
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
-	touch $@
-
-# numba does not notice a change to a kernel that a cached one calls.
-$(COMPILED): $(INSTALLED) $(shell grep -rl 'kernel' --include='*.py' $(PACKAGES))
-	find $(PACKAGES) -name '*.nb[ic]' -delete
-	$(BIN)/python -m jobs.warm_up
 	touch $@
 
 stockfish:

@@ -20,3 +20,7 @@ CUT_OFF = Fault("cut_off", "the file is damaged before the end of this game")
 
 class DamagedFileError(Exception):
     """A file is cut off or corrupt, so that the rest of it cannot be read."""
+
+
+class NoCacheError(Exception):
+    """There is nowhere to keep compiled code."""

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numpy.typing import NDArray
 
+from games.faults import NoCacheError
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,7 +18,13 @@ def kernel(function: Function, **options: Any) -> Function:
     That turns off numba's reference counting, which costs more than a small function's work.
     """
     options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError as error:
+        raise NoCacheError(
+            "neither the installation nor HOME can be written: set NUMBA_CACHE_DIR to a folder "
+            "for compiled code"
+        ) from error
 
 
 def inline_kernel(function: Function) -> Function:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import re
-import select
+import selectors
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -97,6 +97,8 @@ class Engine(Stockfish):  # type: ignore[misc]
             super().__init__(path, parameters={"MultiPV": lines})
         except (StockfishException, OSError) as error:
             raise EngineError(f"Stockfish does not start: {error}") from None
+        self._answers = selectors.DefaultSelector()
+        self._answers.register(self._stockfish.stdout, selectors.EVENT_READ)
 
     def new_game(self, chess960: bool) -> None:
         """Forget everything, so that no game's scores depend on the one before."""
@@ -120,10 +122,8 @@ class Engine(Stockfish):  # type: ignore[misc]
         assert process.stdin and process.stdout
         with contextlib.suppress(BrokenPipeError):
             os.write(process.stdin.fileno(), commands.encode())
-        answers = select.poll()
-        answers.register(process.stdout, select.POLLIN)
         while not (output.endswith(b"\n") and last_word in output[-64:]):
-            if not answers.poll(1000 * seconds):
+            if not self._answers.select(seconds):
                 raise EngineError(f"Stockfish was silent for {seconds:.0f} s")
             if not (more := os.read(process.stdout.fileno(), 1 << 16)):
                 raise EngineError(f"Stockfish stopped with status {process.wait()}")

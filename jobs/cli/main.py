@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from games.faults import NoCacheError
 from jobs.cli import games, models, people
 from jobs.errors import JobError
 from jobs.execution.collector import collect_rarely
@@ -50,8 +51,8 @@ def main() -> None:
     collect_rarely()
     try:
         app()
-    except JobError as error:
+    except (JobError, NoCacheError) as error:
         say(f"error: {error}", stderr=True)
-        sys.exit(error.exit_status)
+        sys.exit(getattr(error, "exit_status", 1))
     finally:
         gc.freeze()  # or the exit would spend half a second looking for garbage

@@ -8,6 +8,7 @@ import time
 
 import duckdb
 import fsspec
+import numba
 import pandas as pd
 import psutil
 import pyarrow.parquet as pq
@@ -100,7 +101,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         os.killpg(job.pid, signal.SIGINT)
         assert job.wait(60) == 130
         assert b"Traceback" not in job.stderr.read()
-    assert len(engines) >= min(len(psutil.Process().cpu_affinity()), 2)  # one file fans out
+    assert len(engines) >= min(numba.config.NUMBA_DEFAULT_NUM_THREADS, 2)  # one file fans out
     assert not list(filter(is_running, processes))
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in seen} <= {"127.0.0.1", "::1"}
     assert not json.loads((out / "run.json").read_text())["complete"]
