@@ -42,5 +42,7 @@ WORKDIR /home/ray
 # With its reports off, Ray still reports that once, unless the address leads nowhere.
 ENV HOME=/home/ray NUMBA_CACHE_DIR=/home/ray/.cache/numba RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9
+# Ray would end a reader that waits a second for the actors, and a new one costs two.
+ENV RAY_idle_worker_killing_time_threshold_ms=30000
 # A node with another kind of processor compiles again, once.
 RUN python -m jobs.warm_up

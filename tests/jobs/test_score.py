@@ -24,6 +24,7 @@ from tests.support import (
     rated_pgn,
 )
 
+ON_RAY = "--address", "local"
 BAD_GAME = '[White "Bad"]\n\n1. e4 e5 2. Ke3 1-0\n\n'
 
 
@@ -33,7 +34,7 @@ def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
     s3.pipe_file(f"{bucket}/in/b.PGN", SAMPLE.read_bytes())
     s3.pipe_file(f"{bucket}/in/sha256sums.txt", b"0123abcd  b.PGN\n")
     s3.pipe_file(f"{bucket}/in/README.md", b"1. e4 e5 *")
-    done = plyscore("score", f"{bucket}/in", "--out", f"{bucket}/out")
+    done = plyscore("score", f"{bucket}/in", "--out", f"{bucket}/out", *ON_RAY)
     assert done.stderr == ""
     assert "illegal_move 1" in done.stdout
     assert "Morphy, Paul" in done.stdout
@@ -89,6 +90,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         "quick",
         "--nodes",
         "2500",
+        *ON_RAY,
     ]
     with as_in_a_terminal(*arguments) as job:
         processes, seen = set(), set()
