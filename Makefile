@@ -13,7 +13,7 @@ demo: setup
 	$(BIN)/plyscore score docs/sample.pgn --out demo-output --overwrite
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

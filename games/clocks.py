@@ -149,7 +149,7 @@ def read_times(tags: Tags, pool: pa.Array, result: pa.Array, moves: Moves) -> Ti
     facts += [lichess, chesscom, tags.matches(r"arena|^(rated|casual) .*tournament", "Event")]
     facts += [moves.ended_by_move, mask_of(pc.equal(result, "1/2-1/2"))]
     berserk = np.zeros(len(places), bool)
-    stages, turns = _stage_table(controls)[places], moves.starts[:, TURN]
+    stages, turns = _stage_table(controls)[places], moves.starts[:, TURN].copy()
     _all_times(clocks, moves.offsets, stages, turns, np.stack(facts, axis=1), spent, berserk)
 
     # In daily games %clk is not time left.

@@ -15,7 +15,8 @@ import psutil
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
 # Ray has no option to leave these out. They serve a dashboard, an autoscaler and a gentle stop,
 # and cost each command three seconds. A Ray that renames them is only slower.
-_NEEDLESS_STEPS = ("start_api_server", "start_monitor", "start_log_monitor", "kill_all_processes")
+_NEEDLESS_STEPS = ("start_monitor", "start_log_monitor", "kill_all_processes")
+_NEEDLESS_BUT_TO_TRAIN = ("start_api_server",)  # Ray Train waits for its address
 
 
 def _environment(home: str) -> dict[str, str]:
@@ -60,12 +61,13 @@ def _end_processes(spared: list[psutil.Process]) -> None:
 
 
 @contextlib.contextmanager
-def private_ray(start: Callable[..., None]) -> Iterator[None]:
+def private_ray(start: Callable[..., None], trains: bool) -> Iterator[None]:
     """`start` takes the arguments of ray.init."""
     parent = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
     parent = parent if len(parent) <= _LONGEST_TEMP_PATH else "/tmp"
     real_home, spared = str(Path.home()), psutil.Process().children(recursive=True)
-    nothing = dict.fromkeys(_NEEDLESS_STEPS, lambda *_, **__: None)
+    skipped = _NEEDLESS_STEPS if trains else _NEEDLESS_STEPS + _NEEDLESS_BUT_TO_TRAIN
+    nothing = dict.fromkeys(skipped, lambda *_, **__: None)
     with (
         tempfile.TemporaryDirectory(prefix="ply", dir=parent, ignore_cleanup_errors=True) as home,
         patch.dict(os.environ, _environment(home)),

@@ -115,9 +115,11 @@ def check_device(device: str, address: str | None) -> None:
 
 
 @contextlib.contextmanager
-def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> Iterator[None]:
+def ray_session(
+    address: str | None, stall_minutes: float = STALL_MINUTES, trains: bool = False
+) -> Iterator[None]:
     """A failure inside Ray comes out as a JobError."""
-    running = private_ray(_start) if is_local(address) else _joined_ray(str(address))
+    running = private_ray(_start, trains) if is_local(address) else _joined_ray(str(address))
     with (
         warnings.catch_warnings(action="ignore"),
         patch.dict(os.environ, _QUIET | _retries()),

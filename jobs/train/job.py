@@ -90,7 +90,10 @@ class TrainJob:
         if (self.out / MODEL_FILE).info():
             return self.out / MODEL_FILE
         compile_once()
-        with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as scratch:
+        with (
+            ray_session(self.address, _STALL_MINUTES, trains=True),
+            tempfile.TemporaryDirectory() as scratch,
+        ):
             self._train(corpus, references, scratch)
         (self.out / CHECKPOINT_FILE).remove()
         return self.out / MODEL_FILE

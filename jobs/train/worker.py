@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import psutil
 import pyarrow as pa
@@ -99,8 +100,8 @@ def _train_on_worker(config: dict[str, Any]) -> None:
 
 
 def run_workers(task: Assignment, examples: Dataset, workers: Pool, ray_folder: str) -> None:
-    trainer = DataParallelTrainer if task.meeting_file else ray.train.torch.TorchTrainer
-    trainer(
+    kind = DataParallelTrainer if task.meeting_file else ray.train.torch.TorchTrainer
+    trainer = kind(
         _train_on_worker,
         train_loop_config={"task": task},
         scaling_config=ray.train.ScalingConfig(
@@ -110,4 +111,7 @@ def run_workers(task: Assignment, examples: Dataset, workers: Pool, ray_folder: 
         ),
         run_config=ray.train.RunConfig(storage_path=ray_folder),
         datasets={"train": examples},
-    ).fit()
+    )
+    # Its own handler of Ctrl-C would let training go on for seconds, and then exit with 0.
+    with patch.object(trainer, "_register_sigint_handler", create=True):
+        trainer.fit()

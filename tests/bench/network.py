@@ -58,7 +58,7 @@ def random_games(count):
     return shown_columns(with_columns(games, {}, EVALUATION_COLUMNS))
 
 
-@torch.inference_mode()
+@torch.no_grad()  # in inference mode the module would take our kernels
 def _eager(network, device, games):
     inputs = network.inputs(games).to(device)
     for rows in np.array_split(np.arange(len(games)), -(-len(games) // _EAGER_BATCH)):

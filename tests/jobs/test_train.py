@@ -43,7 +43,7 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
             time.sleep(0.02)
         os.killpg(job.pid, signal.SIGINT)
         job.communicate()
-    assert not (out / "model.safetensors").exists()
+    assert job.returncode == 130 and not (out / "model.safetensors").exists()
     assert "Resuming at step" in plyscore(*arguments).stderr
 
     model = load_model(ModelFile("trained", (out / "model.safetensors").read_bytes()))
