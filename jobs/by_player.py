@@ -15,11 +15,11 @@ import pyarrow as pa
 
 from games.columns import offsets_of, with_columns
 from games.people import name_keys
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.execution.workers import Mapper
 from jobs.files.scored import Scored, ScoredFile
 from jobs.files.scratch import Scratch, ipc_bytes, ipc_table
-from jobs.files.storage import Location, explained, read_ranges
+from jobs.files.storage import Location, read_ranges
 from jobs.schema import SCORED_COLUMNS
 
 _BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from jobs.errors import CallError
-from jobs.files.storage import Location, explained, read_chosen_file
+from jobs.errors import CallError, explained
+from jobs.files.chosen import read_chosen_file
+from jobs.files.storage import Location
 from strength.budgets import OFF
 from strength.calibration import (
     MODEL_FILE,

@@ -1,7 +1,8 @@
 """What --model and --start name: a shipped model, or a file."""
 
 from jobs.errors import CallError
-from jobs.files.storage import Location, read_chosen_file
+from jobs.files.chosen import read_chosen_file
+from jobs.files.storage import Location
 from ratingnet.catalogue import (
     DEFAULT,
     GAME_MODELS,

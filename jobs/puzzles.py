@@ -5,12 +5,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.execution.layout import Stage, Stages
 from jobs.execution.workers import Workers
 from jobs.files.corpus import Corpus, read_piece
 from jobs.files.parquet import parquet_bytes, parquet_table
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.models import choose_model
 from jobs.views.terminal import progress, say
 from ratingnet.catalogue import ModelFile

@@ -8,9 +8,9 @@ import pyarrow as pa
 from games.faults import DamagedFileError
 from games.formats import read_entries
 from games.parse import parse_games
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.files.scored import Run, ScoredFile
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.scoring import Scoring
 from jobs.stages import score_here
 from jobs.views.game import Game, game_view, plies_of

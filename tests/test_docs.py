@@ -83,7 +83,8 @@ def test_the_options_and_columns_are_those_of_the_manual():
 def test_links_lead_somewhere():
     for page in PAGES.values():
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / path if path else page).exists(), path
+            target = page.parent / path if path else page
+            assert target.exists(), path
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}

@@ -49,6 +49,7 @@ def plyscore(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     collect_rarely()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for names in any script
     try:
         app()
     except (JobError, NoCacheError) as error:

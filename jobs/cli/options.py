@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from games.names import POOLS
 from games.time_control import TIME_CLASSES
-from jobs.errors import CallError
+from jobs.errors import CallError, explained
 from jobs.execution.layout import DEVICES
 from ratingnet.catalogue import GAME_MODELS, PUZZLES
 from strength.budgets import ENGINE_SETTINGS
@@ -26,7 +26,7 @@ AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
 
 def present(paths: str | list[str]) -> str | list[str]:
     """A mistyped path is refused before anything slow is imported."""
-    from jobs.files.storage import Location, explained
+    from jobs.files.storage import Location
 
     for given in map(Location.of, [paths] if isinstance(paths, str) else paths):
         if given.is_local:
@@ -45,7 +45,8 @@ def _runnable(stockfish: str | None) -> str | None:
 
 
 def _shipped_or_present(model: str) -> str:
-    from jobs.files.storage import Location, check_chosen_file
+    from jobs.files.chosen import check_chosen_file
+    from jobs.files.storage import Location
 
     if model not in (names := (*GAME_MODELS, PUZZLES)) and Location.of(model).is_local:
         check_chosen_file("--model", Location.of(model), names)

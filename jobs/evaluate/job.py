@@ -8,13 +8,13 @@ from functools import partial
 import pyarrow as pa
 
 from games.columns import floats, in_pieces
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.evaluate.tables import show_errors, show_game_figures
 from jobs.execution.layout import Stages
 from jobs.execution.workers import Workers
 from jobs.files.corpus import Corpus, Piece, read_piece
 from jobs.files.scored import ScoredFile
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.models import find_model
 from jobs.puzzles import rate_puzzles
 from jobs.score.shards import ShardSizes

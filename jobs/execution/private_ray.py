@@ -8,6 +8,7 @@ import site
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -67,7 +68,7 @@ def private_ray(start: Callable[..., None], trains: bool) -> Iterator[None]:
     parent = parent if len(parent) <= _LONGEST_TEMP_PATH else "/tmp"
     real_home, spared = str(Path.home()), psutil.Process().children(recursive=True)
     skipped = _NEEDLESS_STEPS if trains else _NEEDLESS_STEPS + _NEEDLESS_BUT_TO_TRAIN
-    nothing = dict.fromkeys(skipped, lambda *_, **__: None)
+    nothing: dict[str, Any] = dict.fromkeys(skipped, lambda *_, **__: None)
     with (
         tempfile.TemporaryDirectory(prefix="ply", dir=parent, ignore_cleanup_errors=True) as home,
         patch.dict(os.environ, _environment(home)),

@@ -9,8 +9,8 @@ from games.faults import DamagedFileError
 from games.formats import can_split, read_entries
 from games.ranges import Part
 from jobs.digests import digest
-from jobs.errors import CallError
-from jobs.files.storage import Info, Location, explained
+from jobs.errors import CallError, explained
+from jobs.files.storage import Info, Location
 
 PART_BYTES = 32 << 20
 SMALL_FILE_BYTES = 1 << 20

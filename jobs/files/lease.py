@@ -15,9 +15,9 @@ from dataclasses import dataclass
 
 import psutil
 
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.files.scratch import WORK
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 
 BEAT_SECONDS, MISSED_BEATS = 10.0, 4
 _NAME = re.compile(r"lease-(\d+)")

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jobs.errors import JobError
-from jobs.files.storage import Location, explained
+from jobs.errors import JobError, explained
+from jobs.files.storage import Location
 
 _TABLE_ROWS = 4096
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from games.faults import DamagedFileError
 from games.headers import read_rating
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.files.inputs import InputFile, find_inputs
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.files.text import numbered_lines
 
 ROW_COLUMNS = pa.schema(

@@ -13,10 +13,10 @@ from games.faults import DamagedFileError
 from games.formats import read_entries
 from games.parse import parsed_tables
 from games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.files.inputs import InputFile, Unit, input_file, is_small
 from jobs.files.parquet import parquet_tables
-from jobs.files.storage import explained, read_all
+from jobs.files.storage import read_all
 from strength.schema import EVALUATION_COLUMNS
 
 _RESCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *EVALUATION_COLUMNS, *REJECTION_COLUMNS])

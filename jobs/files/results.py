@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.files.lease import leased
 from jobs.files.scratch import Scratch
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 
 FORMAT_VERSION = 1
 PLAYERS_FILE = "players.parquet"

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jobs.digests import digest
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.files.inputs import InputFile, digest_of, input_file
 from jobs.files.parquet import parquet_tables
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.score.checkpoints import DATASETS, GAMES, Checkpoints
 from jobs.score.output import RECORD, NotARecordError, Output
 from jobs.score.record import Record

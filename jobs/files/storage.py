@@ -9,7 +9,7 @@ import posixpath
 import re
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,22 +17,14 @@ from typing import Any, BinaryIO
 
 import fsspec
 
-from jobs.errors import CallError, JobError, without_secrets
+from jobs.errors import CallError, without_secrets
 
 Info = dict[str, Any]
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
-_READ_AHEAD, _MOST_CHOSEN_BYTES = 4 << 20, 256 << 20
+_READ_AHEAD = 4 << 20
 PATIENT_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "14"}
-_ADVICE = {
-    "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
-    "PartialCredentialsError": "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-    "ProfileNotFound": "correct AWS_PROFILE",
-    "EndpointConnectionError": "check the network and AWS_ENDPOINT_URL",
-    "PermissionError": "check the permissions or credentials",
-    "FileNotFoundError": "check the name",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -237,48 +229,9 @@ def remove_all(locations: Sequence[Location]) -> None:
         list(threads.map(Location.remove, locations))
 
 
-def _is_wrong_call(error: Exception) -> bool:
-    return type(error).__name__.endswith(
-        ("CredentialsError", "ProfileNotFound")
-    ) or "bucket does not exist" in str(error)
-
-
 def be_patient() -> None:
     """From here on, S3 may fail for a minute or two. Until now a wrong address was told at once."""
     for name, value in PATIENT_RETRIES.items():
         os.environ.setdefault(name, value)
     if s3fs := sys.modules.get("s3fs"):
         s3fs.S3FileSystem.clear_instance_cache()
-
-
-@contextlib.contextmanager
-def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
-    """Whatever a storage library raises becomes one line."""
-    try:
-        yield
-    except JobError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        advice = _ADVICE.get(type(error).__name__)
-        kind = CallError if _is_wrong_call(error) else kind
-        raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None
-
-
-def check_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> None:
-    """Of the file that an option names. `names` are the other things that it may be given."""
-    with explained(f"read {location}"):
-        info = location.info()
-        if not info or info["type"] != "file":
-            advice = f"give one, or {', '.join(names)}" if names else "check the path"
-            raise CallError(f"{flag} {location} is not a file: {advice}")
-        if (info["size"] or 0) > _MOST_CHOSEN_BYTES:
-            raise CallError(
-                f"{flag} {location} is over {_MOST_CHOSEN_BYTES >> 20} MiB: check the path"
-            )
-
-
-def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
-    check_chosen_file(flag, location, names)
-    with explained(f"read {location}"):
-        return location.read()

@@ -5,8 +5,9 @@ import re
 import pyarrow as pa
 
 from games.identity import ids_of_links
-from jobs.errors import CallError
-from jobs.files.storage import Location, check_chosen_file, explained
+from jobs.errors import CallError, explained
+from jobs.files.chosen import check_chosen_file
+from jobs.files.storage import Location
 from jobs.files.text import numbered_lines
 
 _COMMENT = re.compile(r"(^|\s)#.*")

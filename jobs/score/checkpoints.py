@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.files.parquet import parquet_bytes, parquet_table
 from jobs.files.scratch import WORK
-from jobs.files.storage import Location, explained, read_all, remove_all
+from jobs.files.storage import Location, read_all, remove_all
 from jobs.schema import scored_and_rejected
 from jobs.score.shards import Receipt, Shard
 

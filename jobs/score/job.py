@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.execution.layout import Stages, Work
 from jobs.execution.ray_session import STALL_MINUTES, check_device
 from jobs.execution.workers import Workers
 from jobs.files.inputs import InputFile, Inputs, Unit, plan_units
 from jobs.files.lease import leased
-from jobs.files.storage import be_patient, explained
+from jobs.files.storage import be_patient
 from jobs.score.filters import Filters
 from jobs.score.ledger import Ledger
 from jobs.score.output import Output

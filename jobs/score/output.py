@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from jobs.errors import CallError, JobError
+from jobs.errors import CallError, JobError, explained
 from jobs.files.parquet import parquet_bytes, parquet_table
 from jobs.files.scratch import WORK
-from jobs.files.storage import DRAFT, Info, Location, explained, read_all, remove_all
+from jobs.files.storage import DRAFT, Info, Location, read_all, remove_all
 from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS
 from jobs.score.checkpoints import DATASETS, FOLDER, GAMES, REJECTED
 from jobs.score.ledger import BATCH_FILE, LEDGER

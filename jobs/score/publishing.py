@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.files.inputs import Unit
 from jobs.files.lease import Lease
 from jobs.files.parquet import write_tables
 from jobs.files.scratch import WORK
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.score.checkpoints import DATASETS, Checkpoints
 from jobs.score.output import Output
 from jobs.score.record import Record

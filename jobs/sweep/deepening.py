@@ -10,10 +10,10 @@ from games.columns import with_columns
 from games.people import player_ids
 from games.schema import REJECTION_COLUMNS
 from jobs.digests import digest
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.execution.workers import Workers
 from jobs.files.scratch import Scratch, ipc_bytes, ipc_table
-from jobs.files.storage import Location, explained, read_all
+from jobs.files.storage import Location, read_all
 from jobs.scoring import Scoring
 from jobs.stages import QualityStage
 from jobs.sweep.screening import Screening

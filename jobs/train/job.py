@@ -3,57 +3,30 @@
 import json
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from jobs.errors import CallError
+from jobs.errors import CallError, explained
 from jobs.execution.layout import lay_out_training
 from jobs.execution.nodes import live_nodes
 from jobs.execution.ray_session import check_device, is_local, ray_session
-from jobs.files.corpus import Corpus, Piece, read_piece
+from jobs.files.corpus import Corpus
 from jobs.files.inputs import digest_of
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from jobs.views.terminal import progress, say
 from jobs.warm_up import compile_once
 from ratingnet.catalogue import PUZZLES, ModelFile
-from ratingnet.puzzles.table import parse_puzzles
 from ratingnet.training.recipes import Recipe
 from ratingnet.training.schedule import Schedule
-from ratingnet.training.selection import mislabelled_sources, training_table
-from strength.analysis import use_embedded
 
 if TYPE_CHECKING:
-    from ray.data import Dataset
     from ray.util.queue import Queue
 
-    from ratingnet.training.courses import Course
 
 MODEL_FILE, CHECKPOINT_FILE, _RECORD = "model.safetensors", "_work/checkpoint.pt", "training.json"
-_MOST_SURVEYED, _MOST_VALIDATED = 500_000, 5_000
-_LEAST_EXAMPLES = 100
 _STALL_MINUTES = 24 * 60  # the data waits for the training
-
-
-def _examples(is_puzzles: bool, piece: Piece) -> Iterator[pa.Table]:
-    for table in read_piece(piece):
-        if is_puzzles:
-            table = parse_puzzles(table)
-            yield table.filter(pc.and_(table["reason"].is_null(), table["rating"].is_valid()))
-        else:
-            yield training_table(table if "evals" in table.column_names else use_embedded(table))
-
-
-def _without(sources: list[str], table: pa.Table) -> pa.Table:
-    return table.filter(~pc.field("source").isin(sources)) if sources else table
-
-
-def _training_rows(course: "Course", unfit_sources: list[str], table: pa.Table) -> pa.Table:
-    return _without(unfit_sources, table.filter(~course.held_out(table)))
 
 
 def _show_progress(reports: "Queue", schedule: Schedule) -> None:
@@ -118,66 +91,18 @@ class TrainJob:
                 file.remove()
             (self.out / _RECORD).write(written)
 
-    def _sample(self, examples: "Dataset") -> tuple[pa.Table, list[str]]:
-        """Some shuffled examples of the fit sources, and the sources that are unfit."""
-        from jobs.execution.pipeline import tables_of
-
-        if examples.count() < _LEAST_EXAMPLES:
-            raise CallError(
-                f"the input has {examples.count()} rated examples, and training needs "
-                f"{_LEAST_EXAMPLES}: games of people, rated, with both ratings"
-            )
-        sample = pa.concat_tables(tables_of(examples.limit(_MOST_SURVEYED)))
-        unfit = [] if self.kind == PUZZLES else mislabelled_sources(sample)
-        for source in unfit:
-            say(f"Leaving out {source}: its ratings have no bearing on its results", stderr=True)
-        sample = _without(unfit, sample)
-        if not len(sample):
-            raise CallError("no input has ratings that belong to its games")
-        return sample, unfit
-
-    def _course(self, sample: pa.Table, references: list[str]) -> tuple["Course", pa.Table]:
-        """The course, and the held-out rows of the reference sources."""
-        from ratingnet.training.courses import GameCourse, PuzzleCourse
-
-        if references and not set(references) & set(sample["source"].unique().to_pylist()):
-            raise CallError("no example comes from a --reference file: give it as INPUT too")
-        course = (PuzzleCourse if self.kind == PUZZLES else GameCourse).of(sample, references)
-        held_out = course.held_out(sample)
-        validation = sample.filter(held_out & course.is_reference(sample))[:_MOST_VALIDATED]
-        if not len(validation) or held_out.all():
-            raise CallError("the input has too few players to hold some out: add more games")
-        return course, validation
-
     def _train(self, corpus: Corpus, references: list[str], scratch: str) -> None:
-        import ray
         from ray.util.queue import Queue
 
-        from jobs.execution.pipeline import WHOLE_BLOCKS, read_tables
+        from jobs.train.examples import prepare
         from jobs.train.worker import Assignment, run_workers
 
         workers = lay_out_training(live_nodes(), self.device, self.workers)
-        ray.data.DataContext.get_current().execution_options.preserve_order = True
-        examples = read_tables(
-            corpus.pieces, partial(_examples, self.kind == PUZZLES)
-        ).materialize()
-        examples = (
-            examples.random_shuffle(seed=self.seed).materialize() if examples.count() else examples
-        )
-        sample, unfit = self._sample(examples)
-        course, validation = self._course(sample, references)
-        chosen = partial(_training_rows, course, unfit)
-        training = examples.map_batches(chosen, **WHOLE_BLOCKS).materialize()
-        say(
-            f"Training on {training.count():,} examples, validating on {len(validation):,}",
-            stderr=True,
-        )
-
-        schedule = Schedule.of(self.recipe, max(training.count() // workers.size, 1))
-        provenance = self._settings() | {
-            "examples": training.count(),
-            "validated_on": len(validation),
-        }
+        course, training, validation = prepare(self.kind, corpus, references, self.seed)
+        count, held_out = training.count(), len(validation)
+        say(f"Training on {count:,} examples, validating on {held_out:,}", stderr=True)
+        schedule = Schedule.of(self.recipe, max(count // workers.size, 1))
+        provenance = self._settings() | {"examples": count, "validated_on": held_out}
         meeting_file = f"{scratch}/meeting" if is_local(self.address) else None
         reports = Queue(actor_options={"num_cpus": 0})
         task = Assignment(

@@ -16,9 +16,9 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Queue
 from torch.nn.parallel import DistributedDataParallel
 
-from jobs.errors import JobError
+from jobs.errors import JobError, explained
 from jobs.execution.layout import Pool
-from jobs.files.storage import Location, explained
+from jobs.files.storage import Location
 from ratingnet.catalogue import ModelFile
 from ratingnet.models import Model, load_model, new_network
 from ratingnet.training.courses import Course

@@ -34,7 +34,13 @@ def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
     s3.pipe_file(f"{bucket}/in/b.PGN", SAMPLE.read_bytes())
     s3.pipe_file(f"{bucket}/in/sha256sums.txt", b"0123abcd  b.PGN\n")
     s3.pipe_file(f"{bucket}/in/README.md", b"1. e4 e5 *")
-    done = plyscore("score", f"{bucket}/in", "--out", f"{bucket}/out", *ON_RAY)
+    # Ray starts with another HOME, and its workers must still find these.
+    (tmp_path / ".aws").mkdir()
+    keys = "aws_access_key_id = dummy\naws_secret_access_key = dummy\n"
+    (tmp_path / ".aws" / "credentials").write_text(f"[default]\n{keys}")
+    keyless = {k: v for k, v in os.environ.items() if "ACCESS_KEY" not in k and "CREDENT" not in k}
+    command = "score", f"{bucket}/in", "--out", f"{bucket}/out", *ON_RAY
+    done = plyscore(*command, env=keyless | {"HOME": str(tmp_path)})
     assert done.stderr == ""
     assert "illegal_move 1" in done.stdout
     assert "Morphy, Paul" in done.stdout

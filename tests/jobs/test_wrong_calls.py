@@ -56,3 +56,29 @@ def test_other_peoples_files_are_never_replaced(tmp_path):
 def test_the_command_line_imports_nothing_heavy():
     check = "import sys, jobs.cli.main; print({'ray', 'torch', 'numba'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [
+        (["score", "missing.pgn"], "numba"),
+        (["players", "missing"], "numba"),
+        (["score", SAMPLE, "--stockfish", "/missing"], "numba"),
+        (["score", SAMPLE, "--model", "missing"], "numba"),
+        (["score", SAMPLE, "--model", SAMPLE], "torch"),
+        (["score", SAMPLE, "--nodes", "1"], "torch"),
+        (["train", SAMPLE, "--start", "missing"], "torch"),
+        (["sweep", ROOT / "docs"], "torch"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_slow_imports(arguments, unused, tmp_path):
+    told = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    lines = plyscore(*arguments, "--out", tmp_path, status=2, env=told).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "typer" in imported and not imported & {"ray", "torch", unused}
+
+
+def test_a_terminal_that_lacks_a_names_letters(tmp_path):
+    (source := tmp_path / "a.pgn").write_text('[White "Иванов"]\n\n1. e4 *', "utf-8")
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "??????" in plyscore("show", source, "--engine", "off", env=narrow).stdout
