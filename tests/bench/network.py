@@ -52,9 +52,9 @@ def random_games(count):
             "clocks": [99.0] * len(moves),
             "move_times": [2.0] * len(moves),
         }
-        for moves in (_random_moves(rng) for _ in range(min(count, 500)))
+        for moves in (_random_moves(rng) for _ in range(count))
     ]
-    games = pa.Table.from_pylist(rows, GAME_COLUMNS).take(np.arange(count) % len(rows))
+    games = pa.Table.from_pylist(rows, GAME_COLUMNS)
     return shown_columns(with_columns(games, {}, EVALUATION_COLUMNS))
 
 
