@@ -33,7 +33,7 @@ def rate_puzzles(
     corpus, tables, done = Corpus.of_puzzles(arguments), [], 0
     stages = Stages(read_piece, None, partial(_rating_stage, model))
     with Workers(address) as workers, progress("puzzles") as show:
-        for table in workers.stream(corpus.pieces, corpus.work(uses_engine=False), stages, device):
+        for table in workers.stream(corpus.pieces, corpus.work(), stages, device):
             tables.append(table)
             show(done := done + len(table), None)
     rows = pa.concat_tables(tables).sort_by([("source", "ascending"), ("line_number", "ascending")])

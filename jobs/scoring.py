@@ -55,6 +55,11 @@ class Scoring:
         return cls(engine, None, None, setting, *chosen, has_scores=True)
 
     @property
+    def nodes(self) -> int:
+        """0 where no Stockfish is to run."""
+        return self.budget.nodes if self.budget else 0
+
+    @property
     def caution(self) -> str | None:
         return self.calibration.caution(self.setting)
 

@@ -26,9 +26,7 @@ from strength.calibration import (
     read_versions,
 )
 from strength.fairplay.reference import LEAST_SIDES
-from strength.fitting import (
-    LEAST_SAMPLES,
-)
+from strength.fitting import LEAST_SAMPLES
 from strength.sampling import Design
 
 

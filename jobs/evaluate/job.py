@@ -78,7 +78,7 @@ class EvaluateJob:
         stages = Stages(read, analyse, partial(_Judge, scoring))
         corpus, parts, done = Corpus.of_games(arguments, self.allow_unfinished), [], 0
         with Workers(self.address) as workers, progress("games") as show:
-            work = corpus.work(uses_engine=bool(analyse))
+            work = corpus.work(scoring.nodes)
             for part in workers.stream(corpus.pieces, work, stages, self.device):
                 parts.append(part)
                 show(done := done + len(part.plies), None)

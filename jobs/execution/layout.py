@@ -69,6 +69,7 @@ class Work(NamedTuple):
     uses_engine: bool = False
     is_filtered: bool = False  # so that reading may be most of it
     is_elastic: bool = False  # nodes may join
+    nodes: int = 0  # the engine's budget
 
 
 def _cpus_and_gpus(nodes: Sequence[Node], device: str, may_wait: bool = False) -> tuple[int, int]:

@@ -12,12 +12,19 @@ from jobs.execution.nodes import has_outgrown, live_nodes
 from jobs.execution.ray_session import STALL_MINUTES, is_local, ray_session
 from jobs.views.terminal import say
 from jobs.warm_up import compile_once
+from strength.budgets import BUDGETS
 
 # The results come in any order.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
 # The most that is done without Ray, whose start would take longer than the work.
 _SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 128 << 10
+
+
+def _is_small(work: Work) -> bool:
+    effort = max(work.nodes / BUDGETS["standard"].nodes, 1)
+    most = _INPUT_BYTES_FOR_STOCKFISH / effort if work.uses_engine else _INPUT_BYTES
+    return 0 < work.input_bytes <= most  # a server that tells no size gives 0
 
 
 def _on_ray(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
@@ -58,8 +65,7 @@ class Workers(contextlib.ExitStack):
         self, items: Sequence[Any], work: Work, stages: Stages, device: str
     ) -> Generator[Any, None, None]:
         """What the network's stage gives for each thing read, in any order."""
-        most = _INPUT_BYTES_FOR_STOCKFISH if work.uses_engine else _INPUT_BYTES
-        if not self._takes_ray(work.input_bytes <= most):
+        if not self._takes_ray(_is_small(work)):
             return stream_here(items, stages, device)
         from jobs.execution.pipeline import stream
 

@@ -38,8 +38,8 @@ class Corpus(NamedTuple):
         files = find_puzzle_files(arguments)
         return cls([*map(PuzzleFile, files)], files)
 
-    def work(self, uses_engine: bool) -> Work:
-        return Work(len(self.pieces), self.size, uses_engine)
+    def work(self, nodes: int = 0) -> Work:
+        return Work(len(self.pieces), self.size, bool(nodes), nodes=nodes)
 
     @property
     def size(self) -> int:

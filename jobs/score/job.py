@@ -61,8 +61,7 @@ class ScoreJob:
         return record
 
     def _patience(self) -> float:
-        nodes = self.scoring.budget.nodes if self.scoring.budget else 0
-        return self.stall_minutes or STALL_MINUTES + nodes * _SLOWEST_MINUTES_PER_NODE
+        return self.stall_minutes or STALL_MINUTES + self.scoring.nodes * _SLOWEST_MINUTES_PER_NODE
 
     def _open_batch(self, record: Record, ledger: Ledger, files: list[InputFile]) -> None:
         record.complete = False
@@ -115,7 +114,7 @@ class ScoreJob:
         )
         while left := publisher.unfinished(units):
             size = sum(unit.size for unit, _ in left)
-            work = Work(len(left), size, bool(budget), bool(self.filters))
+            work = Work(len(left), size, bool(budget), bool(self.filters), nodes=self.scoring.nodes)
             items = [(self._cutter(len(units) - unit.number), unit, done) for unit, done in left]
             receipts = workers.stream(items, work, stages, self.device)
             outgrown = workers.growth(work)

@@ -8,6 +8,7 @@ import pytest
 
 from games.parse import read_games
 from jobs.execution.layout import Node, Work, lay_out
+from jobs.execution.workers import _is_small
 from jobs.files.inputs import find_inputs, plan_units
 from jobs.files.reading import UnitReader
 from jobs.score.filters import Filters
@@ -48,6 +49,12 @@ def test_a_file_on_s3_is_read_in_ranges(bucket, framed):
     games = pa.concat_tables(parts).sort_by("source_index")
     assert len(parts) >= 3
     assert games["moves"].equals(GAMES["moves"])
+
+
+def test_only_little_work_is_done_without_ray():
+    assert _is_small(Work(1, 1 << 20)) and _is_small(Work(1, 50_000, True, nodes=2_400))
+    for work in [Work(1, 0), Work(1, 1 << 20, True, nodes=400), Work(1, 50_000, True, nodes=10**6)]:
+        assert not _is_small(work)
 
 
 def test_small_files_are_bundled(tmp_path):
