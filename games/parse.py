@@ -123,7 +123,12 @@ def parsed_tables(
             held, size = [], 0
 
 
+def entries_in(data: str | bytes) -> Iterator[Entry]:
+    """Of some text, or of the bytes of a file of any supported format."""
+    return read_entries(
+        io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    )
+
+
 def read_games(data: str | bytes, pool: str | None = None) -> pa.Table:
-    """Every game in some text, or in the bytes of a file of any supported format."""
-    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
-    return parse_games(list(read_entries(file)), pool=pool)
+    return parse_games(list(entries_in(data)), pool=pool)

@@ -54,8 +54,8 @@ def write_puzzle_ratings(
 ) -> None:
     _, weights = choose_model(model, for_puzzles=True)
     with explained(f"write to {out}"):
-        earlier = (out / _RATED).info() and parquet_table((out / _RATED).read())
-        if isinstance(earlier, pa.Table) and earlier.column_names != ["puzzle_id", "rating"]:
+        earlier = out / _RATED
+        if earlier.info() and parquet_table(earlier.read()).column_names != ["puzzle_id", "rating"]:
             raise CallError(f"{out / _RATED} is not from plyscore puzzles: choose another --out")
     rated, bad = rate_puzzles(arguments, weights, device, address)
     ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})

@@ -40,7 +40,7 @@ def score_dataset(
     The other columns are kept. A rejected game keeps its row, with a `reason`.
     """
     scoring, device, pool = Choices.of(**options)
-    raters = lay_out(live_nodes(), device, Work(1, 1 << 60, bool(scoring.budget))).raters
+    raters = lay_out(live_nodes(), device, Work(1, 1 << 60, scoring.nodes)).raters
     games = dataset.map_batches(partial(_parse, column, pool), **WHOLE_BLOCKS)
     games = games.repartition(target_num_rows_per_block=ShardSizes.of(scoring).piece)
     games = games.map_batches(_Kept("quality", partial(QualityStage, scoring)), **WHOLE_BLOCKS)

@@ -1,6 +1,5 @@
 """Scoring in this process, with the stages that the cluster runs."""
 
-import io
 import warnings
 from collections.abc import Iterable, Iterator
 from os import PathLike, fspath
@@ -9,8 +8,7 @@ from typing import Unpack
 import pyarrow as pa
 
 from games.faults import DamagedFileError
-from games.formats import read_entries
-from games.parse import parsed_tables
+from games.parse import entries_in, parsed_tables
 from jobs.api.options import Choices, Options, Path
 from jobs.errors import CallError, JobError, RejectedGameWarning
 from jobs.files.inputs import find_inputs, plan_units
@@ -55,9 +53,8 @@ def score_files(
 
 
 def _tables_in(text: str | bytes, pool: str | None) -> Iterator[pa.Table]:
-    file = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
     try:
-        placed = ((entry, None, index) for index, entry in enumerate(read_entries(file)))
+        placed = ((entry, None, index) for index, entry in enumerate(entries_in(text)))
         yield from parsed_tables(placed, pool)
     except DamagedFileError as error:
         raise JobError(f"the text is damaged: {error}") from None

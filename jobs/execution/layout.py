@@ -66,10 +66,13 @@ class Layout(NamedTuple):
 class Work(NamedTuple):
     units: int
     input_bytes: int
-    uses_engine: bool = False
+    nodes: int = 0  # the engine's budget
     is_filtered: bool = False  # so that reading may be most of it
     is_elastic: bool = False  # nodes may join
-    nodes: int = 0  # the engine's budget
+
+    @property
+    def uses_engine(self) -> bool:
+        return self.nodes > 0
 
 
 def _cpus_and_gpus(nodes: Sequence[Node], device: str, may_wait: bool = False) -> tuple[int, int]:

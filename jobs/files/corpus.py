@@ -39,7 +39,7 @@ class Corpus(NamedTuple):
         return cls([*map(PuzzleFile, files)], files)
 
     def work(self, nodes: int = 0) -> Work:
-        return Work(len(self.pieces), self.size, bool(nodes), nodes=nodes)
+        return Work(len(self.pieces), self.size, nodes)
 
     @property
     def size(self) -> int:

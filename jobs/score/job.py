@@ -106,15 +106,14 @@ class ScoreJob:
         self, units: list[Unit], publisher: Publisher, workers: Workers
     ) -> Iterator[Receipt]:
         """The pools are laid out again whenever the cluster has outgrown them."""
-        budget = self.scoring.budget
         stages = Stages(
             cut,
-            partial(Analyse, self.scoring) if budget else None,
+            partial(Analyse, self.scoring) if self.scoring.budget else None,
             partial(RateAndCommit, self.scoring, publisher.checkpoints),
         )
         while left := publisher.unfinished(units):
             size = sum(unit.size for unit, _ in left)
-            work = Work(len(left), size, bool(budget), bool(self.filters), nodes=self.scoring.nodes)
+            work = Work(len(left), size, self.scoring.nodes, bool(self.filters))
             items = [(self._cutter(len(units) - unit.number), unit, done) for unit, done in left]
             receipts = workers.stream(items, work, stages, self.device)
             outgrown = workers.growth(work)

@@ -52,8 +52,8 @@ def test_a_file_on_s3_is_read_in_ranges(bucket, framed):
 
 
 def test_only_little_work_is_done_without_ray():
-    assert _is_small(Work(1, 1 << 20)) and _is_small(Work(1, 50_000, True, nodes=2_400))
-    for work in [Work(1, 0), Work(1, 1 << 20, True, nodes=400), Work(1, 50_000, True, nodes=10**6)]:
+    assert _is_small(Work(1, 1 << 20)) and _is_small(Work(1, 50_000, nodes=2_400))
+    for work in [Work(1, 0), Work(1, 1 << 20, nodes=400), Work(1, 50_000, nodes=10**6)]:
         assert not _is_small(work)
 
 
@@ -101,7 +101,7 @@ def test_shards_hold_each_game_once_and_repeat(tmp_path):
 @pytest.mark.parametrize("gpus", [0, 1, 8])
 @pytest.mark.parametrize("uses_engine", [False, True])
 def test_pools_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
-    layout = lay_out([Node(cpus, gpus)], "auto", Work(1000, 30 << 30, uses_engine))
+    layout = lay_out([Node(cpus, gpus)], "auto", Work(1000, 30 << 30, nodes=2_400 * uses_engine))
     pools = [pool for pool in layout if pool]
     assert min(pool.size for pool in pools) >= 1
     assert sum(pool.size * pool.cpus for pool in pools) == (cpus if uses_engine or not gpus else 0)
