@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PACKAGES := games ratingnet strength jobs
+PACKAGES := plyscore games ratingnet strength jobs
 
 .PHONY: setup stockfish demo test lint bench check-install lock
 
 setup: stockfish $(INSTALLED)
 	@$(BIN)/python -m compileall -q $(PACKAGES)
-	@$(BIN)/python -m jobs.warm_up
+	@$(BIN)/python -m plyscore.jobs.warm_up
 
 demo: setup
 	$(BIN)/plyscore score docs/sample.pgn --out demo-output --overwrite

@@ -45,4 +45,4 @@ ENV HOME=/home/ray NUMBA_CACHE_DIR=/home/ray/.cache/numba RAY_AUTH_MODE=token \
 # Ray would end a reader that waits a second for the actors, and a new one costs two.
 ENV RAY_idle_worker_killing_time_threshold_ms=30000
 # A node with another kind of processor compiles again, once.
-RUN python -m jobs.warm_up
+RUN python -m plyscore.jobs.warm_up

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.board import TURN
-from games.columns import distinct, mask_of
-from games.commands import CLOCK, ELAPSED, to_millisecond
-from games.jit import Array, kernel
-from games.moves import Moves
-from games.tags import Tags
-from games.time_control import (
+from plyscore.games.board.rules import TURN
+from plyscore.games.columns import distinct, mask_of
+from plyscore.games.jit import Array, kernel
+from plyscore.games.pgn.commands import CLOCK, ELAPSED, to_millisecond
+from plyscore.games.pgn.moves import Moves
+from plyscore.games.pgn.tags import Tags
+from plyscore.games.time_control import (
     CORRESPONDENCE,
     MOST_STAGES,
     Stages,

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.characters import as_text
-from games.jit import Array
+from plyscore.games.jit import Array
+from plyscore.games.pgn.characters import as_text
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.characters import as_text
-from games.columns import map_distinct, mask_of
-from games.jit import Array
-from games.schema import TIMESTAMP
-from games.tags import Tags
-from games.tokens import RESULTS, read_result
+from plyscore.games.columns import map_distinct, mask_of
+from plyscore.games.jit import Array
+from plyscore.games.pgn.characters import as_text
+from plyscore.games.pgn.tags import Tags
+from plyscore.games.pgn.tokens import RESULTS, read_result
+from plyscore.games.schema import TIMESTAMP
 
 _RATING = re.compile(r"(\d[,.'\s]?\d{3}|\d{3})(?:[.,]0*)?\s*[?*PpEe]?")
 _RESULT_WORDS = {"draw": "1/2-1/2", "drawn": "1/2-1/2", "=": "1/2-1/2", "=-=": "1/2-1/2"}

@@ -5,8 +5,8 @@ import hashlib
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.names import POOLS
-from games.tags import Tags
+from plyscore.games import POOLS
+from plyscore.games.pgn.tags import Tags
 
 _LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
 _HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numpy.typing import NDArray
 
-from games.faults import NoCacheError
+from plyscore.games.faults import NoCacheError
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -8,20 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games import headers, identity
-from games.board import CHESS960
-from games.clocks import Times, read_times
-from games.columns import any_known, lists, mask_of, numbers, offsets_of
-from games.commands import EVAL, MATE
-from games.entries import Entry
-from games.formats import read_entries
-from games.jit import Array
-from games.mainline import RESULT_TOKEN
-from games.moves import Moves, read_moves
-from games.rejections import rejection_columns
-from games.schema import PARSED_COLUMNS
-from games.tags import Tags
-from games.uci import move_names
+from plyscore.games import headers, identity
+from plyscore.games.board.replay import move_names
+from plyscore.games.board.rules import CHESS960
+from plyscore.games.clocks import Times, read_times
+from plyscore.games.columns import any_known, lists, mask_of, numbers, offsets_of
+from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
+from plyscore.games.formats.entries import Entry, make_entry
+from plyscore.games.formats.files import read_entries
+from plyscore.games.formats.tables import MOVETEXT, movetext_entries
+from plyscore.games.formats.text import TextDecoder
+from plyscore.games.jit import Array
+from plyscore.games.pgn.commands import EVAL, MATE
+from plyscore.games.pgn.mainline import RESULT_TOKEN
+from plyscore.games.pgn.moves import Moves, read_moves
+from plyscore.games.pgn.tags import Tags
+from plyscore.games.rejections import rejection_columns
+from plyscore.games.schema import PARSED_COLUMNS
 
 _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 
@@ -123,12 +126,38 @@ def parsed_tables(
             held, size = [], 0
 
 
-def entries_in(data: str | bytes) -> Iterator[Entry]:
+def entries_in(data: str | bytes, encoding: str | None = None) -> Iterator[Entry]:
     """Of some text, or of the bytes of a file of any supported format."""
-    return read_entries(
-        io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    return read_entries(file, decoder=TextDecoder(encoding))
+
+
+def read_games(data: str | bytes, pool: str | None = None, encoding: str | None = None) -> pa.Table:
+    return parse_games(list(entries_in(data, encoding)), pool=pool)
+
+
+def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
+    """At least one, so that no row vanishes."""
+    entry = None
+    try:
+        for entry in entries_in(cell, encoding):
+            yield entry
+    except DamagedFileError as error:
+        if not (entry and entry.fault):
+            yield Entry(b"", CUT_OFF._replace(detail=str(error)))
+    else:
+        if not entry:
+            yield make_entry(cell.decode(errors="replace").encode(), NO_GAME)
+
+
+def games_in_rows(
+    rows: pa.Table, column: str, pool: str | None, encoding: str | None = None
+) -> Iterator[pa.Table]:
+    """`source_index` is each game's row. Beside a `movetext` column, the others are tags."""
+    if column.lower() == MOVETEXT:
+        placed = ((entry, None, row) for row, entry in enumerate(movetext_entries(rows, column)))
+        return parsed_tables(placed, pool)
+    cells = enumerate(rows[column].cast(pa.large_binary()).fill_null(b"").to_pylist())
+    return parsed_tables(
+        ((e, None, row) for row, cell in cells for e in _entries_of_cell(cell, encoding)), pool
     )
-
-
-def read_games(data: str | bytes, pool: str | None = None) -> pa.Table:
-    return parse_games(list(entries_in(data)), pool=pool)

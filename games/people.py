@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import distinct, whole
-from games.jit import Array
-from games.replay import has_flag
+from plyscore.games.board.replay import has_flag
+from plyscore.games.columns import distinct, whole
+from plyscore.games.jit import Array
 
 _PLACEHOLDER = (
     r"^([\s\p{P}]*|n\.?,? ?n\.?|n/a|anon(ymous)?|unknown|guest|white|black|player ?[12]?)$"

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import with_columns
-from games.faults import Fault
+from plyscore.games.columns import with_columns
+from plyscore.games.faults import Fault
 
 
 def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array]:

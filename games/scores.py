@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from games.columns import floats, per_ply
-from games.jit import Array
-from games.replay import Replay
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import floats, per_ply
+from plyscore.games.jit import Array
 
 # Lichess's centipawn grew with its Stockfish until 15.1 reset it. Each figure is the median score
 # for a pawn's worth of material in that period's games, over the same for Stockfish 15.1.

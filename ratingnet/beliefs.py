@@ -6,10 +6,11 @@ trained under its own prior, and scoring uses the population's. All are normal d
 
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from games.jit import Array
+from plyscore.games.jit import Array
 
 RATING_MEAN, RATING_SD = 1514.0, 366.0  # ratings are standardised as in the paper
 # The columns of a prior: the two players' mean rating, and half of White's lead over Black.
@@ -80,3 +81,34 @@ def given_opponent(evidence: Tensor, prior: Tensor, opponents: Tensor) -> Belief
     correlation = (level**2 - lead**2) / variance
     expected = mean + correlation * (opponents - mean)
     return update(evidence, expected, variance * (1 - correlation**2))
+
+
+_SHARES = (0.1, 0.9)
+_LENGTHS = (10, 35, 65, 120)  # plies; errors are measured around each, and interpolated between
+_GAMES_OF_DOUBT = 300  # with this many, a length's own errors count as much as all lengths'
+_LEAST_GAMES = 50
+
+
+class Interval(NamedTuple):
+    """How many of the network's standard deviations each end is from the rating."""
+
+    plies: list[int]
+    low: list[float]
+    high: list[float]
+
+    @classmethod
+    def fit(cls, plies: Array, misses: Array) -> "Interval | None":
+        """`misses` are true less estimated ratings (games x colours), in those deviations."""
+        if len(plies) < _LEAST_GAMES:
+            return None
+        nearest, overall = np.abs(plies[:, None] - _LENGTHS).argmin(1), np.quantile(misses, _SHARES)
+        ends = []
+        for length in range(len(_LENGTHS)):
+            alike = misses[nearest == length]
+            own = np.quantile(alike, _SHARES) if len(alike) else overall
+            ends.append(overall + (own - overall) * len(alike) / (len(alike) + _GAMES_OF_DOUBT))
+        return cls(list(_LENGTHS), *np.round(ends, 4).T.tolist())
+
+    def around(self, ratings: Array, sds: Array, plies: Array) -> tuple[Array, Array]:
+        low, high = (np.interp(plies, self.plies, end)[:, None] for end in (self.low, self.high))
+        return ratings + low * sds, ratings + high * sds

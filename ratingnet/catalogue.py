@@ -18,7 +18,9 @@ class ModelFile(NamedTuple):
 
     @classmethod
     def shipped(cls, name: str) -> "ModelFile":
-        return cls(name, (files("ratingnet") / "weights" / f"{name}.safetensors").read_bytes())
+        return cls(
+            name, (files("plyscore.ratingnet") / "weights" / f"{name}.safetensors").read_bytes()
+        )
 
     @property
     def is_safetensors(self) -> bool:

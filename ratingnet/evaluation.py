@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import offsets_of, per_ply
-from games.jit import Array
-from games.schema import COLOURS
-from games.time_control import TIME_CLASSES
-from ratingnet.training.selection import ratings_of
+from plyscore.games.columns import offsets_of, per_ply
+from plyscore.games.jit import Array
+from plyscore.games.schema import COLOURS
+from plyscore.games.time_control import TIME_CLASSES
+from plyscore.ratingnet.training.selection import ratings_of
 
 CHECKED_PLIES = np.array([1, 2, 4, 7, 10, 15, 20, 30, 40, 50, 60, 80, 100])
 _LENGTHS = {"1-20": (1, 20), "21-40": (21, 40), "41-80": (41, 80), "81+": (81, np.inf)}

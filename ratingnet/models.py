@@ -10,11 +10,18 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES, ModelError, ModelFile
-from ratingnet.causal import CausalNetwork
-from ratingnet.intervals import Interval
-from ratingnet.paper.network import PaperNetwork
-from ratingnet.puzzles.network import PuzzleNetwork
+from plyscore.ratingnet.beliefs import Interval
+from plyscore.ratingnet.catalogue import (
+    DEFAULT,
+    PAPER,
+    PAPER_NOCLOCK,
+    PUZZLES,
+    ModelError,
+    ModelFile,
+)
+from plyscore.ratingnet.default.network import CausalNetwork
+from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 
 FORMAT_VERSION = 1
 Network = CausalNetwork | PaperNetwork | PuzzleNetwork

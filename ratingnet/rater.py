@@ -6,16 +6,15 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from games.columns import lists, mask_of, numbers, offsets_of, with_columns
-from games.schema import COLOURS
-from ratingnet.beliefs import RATING_SD, Estimates, in_points
-from ratingnet.catalogue import ModelError
-from ratingnet.causal import CausalNetwork
-from ratingnet.causal_fast import FastCausalNetwork
-from ratingnet.models import Model
-from ratingnet.paper.fast import FastPaperNetwork
-from ratingnet.paper.network import PaperNetwork
-from ratingnet.schema import RATING_COLUMNS, shown_columns
+from plyscore.games.columns import lists, mask_of, numbers, offsets_of, with_columns
+from plyscore.games.schema import COLOURS
+from plyscore.ratingnet.beliefs import RATING_SD, Estimates, in_points
+from plyscore.ratingnet.catalogue import ModelError
+from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
+from plyscore.ratingnet.models import Model
+from plyscore.ratingnet.paper.fast import FastPaperNetwork
+from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.schema import RATING_COLUMNS, shown_columns
 
 
 def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:

@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import with_columns
-from games.schema import COLOURS
-from games.scores import centipawn_scale
+from plyscore.games.columns import with_columns
+from plyscore.games.schema import COLOURS
+from plyscore.games.scores import centipawn_scale
 
 _OF_EACH_SIDE = {
     "rating": pa.float32(),

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from games.columns import offsets_of
-from games.jit import Array
+from plyscore.games.columns import offsets_of
+from plyscore.games.jit import Array
 
 Batch = dict[str, Tensor]
 

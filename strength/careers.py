@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from games.columns import floats, ranks
-from games.jit import Array
-from strength.sides import without_repeats
+from plyscore.games.columns import floats, ranks
+from plyscore.games.jit import Array
+from plyscore.strength.sides import without_repeats
 
 
 class Careers:

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from games.schema import COLOURS
+from plyscore.games.schema import COLOURS
 
 _SCORES = pa.list_(pa.int16())
 

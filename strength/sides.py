@@ -1,15 +1,18 @@
 """A table of scored games becomes one with a row for each side of each game."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import mask_of, numbered, ranks
-from games.people import between_people, player_ids
-from games.schema import COLOURS
-from games.scores import centipawn_scale
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import mask_of, numbered, ranks
+from plyscore.games.jit import Array
+from plyscore.games.people import between_people, player_ids
+from plyscore.games.schema import COLOURS
+from plyscore.games.scores import centipawn_scale
 
 _OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
 _WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
@@ -58,3 +61,31 @@ def without_repeats(sides: pa.Table) -> pa.Table:
     by_preference = np.argsort(mask_of(sides["eligible_plies"].is_null()), kind="stable")
     copies = numbered(sides["game_id"], sides["colour"])[by_preference]
     return sides.take(np.sort(by_preference[np.unique(copies, return_index=True)[1]]))
+
+
+class SideSums(NamedTuple):
+    """Each result has a value for White in every game, and then for Black in every game."""
+
+    of_ply: Array
+    sides: int
+
+    @classmethod
+    def of(cls, replay: Replay) -> Self:
+        games = len(replay.plies)
+        return cls(np.repeat(np.arange(games), replay.plies) + games * replay.movers(), 2 * games)
+
+    def total(self, values: Array, counted: Array) -> Array:
+        return np.bincount(self.of_ply, np.where(counted, values, 0), self.sides).astype(float)
+
+    def size(self, counted: Array) -> Array:
+        return np.bincount(self.of_ply, counted, self.sides).astype(float)
+
+    def mean(self, values: Array, counted: Array) -> Array:
+        return self.total(values, counted) / self.size(counted)
+
+    def weighted_mean(self, values: Array, weights: Array, counted: Array) -> Array:
+        return self.total(weights * values, counted) / self.total(weights, counted)
+
+    def sample_sd(self, values: Array, counted: Array) -> Array:
+        deviations = values - self.mean(values, counted)[self.of_ply]
+        return np.sqrt(self.total(deviations**2, counted) / (self.size(counted) - 1))

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jobs import score_games
-from jobs.score.record import Record
-from jobs.scoring import Scoring
+from plyscore import score_games
+from plyscore.jobs.scored.record import Record
+from plyscore.jobs.scoring.choices import Scoring
 
 _SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25
 

@@ -14,10 +14,10 @@ import chess.pgn
 import pyarrow.parquet as pq
 import pytest
 
-from games.containers import decompress, zstd
-from jobs.cli.main import app
-from jobs.schema import SCORED_COLUMNS
-from ratingnet.schema import RATING_COLUMNS
+from plyscore.games.formats.containers import decompress, zstd
+from plyscore.jobs.cli.main import app
+from plyscore.jobs.scored.schema import SCORED_COLUMNS
+from plyscore.ratingnet.schema import RATING_COLUMNS
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

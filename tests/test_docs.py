@@ -12,9 +12,9 @@ import fsspec
 import pytest
 import typer
 
-from games.containers import zstd
-from jobs.cli.main import app
-from jobs.schema import SCORED_COLUMNS
+from plyscore.games.formats.containers import zstd
+from plyscore.jobs.cli.main import app
+from plyscore.jobs.scored.schema import SCORED_COLUMNS
 from tests.leagues import league, scored_folder
 from tests.support import PLYSCORE, ROOT, SAMPLE, rated_pgn
 
@@ -24,7 +24,7 @@ COMMANDS = typer.main.get_command(app).commands
 # A bare ray.init would call cloud metadata addresses.
 ON_PRIVATE_RAY = """
 import sys
-from jobs.execution.ray_session import ray_session
+from plyscore.jobs.execution.ray_session import ray_session
 with ray_session(None):
     exec(sys.argv[1])
 """

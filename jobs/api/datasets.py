@@ -11,18 +11,18 @@ from typing import Unpack
 import pyarrow as pa
 import ray.data
 
-from games.columns import with_columns
-from games.rejections import without_needless_text
-from games.rows import games_in_rows
-from jobs.api.options import Choices, Options
-from jobs.errors import CallError
-from jobs.execution.layout import Stage, Work, lay_out
-from jobs.execution.nodes import live_nodes
-from jobs.execution.pipeline import WHOLE_BLOCKS
-from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS
-from jobs.score.shards import ShardSizes
-from jobs.stages import QualityStage, RatingStage
-from jobs.warm_up import compile_once
+from plyscore.games.columns import with_columns
+from plyscore.games.parse import games_in_rows
+from plyscore.games.rejections import without_needless_text
+from plyscore.jobs.api.options import Choices, Options
+from plyscore.jobs.commands.score.shards import ShardSizes
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.layout import Stage, Work, lay_out
+from plyscore.jobs.execution.nodes import live_nodes
+from plyscore.jobs.execution.pipeline import WHOLE_BLOCKS
+from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS
+from plyscore.jobs.scoring.stages import QualityStage, RatingStage
 
 _UNPLACED = ("source", "source_index")  # the user's own columns say where a game came from
 _ADDED = [

@@ -4,11 +4,11 @@ import warnings
 from os import PathLike, fspath
 from typing import Literal, NamedTuple, Self, TypedDict
 
-from games.names import POOLS
-from jobs.errors import CalibrationWarning, CallError
-from jobs.execution.layout import DEVICES
-from jobs.scoring import Scoring
-from jobs.warm_up import compile_once
+from plyscore.games import POOLS
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.errors import CalibrationWarning, CallError
+from plyscore.jobs.execution.layout import DEVICES
+from plyscore.jobs.scoring.choices import Scoring
 
 Path = str | PathLike[str]
 

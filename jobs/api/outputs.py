@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import pyarrow.dataset as ds
 
-from jobs.api.options import Path
-from jobs.files.parquet import parquet_dataset
-from jobs.files.scored import Run
-from jobs.files.storage import Location
-from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS
+from plyscore.jobs.api.options import Path
+from plyscore.jobs.scored.reader import Run
+from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.tables import parquet_dataset
 
 
 class ScoredOutput(NamedTuple):

@@ -7,14 +7,14 @@ from typing import Unpack
 
 import pyarrow as pa
 
-from games.faults import DamagedFileError
-from games.parse import entries_in, parsed_tables
-from jobs.api.options import Choices, Options, Path
-from jobs.errors import CallError, JobError, RejectedGameWarning
-from jobs.files.inputs import find_inputs, plan_units
-from jobs.files.reading import whole_unit
-from jobs.schema import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
-from jobs.stages import score_here
+from plyscore.games.faults import DamagedFileError
+from plyscore.games.parse import entries_in, parsed_tables
+from plyscore.jobs.api.options import Choices, Options, Path
+from plyscore.jobs.errors import CallError, JobError, RejectedGameWarning
+from plyscore.jobs.inputs.finding import find_inputs, plan_units
+from plyscore.jobs.inputs.reading import whole_unit
+from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
+from plyscore.jobs.scoring.stages import score_here
 
 
 def score_games(

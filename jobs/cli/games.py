@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from jobs.cli.options import (
+from plyscore.jobs.cli.options import (
     AUTO,
     STANDARD,
     Address,
@@ -25,8 +25,8 @@ from jobs.cli.options import (
     TimeClass,
     present,
 )
-from jobs.errors import CallError
-from jobs.views.terminal import caution, say, show_games, show_summary
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.views.terminal import caution, say, show_games, show_summary
 
 _MOST_GAMES_SHOWN = 20
 
@@ -69,11 +69,11 @@ def score(
     if since and until and since > until:
         raise CallError("--since is after --until: swap them")
 
-    from jobs.files.storage import Location
-    from jobs.score.filters import Filters
-    from jobs.score.job import ScoreJob
-    from jobs.score.output import Output
-    from jobs.score.rescoring import choose_scoring, score_inputs
+    from plyscore.jobs.commands.score.filters import Filters
+    from plyscore.jobs.commands.score.job import ScoreJob
+    from plyscore.jobs.commands.score.rescoring import choose_scoring, score_inputs
+    from plyscore.jobs.scored.output import Output
+    from plyscore.jobs.storage.locations import Location
 
     players, classes = (tuple(sorted(set(map(str, names or [])))) for names in (player, time_class))
     filters = Filters(
@@ -115,8 +115,8 @@ def show(
     calibration: Calibration = "default",
 ) -> None:
     """Show one game's estimates and turning points."""
-    from jobs.scoring import Scoring
-    from jobs.show import show_game
+    from plyscore.jobs.commands.show import show_game
+    from plyscore.jobs.scoring.choices import Scoring
 
     show_game(
         file, game, out, lambda: Scoring.of(str(engine), nodes, model, calibration, stockfish)

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from games.faults import NoCacheError
-from jobs.cli import games, models, people
-from jobs.errors import JobError
-from jobs.execution.collector import collect_rarely
-from jobs.views.terminal import say
+from plyscore.games.faults import NoCacheError
+from plyscore.jobs.cli import games, models, people
+from plyscore.jobs.errors import JobError
+from plyscore.jobs.execution.collector import collect_rarely
+from plyscore.jobs.views.terminal import say
 
 app = typer.Typer(
     add_completion=False,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jobs.cli.options import (
+from plyscore.jobs.cli.options import (
     AUTO,
     Address,
     AllowUnfinished,
@@ -18,7 +18,7 @@ from jobs.cli.options import (
     Stockfish,
     present,
 )
-from jobs.views.terminal import say
+from plyscore.jobs.views.terminal import say
 
 
 def train(
@@ -54,10 +54,10 @@ def train(
 
     The same command resumes.
     """
-    from jobs.files.storage import Location
-    from jobs.models import choose_start
-    from jobs.train.job import TrainJob
-    from ratingnet.training.recipes import RECIPES
+    from plyscore.jobs.commands.train.job import TrainJob
+    from plyscore.jobs.scoring.choices import choose_start
+    from plyscore.jobs.storage.locations import Location
+    from plyscore.ratingnet.training.recipes import RECIPES
 
     kind, weights = choose_start(model and str(model), start)
     changes = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
@@ -96,8 +96,8 @@ def evaluate(
     allow_unfinished: AllowUnfinished = False,
 ) -> None:
     """Compare a model's ratings with the true ones."""
-    from jobs.evaluate.job import EvaluateJob
-    from jobs.files.storage import Location
+    from plyscore.jobs.commands.evaluate import EvaluateJob
+    from plyscore.jobs.storage.locations import Location
 
     EvaluateJob(
         Location.of(out),
@@ -122,7 +122,7 @@ def puzzles(
     address: Address = None,
 ) -> None:
     """Rate puzzles, into OUT/puzzles.parquet."""
-    from jobs.files.storage import Location
-    from jobs.puzzles import write_puzzle_ratings
+    from plyscore.jobs.commands.puzzles import write_puzzle_ratings
+    from plyscore.jobs.storage.locations import Location
 
     write_puzzle_ratings(inputs, Location.of(out), model, str(device), address)

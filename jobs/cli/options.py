@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from games.names import POOLS
-from games.time_control import TIME_CLASSES
-from jobs.errors import CallError, explained
-from jobs.execution.layout import DEVICES
-from ratingnet.catalogue import GAME_MODELS, PUZZLES
-from strength.budgets import ENGINE_SETTINGS
+from plyscore.games import POOLS
+from plyscore.games.time_control import TIME_CLASSES
+from plyscore.jobs.errors import CallError, explained
+from plyscore.jobs.execution.layout import DEVICES
+from plyscore.ratingnet.catalogue import GAME_MODELS, PUZZLES
+from plyscore.strength.engine.budgets import ENGINE_SETTINGS
 
 _DATE_FORMATS = ["%Y-%m-%d", "%Y.%m.%d", "%Y/%m/%d"]
 
@@ -26,7 +26,7 @@ AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
 
 def present(paths: str | list[str]) -> str | list[str]:
     """A mistyped path is refused before anything slow is imported."""
-    from jobs.files.storage import Location
+    from plyscore.jobs.storage.locations import Location
 
     for given in map(Location.of, [paths] if isinstance(paths, str) else paths):
         if given.is_local:
@@ -36,7 +36,7 @@ def present(paths: str | list[str]) -> str | list[str]:
 
 
 def _runnable(stockfish: str | None) -> str | None:
-    from strength.engine import EngineError, find_stockfish
+    from plyscore.strength.engine.process import EngineError, find_stockfish
 
     try:
         return stockfish and find_stockfish(stockfish)
@@ -45,8 +45,8 @@ def _runnable(stockfish: str | None) -> str | None:
 
 
 def _shipped_or_present(model: str) -> str:
-    from jobs.files.chosen import check_chosen_file
-    from jobs.files.storage import Location
+    from plyscore.jobs.inputs.option_files import check_chosen_file
+    from plyscore.jobs.storage.locations import Location
 
     if model not in (names := (*GAME_MODELS, PUZZLES)) and Location.of(model).is_local:
         check_chosen_file("--model", Location.of(model), names)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from jobs.cli.options import (
+from plyscore.jobs.cli.options import (
     Address,
     AllowUnfinished,
     Method,
@@ -29,11 +29,11 @@ def players(
     address: Address = None,
 ) -> None:
     """Follow each player's ratings from game to game."""
-    from jobs.files.scored import Scored
-    from jobs.files.storage import Location
-    from jobs.players.exclusions import read_exclusions
-    from jobs.players.job import PlayersJob
-    from jobs.players.tables import show_players
+    from plyscore.jobs.commands.players.exclusions import read_exclusions
+    from plyscore.jobs.commands.players.job import PlayersJob
+    from plyscore.jobs.commands.players.tables import show_players
+    from plyscore.jobs.scored.reader import Scored
+    from plyscore.jobs.storage.locations import Location
 
     runs, excluded = (
         Scored.of(scored, allow_unfinished),
@@ -67,10 +67,10 @@ def sweep(
 
     The same command resumes.
     """
-    from jobs.files.scored import Scored
-    from jobs.files.storage import Location
-    from jobs.sweep.findings import show_findings
-    from jobs.sweep.job import SweepJob
+    from plyscore.jobs.commands.sweep.findings import show_findings
+    from plyscore.jobs.commands.sweep.job import SweepJob
+    from plyscore.jobs.scored.reader import Scored
+    from plyscore.jobs.storage.locations import Location
 
     job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address)
     show_findings(job.run(Scored.of(scored, allow_unfinished)), str(job.out / "report.html"))
@@ -105,10 +105,10 @@ def calibrate(
 
     They are added to OUT/strength-model.json as a new version.
     """
-    from jobs.calibrate.job import CalibrateJob
-    from jobs.files.scored import Scored
-    from jobs.files.storage import Location
-    from strength.sampling import Design
+    from plyscore.jobs.commands.calibrate.job import CalibrateJob
+    from plyscore.jobs.scored.reader import Scored
+    from plyscore.jobs.storage.locations import Location
+    from plyscore.strength.calibration.sampling import Design
 
     design = Design(seed, per_player, per_stratum)
     CalibrateJob(Location.of(out), str(method), design, pool and str(pool), address).run(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 
-from jobs.execution.layout import Stages, device_here
+from plyscore.jobs.execution.layout import Stages, device_here
 
 _CPUS = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]  # that we may use
 _MOST_ENGINES = 8  # a container may see many more CPUs than it has memory for

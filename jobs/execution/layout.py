@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from jobs.errors import CallError
+from plyscore.jobs.errors import CallError
 
 DEVICES = ("auto", "cpu", "cuda")
 # An actor takes seconds to start, which less input than this would not repay.
@@ -130,6 +130,6 @@ def lay_out_training(nodes: Sequence[Node], device: str, workers: int | None) ->
 
 def device_here(device: str) -> str:
     """What --device means for work in this process."""
-    from ratingnet.hardware import gpu_count
+    from plyscore.ratingnet.hardware import gpu_count
 
     return "cuda" if _cpus_and_gpus([Node(1, gpu_count())], device)[1] else "cpu"

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from jobs.execution.layout import Node
+from plyscore.jobs.execution.layout import Node
 
 _SECONDS_BETWEEN_LOOKS = 5
 # A new layout costs the shards that are under way: seconds without an engine, minutes with one.

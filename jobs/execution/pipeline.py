@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 import ray.data
 
-from jobs.execution.layout import Pool, Step
-from jobs.warm_up import compile_once
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.execution.layout import Pool, Step
 
 _BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
 WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}

@@ -32,7 +32,7 @@ def _environment(home: str) -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
         "RAY_idle_worker_killing_time_threshold_ms": "600000",  # a new reader costs two seconds
-        "RAY_preload_python_modules": "jobs.execution.private_worker,ray.data",
+        "RAY_preload_python_modules": "plyscore.jobs.execution.private_worker,ray.data",
     }
 
 

@@ -5,7 +5,7 @@ A runtime_env could give it the real HOME too, but Ray would then discard its re
 
 import os
 
-from jobs.execution.collector import collect_rarely
+from plyscore.jobs.execution.collector import collect_rarely
 
 os.environ["HOME"] = os.environ.pop("PLYSCORE_HOME")
 collect_rarely()

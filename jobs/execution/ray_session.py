@@ -13,11 +13,11 @@ from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
-from jobs.errors import CallError, JobError
-from jobs.execution.layout import device_here
-from jobs.execution.private_ray import private_ray
-from jobs.files.storage import PATIENT_RETRIES
-from jobs.views.terminal import say
+from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.execution.layout import device_here
+from plyscore.jobs.execution.private_ray import private_ray
+from plyscore.jobs.storage.locations import PATIENT_RETRIES
+from plyscore.jobs.views.terminal import say
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 _QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors

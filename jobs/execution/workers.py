@@ -6,13 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from jobs.execution.in_process import stream_here
-from jobs.execution.layout import Node, Pool, Stages, Step, Work, lay_out
-from jobs.execution.nodes import has_outgrown, live_nodes
-from jobs.execution.ray_session import STALL_MINUTES, is_local, ray_session
-from jobs.views.terminal import say
-from jobs.warm_up import compile_once
-from strength.budgets import BUDGETS
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.execution.in_process import stream_here
+from plyscore.jobs.execution.layout import Node, Pool, Stages, Step, Work, lay_out
+from plyscore.jobs.execution.nodes import has_outgrown, live_nodes
+from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_local, ray_session
+from plyscore.jobs.views.terminal import say
+from plyscore.strength.engine.budgets import BUDGETS
 
 # The results come in any order.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
@@ -28,7 +28,7 @@ def _is_small(work: Work) -> bool:
 
 
 def _on_ray(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    from jobs.execution.pipeline import stream
+    from plyscore.jobs.execution.pipeline import stream
 
     if items:
         yield from stream(items, lambda item: [function(item)], Pool(len(items), cpus=1), [])
@@ -67,7 +67,7 @@ class Workers(contextlib.ExitStack):
         """What the network's stage gives for each thing read, in any order."""
         if not self._takes_ray(_is_small(work)):
             return stream_here(items, stages, device)
-        from jobs.execution.pipeline import stream
+        from plyscore.jobs.execution.pipeline import stream
 
         work = work._replace(is_elastic=not is_local(self._address))
         readers, engines, raters = lay_out(nodes := live_nodes(), device, work)

@@ -10,9 +10,9 @@ import chess.engine
 import chess.pgn
 import numpy as np
 
-from games.schema import COLOURS
-from jobs.views.terminal import printable
-from strength.accuracy import win_percent
+from plyscore.games.schema import COLOURS
+from plyscore.jobs.views.terminal import printable
+from plyscore.strength.quality.accuracy import win_percent
 
 Game = dict[str, Any]  # a row of scored output
 

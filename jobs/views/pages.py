@@ -8,7 +8,7 @@ import chess.svg
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("jobs.views"),
+    loader=PackageLoader("plyscore.jobs.views"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -4,7 +4,7 @@ import io
 
 from matplotlib.figure import Figure
 
-from games.jit import Array
+from plyscore.games.jit import Array
 
 
 def png(figure: Figure) -> bytes:

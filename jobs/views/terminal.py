@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from jobs.errors import without_secrets
+from plyscore.jobs.errors import without_secrets
 
 if TYPE_CHECKING:
-    from jobs.score.record import Record
+    from plyscore.jobs.scored.record import Record
 
 _SECONDS_BETWEEN_LOG_LINES = 60
 _WIDTH_OF_A_LOG = 160

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from games.bitboards import (
+from plyscore.games.board.bitboards import (
     DIAGONAL,
     FILE_A,
     KING_ATTACKS,
@@ -14,7 +14,7 @@ from games.bitboards import (
     lowest,
     slider_attacks,
 )
-from games.board import (
+from plyscore.games.board.rules import (
     BISHOP,
     BLACK,
     COLOURS,
@@ -27,7 +27,7 @@ from games.board import (
     occupied_squares,
     piece_at,
 )
-from games.jit import Array, inline_kernel, kernel
+from plyscore.games.jit import Array, inline_kernel, kernel
 
 VALUES = np.array([1, 3, 3, 5, 9, 15])
 # A side's row of the attack table: one entry for each kind of piece, then these.

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from games.bitboards import count
-from games.board import (
+from plyscore.games.board.bitboards import count
+from plyscore.games.board.replay import Replay
+from plyscore.games.board.rules import (
     BOARD_SIZE,
     COLOURS,
     KING,
@@ -16,10 +17,22 @@ from games.board import (
     piece_at,
     play,
 )
-from games.jit import Array, inline_kernel, kernel
-from games.replay import Replay
-from ratingnet.facts.attacks import ANY, ATTACK_FIELDS, VALUES, attacks_from, exchange, pieces
-from ratingnet.facts.position import BEST_GAIN, BEST_TARGET, MATE_THREAT, SIDE_FACTS, describe
+from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.ratingnet.facts.attacks import (
+    ANY,
+    ATTACK_FIELDS,
+    VALUES,
+    attacks_from,
+    exchange,
+    pieces,
+)
+from plyscore.ratingnet.facts.position import (
+    BEST_GAIN,
+    BEST_TARGET,
+    MATE_THREAT,
+    SIDE_FACTS,
+    describe,
+)
 
 # A row starts with both sides' facts after the move, then how the move changed them.
 (

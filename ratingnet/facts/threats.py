@@ -3,10 +3,19 @@
 These are a network's inputs, so they are quick and nearly right rather than exact.
 """
 
-from games.bitboards import KING_ATTACKS, PAWN_ATTACKS, count, lowest
-from games.board import COLOURS, KING, KNIGHT, PAWN, QUEEN, ROOK, occupied_squares, piece_at
-from games.jit import Array, inline_kernel, kernel
-from ratingnet.facts.attacks import (
+from plyscore.games.board.bitboards import KING_ATTACKS, PAWN_ATTACKS, count, lowest
+from plyscore.games.board.rules import (
+    COLOURS,
+    KING,
+    KNIGHT,
+    PAWN,
+    QUEEN,
+    ROOK,
+    occupied_squares,
+    piece_at,
+)
+from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.ratingnet.facts.attacks import (
     ANY,
     PINNED,
     TWICE,

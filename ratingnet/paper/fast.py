@@ -11,15 +11,20 @@ from torch.nn.functional import avg_pool2d, leaky_relu_, linear
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torch.nn.utils.rnn import PackedSequence
 
-from games.columns import offsets_of
-from games.jit import Array
-from ratingnet.beliefs import Estimates
-from ratingnet.hardware import plies_per_batch
-from ratingnet.layers import product
-from ratingnet.paper.cell import advance
-from ratingnet.paper.first_stage import FirstStage
-from ratingnet.paper.network import MEMORY_WIDTH, SLOPE, PaperNetwork, as_matrix, board_planes
-from ratingnet.paper.winograd import SmallConvolution
+from plyscore.games.columns import offsets_of
+from plyscore.games.jit import Array
+from plyscore.ratingnet.beliefs import Estimates
+from plyscore.ratingnet.default.layers import product
+from plyscore.ratingnet.hardware import plies_per_batch
+from plyscore.ratingnet.paper.kernels import FirstStage, advance
+from plyscore.ratingnet.paper.network import (
+    MEMORY_WIDTH,
+    SLOPE,
+    PaperNetwork,
+    as_matrix,
+    board_planes,
+)
+from plyscore.ratingnet.paper.winograd import SmallConvolution
 
 _CPU_BOARDS_AT_ONCE = 512  # their activations stay in the cache
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from games.columns import per_ply
-from games.replay import Replay
-from ratingnet.sequences import Batch, Sequences
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import per_ply
+from plyscore.ratingnet.sequences import Batch, Sequences
 
 CLOCK_MEAN, CLOCK_SD = 273.0, 380.0
 SLOPE = 0.01

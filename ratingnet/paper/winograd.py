@@ -7,7 +7,7 @@ board takes 36 products of channels by filters in place of 144, and a 2x2 one 9 
 import torch
 from torch import Tensor, nn
 
-from ratingnet.paper.pooling import pool_boards
+from plyscore.ratingnet.paper.kernels import pool_boards
 
 
 def _evaluation(points: int, terms: int) -> Tensor:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from games.board import BOARD_SIZE, copy_board, legal_moves
-from games.columns import offsets_of
-from games.jit import Array, kernel
-from games.replay import Replay
-from ratingnet.facts.moves import LABELS, NUMBERS, Scratch, new_scratch, write_move
-from ratingnet.facts.position import describe
+from plyscore.games.board.replay import Replay
+from plyscore.games.board.rules import BOARD_SIZE, copy_board, legal_moves
+from plyscore.games.columns import offsets_of
+from plyscore.games.jit import Array, kernel
+from plyscore.ratingnet.facts.moves import LABELS, NUMBERS, Scratch, new_scratch, write_move
+from plyscore.ratingnet.facts.position import describe
 
 # The rows of a turn: the opponent's move, the solution, then as many other moves as fit.
 PROMPT, SOLUTION, ROWS = 0, 1, 56

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
-from games.replay import Replay
-from ratingnet.facts.moves import LABEL_VALUES, NUMBERS
-from ratingnet.puzzles.choices import PROMPT, ROWS, SOLUTION, solver_choices
-from ratingnet.sequences import Batch, Sequences, at_last_ply
+from plyscore.games.board.replay import Replay
+from plyscore.ratingnet.facts.moves import LABEL_VALUES, NUMBERS
+from plyscore.ratingnet.puzzles.choices import PROMPT, ROWS, SOLUTION, solver_choices
+from plyscore.ratingnet.sequences import Batch, Sequences, at_last_ply
 
 _TASTES = 4  # ways of ranking the moves; the first is taught to find the solution
 _NEVER = -1e4

@@ -1,6 +1,7 @@
 """The training loop of one worker."""
 
 import io
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,16 +10,32 @@ import pyarrow as pa
 import torch
 from torch import nn
 
-from ratingnet.beliefs import RATING_SD
-from ratingnet.catalogue import ModelFile
-from ratingnet.hardware import plies_per_batch
-from ratingnet.models import Model, load_model, model_bytes
-from ratingnet.sequences import Batch, Sequences
-from ratingnet.training.batches import drawn_batches
-from ratingnet.training.courses import Course
-from ratingnet.training.objectives import Objective
-from ratingnet.training.recipes import Recipe
-from ratingnet.training.schedule import Schedule
+from plyscore.games.jit import Array
+from plyscore.ratingnet.beliefs import RATING_SD
+from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.hardware import plies_per_batch
+from plyscore.ratingnet.models import Model, load_model, model_bytes
+from plyscore.ratingnet.sequences import Batch, Sequences
+from plyscore.ratingnet.training.objectives import Objective
+from plyscore.ratingnet.training.recipes import Recipe, Schedule
+from plyscore.ratingnet.training.tasks import Task
+
+_BATCHES_SORTED_TOGETHER = 12  # more wastes less on padding, and makes batches less alike
+
+
+def drawn_batches(
+    examples: Sequences, chances: Array, recipe: Recipe, random: np.random.Generator
+) -> Iterator[Batch]:
+    """As many games as there are examples, drawn by `chances`, in batches of like length."""
+    count = math.ceil(len(chances) / recipe.batch_size) * recipe.batch_size
+    # Evenly spaced draws, so that no game comes up more often than it must.
+    points = (np.arange(count) + random.random()) / count * chances.sum()
+    drawn = random.permutation(np.searchsorted(chances.cumsum(), points).clip(max=len(chances) - 1))
+    span = recipe.batch_size * _BATCHES_SORTED_TOGETHER
+    for games in np.split(drawn, range(span, count, span)):
+        by_length = games[np.argsort(examples.plies[games], kind="stable")]
+        for chosen in random.permutation(by_length.reshape(-1, recipe.batch_size)):
+            yield examples.batch(chosen, recipe.most_plies)
 
 
 def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
@@ -35,7 +52,7 @@ def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
 
 class Learner:
     def __init__(
-        self, course: Course, model: Model, is_new: bool, schedule: Schedule, device: torch.device
+        self, course: Task, model: Model, is_new: bool, schedule: Schedule, device: torch.device
     ) -> None:
         self._course, self._model, self._schedule, self._device = course, model, schedule, device
         self._objective = course.objective(model.network, is_new).to(device)

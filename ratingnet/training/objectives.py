@@ -5,17 +5,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
-from games.jit import Array
-from ratingnet import beliefs
-from ratingnet.beliefs import Belief
-from ratingnet.causal import CausalNetwork, Evidence
-from ratingnet.facts.moves import NUMBERS
-from ratingnet.paper.network import PaperNetwork
-from ratingnet.puzzles.network import PuzzleNetwork
-from ratingnet.readings import advantage
-from ratingnet.sequences import Batch, at_last_ply
-from ratingnet.training.disguises import disguised
-from ratingnet.training.survey import Survey
+from plyscore.games.jit import Array
+from plyscore.ratingnet import beliefs
+from plyscore.ratingnet.beliefs import Belief
+from plyscore.ratingnet.default.network import CausalNetwork, Evidence
+from plyscore.ratingnet.default.readings import advantage
+from plyscore.ratingnet.facts.moves import NUMBERS
+from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.puzzles.network import PuzzleNetwork
+from plyscore.ratingnet.sequences import Batch, at_last_ply
+from plyscore.ratingnet.training.augmentation import disguised
+from plyscore.ratingnet.training.survey import Survey
 
 _LEAD_WEIGHT, _ENGINE_WEIGHT = 0.5, 1.5
 

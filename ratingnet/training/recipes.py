@@ -1,8 +1,9 @@
 """Each model's default settings for training."""
 
+import math
 from typing import NamedTuple
 
-from ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES
+from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES
 
 
 class Recipe(NamedTuple):
@@ -24,3 +25,43 @@ RECIPES = {
     PAPER_NOCLOCK: _OF_THE_PAPER,
     PUZZLES: Recipe(6, 128, 3e-3, 0.3, dropout=0.2, most_plies=64),
 }
+
+
+_WARM_UP = 0.05
+_MOST_STEPS_IN_A_ROUND = 2000
+
+
+class Schedule(NamedTuple):
+    """Each round of steps ends with validation and a checkpoint. An epoch has one or more."""
+
+    recipe: Recipe
+    steps: int
+    steps_per_round: int
+    rounds_per_epoch: int
+
+    @classmethod
+    def of(cls, recipe: Recipe, examples_per_worker: int) -> "Schedule":
+        per_epoch = math.ceil(examples_per_worker / recipe.batch_size)
+        rounds = math.ceil(per_epoch / _MOST_STEPS_IN_A_ROUND)
+        return cls(
+            recipe, math.ceil(recipe.epochs * per_epoch), math.ceil(per_epoch / rounds), rounds
+        )
+
+    def ends_round(self, steps_done: int) -> bool:
+        return steps_done % self.steps_per_round == 0 or steps_done == self.steps
+
+    def rate(self, step: int, round_errors: list[float]) -> float:
+        if patience := self.recipe.patience:
+            epoch_errors = round_errors[self.rounds_per_epoch - 1 :: self.rounds_per_epoch]
+            return self.recipe.learning_rate / 2 ** _plateaus(epoch_errors, patience)
+        done = (step + 0.5) / self.steps
+        return self.recipe.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+
+
+def _plateaus(errors: list[float], patience: int) -> int:
+    best, waited, plateaus = math.inf, 0, 0
+    for error in errors:
+        best, waited = min(best, error), 0 if error < best else waited + 1
+        if waited > patience:
+            waited, plateaus = 0, plateaus + 1
+    return plateaus

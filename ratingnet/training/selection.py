@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import distinct, floats, mask_of, whole
-from games.jit import Array
-from games.people import between_people, name_keys
-from games.schema import COLOURS
-from ratingnet.schema import shown_columns
+from plyscore.games.columns import distinct, floats, mask_of, whole
+from plyscore.games.jit import Array
+from plyscore.games.people import between_people, name_keys
+from plyscore.games.schema import COLOURS
+from plyscore.ratingnet.schema import shown_columns
 
 
 def ratings_of(games: pa.Table, kind: str = "elo") -> Array:

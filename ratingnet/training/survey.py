@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import mask_of
-from games.jit import Array
-from games.replay import Replay
-from ratingnet.beliefs import standardised
-from ratingnet.book import Book
-from ratingnet.context import CLASS_OF_CONTROL, CONTROLS, UNKNOWN_CONTROL, controls
-from ratingnet.facts.moves import move_facts
-from ratingnet.training.selection import player_keys, ratings_of
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import mask_of
+from plyscore.games.jit import Array
+from plyscore.ratingnet.beliefs import standardised
+from plyscore.ratingnet.default.book import Book
+from plyscore.ratingnet.default.context import CLASS_OF_CONTROL, CONTROLS, UNKNOWN_CONTROL, controls
+from plyscore.ratingnet.facts.moves import move_facts
+from plyscore.ratingnet.training.selection import player_keys, ratings_of
 
 # A source's games with and without clocks or scores may be different crowds.
 CROWDS_PER_SOURCE = 4

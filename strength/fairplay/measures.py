@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import floats, mask_of, per_ply, whole, with_columns
-from games.jit import Array, kernel
-from games.replay import Replay
-from games.schema import COLOURS
-from games.scores import centipawn_scale, scores_around
-from games.uci import move_codes
-from strength.quality import LEAST_KNOWN_SHARE, cp_loss, scaled_error
-from strength.side_sums import SideSums
+from plyscore.games.board.replay import Replay, move_codes
+from plyscore.games.columns import floats, mask_of, per_ply, whole, with_columns
+from plyscore.games.jit import Array, kernel
+from plyscore.games.schema import COLOURS
+from plyscore.games.scores import centipawn_scale, scores_around
+from plyscore.strength.quality.moves import LEAST_KNOWN_SHARE, cp_loss, scaled_error
+from plyscore.strength.sides import SideSums
 
 # What two games of one player usually have in common, for a sample that cannot show it.
 USUAL_PERSISTENCE = {"strength": 0.05, "network": 0.2}

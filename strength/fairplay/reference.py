@@ -6,12 +6,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic import PositiveInt, model_validator
 
-from games.columns import floats
-from games.jit import Array
-from strength.fairplay.measures import MEASURES, USUAL_PERSISTENCE
-from strength.sampling import player_numbers
-from strength.stored import Stored
-from strength.trend import Classes, Observed, Trend, fit_trend, persistence
+from plyscore.games.columns import floats
+from plyscore.games.jit import Array
+from plyscore.strength.calibration.sampling import player_numbers
+from plyscore.strength.calibration.trend import (
+    Classes,
+    Observed,
+    Stored,
+    Trend,
+    fit_trend,
+    persistence,
+)
+from plyscore.strength.fairplay.measures import MEASURES, USUAL_PERSISTENCE
 
 LEAST_SIDES, _LEAST_SIDES_OF_A_CLASS, _LEAST_PLAYERS_OF_A_CLASS = 300, 60, 30
 LARGEST_Z = 3.5  # of one game, so that no single game makes a case

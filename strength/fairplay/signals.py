@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from games.jit import Array
-from strength.careers import Careers
-from strength.fairplay.measures import MEASURES, TIMING
-from strength.fairplay.yardstick import Standing, Yardstick
+from plyscore.games.jit import Array
+from plyscore.strength.careers import Careers
+from plyscore.strength.fairplay.baseline import Baseline, Standing
+from plyscore.strength.fairplay.measures import MEASURES, TIMING
 
 SIGNALS = (*MEASURES, "two_levels", "change")
 # How the measures make one level of play. Chosen on simulated cheats among training players.
@@ -36,9 +36,9 @@ def _squared(weights: Array, covariance: Array) -> Array:
 class Comparison:
     """Some careers against honest ones."""
 
-    def __init__(self, careers: Careers, standing: Standing, yardstick: Yardstick) -> None:
+    def __init__(self, careers: Careers, standing: Standing, baseline: Baseline) -> None:
         self._careers, self._standing = careers, standing
-        self._within, self._between = yardstick.in_one_game, yardstick.between_games
+        self._within, self._between = baseline.in_one_game, baseline.between_games
         anchored = _weights(_PLAY) * standing.anchored
         self._is_adrift = (careers.total(anchored.sum(1)) == 0)[careers.of_row]
         known = _weights(_PLAY) * np.isfinite(standing.z_scores)

@@ -1,20 +1,21 @@
 """The rows of a sweep: one for each player and time class, and one for each of their games."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from games.columns import floats, numbers, with_columns
-from games.jit import Array
-from games.replay import has_flag
-from strength.careers import Careers
-from strength.fairplay import measures
-from strength.fairplay.measures import MEASURE_COLUMNS, MEASURES, Moves, with_measures
-from strength.fairplay.signals import SIGNALS, Comparison
-from strength.fairplay.threshold import Threshold, may_be_flagged, q_values
-from strength.fairplay.yardstick import NormsUsed, Yardstick
-from strength.sides import game_columns, named, sides_of
+from plyscore.games.board.replay import has_flag
+from plyscore.games.columns import floats, numbers, with_columns
+from plyscore.games.jit import Array
+from plyscore.strength.careers import Careers
+from plyscore.strength.fairplay import measures
+from plyscore.strength.fairplay.baseline import Baseline, NormsUsed
+from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, MEASURES, Moves, with_measures
+from plyscore.strength.fairplay.signals import SIGNALS, Comparison
+from plyscore.strength.fairplay.threshold import Threshold, may_be_flagged, q_values
+from plyscore.strength.sides import game_columns, named, sides_of
 
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
@@ -29,9 +30,11 @@ class Screened(NamedTuple):
     norms_used: NormsUsed
 
 
-def swept_sides(games: pa.Table, moves: Moves | None = None) -> pa.Table:
-    """The sides of named players, in games with no declared bot."""
-    sides = sides_of(with_measures(games, moves), [*_OF_EACH_SIDE, *MEASURE_COLUMNS])
+def swept_sides(
+    games: pa.Table, moves: Moves | None = None, carried: Sequence[str] = ()
+) -> pa.Table:
+    """Return the sides of named players in games with no bot, with the `carried` columns too."""
+    sides = sides_of(with_measures(games, moves), [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried)
     return named(sides.filter(np.tile(~has_flag(games, "bot"), 2)))
 
 
@@ -39,10 +42,11 @@ def _rounded(values: Array) -> pa.Array:
     return numbers(np.round(values, 3), pa.float64())
 
 
-def screen(sides: pa.Table, yardstick: Yardstick) -> Screened:
+def screen(sides: pa.Table, baseline: Baseline, carried: Sequence[str] = ()) -> Screened:
+    """Compare each player with honest ones. The rows of their games keep the `carried` columns."""
     sides = (careers := Careers(sides)).sides
-    standing, norms_used = yardstick.standing(sides)
-    comparison = Comparison(careers, standing, yardstick)
+    standing, norms_used = baseline.standing(sides)
+    comparison = Comparison(careers, standing, baseline)
     signals, names = comparison.signals(), sides["player"].take(careers.lasts)
     players = {
         "player": names,
@@ -64,6 +68,7 @@ def screen(sides: pa.Table, yardstick: Yardstick) -> Screened:
         games[f"z_{measure}"] = _rounded(z_scores)
     games |= {name: sides[f"{name}_value"] for name in ("flawless", "top1", "top2", "top3")}
     games["judged_moves"] = sides["flawless_count"].cast(pa.int16())
+    games |= {name: sides[name] for name in carried}
     return Screened(pa.table(players), pa.table(games), norms_used)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from games.jit import Array
+from plyscore.games.jit import Array
 
 LEAST_GAMES = 5
 _LARGEST_CHANCE, _MOST_BY_CHANCE = 0.004, 0.5  # for one honest player, and flags in a whole sweep

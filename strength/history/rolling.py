@@ -5,10 +5,10 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
-from games.columns import floats
-from games.jit import Array
-from strength.careers import Careers
-from strength.scales import Evidence
+from plyscore.games.columns import floats
+from plyscore.games.jit import Array
+from plyscore.strength.calibration.scales import Evidence
+from plyscore.strength.careers import Careers
 
 WINDOW = 10
 # Both were measured on training players. The first is the share of the network's error that two

@@ -4,16 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from games.columns import floats, mask_of, numbers, with_columns
-from games.jit import Array
-from games.people import player_ids
-from games.replay import has_flag
-from strength.careers import Careers
-from strength.history.elo import write_elos
-from strength.history.glicko import OPPONENT_RD, write_glickos
-from strength.history.rolling import network_evidence, rolling
-from strength.scales import SIDE_COLUMNS, Evidence, Scale
-from strength.sides import game_columns, named, sides_of
+from plyscore.games.board.replay import has_flag
+from plyscore.games.columns import floats, mask_of, numbers, with_columns
+from plyscore.games.jit import Array
+from plyscore.games.people import player_ids
+from plyscore.strength.calibration.scales import SIDE_COLUMNS, Evidence, Scale
+from plyscore.strength.careers import Careers
+from plyscore.strength.history.results import OPPONENT_RD, write_elos, write_glickos
+from plyscore.strength.history.rolling import network_evidence, rolling
+from plyscore.strength.sides import game_columns, named, sides_of
 
 UNTAGGED_START = 1500
 _OF_EACH_SIDE = (*SIDE_COLUMNS, "rating", "rating_low", "rating_high")

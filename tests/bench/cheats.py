@@ -10,15 +10,14 @@ import chess
 import numpy as np
 import pyarrow as pa
 
-from games.columns import offsets_of, with_columns
-from games.schema import COLOURS
-from strength.analysis import search_position
-from strength.careers import Careers
-from strength.engine import Engine, Line, find_stockfish
-from strength.fairplay.measures import Moves
-from strength.fairplay.table import screen, swept_sides
-from strength.quality import cp_loss
-from strength.reconciling import reconciled
+from plyscore.games.columns import offsets_of, with_columns
+from plyscore.games.schema import COLOURS
+from plyscore.strength.careers import Careers
+from plyscore.strength.engine.analysis import reconciled, search_position
+from plyscore.strength.engine.process import Engine, Line, find_stockfish
+from plyscore.strength.fairplay.measures import Moves
+from plyscore.strength.fairplay.table import screen, swept_sides
+from plyscore.strength.quality.moves import cp_loss
 
 HELPER_NODES = 6_000  # in every position, with a hash table of its own
 
@@ -44,8 +43,8 @@ def _in_one_run(sides):
 class Simulation:
     """`games` were scored with the judge's `budget`."""
 
-    def __init__(self, games, budget, yardstick, seed=0):
-        self.games, self.budget, self.yardstick = games.combine_chunks(), budget, yardstick
+    def __init__(self, games, budget, baseline, seed=0):
+        self.games, self.budget, self.baseline = games.combine_chunks(), budget, baseline
         self.moves, self.offsets = Moves.of(self.games), offsets_of(games["plies"].to_numpy())
         self.helper, self.judge = (
             Engine(find_stockfish(), 1),
@@ -113,4 +112,4 @@ class Simulation:
         return _in_one_run(sides.filter(pa.array([key in wanted for key in keys])))
 
     def screened(self, players, games, habit=None):
-        return screen(self.sides(players, games, habit), self.yardstick).players
+        return screen(self.sides(players, games, habit), self.baseline).players

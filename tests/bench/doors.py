@@ -10,16 +10,16 @@ from tests.bench.timing import plyscore_seconds, python_seconds
 from tests.support import SHARED
 
 _SIZES = 1, 1_000, 100_000
-_SCORE_FILES = "import sys, jobs; jobs.score_files(sys.argv[1], engine='embedded')"
-_OPEN_SCORED = "import sys, jobs; jobs.open_scored(sys.argv[1]).games.to_table()"
+_SCORE_FILES = "import sys, plyscore; plyscore.score_files(sys.argv[1], engine='embedded')"
+_OPEN_SCORED = "import sys, plyscore; plyscore.open_scored(sys.argv[1]).games.to_table()"
 _SCORE_DATASET = """
-import sys, fsspec, jobs
-from jobs.execution.ray_session import ray_session
+import sys, fsspec, plyscore
+from plyscore.jobs.execution.ray_session import ray_session
 with ray_session(None), fsspec.open(sys.argv[1], "r") as file:
     import pyarrow, ray.data
     texts = pyarrow.table({"pgn": file.read().replace("\\n[Event ", "\\0[Event ").split("\\0")})
     blocks = list(map(pyarrow.table, texts.to_batches(10_000)))
-    jobs.score_dataset(ray.data.from_arrow(blocks), engine="embedded").materialize()
+    plyscore.score_dataset(ray.data.from_arrow(blocks), engine="embedded").materialize()
 """
 
 

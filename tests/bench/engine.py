@@ -10,14 +10,14 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from games.columns import floats, with_columns
-from games.parse import read_games
-from games.scores import centipawn_scale
-from strength.analysis import Analyser, use_embedded
-from strength.budgets import BUDGETS
-from strength.engine import find_stockfish
-from strength.quality import add_quality
-from strength.scales import PawnbookScale
+from plyscore.games.columns import floats, with_columns
+from plyscore.games.parse import read_games
+from plyscore.games.scores import centipawn_scale
+from plyscore.strength.calibration.scales import PawnbookScale
+from plyscore.strength.engine.analysis import Analyser, use_embedded
+from plyscore.strength.engine.budgets import BUDGETS
+from plyscore.strength.engine.process import find_stockfish
+from plyscore.strength.quality.moves import add_quality
 from tests.support import SHARED, shared_pgn
 
 _GAMES = {"standard": 300, "quick": 300, "deep": 50}

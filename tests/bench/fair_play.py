@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy.stats import binomtest, mannwhitneyu
 
-from games.columns import floats
-from jobs.files.scored import Scored
-from strength.budgets import BUDGETS
-from strength.calibration import shipped_versions
-from strength.fairplay.threshold import LEAST_GAMES, Threshold
-from strength.fairplay.yardstick import Yardstick
+from plyscore.games.columns import floats
+from plyscore.jobs.scored.reader import Scored
+from plyscore.strength.calibration.versions import shipped_versions
+from plyscore.strength.engine.budgets import BUDGETS
+from plyscore.strength.fairplay.baseline import Baseline
+from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
 from tests.bench.cheats import HABITS, Simulation
 from tests.support import SHARED, plyscore
 
@@ -66,9 +66,9 @@ def power(simulation):
 
 def simulation_of(scored):
     run = Scored.of([str(scored)]).runs[0]
-    yardstick = Yardstick.of(shipped_versions(), run.setting, run.model)
+    baseline = Baseline.of(shipped_versions(), run.setting, run.model)
     return Simulation(
-        pq.read_table(f"{scored}/games"), BUDGETS[run.record.engine["setting"]], yardstick
+        pq.read_table(f"{scored}/games"), BUDGETS[run.record.engine["setting"]], baseline
     )
 
 

@@ -4,9 +4,9 @@ import time
 
 from stockfish import Stockfish
 
-from games.parse import read_games
-from strength.budgets import BUDGETS
-from strength.engine import Engine, find_stockfish
+from plyscore.games.parse import read_games
+from plyscore.strength.engine.budgets import BUDGETS
+from plyscore.strength.engine.process import Engine, find_stockfish
 from tests.bench.data import clocked_games
 
 

@@ -11,17 +11,15 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from games.board import legal_moves, play
-from games.columns import with_columns
-from games.replay import USUAL_START
-from games.schema import GAME_COLUMNS
-from games.uci import move_names
-from ratingnet.causal import CausalNetwork
-from ratingnet.causal_fast import FastCausalNetwork
-from ratingnet.paper.fast import FastPaperNetwork
-from ratingnet.paper.network import PaperNetwork
-from ratingnet.schema import shown_columns
-from strength.schema import EVALUATION_COLUMNS
+from plyscore.games.board.replay import USUAL_START, move_names
+from plyscore.games.board.rules import legal_moves, play
+from plyscore.games.columns import with_columns
+from plyscore.games.schema import GAME_COLUMNS
+from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
+from plyscore.ratingnet.paper.fast import FastPaperNetwork
+from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.schema import shown_columns
+from plyscore.strength.schema import EVALUATION_COLUMNS
 
 _EAGER_BATCH = 32
 

@@ -8,9 +8,9 @@ import chess
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from games.parse import read_games
-from jobs.files.inputs import find_inputs, plan_units
-from jobs.files.reading import UnitReader
+from plyscore.games.parse import read_games
+from plyscore.jobs.inputs.finding import find_inputs, plan_units
+from plyscore.jobs.inputs.reading import UnitReader
 from tests.bench.data import clocked_games, pgn_file
 from tests.support import oracle_games
 

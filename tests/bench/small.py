@@ -7,7 +7,7 @@ from tests.bench.timing import plyscore_seconds, python_seconds, seconds
 from tests.support import SAMPLE
 
 _EMPTY_RAY_JOB = """
-from jobs.execution.ray_session import ray_session
+from plyscore.jobs.execution.ray_session import ray_session
 with ray_session(None):
     import ray.data
     ray.data.range(1).map_batches(lambda batch: batch).take_all()

@@ -10,7 +10,7 @@ import pytest
 import typer
 import yaml
 
-from jobs.cli.main import app
+from plyscore.jobs.cli.main import app
 from tests.support import ROOT
 
 KUBERNETES = "1.33"

@@ -13,14 +13,18 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from jobs import score_games
-from strength.engine import find_stockfish
+from plyscore import score_games
+from plyscore.strength.engine.process import find_stockfish
 from tests.cluster.flaky_s3 import FlakyS3
 from tests.cluster.nodes import cluster
 from tests.support import PLYSCORE, SAMPLE, assert_same_scores, games_in, plyscore, rated_pgn
 
 # Small files, so that a short run publishes several.
-SMALL_FILES = "import jobs.score.publishing as p, jobs.cli.main as m; p.FILE_GAMES = 25; m.main()"
+SMALL_FILES = """
+import plyscore.jobs.scored.publishing as publishing, plyscore.jobs.cli.main as cli
+publishing.FILE_GAMES = 25
+cli.main()
+"""
 POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import chess
 
-from games.parse import read_games
-from games.replay import Replay, has_flag
+from plyscore.games.board.replay import Replay, has_flag
+from plyscore.games.parse import read_games
 
 _PIECES = [*(bytes([byte]) for byte in b'{}()[]";%$.=+#-x\n\r\\\0 0189abhKQNO\xe2\xff')]
 _PIECES += [

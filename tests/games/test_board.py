@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from games.board import legal_moves, play
-from games.replay import USUAL_START
-from games.start import compiled_board
+from plyscore.games.board.fen import compiled_board
+from plyscore.games.board.replay import USUAL_START
+from plyscore.games.board.rules import legal_moves, play
 
 # The standard positions and counts of the Chess Programming Wiki.
 PERFT = [

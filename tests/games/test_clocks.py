@@ -1,6 +1,6 @@
 import pytest
 
-from games.parse import read_games
+from plyscore.games.parse import read_games
 
 MOVES = ["Nf3", "Nf6", "Ng1", "Ng8"] * 3
 LICHESS = '[Site "https://lichess.org/abcdefgh"]\n[Event "Rated blitz tournament"]\n'

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from games.containers import zstd
-from games.faults import MAX_GAME_BYTES, MAX_PLIES, DamagedFileError
-from games.formats import can_split, read_entries
-from games.parse import parse_games, read_games
-from games.ranges import Part
+from plyscore.games.faults import MAX_GAME_BYTES, MAX_PLIES, DamagedFileError
+from plyscore.games.formats.containers import zstd
+from plyscore.games.formats.files import can_split, read_entries
+from plyscore.games.formats.ranges import Part
+from plyscore.games.parse import parse_games, read_games
 from tests.support import as_lichess_frames, rated_pgn
 
 PGN = rated_pgn(300).encode()

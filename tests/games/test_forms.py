@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from games.parse import read_games
+from plyscore.games.parse import read_games
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())

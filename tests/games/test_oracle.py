@@ -6,7 +6,7 @@ import logging
 import chess
 import pytest
 
-from games.parse import read_games
+from plyscore.games.parse import read_games
 from tests.support import SHARED, needs_shared, oracle_games, random_game, shared_pgn, uci_moves
 
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-import jobs
-from jobs import CallError, JobError, RejectedGameWarning, open_scored, score_files, score_games
-from jobs.execution.ray_session import ray_session
+import plyscore
+from plyscore import CallError, JobError, RejectedGameWarning, open_scored, score_files, score_games
+from plyscore.jobs.execution.ray_session import ray_session
 from tests.leagues import scored_folder
 from tests.support import SAMPLE, assert_same_scores, in_process, rated_pgn
 
@@ -79,7 +79,7 @@ def test_the_users_own_dataset():
         import ray.data
 
         def scored(table, *column, **options):
-            rows = jobs.score_dataset(ray.data.from_arrow(table), *column, **options)
+            rows = plyscore.score_dataset(ray.data.from_arrow(table), *column, **options)
             batches = rows.iter_batches(batch_size=None, batch_format="pyarrow")
             return pa.concat_tables(batches)
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from games.columns import with_columns
-from jobs import score_games
-from jobs.errors import CallError, JobError
+from plyscore import score_games
+from plyscore.games.columns import with_columns
+from plyscore.jobs.errors import CallError, JobError
 from tests.leagues import league, scored, scored_folder
 from tests.support import in_process
 

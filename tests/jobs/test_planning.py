@@ -6,13 +6,13 @@ import fsspec
 import pyarrow as pa
 import pytest
 
-from games.parse import read_games
-from jobs.execution.layout import Node, Work, lay_out
-from jobs.execution.workers import _is_small
-from jobs.files.inputs import find_inputs, plan_units
-from jobs.files.reading import UnitReader
-from jobs.score.filters import Filters
-from jobs.score.shards import Done, ShardCutter, ShardSizes
+from plyscore.games.parse import read_games
+from plyscore.jobs.commands.score.filters import Filters
+from plyscore.jobs.commands.score.shards import Done, ShardCutter, ShardSizes
+from plyscore.jobs.execution.layout import Node, Work, lay_out
+from plyscore.jobs.execution.workers import _is_small
+from plyscore.jobs.inputs.finding import find_inputs, plan_units
+from plyscore.jobs.inputs.reading import UnitReader
 from tests.support import as_lichess_frames, rated_pgn
 
 GAMES = read_games(rated_pgn(300))

@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jobs.errors import CallError
-from strength.history.glicko import after_period
+from plyscore.jobs.errors import CallError
+from plyscore.strength.history.results import after_period
 from tests.leagues import league, pgn, scored, scored_folder
 from tests.support import in_process, needs_shared, plyscore, shared_pgn
 
@@ -100,7 +100,7 @@ def test_many_groups_on_ray_and_s3_give_the_same_rows(tmp_path, bucket, monkeypa
     players, history = followed(tmp_path, league(), files=3)
     fsspec.filesystem("s3").put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
     for size in ("BYTES_PER_GROUP", "_BYTES_PER_TASK"):
-        monkeypatch.setattr(f"jobs.by_player.{size}", 200_000)
+        monkeypatch.setattr(f"plyscore.jobs.commands.grouping.{size}", 200_000)
     in_process("players", f"{bucket}/in/", "--out", f"{bucket}/out")
     plyscore("players", f"{bucket}/in", "--out", tmp_path / "ray", "--address", "local")
     written = fsspec.filesystem("s3").find(f"{bucket}/out")

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from jobs import score_games
-from jobs.errors import CallError, JobError
-from jobs.files.lease import leased
-from jobs.files.storage import Location
+from plyscore import score_games
+from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.storage.lease import leased
+from plyscore.jobs.storage.locations import Location
 from tests.leagues import league
 from tests.support import assert_same_scores, games_in, in_process, rated_pgn
 
@@ -39,10 +39,10 @@ def committed(monkeypatch):
             names.append(receipt.name)
             yield from [receipt, receipt]
 
-    monkeypatch.setattr("jobs.execution.workers.Workers.stream", stream)
-    monkeypatch.setattr("jobs.score.shards.ShardSizes.next", lambda *_: 5)
-    monkeypatch.setattr("jobs.score.publishing.FILE_GAMES", 10)
-    monkeypatch.setattr("jobs.files.inputs._BUNDLE_FILES", 1)
+    monkeypatch.setattr("plyscore.jobs.execution.workers.Workers.stream", stream)
+    monkeypatch.setattr("plyscore.jobs.commands.score.shards.ShardSizes.next", lambda *_: 5)
+    monkeypatch.setattr("plyscore.jobs.scored.publishing.FILE_GAMES", 10)
+    monkeypatch.setattr("plyscore.jobs.inputs.finding._BUNDLE_FILES", 1)
     return names
 
 
@@ -126,8 +126,8 @@ def test_an_unfinished_run_is_read_only_on_request(archive, tmp_path, monkeypatc
     def stop(*_):
         raise Stopped
 
-    monkeypatch.setattr("jobs.score.publishing.Publisher.finish", stop)
-    monkeypatch.setattr("jobs.score.publishing.FILE_GAMES", 12)
+    monkeypatch.setattr("plyscore.jobs.scored.publishing.Publisher.finish", stop)
+    monkeypatch.setattr("plyscore.jobs.scored.publishing.FILE_GAMES", 12)
     with pytest.raises(Stopped):
         in_process("score", archive, "--out", out := tmp_path / "out", "--engine", "off")
     for command in ("players", "sweep", "calibrate", "score", "evaluate", "train"):
@@ -194,11 +194,11 @@ def test_one_of_several_runs_gets_the_lease(tmp_path, bucket, on_s3):
 
 def test_another_machines_lease(tmp_path, monkeypatch):
     out = Location.of(tmp_path)
-    monkeypatch.setattr("jobs.files.lease.BEAT_SECONDS", 0.3)
+    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 0.3)
     hosts = map(str, itertools.count())
     monkeypatch.setattr("socket.gethostname", lambda: next(hosts))
     with leased(out), pytest.raises(JobError, match="another run is writing"), leased(out):
         pass
-    monkeypatch.setattr("jobs.files.lease._keep", lambda *_: None)  # as if it were asleep
+    monkeypatch.setattr("plyscore.jobs.storage.lease._keep", lambda *_: None)  # as if asleep
     with leased(out) as sleeper, leased(out), pytest.raises(JobError, match="taken over"):
         sleeper.check()

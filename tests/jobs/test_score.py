@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pyarrow.parquet as pq
 
-from jobs import score_games
+from plyscore import score_games
 from tests.support import (
     SAMPLE,
     as_in_a_terminal,

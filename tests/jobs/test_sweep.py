@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from jobs.errors import CallError, JobError
+from plyscore.jobs.errors import CallError, JobError
 from tests.leagues import league, pgn, scored_folder
 from tests.support import (
     SAMPLE,

@@ -8,10 +8,10 @@ import time
 import pyarrow.parquet as pq
 import pytest
 
-from jobs.files.puzzles import read_puzzle_rows
-from jobs.files.storage import Location
-from ratingnet.catalogue import ModelFile
-from ratingnet.models import load_model
+from plyscore.jobs.inputs.puzzles import read_puzzle_rows
+from plyscore.jobs.storage.locations import Location
+from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.models import load_model
 from tests.support import (
     SHARED,
     as_in_a_terminal,

@@ -1,24 +1,56 @@
+"""Compiled code follows the content of the source, in a copy of the package that is edited."""
+
+import os
+import shutil
 import subprocess
 import sys
 
-_CALLEE = "from games.jit import kernel\n@kernel\ndef inner():\n    return {}\n"
-_CALLER = "from callee import *\n@kernel\ndef outer():\n    return inner()\n"
-_FORGET = """
-import pathlib, sys, jobs.warm_up as warm_up
-warm_up._kernel_modules = lambda: ["callee", "caller"]
-warm_up._forget_other_source(stamp := pathlib.Path(sys.argv[1]))
-stamp.touch()
+import pytest
+
+from tests.support import ROOT
+
+# A kernel of games/pgn takes this constant from games/faults.py, which holds no kernel itself.
+_CONSTANT = "games/faults.py", "MAX_PLIES = 2048"
+_KERNEL = """
+from plyscore.games.faults import MAX_PLIES
+from plyscore.games.jit import kernel
+
+@kernel
+def limit():
+    return MAX_PLIES
 """
+_STAMP = "from plyscore.jobs.compiling import *; stamp = stamp_file()\n"
+_COMPILE = "discard_stale_code(stamp); stamp.touch()\n"
+_RUN = "from plyscore.games.probe import limit; print(limit(), len(limit.stats.cache_hits))"
 
 
-def test_new_source_is_compiled_again_and_another_machines_code_is_kept(tmp_path):
-    def result(stamp):
-        program = [sys.executable, "-B", "-c", f"{_FORGET}import caller; print(caller.outer())"]
-        return int(subprocess.check_output([*program, stamp], cwd=tmp_path))
+@pytest.fixture
+def package(tmp_path):
+    shutil.copytree(
+        ROOT / "plyscore", tmp_path / "plyscore", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (tmp_path / "plyscore/games/probe.py").write_text(_KERNEL)
+    return tmp_path / "plyscore"
 
-    (tmp_path / "caller.py").write_text(_CALLER)
-    (tmp_path / "callee.py").write_text(_CALLEE.format(1))
-    assert result("compiled-old.here") == 1
-    (tmp_path / "callee.py").write_text(_CALLEE.format(22))
-    assert result("compiled-old.there") == 1
-    assert result("compiled-new.here") == 22
+
+def output(package, program):
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-B", "-c", program]
+    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).strip()
+
+
+def test_a_changed_constant_is_compiled_again_and_new_file_times_are_not(package):
+    assert output(package, _STAMP + "stamp.touch()\n" + _RUN) == "2048 0"
+    for file in package.rglob("*.py"):
+        os.utime(file, (1e9, 1e9))
+    assert output(package, _STAMP + "assert stamp.exists()\n" + _COMPILE + _RUN) == "2048 1"
+
+    name, line = _CONSTANT
+    (package / name).write_text((package / name).read_text().replace(line, "MAX_PLIES = 4096"))
+    assert output(package, _STAMP + "assert not stamp.exists()\n" + _COMPILE + _RUN) == "4096 0"
+
+
+def test_another_machines_code_is_kept(package):
+    elsewhere = "stamp.with_suffix('.elsewhere').touch()\n"
+    assert output(package, _STAMP + elsewhere + _RUN) == "2048 0"
+    assert output(package, _STAMP + _COMPILE + _RUN) == "2048 1"

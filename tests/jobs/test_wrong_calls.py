@@ -54,7 +54,8 @@ def test_other_peoples_files_are_never_replaced(tmp_path):
 
 
 def test_the_command_line_imports_nothing_heavy():
-    check = "import sys, jobs.cli.main; print({'ray', 'torch', 'numba'} & sys.modules.keys())"
+    check = "import sys, plyscore.jobs.cli.main"
+    check += "; print({'ray', 'torch', 'numba'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
 
 

@@ -5,17 +5,17 @@ import pyarrow.compute as pc
 import pytest
 import torch
 
-from games.columns import floats
-from games.parse import read_games
-from jobs import score_games
-from ratingnet.beliefs import about_both, in_points
-from ratingnet.catalogue import ModelFile
-from ratingnet.causal_fast import FastCausalNetwork
-from ratingnet.evaluation import Outcomes, game_figures
-from ratingnet.models import load_model
-from ratingnet.rater import Rater
-from ratingnet.schema import shown_columns
-from strength.analysis import use_embedded
+from plyscore import score_games
+from plyscore.games.columns import floats
+from plyscore.games.parse import read_games
+from plyscore.ratingnet.beliefs import about_both, in_points
+from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.default.network import FastCausalNetwork
+from plyscore.ratingnet.evaluation import Outcomes, game_figures
+from plyscore.ratingnet.models import load_model
+from plyscore.ratingnet.rater import Rater
+from plyscore.ratingnet.schema import shown_columns
+from plyscore.strength.engine.analysis import use_embedded
 from tests.support import (
     SAMPLE,
     assert_same_scores,

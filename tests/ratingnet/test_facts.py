@@ -2,12 +2,12 @@ import chess
 import numpy as np
 import pyarrow as pa
 
-from games.parse import read_games
-from games.replay import Replay
-from ratingnet.facts import moves
-from ratingnet.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
-from ratingnet.puzzles.choices import PROMPT, SOLUTION, solver_choices
-from ratingnet.puzzles.table import parse_puzzles
+from plyscore.games.board.replay import Replay
+from plyscore.games.parse import read_games
+from plyscore.ratingnet.facts import moves
+from plyscore.ratingnet.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
+from plyscore.ratingnet.puzzles.choices import PROMPT, SOLUTION, solver_choices
+from plyscore.ratingnet.puzzles.rater import parse_puzzles
 from tests.support import random_game
 
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 from torch import nn
 
-from games.parse import read_games
-from ratingnet.catalogue import ModelError, ModelFile
-from ratingnet.models import load_model
-from ratingnet.paper.network import PaperNetwork
-from ratingnet.rater import Rater
-from strength.analysis import use_embedded
+from plyscore.games.parse import read_games
+from plyscore.ratingnet.catalogue import ModelError, ModelFile
+from plyscore.ratingnet.models import load_model
+from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.rater import Rater
+from plyscore.strength.engine.analysis import use_embedded
 from tests.support import SAMPLE, random_game, rated_pgn
 
 DEVICES = [

@@ -3,18 +3,17 @@ import pyarrow as pa
 import pytest
 import torch
 
-from games.columns import with_columns
-from games.parse import read_games
-from ratingnet.catalogue import ModelFile
-from ratingnet.evaluation import error_figures
-from ratingnet.intervals import Interval
-from ratingnet.models import Model, load_model, new_network
-from ratingnet.training.courses import GameCourse
-from ratingnet.training.loop import Learner
-from ratingnet.training.recipes import RECIPES
-from ratingnet.training.schedule import Schedule
-from ratingnet.training.selection import mislabelled_sources, training_table
-from strength.analysis import use_embedded
+from plyscore.games.columns import with_columns
+from plyscore.games.parse import read_games
+from plyscore.ratingnet.beliefs import Interval
+from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.evaluation import error_figures
+from plyscore.ratingnet.models import Model, load_model, new_network
+from plyscore.ratingnet.training.loop import Learner
+from plyscore.ratingnet.training.recipes import RECIPES, Schedule
+from plyscore.ratingnet.training.selection import mislabelled_sources, training_table
+from plyscore.ratingnet.training.tasks import GameTask
+from plyscore.strength.engine.analysis import use_embedded
 from tests.support import rated_pgn
 
 
@@ -30,7 +29,7 @@ def learner(kind, epochs):
     torch.manual_seed(0)
     schedule = Schedule.of(RECIPES[kind]._replace(epochs=epochs, batch_size=30), len(GAMES))
     return Learner(
-        GameCourse.of(GAMES, []),
+        GameTask.of(GAMES, []),
         Model(kind, new_network(kind)),
         True,
         schedule,
@@ -70,7 +69,7 @@ def test_no_held_out_player_is_trained_on():
         c: pa.array([f"p{n}" for n in rng.integers(0, 100, len(GAMES))]) for c in ("white", "black")
     }
     games = with_columns(GAMES, names)
-    held_out = GameCourse.of(games, []).held_out(games)
+    held_out = GameTask.of(games, []).held_out(games)
     trained = {name for colour in names for name in games.filter(~held_out)[colour].to_pylist()}
     assert 0 < held_out.sum() < 100
     assert all({g["white"], g["black"]} - trained for g in games.filter(held_out).to_pylist())

@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from games.columns import floats, with_columns
-from games.parse import read_games
-from jobs.calibrations import Calibration
-from strength.analysis import use_embedded
-from strength.budgets import BUDGETS
-from strength.calibration import (
+from plyscore.games.columns import floats, with_columns
+from plyscore.games.parse import read_games
+from plyscore.jobs.scoring.calibrations import Calibration
+from plyscore.strength.calibration.fitting import fit_pawnbook, fit_scale
+from plyscore.strength.calibration.sampling import Design, draw, joined
+from plyscore.strength.calibration.versions import (
     CalibrationError,
     Setting,
     calibration_json,
@@ -17,9 +17,9 @@ from strength.calibration import (
     read_versions,
     shipped_versions,
 )
-from strength.fitting import fit_pawnbook, fit_scale
-from strength.quality import add_quality
-from strength.sampling import Design, draw, joined
+from plyscore.strength.engine.analysis import use_embedded
+from plyscore.strength.engine.budgets import BUDGETS
+from plyscore.strength.quality.moves import add_quality
 from tests.support import needs_shared, shared_pgn
 
 EMBEDDED = Setting(name="embedded")

@@ -5,12 +5,18 @@ import chess.engine
 import numpy as np
 import pytest
 
-from games.parse import read_games
-from strength.analysis import Analyser, use_embedded
-from strength.budgets import Budget
-from strength.engine import Engine, EngineError, Line, engine_name, find_stockfish, last_report
-from strength.openings import known_opening
-from strength.reconciling import reconciled
+from plyscore.games.parse import read_games
+from plyscore.strength.engine.analysis import Analyser, reconciled, use_embedded
+from plyscore.strength.engine.budgets import Budget
+from plyscore.strength.engine.openings import known_opening
+from plyscore.strength.engine.process import (
+    Engine,
+    EngineError,
+    Line,
+    engine_name,
+    find_stockfish,
+    last_report,
+)
 from tests.bench.engine import ase_of
 from tests.support import SAMPLE, needs_shared, random_game, shared_pgn
 
@@ -115,7 +121,7 @@ def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
 
 
 def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch):
-    monkeypatch.setattr("strength.engine.PATIENCE", 2)
+    monkeypatch.setattr("plyscore.strength.engine.process.PATIENCE", 2)
     once = f"*h2h4*) mkdir {tmp_path}/hung 2>/dev/null && sleep 600;;"
     hangs = (
         f'while read line; do case "$line" in {once} esac; echo "$line"; done | {find_stockfish()}'

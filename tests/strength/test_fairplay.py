@@ -2,21 +2,21 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from games.columns import floats, with_columns
-from strength.budgets import Budget
-from strength.calibration import Setting, shipped_versions
-from strength.fairplay.measures import MEASURES, with_measures
-from strength.fairplay.reference import observed
-from strength.fairplay.signals import SIGNALS
-from strength.fairplay.table import ranked, screen, swept_sides, with_second_stage
-from strength.fairplay.threshold import Threshold, p_values, q_values
-from strength.fairplay.yardstick import Yardstick
+from plyscore.games.columns import floats, with_columns
+from plyscore.strength.calibration.versions import Setting, shipped_versions
+from plyscore.strength.engine.budgets import Budget
+from plyscore.strength.fairplay.baseline import Baseline
+from plyscore.strength.fairplay.measures import MEASURES, with_measures
+from plyscore.strength.fairplay.reference import observed
+from plyscore.strength.fairplay.signals import SIGNALS
+from plyscore.strength.fairplay.table import ranked, screen, swept_sides, with_second_stage
+from plyscore.strength.fairplay.threshold import Threshold, p_values, q_values
 from tests.bench.cheats import HABITS, Simulation
 from tests.leagues import pgn, scored
 from tests.support import SAMPLE
 
 STANDARD = next(v for v in shipped_versions() if v.engine.nodes == 2_400)
-YARDSTICK = Yardstick.of(shipped_versions(), STANDARD.engine, STANDARD.reference.model)
+YARDSTICK = Baseline.of(shipped_versions(), STANDARD.engine, STANDARD.reference.model)
 
 
 def drawn(players, games, lift=0, rating=1500, pool="lichess", seed=0):
@@ -84,7 +84,7 @@ def test_another_pools_ratings_are_not_believed():
 
 
 def test_a_reference_must_match_the_budget():
-    other = Yardstick.of(
+    other = Baseline.of(
         shipped_versions(), Setting(name="Stockfish 15.1", nodes=5_000, lines=1), ""
     )
     assert screen(drawn(3, 8), other).players["z_top1"].null_count == 3

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from strength.history.elo import next_elo
-from strength.history.glicko import after_period
+from plyscore.strength.history.results import after_period, next_elo
 
 
 def test_glickmans_example():

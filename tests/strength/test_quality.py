@@ -5,10 +5,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from games.parse import read_games
-from strength.analysis import use_embedded
-from strength.quality import add_quality
-from strength.scales import PawnbookScale
+from plyscore.games.parse import read_games
+from plyscore.strength.calibration.scales import PawnbookScale
+from plyscore.strength.engine.analysis import use_embedded
+from plyscore.strength.quality.moves import add_quality
 
 SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 20
 

@@ -1,0 +1,1 @@
+"""The rules of chess, compiled: legal moves, replaying games and reading FENs."""

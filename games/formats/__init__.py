@@ -1,0 +1,1 @@
+"""Reading the file formats that hold games: compression, archives, JSON, tables and byte ranges."""

@@ -1,0 +1,131 @@
+"""Compression and archives, known by their first bytes and opened as streams."""
+
+import bz2
+import itertools
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.text import TextDecoder
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Chunks = Iterator[bytes]
+
+HEAD_BYTES = 4096
+# A decoder that meets damage returns nothing from that call, so calls are small.
+_STEP_BYTES = 1 << 14
+_MOST_NESTING = 4
+_NOT_GAMES = re.compile(r"\..*|(readme|license|licence)(\.txt)?|.*\.(md|rst|html?|py)", re.I)
+
+
+def _zstd() -> Any:
+    widest = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={widest: widest.bounds()[1]})
+
+
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,
+    rb"\x1f\x8b": lambda: zlib.decompressobj(wbits=31),
+    rb"BZh[1-9]": bz2.BZ2Decompressor,
+    rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
+}
+
+
+def may_hold_games(path: str) -> bool:
+    """False for hidden files and documents in a folder or zip file, which may quote a game."""
+    return not _NOT_GAMES.fullmatch(PurePosixPath(path).name)
+
+
+def peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    """The first bytes of a stream, and the whole stream. Damage shows when that is read."""
+    head = b""
+    try:
+        while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except DamagedFileError as error:
+        chunks = _failing(error)
+    return head[:HEAD_BYTES], itertools.chain([head], chunks)
+
+
+def _failing(error: Exception) -> Chunks:
+    yield from ()
+    raise error
+
+
+def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks:
+    """Every stream or frame in turn. The standard file readers pass over a corrupt later one."""
+    decoder = None
+    for chunk in chunks:
+        data, output = chunk, b""
+        while output or (data := data if decoder else data.lstrip(b"\0")):
+            decoder = decoder or new_decoder()
+            try:
+                output = decoder.decompress(data, _STEP_BYTES)
+            except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+                raise DamagedFileError(f"corrupt compressed data ({error})") from None
+            yield output
+            data = getattr(decoder, "unconsumed_tail", b"")
+            if decoder.eof:
+                data, output, decoder = decoder.unused_data, b"", None
+    if decoder:
+        raise DamagedFileError("the compressed data is cut off")
+
+
+def _zip_errors_as_damage(items: Iterator[Any]) -> Iterator[Any]:
+    from stream_unzip import TruncatedDataError, UnzipError
+
+    try:
+        yield from items
+    except TruncatedDataError:
+        raise DamagedFileError("the zip file is cut off") from None
+    except UnzipError as error:
+        raise DamagedFileError(f"cannot unzip it ({type(error).__name__})") from None
+
+
+def _zip_members(chunks: Chunks) -> Iterator[Chunks]:
+    # Reads from the front, so a download that lacks its directory still gives its games.
+    from stream_unzip import stream_unzip
+
+    for name, _, data in _zip_errors_as_damage(iter(stream_unzip(chunks, chunk_size=_STEP_BYTES))):
+        member = _zip_errors_as_damage(iter(data))
+        if may_hold_games(name.decode(errors="replace")):
+            yield member
+        for _ in member:
+            pass
+
+
+def _unwrap_once(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Chunks] | None:
+    for magic, new_decoder in _DECOMPRESSORS.items():
+        if re.match(magic, head):
+            return iter([decompress(chunks, new_decoder)])
+    if head.startswith(b"PK\x03\x04"):
+        return _zip_members(chunks)
+    if encoding := decoder.wide_encoding(head):
+        return iter([decoder.recode_stream(chunks, encoding)])
+    return None
+
+
+def is_wrapped(head: bytes) -> bool:
+    return _unwrap_once(head, iter([]), TextDecoder()) is not None
+
+
+def unwrap(chunks: Chunks, decoder: TextDecoder, depth: int = 0) -> Iterator[tuple[bytes, Chunks]]:
+    """The first bytes and the stream of each plain file inside, to be read in turn."""
+    head, chunks = peek(chunks)
+    members = _unwrap_once(head, chunks, decoder)
+    if members is None:
+        yield head, chunks
+        return
+    if depth == _MOST_NESTING:
+        raise DamagedFileError(f"archives are nested more than {_MOST_NESTING} deep")
+    for member in members:
+        yield from unwrap(member, decoder, depth + 1)

@@ -1,0 +1,50 @@
+"""Any supported file becomes entries. Its content decides how, never its name."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from plyscore.games.formats.containers import Chunks, decompress, is_wrapped, peek, unwrap
+from plyscore.games.formats.entries import Entry, pgn_entries
+from plyscore.games.formats.json_records import JSON_START, json_entries
+from plyscore.games.formats.ranges import FRAME_START, Part, part_text, read_chunks
+from plyscore.games.formats.tables import PARQUET_START, parquet_entries
+from plyscore.games.formats.text import TextDecoder
+
+
+def _is_binary(head: bytes) -> bool:
+    return b"\0" in head and not re.match(rb'[^\0]*\[\w+ "', head.lstrip(b"\0"))
+
+
+def _plain_entries(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Entry]:
+    if JSON_START.match(head):
+        return json_entries(decoder.blocks(chunks))
+    return iter([]) if _is_binary(head) else pgn_entries(decoder.blocks(chunks))
+
+
+def can_split(file: BinaryIO) -> bool:
+    """Whether the file can be read in parts: plain PGN, PGN in pzstd's frames, or Parquet."""
+    head, chunks = peek(read_chunks(file))
+    if FRAME_START.match(head):
+        head = peek(decompress(chunks))[0]
+    elif head.startswith(PARQUET_START):
+        return True
+    return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head))
+
+
+def read_entries(
+    file: BinaryIO, part: Part | None = None, decoder: TextDecoder | None = None
+) -> Iterator[Entry]:
+    """The games of a file, or of one part if it `can_split`. There are none if it is not chess.
+
+    Raises DamagedFileError after the last game before the damage.
+    """
+    decoder = decoder or TextDecoder()
+    head, chunks = peek(read_chunks(file))
+    if head.startswith(PARQUET_START):
+        yield from parquet_entries(file, part)
+    elif part:
+        yield from pgn_entries(decoder.blocks(part_text(file, part, bool(FRAME_START.match(head)))))
+    else:
+        for member_head, member in unwrap(chunks, decoder):
+            yield from _plain_entries(member_head, member, decoder)

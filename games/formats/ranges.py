@@ -1,0 +1,95 @@
+"""Reading one large PGN file in parts, each by byte range and with no knowledge of the others.
+
+A part runs from the first safe cut after its offset to the next part's. Neighbours look at the
+same bytes, so they agree. Where there is no cut, the part is empty and the one before reads on.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.containers import Chunks, decompress
+from plyscore.games.pgn.boundaries import SAFE_CUT
+
+# A skippable frame that holds the next frame's length, then that frame: pzstd's layout.
+FRAME_START = re.compile(rb"\x50\x2a\x4d\x18\x04\0\0\0.{4}\x28\xb5\x2f\xfd", re.DOTALL)
+_FRAME_START_BYTES = 16
+_CHUNK_BYTES = 1 << 16
+_CUT_WINDOW_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Part:
+    """Part `index` of a file of `size` bytes, cut about every `step` bytes."""
+
+    index: int
+    step: int
+    size: int
+
+    @property
+    def offsets(self) -> range:
+        return range(self.index * self.step, min((self.index + 1) * self.step, self.size))
+
+
+def read_chunks(file: BinaryIO, start: int = 0, stop: int | None = None) -> Chunks:
+    while stop is None or start < stop:
+        if file.tell() != start:
+            file.seek(start)
+        chunk = file.read(_CHUNK_BYTES if stop is None else min(_CHUNK_BYTES, stop - start))
+        if not chunk:
+            return
+        start += len(chunk)
+        yield chunk
+
+
+class _Cutter:
+    def __init__(self, file: BinaryIO, part: Part, framed: bool) -> None:
+        self._file, self._part, self._framed = file, part, framed
+
+    def text(self, start: int, stop: int) -> Chunks:
+        chunks = read_chunks(self._file, start, stop)
+        return decompress(chunks) if self._framed else chunks
+
+    def cut_after(self, offset: int) -> tuple[int, bytes] | None:
+        """Where decoding can start after `offset`, and the text from there to the first cut."""
+        start = self._first_frame(offset) if self._framed else offset
+        if start is None:
+            return None
+        window = bytearray()
+        with contextlib.suppress(DamagedFileError):  # the part that owns the damage reports it
+            for chunk in self.text(start, self._part.size):
+                window += chunk
+                if len(window) >= _CUT_WINDOW_BYTES:
+                    break
+        cut = SAFE_CUT.search(window, 0, _CUT_WINDOW_BYTES)
+        return (start, bytes(window[: cut.end()])) if cut else None
+
+    def _first_frame(self, offset: int) -> int | None:
+        tail = b""
+        stop = offset + self._part.step + _FRAME_START_BYTES - 1
+        for chunk in read_chunks(self._file, offset, min(stop, self._part.size)):
+            if found := FRAME_START.search(tail + chunk):
+                return offset - len(tail) + found.start()
+            tail, offset = (tail + chunk)[1 - _FRAME_START_BYTES :], offset + len(chunk)
+        return None
+
+    def to_next_cut(self, start: int) -> Chunks:
+        for offset in range(self._part.offsets.stop, self._part.size, self._part.step):
+            if cut := self.cut_after(offset):
+                yield from self.text(start, cut[0])
+                yield cut[1]
+                return
+        yield from self.text(start, self._part.size)
+
+
+def part_text(file: BinaryIO, part: Part, framed: bool) -> Iterator[bytes]:
+    """The text of a part of a plain file, or of a `framed` zstd file."""
+    cutter = _Cutter(file, part, framed)
+    if cut := cutter.cut_after(part.offsets.start) if part.index else (0, b""):
+        unwanted = len(cut[1])
+        for chunk in cutter.to_next_cut(cut[0]):
+            yield chunk[unwanted:]
+            unwanted = max(unwanted - len(chunk), 0)

@@ -1,0 +1,248 @@
+"""Where each game starts and ends in PGN text."""
+
+import re
+
+from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.games.pgn.characters import (
+    DOT,
+    as_text,
+    byte_at,
+    character,
+    is_digit,
+    is_line_break,
+    line_breaks,
+    line_end,
+    read_integer,
+    skip_space,
+    starts_with,
+)
+from plyscore.games.pgn.tokens import (
+    CLOSE,
+    COMMENT,
+    END,
+    LEFT_BRACE,
+    LEFT_BRACKET,
+    NUMBER,
+    ONE,
+    OPEN,
+    RESULT,
+    RIGHT_BRACE,
+    TAG,
+    WORD,
+    looks_like_move,
+    move_follows,
+    next_token,
+    opens_tag,
+    opens_unquoted_tag,
+    tag_name,
+    tag_value,
+)
+
+# A place where `find_games` starts a game whatever came before, so that a file can be cut there:
+# a tag after a result, unless a closing brace shows that both are quoted in a comment.
+_TAG_AFTER_RESULT = rb'\s(?:1-0|0-1|1/2-1/2|\*)[ \t]{0,9}[\r\n]{1,9}(?=\[[A-Za-z]{1,40} ")'
+SAFE_CUT = re.compile(_TAG_AFTER_RESULT + rb"(?=[^{}]*?(?:\{|%b))" % _TAG_AFTER_RESULT)
+
+_EVENT, _WHITE = as_text(b"event"), as_text(b"white")
+_MOVES_IN_A_TITLE = 5
+
+
+@kernel
+def _opens_first_move(text: Array, at: int) -> bool:
+    """Whether "1." and a move of White's stand at `at`."""
+    if text[at] != ONE or is_digit(byte_at(text, at + 1)):
+        return False
+    kind, _, stop = next_token(text, at)
+    return kind == NUMBER and stop - at <= 2 and move_follows(text, stop)
+
+
+@kernel
+def _skip_tags(text: Array, at: int) -> int:
+    while at < len(text) and opens_tag(text, at):
+        at = skip_space(text, tag_value(text, tag_name(text, at)[1])[2])
+    return at
+
+
+@inline_kernel
+def _next_brace_or_game(text: Array, at: int, tagged: bool) -> int:
+    while at < len(text):
+        code = text[at]
+        if code in (LEFT_BRACE, RIGHT_BRACE) or (code == LEFT_BRACKET and opens_tag(text, at)):
+            break
+        if not tagged and is_line_break(byte_at(text, at - 1)) and _opens_first_move(text, at):
+            break
+        at += 1
+    return at
+
+
+@kernel
+def _comment_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bool]:
+    """Where a comment ends, and whether it is closed.
+
+    A game that starts inside it ends it, unless a closing brace shows that game to be a quotation.
+    """
+    at = _next_brace_or_game(text, at, tagged)
+    while byte_at(text, at) == LEFT_BRACE:
+        at = _next_brace_or_game(text, at + 1, tagged)
+    if at == len(text):
+        return at, False
+    if text[at] == RIGHT_BRACE:
+        return at + 1, True
+    after_tags = _skip_tags(text, at)
+    ahead = _next_brace_or_game(text, max(after_tags, at + 1), after_tags > at)
+    if byte_at(text, ahead) == RIGHT_BRACE:
+        return ahead + 1, True
+    return (at if final or ahead < len(text) else ahead), False
+
+
+@kernel
+def _game_in_line(line: Array) -> int:
+    """Where tags or a whole game's moves start in a line of prose, or -1."""
+    first_move, moves = -1, 0
+    kind, start, stop = next_token(line, 0)
+    while kind not in (END, TAG):
+        if first_move < 0 and kind == NUMBER and _opens_first_move(line, start):
+            first_move = start
+        moves += first_move >= 0 and kind == WORD and looks_like_move(line, start, stop)
+        if moves > _MOVES_IN_A_TITLE:
+            return first_move
+        kind, start, stop = next_token(line, stop)
+    return start if kind == TAG else -1
+
+
+@kernel
+def _game_start(text: Array, at: int, final: bool) -> int:
+    """Pass over titles and remarks to the next game, or to the end of the text."""
+    while True:
+        kind, start, at = next_token(text, at)
+        if kind in (END, TAG) or opens_unquoted_tag(text, start):
+            return start
+        is_move = kind == WORD and looks_like_move(text, start, at)
+        if (is_move or kind == NUMBER) and move_follows(text, at):
+            return start
+        if is_move and next_token(text, at)[0] in (COMMENT, RESULT):
+            return start
+        if kind == COMMENT:
+            at = _comment_end(text, at, False, final)[0]
+        elif kind in (WORD, NUMBER, OPEN):
+            at = line_end(text, start)
+            inside = _game_in_line(text[start:at])
+            if inside >= 0:
+                return start + inside
+
+
+@kernel
+def _next_header_tag(text: Array, at: int, final: bool) -> int:
+    """The next tag, if no move or result comes first. Otherwise -1."""
+    while True:
+        kind, start, at = next_token(text, at)
+        if kind in (END, RESULT) or (kind == WORD and looks_like_move(text, start, at)):
+            return -1
+        if kind == TAG or opens_unquoted_tag(text, start):
+            return start
+        if kind == COMMENT:
+            at, closed = _comment_end(text, at, True, final)
+            if not closed:
+                return -1
+        elif kind == NUMBER and character(text, at - 1)[0] == DOT:
+            return -1
+
+
+@kernel
+def next_tag(text: Array, at: int) -> int:
+    """The next tag in the header of one whole game, or -1."""
+    return _next_header_tag(text, at, True)
+
+
+@kernel
+def _is_named(text: Array, start: int, stop: int, name: Array) -> bool:
+    return stop - start == len(name) and starts_with(text, start, name)
+
+
+@kernel
+def _heads_a_block(text: Array, previous_end: int, tag: int) -> bool:
+    """Whether a tag has an empty line above it, and another tag right below."""
+    stop = tag_value(text, tag_name(text, tag)[1])[2]
+    kind, following, _ = next_token(text, stop)
+    is_close = kind == TAG and line_breaks(text, stop, following) < 2
+    return is_close and line_breaks(text, previous_end, tag) > 1
+
+
+@kernel
+def _header_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
+    """Where a header ends, and whether the next game's follows at once, as a repeated tag shows."""
+    first, first_event, before_gap = at, -1, -1
+    has_white = False
+    tag = _next_header_tag(text, at, final)
+    while tag >= 0:
+        start, stop = tag_name(text, tag)
+        if has_white and line_breaks(text, at, tag) > 1:
+            before_gap = at
+        is_event, is_white = (
+            _is_named(text, start, stop, _EVENT),
+            _is_named(text, start, stop, _WHITE),
+        )
+        if is_event and (0 <= first_event < at or (at > first and _heads_a_block(text, at, tag))):
+            return at, True
+        if is_white and has_white and before_gap >= 0:
+            return before_gap, True
+        at = tag_value(text, stop)[2]
+        first_event = at if is_event else first_event
+        has_white |= is_white
+        tag = _next_header_tag(text, at, final)
+    return at, False
+
+
+@kernel
+def _moves_go_on(text: Array, at: int) -> bool:
+    """Whether a result is followed on its line by more moves of the same game."""
+    kind, start, stop = next_token(text, at)
+    if line_breaks(text, at, start):
+        return False
+    return kind == NUMBER and read_integer(text, start)[0] > 1 and move_follows(text, stop)
+
+
+@kernel
+def _movetext_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bool]:
+    """Where movetext ends, and whether that is certain even if more text is to come."""
+    depth = words = 0
+    numbered = False
+    while True:
+        kind, start, stop = next_token(text, at)
+        if kind in (END, TAG):
+            return at, kind == TAG
+        if words > 1 and (text[start] == ONE or not numbered):
+            gap = line_breaks(text, at, start)
+            restarts = _opens_first_move(text, start) or (gap > 1 and not (tagged or numbered))
+            if restarts and gap > (tagged or depth > 0) and not (tagged and depth > 0):
+                return at, True
+        at = stop
+        if kind == COMMENT:
+            at, closed = _comment_end(text, at, tagged, final)
+            if not closed:
+                return at, at < len(text)
+        elif kind == RESULT and depth == 0 and not _moves_go_on(text, at):
+            return at, at < len(text)
+        depth = max(depth + (kind == OPEN) - (kind == CLOSE), 0)
+        words += kind == WORD
+        numbered |= kind == NUMBER
+
+
+@kernel
+def find_games(text: Array, final: bool, spans: Array) -> tuple[int, int]:
+    """Write the spans of whole games. Returns their number, and where an unfinished one starts.
+
+    Unless the text is `final`, more will follow it.
+    """
+    count = 0
+    start = _game_start(text, 0, final)
+    while start < len(text):
+        stop, certain = _header_end(text, start, final)
+        if not certain:
+            stop, certain = _movetext_end(text, stop, stop > start, final)
+        if not (certain or final):
+            break
+        spans[count, 0], spans[count, 1] = start, stop
+        count += 1
+        start = _game_start(text, stop, final)
+    return count, start

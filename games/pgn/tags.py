@@ -1,0 +1,95 @@
+"""The tag pairs of a batch of games."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import distinct, mask_of, offsets_of, string_bytes
+from plyscore.games.jit import Array, kernel
+from plyscore.games.pgn.boundaries import next_tag
+from plyscore.games.pgn.characters import BACKSLASH, QUOTE, byte_at
+from plyscore.games.pgn.tokens import tag_name, tag_value
+
+_UNKNOWN = pa.array(["", "?"])
+_NULL = pa.scalar(None, pa.string())
+
+
+@kernel
+def _append(text: Array, data: Array, offsets: Array, count: int) -> None:
+    """Add a string to an Arrow column, without its escapes."""
+    at, end = 0, offsets[count]
+    while at < len(text):
+        at += text[at] == BACKSLASH and byte_at(text, at + 1) in (QUOTE, BACKSLASH)
+        data[end] = text[at]
+        at, end = at + 1, end + 1
+    offsets[count + 1] = end
+
+
+@kernel
+def _copy_tags(
+    texts: Array, bounds: Array, data: Array, offsets: Array, counts: Array, movetexts: Array
+) -> None:
+    """Write names to row 0 of `data` and `offsets`, and values to row 1."""
+    total = 0
+    for game in range(len(counts)):
+        text = texts[bounds[game] : bounds[game + 1]]
+        at = next_tag(text, 0)
+        while at >= 0:
+            name_start, name_stop = tag_name(text, at)
+            start, stop, movetexts[game] = tag_value(text, name_stop)
+            _append(text[name_start:name_stop], data[0], offsets[0], total)
+            _append(text[start:stop], data[1], offsets[1], total)
+            total, counts[game] = total + 1, counts[game] + 1
+            at = next_tag(text, movetexts[game])
+
+
+class Tags:
+    """Where a game repeats a tag, the last one counts."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        source, bounds = string_bytes(texts)
+        data = np.empty((2, len(source)), np.uint8)
+        offsets = np.zeros((2, len(source) // 3 + 2), np.int32)
+        counts, self.movetext_starts = np.zeros((2, len(texts)), np.int64)
+        _copy_tags(source, bounds, data, offsets, counts, self.movetext_starts)
+        self._names, self._values = (
+            pa.StringArray.from_buffers(counts.sum(), pa.py_buffer(ends), pa.py_buffer(strings))
+            for ends, strings in zip(offsets, data, strict=True)
+        )
+        self._size = len(texts)
+        self._games = np.repeat(np.arange(len(texts)), counts)
+        names, self._kinds = distinct(pc.ascii_lower(self._names))
+        self._kind_of = {name: kind for kind, name in enumerate(names)}
+        self._columns: dict[str, pa.Array] = {}
+
+    def __getitem__(self, name: str) -> pa.Array:
+        """Each game's value of a tag, whatever the case of its name. Empty and "?" are null."""
+        if name.lower() not in self._kind_of:
+            return pa.nulls(self._size, pa.string())
+        if name not in self._columns:
+            self._columns[name] = self._column(self._kind_of[name.lower()])
+        return self._columns[name]
+
+    def matches(self, pattern: str, *names: str) -> Array:
+        """Where any of these tags matches a pattern, in either case."""
+        found = np.zeros(self._size, bool)
+        for name in names:
+            if name.lower() in self._kind_of:
+                found |= mask_of(pc.match_substring_regex(self[name], pattern, ignore_case=True))
+        return found
+
+    def _column(self, kind: int) -> pa.Array:
+        found = np.flatnonzero(self._kinds == kind)
+        places = np.full(self._size, -1)
+        places[self._games[found]] = found
+        values = pc.utf8_trim_whitespace(self._values.take(pa.array(places, mask=places < 0)))
+        return pc.if_else(pc.is_in(values, _UNKNOWN), _NULL, values)
+
+    def as_map(self) -> pa.Array:
+        """With each name once, since DuckDB and Spark refuse a map that repeats a key."""
+        keys = self._games * len(self._kind_of) + self._kinds
+        kept = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
+        offsets = offsets_of(np.bincount(self._games[kept], minlength=self._size))
+        return pa.MapArray.from_arrays(
+            pa.array(offsets, pa.int32()), self._names.take(kept), self._values.take(kept)
+        )

@@ -1,0 +1,121 @@
+"""A sample becomes the next version of a calibration."""
+
+import hashlib
+from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from plyscore.games.columns import floats
+from plyscore.games.jit import Array
+from plyscore.jobs.commands.samples import commonest_pool
+from plyscore.jobs.scoring.calibrations import PAWNBOOK
+from plyscore.jobs.views.terminal import say
+from plyscore.strength.calibration.fitting import (
+    check_enough,
+    fit_pawnbook,
+    fit_scale,
+    held_out_errors,
+    held_out_estimates,
+)
+from plyscore.strength.calibration.scales import Scale
+from plyscore.strength.calibration.versions import (
+    CalibrationError,
+    Drift,
+    HeldOut,
+    SampleCounts,
+    Setting,
+    Version,
+)
+from plyscore.strength.fairplay.reference import LEAST_SIDES, fit_reference
+
+REFERENCE_ONLY = "reference"
+_LARGEST_SHARE = 0.99  # of the error of guessing the mean; luck can gain the rest
+
+
+def _drift(earlier: list[Version], scale: Scale, sample: pa.Table) -> Drift | None:
+    for version in reversed(earlier):
+        if version.scale:
+            change = scale.estimate(sample)[0] - version.scale.estimate(sample)[0]
+            mean, size = np.average([change, np.abs(change)], 1, floats(sample["weight"])).round(1)
+            return Drift(from_version=version.version, mean=mean, mean_absolute=size)
+    return None
+
+
+class Fit(NamedTuple):
+    method: str
+    engine: Setting
+    model: str
+    seed: int
+    sample: pa.Table
+    everyone: pa.Table | None  # a sample of the population, where the other is a selection
+
+    def counts(self) -> SampleCounts:
+        digest, sample = (
+            hashlib.sha256(ascii([self.method, (self.engine, self.model)]).encode()),
+            self.sample,
+        )
+        for table in [sample] if self.everyone is None else [sample, self.everyone]:
+            digest.update(ascii(table["game_id"].to_pylist()).encode())
+            for name in ("elo", "weight", "ase", "ase_sd"):
+                digest.update(np.nan_to_num(floats(table[name])).tobytes())
+        sample = sample if self.method == REFERENCE_ONLY else self._rated()
+        return SampleCounts(
+            digest=digest.hexdigest()[:16],
+            seed=self.seed,
+            sides=len(sample),
+            players=len(sample["player_id"].unique()),
+            drawn_from=round(floats(sample["weight"]).sum()),
+            by_time_class=Counter(sample["time_class"].fill_null("unknown").sort().to_pylist()),
+        )
+
+    def next_version(
+        self, earlier: list[Version], counts: SampleCounts
+    ) -> tuple[Version, Array | None]:
+        """With the held-out estimates, if it has a scale."""
+        scale = errors = estimates = drift = None
+        pool = commonest_pool(self.sample)
+        if self.method != REFERENCE_ONLY:
+            scale, errors, estimates = self._scale(rated := self._rated())
+            alike = sorted(earlier, key=lambda old: (old.pool == pool, old.engine == self.engine))
+            drift = _drift(alike, scale, rated)
+        reference = fit_reference(self.sample, self.model)
+        if not scale and not reference:
+            raise CalibrationError(f"a reference needs {LEAST_SIDES} sides of rated people")
+        version = Version(
+            version=max((old.version for old in earlier), default=0) + 1,
+            fitted_on=datetime.now(UTC).date(),
+            pool=pool,
+            engine=self.engine,
+            samples=counts,
+            held_out=errors,
+            drift=drift,
+            scale=scale,
+            reference=reference,
+        )
+        return version, estimates
+
+    def _rated(self) -> pa.Table:
+        return self.sample.filter(self.sample["ase"].is_valid())
+
+    def _scale(self, rated: pa.Table) -> tuple[Scale, HeldOut, Array]:
+        check_enough(rated)
+        fit = (
+            fit_pawnbook
+            if self.method == PAWNBOOK
+            else partial(fit_scale, population=self.everyone)
+        )
+        scale, estimates = fit(rated), held_out_estimates(rated, fit)
+        errors = held_out_errors(rated, estimates)
+        if errors.mae >= _LARGEST_SHARE * errors.mae_of_mean:
+            verdict = (
+                "the fit is worse than guessing the mean, or no better: on held-out players it "
+                f"misses by {errors.mae:.0f} points, and the mean by {errors.mae_of_mean:.0f}"
+            )
+            if self.method != PAWNBOOK:
+                raise CalibrationError(verdict)
+            say(f"pawnbook's refit does not check this, but {verdict}", stderr=True)
+        return scale, errors, estimates

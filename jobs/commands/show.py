@@ -1,0 +1,117 @@
+"""The `show` command: one game, in this process."""
+
+import itertools
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.files import read_entries
+from plyscore.games.parse import parse_games
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.errors import CallError, JobError, explained
+from plyscore.jobs.scored.reader import Run, ScoredFile
+from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.stages import score_here
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.game import Game, game_view, plies_of
+from plyscore.jobs.views.terminal import caution, say, show_games, show_table
+
+_MOST_TURNING_POINTS, _LEAST_DROP = 6, 5
+_SETTLED_PLIES = 10  # the estimate jumps about before this
+
+
+def _missing(location: Location, number: int, count: int) -> CallError:
+    if not count:
+        return CallError(f"{location} holds no chess game: give PGN, or JSON or Parquet of games")
+    return CallError(f"--game {number} is past the end: {location} has {count:,}")
+
+
+def _from_run(run: Run, number: int) -> Game:
+    count = 0
+    for games in (table for file in run.files for table in ScoredFile(file).tables()):
+        if number <= count + len(games):
+            return games.slice(number - count - 1, 1).to_pylist()[0]
+        count += len(games)
+    raise _missing(run.location, number, count)
+
+
+def _from_file(location: Location, number: int, scoring: Scoring) -> Game:
+    compile_once()
+    count, entry = 0, None
+    with explained(f"read {location}"), location.open() as file:
+        try:
+            for count, entry in enumerate(itertools.islice(read_entries(file), number), 1):  # noqa: B007
+                pass
+        except DamagedFileError as error:
+            raise JobError(f"{location} is damaged after game {count}: {error}") from None
+    if not entry or count < number:
+        raise _missing(location, number, count)
+    _refuse_if_rejected(games := parse_games([entry]), number)
+    caution(scoring.caution)
+    (games,) = score_here([games], scoring, "cpu", engines=1)
+    _refuse_if_rejected(games, number)
+    return games.to_pylist()[0]
+
+
+def _refuse_if_rejected(games: pa.Table, number: int) -> None:
+    if reason := games["reason"][0].as_py():
+        raise JobError(f"game {number} cannot be scored ({reason}): {games['detail'][0]}")
+
+
+def _show_turning_points(game: Game) -> None:
+    plies = plies_of(game)
+    if any(ply.drop is not None for ply in plies):
+        sizes = {
+            at: ply.drop for at, ply in enumerate(plies) if ply.drop and ply.drop >= _LEAST_DROP
+        }
+        heading = "Winning chances lost"
+    else:
+        paths = [game[f"{ply.mover}_trajectory"] for ply in plies]
+        sizes = {
+            at: path[at] - path[at - 1]
+            for at, path in enumerate(paths)
+            if path and at >= _SETTLED_PLIES
+        }
+        heading = "Change in the mover's rating"
+    chosen = sorted(sorted(sizes, key=lambda at: -abs(sizes[at]))[:_MOST_TURNING_POINTS])
+    rows = [
+        [
+            plies[at].label + plies[at].mark[0],
+            f"{sizes[at]:.0f}",
+            plies[at].evaluation,
+            plies[at].best,
+        ]
+        for at in chosen
+    ]
+    if rows:
+        show_table("Turning points", ["Move", heading, "Score after", "Engine's move"], rows)
+    else:
+        say("No turning points.")
+
+
+def _check_page(page: Location) -> None:
+    with explained(f"write to {page}"):
+        info = page.info()
+    if info and (info["type"] != "file" or not page.name.lower().endswith((".html", ".htm"))):
+        raise CallError(
+            f"--out {page} is there already, and is no page: give a name such as game.html"
+        )
+
+
+def show_game(
+    file: str, number: int, out: str | None, choose_scoring: Callable[[], Scoring]
+) -> None:
+    location, page = Location.of(file), out and Location.of(out)
+    if page:
+        _check_page(page)
+    run = Run.at(location, allow_unfinished=True)
+    game = _from_run(run, number) if run else _from_file(location, number, choose_scoring())
+    show_games([game], number)
+    _show_turning_points(game)
+    if page:
+        from plyscore.jobs.views.pages import render_with_charts
+
+        with explained(f"write to {page}", JobError):
+            page.write(render_with_charts("game.html", game_view(game)))
+        say(f"Page: {page}")

@@ -1,1 +1,0 @@
-"""All that is read from storage or written to it goes through `storage.Location`."""

@@ -1,0 +1,1 @@
+"""Finding and reading the files that a command is given."""

@@ -1,0 +1,1 @@
+"""The format of the output of `plyscore score`, with its writer and its reader."""

@@ -1,0 +1,1 @@
+"""The `default` model, which rates the players from facts about each move."""

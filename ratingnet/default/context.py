@@ -1,0 +1,74 @@
+"""The time control of each game, its clocks, and how it ended."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import distinct, mask_of, per_ply, whole
+from plyscore.games.jit import Array
+from plyscore.games.time_control import (
+    CORRESPONDENCE,
+    TIME_CLASSES,
+    in_minutes,
+    read_time_control,
+    time_class,
+)
+
+# Each of these draws its own crowd, so it has its own prior. Other controls go by their class.
+_COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
+_COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10)]
+UNKNOWN_CONTROL = 0
+_CLASSES = [None, *TIME_CLASSES]
+CLASS_OF_CONTROL = np.array(
+    [*range(len(_CLASSES))]
+    + [_CLASSES.index(time_class(read_time_control(f"{b}+{i}"))) for b, i in _COMMON_CONTROLS]
+)
+CONTROLS = len(CLASS_OF_CONTROL)
+
+_RESULTS = pa.array([None, "1-0", "1/2-1/2", "0-1"], pa.string())
+RESULTS = len(_RESULTS)
+UNKNOWN_CAUSE, _ON_TIME, _OTHER_CAUSE, CAUSES = range(4)
+
+
+def _control(text: str, speed: str) -> tuple[float, float, int]:
+    stages = read_time_control(text)
+    if not stages or speed in ("", CORRESPONDENCE):
+        return np.nan, np.nan, _CLASSES.index(speed or None)
+    _, base, increment = (stages if time_class(stages) == speed else in_minutes(stages))[0]
+    if (base, increment) in _COMMON_CONTROLS:
+        return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
+    return base, increment, _CLASSES.index(speed)
+
+
+def controls(games: pa.Table) -> dict[str, Array]:
+    """`allowance` is the base and increment in seconds, and `control` one of CONTROLS."""
+    written = games["time_control"], games["time_class"]
+    pairs, places = distinct(
+        whole(pc.binary_join_element_wise(*written, "\n", null_handling="replace"))
+    )
+    table = np.array([_control(*pair.rsplit("\n", 1)) for pair in pairs]).reshape(-1, 3)[places]
+    return {"allowance": table[:, :2], "control": table[:, 2].astype(np.int64)}
+
+
+def endings(games: pa.Table) -> dict[str, Array]:
+    termination = games["termination"]
+    on_time = pc.match_substring_regex(termination, r"^time\b|\bon time$|timeout", ignore_case=True)
+    cause = np.where(mask_of(termination.is_valid()), _OTHER_CAUSE, UNKNOWN_CAUSE)
+    result = pc.index_in(games["result"], _RESULTS).to_numpy().astype(np.int64)
+    return {
+        "results": np.stack([result, -result % RESULTS], 1),  # as each colour sees it
+        "cause": np.where(mask_of(on_time), _ON_TIME, cause),
+    }
+
+
+def whole_seconds(games: pa.Table, replay: Replay) -> Array:
+    """Seconds left and spent at each ply, as Lichess's PGN would have rounded them.
+
+    That is what the network was trained on, and it reads much into "0 seconds".
+    """
+    clocks, spent = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
+    rounded = np.floor(clocks + 0.5)
+    rounding = np.where(np.isnan(clocks), 0, rounded - clocks)
+    spent = np.floor(spent + np.roll(rounding, 2) - rounding + 0.5)
+    return np.stack([rounded, np.maximum(spent, 0)], axis=1, dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Fitting, storing and applying the scales that turn move quality into a rating."""

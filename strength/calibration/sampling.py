@@ -1,0 +1,97 @@
+"""A seeded sample of sides, stratified by rating band and time class.
+
+Whole players are drawn, up to a cap, so that the sample shows how much of a result is the player.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import floats, numbered, ranks, with_columns
+from plyscore.games.jit import Array
+from plyscore.games.people import name_keys
+from plyscore.strength.sides import without_repeats
+
+BAND_WIDTH = 200
+_STRATUM = ["pool", "time_class", "band"]
+
+
+class Design(NamedTuple):
+    seed: int = 0
+    per_player: int = 20  # in each time class
+    per_stratum: int = 5_000
+
+
+class Drawn(NamedTuple):
+    """The first sides of each stratum, and how many it has in all."""
+
+    sides: pa.Table
+    sizes: Counter[tuple[Any, ...]]
+
+
+def with_stand_ins(sides: pa.Table) -> pa.Table:
+    """One with no name is a player of that game alone."""
+    stand_ins = pc.binary_join_element_wise(sides["game_id"], sides["colour"], "\n")
+    return with_columns(sides, {"player_id": pc.coalesce(sides["player_id"], stand_ins)})
+
+
+def player_numbers(sides: pa.Table) -> Array:
+    return numbered(sides["player_id"], sides["time_class"])
+
+
+def _draws(names: pa.Array, seed: int) -> Array:
+    """SplitMix64's mixing, since keys of like names are alike."""
+    mixed = name_keys(names).astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed ^ mixed >> np.uint64(31)
+
+
+def _first_of_each(sides: pa.Table, groups: Array, most: int) -> pa.Table:
+    order = np.lexsort([ranks(sides["colour"]), sides["game_draw"], sides["player_draw"], groups])
+    places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return sides.take(order[places < most])
+
+
+def _strata(sides: pa.Table) -> Array:
+    return numbered(*sides.select(_STRATUM).columns)
+
+
+def _sizes(sides: pa.Table) -> Counter[tuple[Any, ...]]:
+    counts = sides.group_by(_STRATUM, use_threads=False).aggregate([([], "count_all")])
+    return Counter(
+        {tuple(row[name] for name in _STRATUM): row["count_all"] for row in counts.to_pylist()}
+    )
+
+
+def draw(sides: pa.Table, design: Design, parts: int = 1) -> Drawn:
+    """From one of `parts` tables that hold different players."""
+    sides = without_repeats(sides)
+    draws = {
+        "band": pa.array(floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH, pa.int16()),
+        "player_draw": _draws(sides["player_id"], design.seed),
+        "game_draw": _draws(sides["game_id"], design.seed),
+    }
+    capped = _first_of_each(with_columns(sides, draws), player_numbers(sides), design.per_player)
+    # Far more than this part's share of a stratum, so that the parts leave no trace in the sample.
+    enough = min(2 * design.per_stratum // parts + 25 * design.per_player, design.per_stratum)
+    return Drawn(_first_of_each(capped, _strata(capped), enough), _sizes(capped))
+
+
+def joined(parts: Iterable[Drawn], design: Design) -> pa.Table:
+    """The sample. `weight` is the number of sides that each row stands for."""
+    held, sizes = list[pa.Table](), Counter[tuple[Any, ...]]()
+    for part in parts:
+        sizes += part.sizes
+        sides = pa.concat_tables([*held, part.sides])
+        held = [_first_of_each(sides, _strata(sides), design.per_stratum)]
+    strata = _strata(sample := held[0])
+    keys = sample.select(_STRATUM).take(np.unique(strata, return_index=True)[1]).to_pylist()
+    weights = np.array([sizes[tuple(key.values())] for key in keys]) / np.bincount(strata)
+    order = [(name, "ascending") for name in ("player_draw", "game_draw", "colour", "game_id")]
+    sample = with_columns(sample, {"weight": weights[strata]}).sort_by(order)
+    return sample.drop_columns(["player_draw", "game_draw", "run", "between_people"])

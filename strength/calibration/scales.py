@@ -1,0 +1,121 @@
+"""From the quality of a side's moves to a strength in rating points."""
+
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, PositiveFloat, model_validator
+
+from plyscore.games.columns import floats
+from plyscore.games.jit import Array
+from plyscore.strength.calibration.trend import (
+    ANY_CLASS,
+    CENTRE,
+    USUAL_COUNT,
+    Classes,
+    Observed,
+    Stored,
+    Trend,
+)
+
+TRAITS = ("ase", "opening_ase", "acpl", "opening_imbalance", "decided_share")
+# The columns of each side that a scale reads, beside `time_class` and `centipawn_scale`.
+SIDE_COLUMNS = (*TRAITS, "ase_sd", "eligible_plies")
+
+
+class Evidence(NamedTuple):
+    """What games say of a rating, before any pull to the mean. It adds up over games."""
+
+    precision: Array
+    weighted: Array  # the rating that it points to, times the precision
+    prior_precision: Array
+    prior_weighted: Array
+
+    def estimate(self) -> tuple[Array, Array]:
+        """The rating and its standard error, in whole points."""
+        precision = self.precision + self.prior_precision
+        return rounded((self.weighted + self.prior_weighted) / precision), rounded(precision**-0.5)
+
+
+def rounded(values: Array) -> Array:
+    return np.floor(values + 0.5)  # halves go up, as in pawnbook's JavaScript
+
+
+def traits_of(sides: pa.Table) -> Array:
+    """Sides by TRAITS, on today's centipawn. ASE and ACPL are stored as the scores were written."""
+    values = {name: floats(sides[name]) for name in TRAITS}
+    scale = floats(sides["centipawn_scale"])
+    values["ase"] = values["ase"] / scale**0.47  # losses are capped and logged, so it grows slowly
+    values["acpl"] = np.log1p(values["acpl"] / scale**0.7)
+    return np.column_stack(list(values.values()))
+
+
+class PawnbookScale(Stored, frozen=True):
+    """pawnbook's line, to the digit. It came from two bot games, and is wrong for people."""
+
+    method: Literal["pawnbook"] = "pawnbook"
+    anchor_elo: int = 1600
+    anchor_ase: float = 0.2638
+    elo_per_ase: PositiveFloat = 6500
+
+    @property
+    def persistence(self) -> float:
+        return 0.0
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def estimate(self, sides: pa.Table) -> tuple[Array, Array]:
+        ase, sd, plies = (floats(sides[name]) for name in ("ase", "ase_sd", "eligible_plies"))
+        strength = np.clip(self.anchor_elo - self.elo_per_ase * (ase - self.anchor_ase), 600, 2900)
+        return rounded(strength), rounded(self.elo_per_ase * sd / np.sqrt(plies))
+
+    def evidence(self, sides: pa.Table) -> Evidence:
+        """Weighted by each game's own error, which favours clean games."""
+        strength, error = self.estimate(sides)
+        precision, nothing = np.maximum(error, 1) ** -2, np.zeros(len(sides))
+        return Evidence(precision, precision * strength, nothing, nothing)
+
+
+class FittedScale(Stored, frozen=True):
+    """Two normal measures of the rating, and a normal prior for each time class."""
+
+    method: Literal["default"] = "default"
+    trait_weights: dict[str, float]
+    quality: Trend  # of the weighted sum of the traits
+    length: Trend  # of the log of the number of eligible plies
+    persistence: Annotated[float, Field(ge=0, le=1)]
+    priors: dict[str, tuple[PositiveFloat, PositiveFloat]]  # the mean and sd of ratings
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if ANY_CLASS not in self.priors or self.trait_weights.keys() != set(TRAITS):
+            raise ValueError("a scale lacks a figure")
+        return self
+
+    def estimate(self, sides: pa.Table) -> tuple[Array, Array]:
+        return self.evidence(sides).estimate()
+
+    def evidence(self, sides: pa.Table) -> Evidence:
+        measures = quality_and_length(sides, self.trait_weights, np.full(len(sides), CENTRE))
+        precision, weighted = np.zeros((2, len(sides)))
+        for trend, seen in zip((self.quality, self.length), measures, strict=True):
+            (at_centre, sd), slope = trend.expectation(seen), trend.slopes[0] / 1000
+            precision += (slope / sd) ** 2
+            weighted += slope * (seen.values - at_centre + slope * CENTRE) / sd**2
+        mean, sd = measures[0].classes.look_up(self.priors)
+        return Evidence(
+            np.where(np.isnan(weighted), np.nan, precision), weighted, sd**-2, mean / sd**2
+        )
+
+
+def quality_and_length(
+    sides: pa.Table, trait_weights: dict[str, float], ratings: Array
+) -> tuple[Observed, Observed]:
+    plies, classes = np.maximum(floats(sides["eligible_plies"]), 1), Classes.of(sides["time_class"])
+    quality = traits_of(sides) @ [trait_weights[name] for name in TRAITS]
+    return (
+        Observed(quality, plies, ratings, classes),
+        Observed(np.log(plies), np.full(len(sides), USUAL_COUNT), ratings, classes),
+    )
+
+
+Scale = PawnbookScale | FittedScale

@@ -1,0 +1,131 @@
+"""strength-model.json: its versions, and which of them suits a run."""
+
+import json
+import re
+from datetime import date
+from functools import cache
+from importlib.resources import files
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from plyscore.strength.calibration.scales import Scale
+from plyscore.strength.calibration.trend import Stored
+from plyscore.strength.engine.budgets import OFF
+from plyscore.strength.fairplay.reference import Reference
+
+FORMAT_VERSION = 1
+MODEL_FILE = "strength-model.json"
+_SITE_NODES = 250_000  # a site's own evaluations count as this budget
+_FARTHEST_BUDGET = 4  # times more or fewer nodes than a fit was made with
+
+
+class CalibrationError(Exception):
+    """A calibration cannot be made or read, or does not suit the run."""
+
+
+class Setting(Stored, frozen=True):
+    """Where the scores of some games came from."""
+
+    name: str  # Stockfish and its version, embedded or off
+    nodes: PositiveInt | None = None
+    lines: PositiveInt | None = None
+
+    def __str__(self) -> str:
+        if not self.nodes:
+            return f"--engine {self.name}"
+        lines = f" and {self.lines} lines" if self.lines != 1 else ""
+        return f"{self.name} at {self.nodes:,} nodes{lines}"
+
+    def has_budget_of(self, other: "Setting") -> bool:
+        same = (self.nodes, self.lines) == (other.nodes, other.lines)
+        return same and (self.name == OFF) == (other.name == OFF)
+
+    def distance(self, other: "Setting") -> float:
+        """The ratio of the nodes that each line gets."""
+        first, second = (
+            min(each.nodes / (each.lines or 1), _SITE_NODES) if each.nodes else _SITE_NODES
+            for each in (self, other)
+        )
+        return max(first / second, second / first)
+
+    def releases_apart(self, other: "Setting") -> float:
+        """A development build has no number, and counts as later than any release."""
+        numbers = (re.match(r"Stockfish (\d\d(\.\d+)?)\b", each.name) for each in (self, other))
+        first, second = (float(number[1]) if number else 99 for number in numbers)
+        return abs(first - second)
+
+
+class SampleCounts(Stored, frozen=True):
+    digest: str  # of the rows, the method and the population
+    seed: int
+    sides: int
+    players: int
+    drawn_from: int
+    by_time_class: dict[str, int]
+
+
+class HeldOut(Stored, frozen=True):
+    mae: float
+    mae_of_mean: float
+    within_se: float
+
+
+class Drift(Stored, frozen=True):
+    """The new strengths less those of an earlier version, on the new sample."""
+
+    from_version: int
+    mean: float
+    mean_absolute: float
+
+
+class Version(Stored, frozen=True):
+    version: PositiveInt
+    fitted_on: date
+    pool: str | None
+    engine: Setting
+    samples: SampleCounts
+    held_out: HeldOut | None
+    drift: Drift | None
+    scale: Annotated[Scale, Field(discriminator="method")] | None
+    reference: Reference | None  # for `sweep`
+
+
+class _Document(Stored, frozen=True):
+    format_version: int = FORMAT_VERSION
+    versions: list[Version]
+
+
+def calibration_json(versions: list[Version]) -> bytes:
+    return _Document(versions=versions).model_dump_json(indent=1).encode() + b"\n"
+
+
+def read_versions(data: bytes) -> list[Version]:
+    try:
+        document = json.loads(data)
+        if document["format_version"] > FORMAT_VERSION:
+            raise CalibrationError("it was written by a later plyscore: upgrade this one")
+        return _Document.model_validate(document).versions
+    except (ValueError, KeyError, TypeError):
+        raise CalibrationError(f"it is not a {MODEL_FILE}") from None
+
+
+@cache
+def shipped_versions() -> list[Version]:
+    return read_versions((files(__package__) / MODEL_FILE).read_bytes())
+
+
+def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: bool) -> Version:
+    """The latest of the versions that were fitted nearest to this setting."""
+    near = [
+        version
+        for version in reversed(versions)
+        if version.scale
+        and (at_any_distance or version.engine.distance(engine) <= _FARTHEST_BUDGET)
+    ]
+    if not near:
+        raise CalibrationError(f"it has no strength scale that was fitted near {engine}")
+    best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.releases_apart(engine)))
+    if len({version.pool for version in near if version.engine == best.engine}) > 1:
+        raise CalibrationError("it has scales for several rating pools: choose one as PATH@VERSION")
+    return best

@@ -1,0 +1,1 @@
+"""Analysing games with Stockfish."""

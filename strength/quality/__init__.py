@@ -1,0 +1,1 @@
+"""Measuring the quality of moves from the engine's scores."""
