@@ -1,31 +1,34 @@
-"""Failures that the user sees as one line, and keeping credentials out of them."""
+"""The errors and warnings that users see, and keeping credentials out of their text."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY_IN_URL = re.compile(r"(\bhttps?://[^\s?]*)\?[^\s'\"]*")
-_ADVICE = {
-    "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
-    "PartialCredentialsError": "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-    "ProfileNotFound": "correct AWS_PROFILE",
-    "EndpointConnectionError": "check the network and AWS_ENDPOINT_URL",
-    "PermissionError": "check the permissions or credentials",
-    "FileNotFoundError": "check the name",
-}
+_QUERY_IN_URL = re.compile(r"(\bhttps?://[^\s?]*|(?<=url: )/[^\s?]*)\?[^\s'\"]*")
+_SECRET_VARIABLE = re.compile(r"SECRET|TOKEN$|PASSWORD|ACCESS_KEY|ACCOUNT_KEY|API_KEY")
+_SHORTEST_SECRET = 8  # a shorter value would also match ordinary words
 
 
 class JobError(Exception):
-    """The run failed."""
+    """The run failed, for a reason that the message gives."""
 
     exit_status = 1
 
 
 class CallError(JobError):
-    """The call is wrong, and nothing was started."""
+    """An argument or option is wrong, so no work was started."""
 
     exit_status = 2
+
+
+class StorageError(JobError):
+    """A file could not be read, written or removed."""
+
+
+class ClusterError(JobError):
+    """Work failed or stalled on Ray. The message alone may not explain it, so a log is kept."""
 
 
 class RejectedGameWarning(UserWarning):
@@ -33,29 +36,26 @@ class RejectedGameWarning(UserWarning):
 
 
 class CalibrationWarning(UserWarning):
-    """The strength scale was fitted with another Stockfish or budget."""
-
-
-def without_secrets(text: str) -> str:
-    """URLs lose their passwords and signed queries."""
-    return _QUERY_IN_URL.sub(r"\1", _USER_IN_URL.sub("", text))
-
-
-def _is_wrong_call(error: Exception) -> bool:
-    return type(error).__name__.endswith(
-        ("CredentialsError", "ProfileNotFound")
-    ) or "bucket does not exist" in str(error)
+    """The strength scale was fitted with another Stockfish, budget or rating pool."""
 
 
 @contextlib.contextmanager
-def explained(action: str, kind: type[JobError] = CallError) -> Iterator[None]:
-    """Whatever a storage library raises becomes one line."""
+def checking_the_call() -> Iterator[None]:
+    """Before any work has started, a file that cannot be read means that the call is wrong."""
     try:
         yield
-    except JobError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        advice = _ADVICE.get(type(error).__name__)
-        kind = CallError if _is_wrong_call(error) else kind
-        raise kind(f"cannot {action}: {cause}" + (f"; {advice}" if advice else "")) from None
+    except StorageError as error:
+        raise CallError(str(error)) from error
+
+
+def without_url_secrets(text: str) -> str:
+    """Remove the user name, the password and the query from every URL in `text`."""
+    return _QUERY_IN_URL.sub(r"\1", _USER_IN_URL.sub("", text))
+
+
+def without_secrets(text: str) -> str:
+    """Remove URLs' secrets from `text`, and the values of environment variables that hold any."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
+            text = text.replace(value, f"<{name}>")
+    return without_url_secrets(text)

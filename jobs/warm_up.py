@@ -11,7 +11,7 @@ _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
 def _run_every_kernel() -> None:
     from plyscore.games.parse import read_games
     from plyscore.jobs.scoring.choices import Scoring
-    from plyscore.jobs.scoring.stages import score_here
+    from plyscore.jobs.scoring.stages import score_in_process
     from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
     from plyscore.ratingnet.models import load_model
     from plyscore.ratingnet.puzzles.rater import PuzzleRater
@@ -20,7 +20,9 @@ def _run_every_kernel() -> None:
     from plyscore.strength.history.table import histories, history_sides
 
     for model in (DEFAULT, PAPER):
-        (scored,) = score_here([read_games(_GAME)], Scoring.of("embedded", model=model), "cpu")
+        (scored,) = score_in_process(
+            [read_games(_GAME)], Scoring.of("embedded", model=model), "cpu"
+        )
     with_measures(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
     histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))

@@ -1,4 +1,4 @@
-"""Rating trajectories and strength estimates for chess archives: the Python API."""
+"""Rating trajectories and strength estimates for chess archives."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,8 +7,7 @@ from plyscore.jobs.errors import CalibrationWarning, CallError, JobError, Reject
 
 if TYPE_CHECKING:
     from plyscore.jobs.api.datasets import score_dataset
-    from plyscore.jobs.api.outputs import ScoredOutput, open_scored
-    from plyscore.jobs.api.tables import score_files, score_games
+    from plyscore.jobs.api.local import ScoredOutput, open_scored, score_files, score_games
 
 __all__ = [
     "CalibrationWarning",
@@ -21,12 +20,11 @@ __all__ = [
     "score_files",
     "score_games",
 ]
-_MODULES = {"score_games": "tables", "score_files": "tables", "score_dataset": "datasets"}
-_MODULES |= {"open_scored": "outputs", "ScoredOutput": "outputs"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imported late, so that `plyscore --help` loads no torch, and only `score_dataset` Ray."""
-    if name not in _MODULES:
+    """Import the functions late, so that `plyscore --help` is quick and only one loads Ray."""
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"plyscore.jobs.api.{_MODULES[name]}"), name)
+    module = "datasets" if name == "score_dataset" else "local"
+    return getattr(import_module(f"plyscore.jobs.api.{module}"), name)

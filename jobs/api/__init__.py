@@ -1,1 +1,1 @@
-"""The functions that the `jobs` package exports."""
+"""The functions that `import plyscore` offers."""

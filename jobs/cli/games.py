@@ -13,9 +13,11 @@ from plyscore.jobs.cli.options import (
     Calibration,
     Day,
     Device,
+    Encoding,
     Engine,
     EngineSetting,
     Inputs,
+    Json,
     Model,
     Nodes,
     Out,
@@ -23,12 +25,10 @@ from plyscore.jobs.cli.options import (
     Pool,
     Stockfish,
     TimeClass,
-    present,
+    Verbose,
+    existing_paths,
 )
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.views.terminal import caution, say, show_games, show_summary
-
-_MOST_GAMES_SHOWN = 20
 
 
 def score(
@@ -36,7 +36,11 @@ def score(
     out: Out,
     engine: Annotated[
         EngineSetting | None,
-        Option(help="Else standard; scored output keeps its analysis.", case_sensitive=False),
+        Option(
+            help="Where the scores of positions come from. By default archives get standard, "
+            "and scored output keeps the analysis that it has.",
+            case_sensitive=False,
+        ),
     ] = None,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
@@ -45,79 +49,97 @@ def score(
     device: Device = AUTO,
     address: Address = None,
     overwrite: Overwrite = False,
-    sample: Annotated[float | None, Option(metavar="FRACTION", help="Of the games.")] = None,
-    seed: Annotated[int, Option(help="Chooses the sample.")] = 0,
-    player: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat for several.")] = None,
+    replace: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE",
+            help="Score this file of the input again, in place of its earlier rows. Repeatable.",
+        ),
+    ] = None,
+    sample: Annotated[
+        float | None, Option(metavar="FRACTION", help="Score only this share of the games.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")] = 0,
+    player: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Score only this player's games. Repeatable.")
+    ] = None,
     time_class: Annotated[
-        list[TimeClass] | None, Option(help="Repeat for several.", case_sensitive=False)
+        list[TimeClass] | None,
+        Option(help="Score only games of this time class. Repeatable.", case_sensitive=False),
     ] = None,
     since: Day = None,
     until: Day = None,
     pool: Pool = None,
+    encoding: Encoding = None,
     allow_unfinished: AllowUnfinished = False,
     stall_minutes: Annotated[
         float | None,
         Option(min=0.01, metavar="N", help="Fail after so long with no progress.  [default: 30]"),
     ] = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
-    """Score games into Parquet.
+    """Score games, and write the results as Parquet.
 
-    The same command continues a stopped run, and adds new files.
+    Run the same command again to continue a stopped run, or to add new files.
     """
     if sample is not None and not 0 < sample <= 1:
         raise CallError("--sample must be above 0 and at most 1, such as 0.01")
     if since and until and since > until:
-        raise CallError("--since is after --until: swap them")
+        raise CallError("--since is after --until. Swap them")
 
     from plyscore.jobs.commands.score.filters import Filters
     from plyscore.jobs.commands.score.job import ScoreJob
-    from plyscore.jobs.commands.score.rescoring import choose_scoring, score_inputs
-    from plyscore.jobs.scored.output import Output
+    from plyscore.jobs.commands.score.rescoring import choose_scoring, runs_to_rescore
+    from plyscore.jobs.commands.score.summary import show_summary
+    from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.storage.locations import Location
 
     players, classes = (tuple(sorted(set(map(str, names or [])))) for names in (player, time_class))
-    filters = Filters(
-        sample, seed, players, classes, since and since.date(), until and until.date()
-    )
-    output = Output(Location.of(out))
-    found, analysis = score_inputs(inputs, output, allow_unfinished)
-    scoring = choose_scoring(analysis, engine and str(engine), nodes, model, calibration, stockfish)
-    caution(scoring.caution)
+    runs = runs_to_rescore(inputs, root := Location.of(out), allow_unfinished)
     job = ScoreJob(
-        output, scoring, filters, pool and str(pool), str(device), address, stall_minutes
+        root,
+        choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish),
+        Filters(sample, seed, players, classes, since and since.date(), until and until.date()),
+        ReadOptions(pool and str(pool), encoding),
+        model,
+        calibration,
+        str(device),
+        address,
+        stall_minutes,
+        overwrite,
+        [Location.of(file) for file in replace or []],
     )
-    record = job.run(found, overwrite)
-    if 0 < record.counts.scored <= _MOST_GAMES_SHOWN:
-        show_games(output.games().to_pylist())
-    show_summary(record, str(output.root))
-    _fail_if_damaged(record.damaged_files)
-
-
-def _fail_if_damaged(damage: dict[str, str]) -> None:
-    for file, cause in damage.items():
-        say(f"error: {file} is damaged: {cause}. The games before that were used.", stderr=True)
-    if damage:
+    show_summary(root, record := job.run(inputs, runs), encoding)
+    if record.damaged_files:
         raise typer.Exit(1)
 
 
 def show(
     file: Annotated[
-        str, Argument(metavar="FILE", help="A file of games, or scored output.", callback=present)
+        str,
+        Argument(
+            metavar="FILE", help="A file of games, or scored output.", callback=existing_paths
+        ),
     ],
-    game: Annotated[int, Option(min=1, metavar="N", help="Which game, from 1.")] = 1,
+    game: Annotated[int, Option(min=1, metavar="N", help="The game to show, counted from 1.")] = 1,
     out: Annotated[
-        str | None, Option("--out", metavar="PAGE.html", help="Also write its page.")
+        str | None, Option("--out", metavar="PAGE.html", help="Also write the game's page here.")
     ] = None,
     engine: Engine = STANDARD,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
     calibration: Calibration = "default",
+    encoding: Encoding = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
     """Show one game's estimates and turning points."""
     from plyscore.jobs.commands.show import show_game
     from plyscore.jobs.scoring.choices import Scoring
 
-    show_game(
-        file, game, out, lambda: Scoring.of(str(engine), nodes, model, calibration, stockfish)
-    )
+    def choose_scoring() -> Scoring:
+        return Scoring.of(str(engine), nodes, model, calibration, stockfish)
+
+    show_game(file, game, out, encoding, choose_scoring)

@@ -1,7 +1,6 @@
 """The `plyscore` program."""
 
 import gc
-import signal
 import sys
 from typing import Annotated
 
@@ -9,8 +8,9 @@ import typer
 
 from plyscore.games.faults import NoCacheError
 from plyscore.jobs.cli import games, models, people
+from plyscore.jobs.cli.diagnosis import report_failure, start_log
 from plyscore.jobs.errors import JobError
-from plyscore.jobs.execution.collector import collect_rarely
+from plyscore.jobs.execution.process import collect_rarely, stop_on_signals
 from plyscore.jobs.views.terminal import say
 
 app = typer.Typer(
@@ -44,16 +44,18 @@ def plyscore(
     ] = False,
 ) -> None:
     """Rating trajectories and strength estimates for chess archives."""
+    start_log()
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_signals()
     collect_rarely()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for names in any script
     try:
         app()
-    except (JobError, NoCacheError) as error:
-        say(f"error: {error}", stderr=True)
-        sys.exit(getattr(error, "exit_status", 1))
+    except NoCacheError as error:
+        sys.exit(report_failure(JobError(str(error))))
+    except Exception as error:
+        sys.exit(report_failure(error))
     finally:
         gc.freeze()  # or the exit would spend half a second looking for garbage

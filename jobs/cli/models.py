@@ -9,50 +9,66 @@ from plyscore.jobs.cli.options import (
     Address,
     AllowUnfinished,
     Device,
+    Encoding,
     EngineSetting,
     Inputs,
+    Json,
     ModelKind,
     Nodes,
     Out,
     Overwrite,
     Stockfish,
-    present,
+    Verbose,
+    existing_paths,
 )
-from plyscore.jobs.views.terminal import say
 
 
 def train(
     inputs: Inputs,
     out: Out,
     model: Annotated[
-        ModelKind | None, Option(help="What to train.  [default: default, or that of --start]")
+        ModelKind | None,
+        Option(help="The kind of model to train.  [default: that of --start, or default]"),
     ] = None,
-    start: Annotated[str | None, Option(metavar="NAME|PATH", help="Weights to start from.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="NAME|PATH", help="The model whose weights to start from.")
+    ] = None,
     reference: Annotated[
-        list[str] | None, Option(metavar="INPUT", help="Inputs that stand for the population.")
+        list[str] | None,
+        Option(metavar="INPUT", help="One of the inputs that shows who plays. Repeatable."),
     ] = None,
     epochs: Annotated[
-        float | None, Option(min=0.001, max=10_000, metavar="N", help="Passes over the data.")
+        float | None,
+        Option(min=0.001, max=10_000, metavar="N", help="How many passes to make over the data."),
     ] = None,
     batch_size: Annotated[
-        int | None, Option(min=2, max=16_384, metavar="N", help="For each worker.")
+        int | None,
+        Option(min=2, max=16_384, metavar="N", help="How many examples a worker takes in a step."),
     ] = None,
-    learning_rate: Annotated[float | None, Option(min=1e-9, max=1, metavar="RATE")] = None,
+    learning_rate: Annotated[
+        float | None, Option(min=1e-9, max=1, metavar="RATE", help="The highest learning rate.")
+    ] = None,
     anneal: Annotated[
-        bool, Option("--anneal", help="Lower the paper's rate steadily to 0.")
+        bool, Option("--anneal", help="Lower a paper model's learning rate steadily to 0.")
     ] = False,
-    seed: Annotated[int, Option(min=0, max=2**31, metavar="N")] = 0,
+    seed: Annotated[
+        int, Option(min=0, max=2**31, metavar="N", help="The seed for shuffling and new weights.")
+    ] = 0,
     workers: Annotated[
-        int | None, Option(min=1, metavar="N", help="Else one for each GPU, or one.")
+        int | None,
+        Option(min=1, metavar="N", help="How many workers train.  [default: one a GPU, or one]"),
     ] = None,
     device: Device = AUTO,
     address: Address = None,
     overwrite: Overwrite = False,
+    encoding: Encoding = None,
     allow_unfinished: AllowUnfinished = False,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
     """Train a model on archives, scored output or puzzles.
 
-    The same command resumes.
+    Run the same command again to continue stopped training.
     """
     from plyscore.jobs.commands.train.job import TrainJob
     from plyscore.jobs.scoring.choices import choose_start
@@ -62,51 +78,59 @@ def train(
     kind, weights = choose_start(model and str(model), start)
     changes = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     recipe = RECIPES[kind]._replace(**{name: value for name, value in changes.items() if value})  # type: ignore[arg-type]
-    recipe = recipe._replace(patience=None) if anneal else recipe
-    job = TrainJob(
+    TrainJob(
         Location.of(out),
         kind,
         weights,
-        recipe,
+        recipe._replace(patience=None) if anneal else recipe,
         reference or [],
         seed,
         workers,
         str(device),
         address,
+        encoding,
         allow_unfinished,
-    )
-    say(f"Model: {job.run(inputs, overwrite)}")
+    ).run(inputs, overwrite)
 
 
 def evaluate(
     inputs: Inputs,
     model: Annotated[
-        str, Option(metavar="NAME|PATH", help="A model of games or of puzzles.")
+        str, Option(metavar="NAME|PATH", help="The model to judge, of games or of puzzles.")
     ] = "default",
     engine: Annotated[
-        EngineSetting | None, Option(help="Else off for archives; scored output keeps its own.")
+        EngineSetting | None,
+        Option(
+            help="Where the scores of positions come from. By default archives get none, "
+            "and scored output keeps those that it has."
+        ),
     ] = None,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     out: Annotated[
-        str, Option("--out", metavar="OUT", help="For the figures and plots.")
+        str, Option("--out", metavar="OUT", help="The folder or URL for the figures and plots.")
     ] = "plyscore-evaluation",
     device: Device = AUTO,
     address: Address = None,
+    encoding: Encoding = None,
     allow_unfinished: AllowUnfinished = False,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
     """Compare a model's ratings with the true ones."""
     from plyscore.jobs.commands.evaluate import EvaluateJob
+    from plyscore.jobs.scoring.choices import ChosenModel
     from plyscore.jobs.storage.locations import Location
 
     EvaluateJob(
         Location.of(out),
-        model,
+        ChosenModel.find(model),
         engine and str(engine),
         nodes,
         stockfish,
         str(device),
         address,
+        encoding,
         allow_unfinished,
     ).run(inputs)
 
@@ -114,14 +138,22 @@ def evaluate(
 def puzzles(
     inputs: Annotated[
         list[str],
-        Argument(metavar="FILE.csv...", help="With PuzzleId, FEN, Moves.", callback=present),
+        Argument(
+            metavar="FILE.csv...",
+            help="Tables with the columns PuzzleId, FEN and Moves.",
+            callback=existing_paths,
+        ),
     ],
     out: Out,
-    model: Annotated[str, Option(metavar="NAME|PATH", help="puzzles or a file.")] = "puzzles",
+    model: Annotated[
+        str, Option(metavar="NAME|PATH", help="The model: puzzles, or a file from plyscore train.")
+    ] = "puzzles",
     device: Device = AUTO,
     address: Address = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
-    """Rate puzzles, into OUT/puzzles.parquet."""
+    """Rate puzzles, and write the ratings to OUT/puzzles.parquet."""
     from plyscore.jobs.commands.puzzles import write_puzzle_ratings
     from plyscore.jobs.storage.locations import Location
 

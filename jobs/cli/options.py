@@ -8,8 +8,10 @@ from typer import Argument, Option
 
 from plyscore.games import POOLS
 from plyscore.games.time_control import TIME_CLASSES
-from plyscore.jobs.errors import CallError, explained
+from plyscore.jobs.cli.diagnosis import be_verbose
+from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.execution.layout import DEVICES
+from plyscore.jobs.views.terminal import speak_json
 from plyscore.ratingnet.catalogue import GAME_MODELS, PUZZLES
 from plyscore.strength.engine.budgets import ENGINE_SETTINGS
 
@@ -23,80 +25,146 @@ DeviceName = StrEnum("DeviceName", DEVICES)  # type: ignore[misc]
 Method = StrEnum("Method", ["default", "pawnbook", "reference"])
 AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
 
+# The callbacks below refuse a mistyped value before anything slow is imported.
 
-def present(paths: str | list[str]) -> str | list[str]:
-    """A mistyped path is refused before anything slow is imported."""
+
+@checking_the_call()
+def existing_paths(paths: str | list[str]) -> str | list[str]:
     from plyscore.jobs.storage.locations import Location
 
     for given in map(Location.of, [paths] if isinstance(paths, str) else paths):
         if given.is_local:
-            with explained(f"read {given}"):
-                given.named()
+            given.matches()
     return paths
 
 
-def _runnable(stockfish: str | None) -> str | None:
+def _existing_stockfish(stockfish: str | None) -> str | None:
+    if not stockfish:
+        return None
     from plyscore.strength.engine.process import EngineError, find_stockfish
 
     try:
-        return stockfish and find_stockfish(stockfish)
+        return find_stockfish(stockfish)
     except EngineError as error:
-        raise CallError(str(error)) from None
+        raise CallError(str(error)) from error
 
 
-def _shipped_or_present(model: str) -> str:
-    from plyscore.jobs.inputs.option_files import check_chosen_file
+def _existing_model(model: str) -> str:
+    from plyscore.jobs.inputs.option_files import check_option_file
     from plyscore.jobs.storage.locations import Location
 
     if model not in (names := (*GAME_MODELS, PUZZLES)) and Location.of(model).is_local:
-        check_chosen_file("--model", Location.of(model), names)
+        check_option_file("--model", Location.of(model), names)
     return model
 
 
+def _known_encoding(encoding: str | None) -> str | None:
+    from plyscore.jobs.inputs.option_files import check_encoding
+
+    check_encoding(encoding)
+    return encoding
+
+
 Inputs = Annotated[
-    list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.", callback=present)
+    list[str],
+    Argument(
+        metavar="INPUT...", help="Files, folders, globs or URLs of games.", callback=existing_paths
+    ),
 ]
-Out = Annotated[str, Option("--out", metavar="OUT", help="A folder or URL.")]
+ScoredInputs = Annotated[
+    list[str],
+    Argument(
+        metavar="SCORED...",
+        help="The OUT folder of plyscore score, or a glob of several.",
+        callback=existing_paths,
+    ),
+]
+Out = Annotated[str, Option("--out", metavar="OUT", help="The folder or URL to write to.")]
 Engine = Annotated[
-    EngineSetting, Option(help="Where move quality comes from.", case_sensitive=False)
+    EngineSetting, Option(help="Where the scores of positions come from.", case_sensitive=False)
 ]
-Nodes = Annotated[int | None, Option(help="Nodes a position, in place of the setting's own.")]
+Nodes = Annotated[
+    int | None,
+    Option(metavar="N", help="How many nodes Stockfish searches in a usual position."),
+]
 Stockfish = Annotated[
     str | None,
-    Option(metavar="PATH", help="Else STOCKFISH_PATH, PATH, /usr/games.", callback=_runnable),
+    Option(
+        metavar="PATH",
+        help="The Stockfish to run. By default it is found in STOCKFISH_PATH, PATH or /usr/games.",
+        callback=_existing_stockfish,
+    ),
 ]
 Model = Annotated[
     str,
     Option(
         metavar="NAME|PATH",
-        help="default, paper, paper-noclock or a file.",
-        callback=_shipped_or_present,
+        help="The rating model: default, paper, paper-noclock, or a file from plyscore train.",
+        callback=_existing_model,
     ),
 ]
-Device = Annotated[DeviceName, Option(help="auto takes a GPU where there is one.")]
-Address = Annotated[str | None, Option(metavar="RAY_ADDRESS", help="Else Ray starts here.")]
+Calibration = Annotated[
+    str,
+    Option(
+        metavar="NAME|PATH",
+        help="The strength scale: default, pawnbook, or a file from plyscore calibrate. "
+        "PATH@3 takes the file's third version.",
+    ),
+]
+Device = Annotated[
+    DeviceName, Option(help="Where the network runs. auto takes a GPU if there is one.")
+]
+Address = Annotated[
+    str | None,
+    Option(
+        metavar="RAY_ADDRESS",
+        help="The Ray cluster to join. By default the work runs on this machine.",
+    ),
+]
 Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace earlier output; do not continue it.")
+    bool, Option("--overwrite", help="Discard what an earlier run wrote to OUT, and start again.")
 ]
 Day = Annotated[
     datetime | None,
-    Option(metavar="DATE", formats=_DATE_FORMATS, help="YYYY-MM-DD in UTC, itself included."),
-]
-
-ScoredInputs = Annotated[
-    list[str],
-    Argument(
-        metavar="SCORED...",
-        help="The OUT of plyscore score, or a glob of several.",
-        callback=present,
+    Option(
+        metavar="DATE",
+        formats=_DATE_FORMATS,
+        help="The first or last day to score, as YYYY-MM-DD in UTC.",
     ),
 ]
 AllowUnfinished = Annotated[
-    bool, Option("--allow-unfinished", help="Use what a run that is not complete has written.")
+    bool, Option("--allow-unfinished", help="Accept scored output whose run is not complete.")
 ]
 Pool = Annotated[
-    PoolName | None, Option(help="Whose ratings games with no link hold.", case_sensitive=False)
+    PoolName | None,
+    Option(
+        help="The site whose ratings are in the tags of games that have no link.",
+        case_sensitive=False,
+    ),
 ]
-Calibration = Annotated[
-    str, Option(metavar="NAME|PATH", help="default, pawnbook or a file, perhaps with @VERSION.")
+Encoding = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="How to read text that is not UTF-8, such as cp1251. By default it is Windows-1252.",
+        callback=_known_encoding,
+    ),
+]
+Verbose = Annotated[
+    bool,
+    Option(
+        "--verbose",
+        help="Print the log to stderr, with Ray's messages and the cause of any failure.",
+        callback=be_verbose,
+        is_eager=True,
+    ),
+]
+Json = Annotated[
+    bool,
+    Option(
+        "--json",
+        help="Print progress and the summary as lines of JSON, for a scheduler.",
+        callback=speak_json,
+        is_eager=True,
+    ),
 ]

@@ -7,40 +7,49 @@ from typer import Option
 from plyscore.jobs.cli.options import (
     Address,
     AllowUnfinished,
+    Json,
     Method,
     Out,
     PoolName,
     ScoredInputs,
     Stockfish,
+    Verbose,
 )
 
 
 def players(
     scored: ScoredInputs,
     out: Out,
-    player: Annotated[str | None, Option(metavar="NAME", help="Show this one's history.")] = None,
+    player: Annotated[
+        str | None, Option(metavar="NAME", help="Print this player's whole history.")
+    ] = None,
     exclude: Annotated[
-        str | None, Option(metavar="FILE", help="Ids or links of games that change nothing.")
+        str | None,
+        Option(metavar="FILE", help="A list of the ids or links of games that must not count."),
     ] = None,
     calibration: Annotated[
-        str | None, Option(metavar="NAME|PATH", help="Else the one that each run was scored with.")
+        str | None,
+        Option(
+            metavar="NAME|PATH",
+            help="The strength scale. By default each run keeps the one that it was scored with.",
+        ),
     ] = None,
     allow_unfinished: AllowUnfinished = False,
     address: Address = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
     """Follow each player's ratings from game to game."""
-    from plyscore.jobs.commands.players.exclusions import read_exclusions
     from plyscore.jobs.commands.players.job import PlayersJob
     from plyscore.jobs.commands.players.tables import show_players
+    from plyscore.jobs.inputs.exclusions import read_exclusions
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location
 
-    runs, excluded = (
-        Scored.of(scored, allow_unfinished),
-        read_exclusions(exclude) if exclude else [],
-    )
+    runs = Scored.of(scored, allow_unfinished)
+    excluded = read_exclusions(exclude) if exclude else []
     job = PlayersJob(Location.of(out), calibration, excluded, player, address)
-    show_players(job.run(runs), player, excluded, str(job.out / "players.parquet"))
+    show_players(job.run(runs), player, excluded, job.out)
 
 
 def sweep(
@@ -52,20 +61,29 @@ def sweep(
             min=0,
             max=10_000,
             metavar="N",
-            help="Top players to analyse again. Else the flagged, up to 20.",
+            help="Analyse the top N players again, more deeply. "
+            "By default these are the flagged players, up to 20.",
         ),
     ] = None,
     calibration: Annotated[
-        str, Option(metavar="PATH", help="A file from calibrate, perhaps with @VERSION.")
+        str,
+        Option(
+            metavar="PATH",
+            help="A file from plyscore calibrate, with the honest players to compare with.",
+        ),
     ] = "default",
-    nodes: Annotated[int | None, Option(help="For the second stage.")] = None,
+    nodes: Annotated[
+        int | None, Option(metavar="N", help="How many nodes the deeper analysis searches.")
+    ] = None,
     stockfish: Stockfish = None,
     allow_unfinished: AllowUnfinished = False,
     address: Address = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
-    """Rank players by how unlike honest ones they play.
+    """Rank players by how unlike honest players they play.
 
-    The same command resumes.
+    Run the same command again to continue a stopped sweep.
     """
     from plyscore.jobs.commands.sweep.findings import show_findings
     from plyscore.jobs.commands.sweep.job import SweepJob
@@ -73,35 +91,50 @@ def sweep(
     from plyscore.jobs.storage.locations import Location
 
     job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address)
-    show_findings(job.run(Scored.of(scored, allow_unfinished)), str(job.out / "report.html"))
+    show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
 
 
 def calibrate(
     scored: ScoredInputs,
     out: Out,
     method: Annotated[
-        Method, Option(help="pawnbook is its own refit; reference fits only what sweep needs.")
+        Method,
+        Option(help="pawnbook fits as that project does. reference fits only what sweep needs."),
     ] = Method.default,
     pool: Annotated[
-        PoolName | None, Option(help="Else the commonest.", case_sensitive=False)
+        PoolName | None,
+        Option(
+            help="The rating pool to fit. By default it is the commonest.", case_sensitive=False
+        ),
     ] = None,
     population: Annotated[
-        list[str] | None, Option(metavar="SCORED", help="Unselected games, if the others are not.")
+        list[str] | None,
+        Option(
+            metavar="SCORED",
+            help="Unselected games that show who plays, if the input is a selection. Repeatable.",
+        ),
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="Chooses the sample.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, max=2**31, metavar="N", help="The seed that chooses the sample.")
+    ] = 0,
     per_player: Annotated[
-        int, Option(min=1, metavar="N", help="The most games of one player in a time class.")
+        int, Option(min=1, metavar="N", help="Sample at most N games of a player in a time class.")
     ] = 20,
     per_stratum: Annotated[
         int,
         Option(
-            min=10, max=100_000, metavar="N", help="The most sides of a rating band and time class."
+            min=10,
+            max=100_000,
+            metavar="N",
+            help="Sample at most N sides of games in each rating band and time class.",
         ),
     ] = 5_000,
     allow_unfinished: AllowUnfinished = False,
     address: Address = None,
+    verbose: Verbose = False,
+    json: Json = False,
 ) -> None:
-    """Fit the strength scale and the sweep's reference.
+    """Fit the strength scale, and the honest reference that sweep needs.
 
     They are added to OUT/strength-model.json as a new version.
     """

@@ -1,55 +1,51 @@
 """The input of `train`, `evaluate` and `puzzles`: archives, scored output or puzzle files."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import REJECTION_COLUMNS
-from plyscore.jobs.execution.layout import Work
-from plyscore.jobs.inputs.finding import InputFile, Unit, find_inputs, plan_units
+from plyscore.jobs.execution.layout import Workload
+from plyscore.jobs.inputs.finding import InputFile, find_inputs, holds_games, without_copies
 from plyscore.jobs.inputs.puzzles import find_puzzle_files, read_puzzle_rows
-from plyscore.jobs.inputs.reading import whole_unit
-from plyscore.jobs.scored.reader import Run, ScoredFile
+from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, read_whole
+from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.tables import parquet_tables
+
+Reader = Callable[[], Iterator[pa.Table]]  # reads one split, on any worker
 
 
-class PuzzleFile(NamedTuple):
-    file: InputFile
-
-
-Piece = Unit | ScoredFile | PuzzleFile
+def _scored_games(location: Location) -> Iterator[pa.Table]:
+    return (with_columns(games, {}, REJECTION_COLUMNS) for games in parquet_tables(location))
 
 
 class Corpus(NamedTuple):
-    pieces: list[Piece]
+    readers: list[Reader]
     files: list[InputFile]
 
     @classmethod
-    def of_games(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> "Corpus":
+    def of_games(
+        cls, arguments: Sequence[str], encoding: str | None, allow_unfinished: bool
+    ) -> Self:
         runs = {given: Run.at(Location.of(given), allow_unfinished) for given in arguments}
-        archives = find_inputs([given for given, run in runs.items() if not run]).files
-        parts = [file for run in runs.values() if run for file in run.files]
-        return cls([*plan_units(archives), *map(ScoredFile, parts)], archives + parts)
+        others = [given for given, run in runs.items() if not run]
+        archives = without_copies(
+            find_inputs(others, partial(holds_games, encoding=encoding)).files
+        )
+        scored = [file for run in runs.values() if run for file in run.files]
+        options = ReadOptions(encoding=encoding)
+        readers: list[Reader] = [partial(read_whole, s, options) for s in plan_splits(archives)]
+        readers += [partial(_scored_games, file.location) for file in scored]
+        return cls(readers, archives + scored)
 
     @classmethod
-    def of_puzzles(cls, arguments: Sequence[str]) -> "Corpus":
+    def of_puzzles(cls, arguments: Sequence[str]) -> Self:
         files = find_puzzle_files(arguments)
-        return cls([*map(PuzzleFile, files)], files)
+        return cls([partial(read_puzzle_rows, file.location) for file in files], files)
 
-    def work(self, nodes: int = 0) -> Work:
-        return Work(len(self.pieces), self.size, nodes)
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self.files)
-
-
-def read_piece(piece: Piece) -> Iterator[pa.Table]:
-    if isinstance(piece, PuzzleFile):
-        yield from read_puzzle_rows(piece.file.location)
-    elif isinstance(piece, ScoredFile):
-        yield from (with_columns(games, {}, REJECTION_COLUMNS) for games in piece.tables())
-    else:
-        yield from whole_unit(piece)
+    def workload(self, engine_nodes: int = 0) -> Workload:
+        return Workload(len(self.readers), sum(file.size for file in self.files), engine_nodes)

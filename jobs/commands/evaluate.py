@@ -1,29 +1,28 @@
 """The `evaluate` job: rate games or puzzles whose ratings are known, and report the errors."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow as pa
-
 from plyscore.games.columns import floats, in_pieces
-from plyscore.jobs.commands.corpus import Corpus, Piece, read_piece
+from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.commands.puzzles import rate_puzzles
 from plyscore.jobs.commands.score.shards import ShardSizes
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.execution.layout import Stages
-from plyscore.jobs.execution.workers import Workers
-from plyscore.jobs.scored.reader import ScoredFile
-from plyscore.jobs.scoring.choices import Scoring, find_model
-from plyscore.jobs.scoring.stages import QualityStage, RatingStage
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.pipeline import Pipeline, Shard, unlabelled
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
+from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.views import plots
-from plyscore.jobs.views.terminal import progress, say, show_table
-from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
+from plyscore.jobs.views.terminal import emit, progress, say, show_table
+from plyscore.ratingnet.catalogue import PUZZLES
 from plyscore.ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games
 from plyscore.strength.engine.budgets import EMBEDDED, OFF
+
+_PLOTS = _BY_PLY, _AGAINST_TRUE = "error-by-ply.png", "predicted-against-true.png"
 
 
 def _with_error(figure: Figures | None, layout: str = ",.0f") -> str | None:
@@ -33,8 +32,8 @@ def _with_error(figure: Figures | None, layout: str = ",.0f") -> str | None:
     return f"{figure['value']:{layout}}{error}"
 
 
-def show_errors(groups: dict[str, Figures], heading: str, noun: str) -> None:
-    """The paper's two tables."""
+def _show_errors(groups: dict[str, Figures], heading: str, noun: str) -> None:
+    """Print the absolute and the squared errors, as the paper's two tables have them."""
     absolute, squared = [], []
     for name, figures in groups.items():
         label = name, f"{figures['count']:,}"
@@ -48,8 +47,8 @@ def show_errors(groups: dict[str, Figures], heading: str, noun: str) -> None:
     show_table("Mean squared error (MSE)", headings, squared)
 
 
-def show_game_figures(figures: Figures) -> None:
-    show_errors(figures["by_time_class"], "Time class", "Games")
+def _show_game_figures(figures: Figures) -> None:
+    _show_errors(figures["by_time_class"], "Time class", "Games")
     if coverage := figures["interval_coverage"]:
         rows = (
             [name, f"{held['count']:,}", _with_error(held, ".1%")]
@@ -72,78 +71,69 @@ def show_game_figures(figures: Figures) -> None:
         )
 
 
-def _read_rated(scoring: Scoring, keeps_scores: bool, piece: Piece) -> Iterator[pa.Table]:
-    """Tables that have their scores, unless Stockfish is to give them."""
-    for games in map(rated_human_games, read_piece(piece)):
-        if not scoring.budget and not (keeps_scores and isinstance(piece, ScoredFile)):
-            games = QualityStage(scoring)(games)
-        yield from in_pieces(games, ShardSizes.of(scoring).piece)
+def _rated_games(shard_games: int, read: Reader) -> Iterator[Shard[None]]:
+    for games in map(rated_human_games, read()):
+        yield from unlabelled(in_pieces(games, shard_games))
 
 
-class _Judge:
-    def __init__(self, scoring: Scoring, device: str) -> None:
-        self._rate = RatingStage(scoring, device)
-
-    def __call__(self, games: pa.Table) -> Outcomes:
-        return Outcomes.of(self._rate(games.filter(games["reason"].is_null())))
+def _outcomes(shard: Shard[None]) -> Outcomes:
+    return Outcomes.of(shard.table.filter(shard.table["reason"].is_null()))
 
 
 @dataclass(frozen=True)
 class EvaluateJob:
     out: Location
-    model: str
+    model: ChosenModel
     engine: str | None
     nodes: int | None = None
     stockfish: str | None = None
     device: str = "auto"
     address: str | None = None
+    encoding: str | None = None
     allow_unfinished: bool = False
 
     def run(self, arguments: Sequence[str]) -> None:
-        kind, model = find_model(self.model)
-        figures, pictures = (
-            self._puzzles(arguments, model) if kind == PUZZLES else self._games(arguments)
-        )
-        record = {
-            "model": {"name": model.name, "version": model.version},
-            "engine": self.engine,
-            **figures,
-        }
-        with explained(f"write to {self.out}", JobError):
-            (self.out / "evaluation.json").write(json.dumps(record, indent=2).encode())
+        with owned_output(self.out, "evaluate") as out:
+            out.check_free(_PLOTS)
+            evaluate = self._puzzles if self.model.kind == PUZZLES else self._games
+            figures, pictures = evaluate(arguments)
             for name, picture in pictures.items():
-                (self.out / f"{name}.png").write(picture)
-        say(f"Figures and plots: {self.out}")
+                out.write(name, picture)
+            summary = {"model": self.model.record(), "engine": self.engine, **figures}
+            out.record(pictures, **summary)
+            out.discard_unrecorded()
+        if not emit("summary", out=str(self.out), **summary):
+            say(f"Figures and plots: {self.out}")
 
     def _games(self, arguments: Sequence[str]) -> tuple[Figures, dict[str, bytes]]:
         scoring = Scoring.of(self.engine or OFF, self.nodes, self.model, stockfish=self.stockfish)
-        read = partial(_read_rated, scoring, self.engine in (None, EMBEDDED))
-        analyse = partial(QualityStage, scoring) if scoring.budget else None
-        stages = Stages(read, analyse, partial(_Judge, scoring))
-        corpus, parts, done = Corpus.of_games(arguments, self.allow_unfinished), [], 0
-        with Workers(self.address) as workers, progress("games") as show:
-            work = corpus.work(scoring.nodes)
-            for part in workers.stream(corpus.pieces, work, stages, self.device):
-                parts.append(part)
-                show(done := done + len(part.plies), None)
+        scoring = replace(scoring, keeps_scores=self.engine in (None, EMBEDDED))
+        read = partial(_rated_games, ShardSizes.of(scoring).unsaved)
+        pipeline = Pipeline(read, scoring_stages(scoring), _outcomes)
+        corpus = Corpus.of_games(arguments, self.encoding, self.allow_unfinished)
+        workload, results, done = corpus.workload(scoring.nodes), [], 0
+        with Executors(self.address) as executors, progress("games") as show:
+            executor = executors.for_workload(workload)
+            for result in executor.run(pipeline, corpus.readers, workload, self.device):
+                results.append(result)
+                show(done := done + len(result.plies), None)
         if not done:
-            raise CallError("no game of the input is a rated game of people with both ratings")
-        outcomes = Outcomes.joined(parts)
-        show_game_figures(figures := game_figures(outcomes))
+            raise CallError("the input has no rated game between people with both their ratings")
+        outcomes = Outcomes.joined(results)
+        _show_game_figures(figures := game_figures(outcomes))
         error_of_mean = figures["by_time_class"]["all"]["mean_mae"]["value"]
         return figures, {
-            "error-by-ply": plots.error_by_ply(figures["mae_by_ply"], error_of_mean),
-            "predicted-against-true": plots.predicted_against_true(outcomes.truth, outcomes.rating),
+            _BY_PLY: plots.error_by_ply(figures["mae_by_ply"], error_of_mean),
+            _AGAINST_TRUE: plots.predicted_against_true(outcomes.truth, outcomes.rating),
         }
 
-    def _puzzles(
-        self, arguments: Sequence[str], model: ModelFile
-    ) -> tuple[Figures, dict[str, bytes]]:
-        rows = rate_puzzles(arguments, model, self.device, self.address)[0]
+    def _puzzles(self, arguments: Sequence[str]) -> tuple[Figures, dict[str, bytes]]:
+        corpus = Corpus.of_puzzles(arguments)
+        rows = rate_puzzles(corpus, self.model.file, self.device, self.address)[0]
         rows = rows.filter(rows["rating"].is_valid())
         if not len(rows):
             raise CallError("no puzzle of the input has a Rating to compare with")
         truth, ratings = floats(rows["rating"]), floats(rows["estimate"])
         figures = {"all": error_figures(truth, ratings, truth.mean())}
-        show_errors(figures, "", "Puzzles")
-        return figures, {"predicted-against-true": plots.predicted_against_true(truth, ratings)}
+        _show_errors(figures, "", "Puzzles")
+        return figures, {_AGAINST_TRUE: plots.predicted_against_true(truth, ratings)}

@@ -1,67 +1,79 @@
 """The `puzzles` job."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
 
-from plyscore.jobs.commands.corpus import Corpus, read_piece
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.execution.layout import Stage, Stages
-from plyscore.jobs.execution.workers import Workers
-from plyscore.jobs.scoring.choices import choose_model
+from plyscore.jobs.commands.corpus import Corpus
+from plyscore.jobs.errors import JobError
+from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.pipeline import (
+    Needs,
+    Pipeline,
+    Stage,
+    TableFunction,
+    table_of,
+    unlabelled,
+)
+from plyscore.jobs.scoring.choices import ChosenModel
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.tables import parquet_bytes, parquet_table
-from plyscore.jobs.views.terminal import progress, say
+from plyscore.jobs.storage.ownership import owned_output
+from plyscore.jobs.storage.tables import parquet_bytes
+from plyscore.jobs.views.terminal import emit, progress, say
 from plyscore.ratingnet.catalogue import ModelFile
 
-_RATED, _REJECTED = "puzzles.parquet", "rejected-puzzles.parquet"
+logger = logging.getLogger(__name__)
+
+_FILES = _RATED, _REJECTED = "puzzles.parquet", "rejected-puzzles.parquet"
 _MOST_ROWS_NAMED = 10
 
 
-def _rating_stage(model: ModelFile, device: str) -> Stage:
-    from plyscore.ratingnet.models import load_model
+def _start_network(model: ModelFile, device: str) -> TableFunction:
+    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
     from plyscore.ratingnet.puzzles.rater import PuzzleRater
 
     return PuzzleRater(load_model(model), device)
 
 
 def rate_puzzles(
-    arguments: Sequence[str], model: ModelFile, device: str, address: str | None
+    corpus: Corpus, model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
-    """The rows that have an `estimate`, and the bad rows, which are reported. Both are in order."""
-    corpus, tables, done = Corpus.of_puzzles(arguments), [], 0
-    stages = Stages(read_piece, None, partial(_rating_stage, model))
-    with Workers(address) as workers, progress("puzzles") as show:
-        for table in workers.stream(corpus.pieces, corpus.work(), stages, device):
+    """Return the rows that got an `estimate` and the bad rows, both in the order of the input."""
+    stage = Stage("network", Needs.DEVICE, partial(_start_network, model))
+    pipeline = Pipeline(lambda read: unlabelled(read()), [stage], table_of)
+    tables, done, workload = [], 0, corpus.workload()
+    with Executors(address) as executors, progress("puzzles") as show:
+        for table in executors.for_workload(workload).run(
+            pipeline, corpus.readers, workload, device
+        ):
             tables.append(table)
             show(done := done + len(table), None)
     rows = pa.concat_tables(tables).sort_by([("source", "ascending"), ("line_number", "ascending")])
-    bad = rows.filter(rows["reason"].is_valid()).select(
-        ["source", "line_number", "puzzle_id", "reason", "detail"]
-    )
+    bad = rows.filter(rows["reason"].is_valid())
+    bad = bad.select(["source", "line_number", "puzzle_id", "reason", "detail"])
     for row in bad[:_MOST_ROWS_NAMED].to_pylist():
-        say(
-            "Skipped {source} line {line_number} ({puzzle_id}): {detail}".format(**row), stderr=True
-        )
+        logger.warning("Skipped %(source)s line %(line_number)d (%(puzzle_id)s): %(detail)s", row)
     if len(bad) == len(rows):
-        raise JobError("no row is a puzzle that can be rated")
+        raise JobError("no row of the input is a puzzle that can be rated")
     return rows.filter(rows["reason"].is_null()), bad
 
 
 def write_puzzle_ratings(
-    arguments: Sequence[str], out: Location, model: str, device: str, address: str | None
+    arguments: Sequence[str], root: Location, model: str, device: str, address: str | None
 ) -> None:
-    _, weights = choose_model(model, for_puzzles=True)
-    with explained(f"write to {out}"):
-        earlier = out / _RATED
-        if earlier.info() and parquet_table(earlier.read()).column_names != ["puzzle_id", "rating"]:
-            raise CallError(f"{out / _RATED} is not from plyscore puzzles: choose another --out")
-    rated, bad = rate_puzzles(arguments, weights, device, address)
-    ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})
-    with explained(f"write to {out}", JobError):
-        (out / _REJECTED).write(parquet_bytes(bad))
-        (out / _RATED).write(parquet_bytes(ratings))
-    say(f"Rated {len(rated):,} puzzles: {out / _RATED}")
-    if len(bad):
-        say(f"Skipped {len(bad):,} bad rows: {out / _REJECTED}")
+    chosen, corpus = ChosenModel.find(model).checked(for_puzzles=True), Corpus.of_puzzles(arguments)
+    with owned_output(root, "puzzles") as out:
+        out.check_free(_FILES)
+        rated, bad = rate_puzzles(corpus, chosen.file, device, address)
+        ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})
+        out.write(_REJECTED, parquet_bytes(bad))
+        out.write(_RATED, parquet_bytes(ratings))
+        summary = {"model": chosen.record(), "rated": len(rated), "rejected": len(bad)}
+        out.record(_FILES, **summary)
+        out.discard_unrecorded()
+    if not emit("summary", out=str(root), **summary):
+        say(f"Rated {len(rated):,} puzzles: {root / _RATED}")
+        if len(bad):
+            say(f"Skipped {len(bad):,} bad rows: {root / _REJECTED}")

@@ -1,15 +1,15 @@
 """Drawing a sample of the sides of rated people from scored output."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.commands.grouping import PlayerGroups
-from plyscore.jobs.execution.workers import Mapper
+from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
+from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.scratch import Scratch
 from plyscore.strength.calibration.sampling import Design, Drawn, draw, joined, with_stand_ins
 from plyscore.strength.calibration.scales import SIDE_COLUMNS
 from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, with_measures
@@ -20,29 +20,26 @@ from plyscore.strength.sides import game_columns, sides_of
 def _candidates(needs_quality: bool, _run: int, games: pa.Table) -> pa.Table:
     if needs_quality:
         games = games.filter(games["evals"].is_valid())
-    sides = sides_of(with_measures(games), [*SIDE_COLUMNS, *MEASURE_COLUMNS])
-    return with_stand_ins(sides)
+    return with_stand_ins(sides_of(with_measures(games), [*SIDE_COLUMNS, *MEASURE_COLUMNS]))
 
 
-def _draw_from(groups: PlayerGroups, design: Design, group: int) -> Drawn:
-    sides = groups.read(group)
+def _draw_from(design: Design, group_count: int, group: PlayerGroup) -> Drawn:
+    sides = group.read()
     rated = pc.and_(sides["between_people"], sides["elo"].is_valid())
-    return draw(sides.filter(rated), design, groups.count)
+    return draw(sides.filter(rated), design, group_count)
 
 
-def sample_of(groups: PlayerGroups, design: Design, mapper: Mapper) -> pa.Table:
-    return joined(mapper(partial(_draw_from, groups, design), range(groups.count)), design)
+def sample_of(groups: Sequence[PlayerGroup], design: Design, executor: Executor) -> pa.Table:
+    return joined(executor.map(partial(_draw_from, design, len(groups)), groups), design)
 
 
 def draw_sample(
-    scored: Scored, design: Design, needs_quality: bool, out: Location, mapper: Mapper
+    scored: Scored, design: Design, needs_quality: bool, folder: Location, executor: Executor
 ) -> pa.Table:
+    """Draw from games that have the engine's scores if `needs_quality`, and else from all."""
     columns = [*game_columns(SIDE_COLUMNS), *MEASURED_COLUMNS]
-    scratch = Scratch(out, "calibrate", scored.digest(needs_quality))
-    groups = PlayerGroups.make(
-        scored, columns, partial(_candidates, needs_quality), scratch, mapper
-    )
-    return sample_of(groups, design, mapper)
+    groups = group_by_player(scored, columns, partial(_candidates, needs_quality), folder, executor)
+    return sample_of(groups, design, executor)
 
 
 def commonest_pool(sample: pa.Table) -> str | None:

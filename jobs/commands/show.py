@@ -1,55 +1,70 @@
-"""The `show` command: one game, in this process."""
+"""The `show` command, which scores one game in this process."""
 
 import itertools
+import logging
+from collections import deque
 from collections.abc import Callable
 
 import pyarrow as pa
 
 from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.entries import Entry
 from plyscore.games.formats.files import read_entries
+from plyscore.games.formats.text import TextDecoder
 from plyscore.games.parse import parse_games
+from plyscore.games.schema import COLOURS
 from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.scored.reader import Run, ScoredFile
+from plyscore.jobs.errors import CallError, JobError, checking_the_call
+from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scoring.choices import Scoring
-from plyscore.jobs.scoring.stages import score_here
+from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.game import Game, game_view, plies_of
-from plyscore.jobs.views.terminal import caution, say, show_games, show_table
+from plyscore.jobs.views.terminal import emit, say, show_games, show_table
 
+logger = logging.getLogger(__name__)
+
+_IN_THE_SUMMARY = ("", "_elo", "_rating", "_rating_low", "_rating_high", "_strength", "_accuracy")
 _MOST_TURNING_POINTS, _LEAST_DROP = 6, 5
 _SETTLED_PLIES = 10  # the estimate jumps about before this
 
 
 def _missing(location: Location, number: int, count: int) -> CallError:
     if not count:
-        return CallError(f"{location} holds no chess game: give PGN, or JSON or Parquet of games")
+        return CallError(
+            f"{location} holds no chess game. Give PGN, or games in JSON, CSV or Parquet"
+        )
     return CallError(f"--game {number} is past the end: {location} has {count:,}")
 
 
 def _from_run(run: Run, number: int) -> Game:
     count = 0
-    for games in (table for file in run.files for table in ScoredFile(file).tables()):
+    for games in run.tables():
         if number <= count + len(games):
             return games.slice(number - count - 1, 1).to_pylist()[0]
         count += len(games)
     raise _missing(run.location, number, count)
 
 
-def _from_file(location: Location, number: int, scoring: Scoring) -> Game:
+def _from_file(location: Location, number: int, encoding: str | None, scoring: Scoring) -> Game:
     compile_once()
-    count, entry = 0, None
-    with explained(f"read {location}"), location.open() as file:
+    decoder, latest = TextDecoder(encoding), deque[tuple[int, Entry]](maxlen=1)
+    with checking_the_call(), location.open() as file:
         try:
-            for count, entry in enumerate(itertools.islice(read_entries(file), number), 1):  # noqa: B007
-                pass
+            latest.extend(enumerate(itertools.islice(read_entries(file, None, decoder), number), 1))
         except DamagedFileError as error:
-            raise JobError(f"{location} is damaged after game {count}: {error}") from None
-    if not entry or count < number:
+            raise JobError(f"{location} is damaged before game {number}: {error}") from error
+    if (count := latest[0][0] if latest else 0) < number:
         raise _missing(location, number, count)
-    _refuse_if_rejected(games := parse_games([entry]), number)
-    caution(scoring.caution)
-    (games,) = score_here([games], scoring, "cpu", engines=1)
+    _refuse_if_rejected(games := parse_games([latest[0][1]]), number)
+    warnings = [
+        scoring.engine_warning,
+        *scoring.calibration.pool_warnings(games["pool"].to_pylist()),
+    ]
+    warnings.append(decoder.used and f"The file is not UTF-8, and was read as {decoder.used}.")
+    for warning in filter(None, warnings):
+        logger.warning(warning)
+    (games,) = score_in_process([games], scoring, engines=1)
     _refuse_if_rejected(games, number)
     return games.to_pylist()[0]
 
@@ -87,31 +102,37 @@ def _show_turning_points(game: Game) -> None:
     if rows:
         show_table("Turning points", ["Move", heading, "Score after", "Engine's move"], rows)
     else:
-        say("No turning points.")
+        say("The game has no turning points.")
 
 
 def _check_page(page: Location) -> None:
-    with explained(f"write to {page}"):
-        info = page.info()
-    if info and (info["type"] != "file" or not page.name.lower().endswith((".html", ".htm"))):
+    info = page.info()
+    if info and (info.kind != "file" or not page.name.lower().endswith((".html", ".htm"))):
         raise CallError(
-            f"--out {page} is there already, and is no page: give a name such as game.html"
+            f"--out {page} is there already, and is no page. Give a name such as game.html"
         )
 
 
 def show_game(
-    file: str, number: int, out: str | None, choose_scoring: Callable[[], Scoring]
+    file: str,
+    number: int,
+    out: str | None,
+    encoding: str | None,
+    choose_scoring: Callable[[], Scoring],
 ) -> None:
     location, page = Location.of(file), out and Location.of(out)
     if page:
         _check_page(page)
     run = Run.at(location, allow_unfinished=True)
-    game = _from_run(run, number) if run else _from_file(location, number, choose_scoring())
+    game = (
+        _from_run(run, number) if run else _from_file(location, number, encoding, choose_scoring())
+    )
     show_games([game], number)
     _show_turning_points(game)
     if page:
         from plyscore.jobs.views.pages import render_with_charts
 
-        with explained(f"write to {page}", JobError):
-            page.write(render_with_charts("game.html", game_view(game)))
+        page.write(render_with_charts("game.html", game_view(game)))
+    estimates = {colour + end: game[colour + end] for colour in COLOURS for end in _IN_THE_SUMMARY}
+    if not emit("summary", out=page and str(page), game_id=game["game_id"], **estimates) and page:
         say(f"Page: {page}")

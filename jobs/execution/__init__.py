@@ -1,1 +1,1 @@
-"""Where work runs: in this process, on a private Ray or on a cluster."""
+"""Running a list of stages in this process, on a private Ray or on a cluster."""

@@ -1,96 +1,106 @@
-"""The adapter between our stages and Ray Data.
+"""What an executor runs. Nothing here knows of Ray, so every executor runs the same code."""
 
-A row of the dataset is one whole shard, so that Ray neither splits nor merges what must commit
-together.
-"""
-
-import pickle
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
-import ray.data
 
-from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.execution.layout import Pool, Step
+from plyscore.jobs.execution.layout import Workload
 
-_BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
-WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
+Source = TypeVar("Source")
+Label = TypeVar("Label")
+Result = TypeVar("Result")
 
-
-def _row(item: object) -> pa.Table:
-    return pa.table({"item": pa.array([pickle.dumps(item, 5)], pa.large_binary())})
+TableFunction = Callable[[pa.Table], pa.Table]
 
 
-def _items(rows: pa.Table) -> Iterator[Any]:
-    return (pickle.loads(value.as_buffer()) for value in rows["item"])
+class Needs(Enum):
+    """What a stage mostly uses, which decides where it runs."""
+
+    LITTLE = auto()  # it runs beside the stage after it
+    STOCKFISH = auto()
+    DEVICE = auto()  # a GPU if there is one, and else a CPU
 
 
-class _Actor:
-    def __init__(self, make: Callable[[], Callable[[Any], Any]]) -> None:
-        compile_once()
-        self._make = make
-        self._function: Callable[[Any], Any] | None = None
-        try:
-            self._function = make()
-        except Exception:  # Ray would hide the cause. The first call meets it again, and tells.
-            return
+class Stage(NamedTuple):
+    """One step from a table to a table. Each worker calls `start` once, with its device's name."""
 
-    def __call__(self, rows: pa.Table) -> Iterator[pa.Table]:
-        self._function = self._function or self._make()
-        return (_row(self._function(item)) for item in _items(rows))
+    name: str
+    needs: Needs
+    start: Callable[[str], TableFunction]
 
 
-def read_tables(
-    units: Sequence[Any], read: Callable[[Any], Iterable[pa.Table]], **tasks: Any
-) -> ray.data.Dataset:
-    def read_rows(rows: pa.Table) -> Iterator[pa.Table]:
-        compile_once()
-        return (table for unit in _items(rows) for table in read(unit))
+@dataclass(frozen=True)
+class Shard(Generic[Label]):
+    """A table that goes through the stages whole, with a label that the stages leave alone."""
 
-    return ray.data.from_blocks([_row(unit) for unit in units]).map_batches(
-        read_rows, **WHOLE_BLOCKS, **tasks
-    )
+    table: pa.Table
+    label: Label
+    seconds: dict[str, float] = field(default_factory=dict)  # spent on it, by stage
 
 
-def tables_of(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
-    for bundle in dataset.iter_internal_ref_bundles():
-        yield from filter(len, ray.get(list(bundle.block_refs)))
+@dataclass(frozen=True)
+class Pipeline(Generic[Source, Label, Result]):
+    """Read each source as shards, take them through the stages, and finish each on its worker.
+
+    A reader that has nothing to give for a long time yields None, to show that it has not stalled.
+    """
+
+    read: Callable[[Source], Iterable[Shard[Label] | None]]
+    stages: Sequence[Stage]
+    finish: Callable[[Shard[Label]], Result]
 
 
-def stream(
-    units: Sequence[Any], read: Callable[[Any], Iterable[Any]], readers: Pool, steps: list[Step]
-) -> Generator[Any, None, None]:
-    """Tasks `read` each unit into items, and a pool of actors takes them through each step."""
-    context = ray.data.DataContext.get_current()
-    context.target_max_block_size = context.target_min_block_size = 1  # pass on each row at once
-    # Or readers would run ahead of the actors until the object store was full.
-    workers = readers.size + sum(step.pool.size for step in steps)
-    limits = context.execution_options.resource_limits
-    context.execution_options.resource_limits = limits.copy(
-        object_store_memory=workers * _BYTES_IN_FLIGHT_PER_WORKER
-    )
-    tasks = ray.data.TaskPoolStrategy(size=readers.size)
-    dataset = read_tables(
-        units, lambda unit: map(_row, read(unit)), compute=tasks, num_cpus=readers.cpus
-    )
-    for make, pool in steps:
-        actors = ray.data.ActorPoolStrategy(
-            min_size=1 if pool.most else pool.size,  # a fixed pool would shrink and grow again
-            initial_size=pool.size,
-            max_size=max(pool.size, pool.most),
-            max_tasks_in_flight_per_actor=2,
-        )
-        dataset = dataset.map_batches(
-            _Actor,
-            fn_constructor_args=[make],
-            compute=actors,
-            num_cpus=pool.cpus,
-            num_gpus=pool.gpus,
-            label_selector={"ray.io/node-id": f"!in({','.join(pool.avoids)})"}
-            if pool.avoids
-            else None,
-            batch_size=1,
-            batch_format="pyarrow",
-        )
-    return (item for rows in tables_of(dataset) for item in _items(rows))
+def unlabelled(tables: Iterable[pa.Table]) -> Iterator[Shard[None]]:
+    return (Shard(table, None) for table in tables)
+
+
+def table_of(shard: Shard[Any]) -> pa.Table:
+    return shard.table
+
+
+def engine_and_other_stages(stages: Sequence[Stage]) -> tuple[list[Stage], list[Stage]]:
+    """Divide the stages after the last that needs Stockfish. Each half has workers of its own."""
+    count = max((n for n, s in enumerate(stages, 1) if s.needs is Needs.STOCKFISH), default=0)
+    return list(stages[:count]), list(stages[count:])
+
+
+class StartedStages:
+    """Some stages that are ready to run on one worker."""
+
+    def __init__(self, stages: Sequence[Stage], device: str) -> None:
+        self._functions = [(stage.name, stage.start(device)) for stage in stages]
+
+    def __call__(self, shard: Shard[Label]) -> Shard[Label]:
+        table, seconds = shard.table, dict(shard.seconds)
+        for name, function in self._functions:
+            start = time.perf_counter()
+            table = function(table)
+            seconds[name] = time.perf_counter() - start
+        return Shard(table, shard.label, seconds)
+
+
+class Executor(Protocol):
+    def run(
+        self,
+        pipeline: Pipeline[Source, Label, Result],
+        sources: Sequence[Source],
+        workload: Workload,
+        device: str,
+    ) -> Generator[Result, None, None]:
+        """Yield the result of each shard, in any order."""
+
+    def map(
+        self, function: Callable[[Source], Result], items: Sequence[Source]
+    ) -> Iterator[Result]:
+        """Yield the function's result for each item, in any order."""
+
+    def submit(self, function: Callable[[], None]) -> Future[None]:
+        """Start a function that mostly waits for storage, beside a pipeline that is running."""
+
+    def has_outgrown_layout(self) -> bool:
+        """Tell whether the cluster has grown so much that the last `run` should start again."""

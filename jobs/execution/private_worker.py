@@ -1,11 +1,14 @@
-"""Imported first by each worker of a private Ray.
+"""Each worker of a private Ray imports this first, to get the user's own HOME and folder back.
 
-A runtime_env could give it the real HOME too, but Ray would then discard its ready workers.
+A runtime_env could do that too, but Ray would then discard the workers that it has ready.
 """
 
+import contextlib
 import os
 
-from plyscore.jobs.execution.collector import collect_rarely
+from plyscore.jobs.execution.process import collect_rarely
 
 os.environ["HOME"] = os.environ.pop("PLYSCORE_HOME")
+with contextlib.suppress(OSError):
+    os.chdir(os.environ.pop("PLYSCORE_FOLDER"))
 collect_rarely()

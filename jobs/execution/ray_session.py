@@ -1,148 +1,161 @@
-"""Ray for one command: a private one or a cluster, kept quiet, with its failures as one line."""
+"""Ray for one command, private or on a cluster, with its logs and failures passed on as ours."""
 
 import contextlib
 import logging
 import os
 import signal
 import socket
+import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
-from unittest.mock import patch
 
-from plyscore.jobs.errors import CallError, JobError
-from plyscore.jobs.execution.layout import device_here
+from plyscore.jobs.errors import CallError, ClusterError, JobError, without_secrets
 from plyscore.jobs.execution.private_ray import private_ray
+from plyscore.jobs.execution.process import environment
 from plyscore.jobs.storage.locations import PATIENT_RETRIES
-from plyscore.jobs.views.terminal import say
 
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
-_QUIET |= {"RAY_BACKEND_LOG_LEVEL": "fatal"}  # its core prints notices to the terminal as errors
+logger = logging.getLogger(__name__)
+
 STALL_MINUTES = 30
-_SECONDS_BETWEEN_CALLS, _MOST_MISSES = 5, 4
+_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+_SECONDS_BETWEEN_CALLS, _MOST_MISSED_CALLS = 5, 4  # to the head
+
+
+def is_private(address: str | None) -> bool:
+    return address in (None, "local")
 
 
 def _retries() -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
 
 
+class _ToOurLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logger.debug("%s: %s", record.name, without_secrets(self.format(record)))
+
+
+def take_over_logs() -> None:
+    """Send what Ray's libraries would print to our log. Call it again after importing another."""
+    for name in ("ray", "ray.data", "ray.train"):
+        theirs = logging.getLogger(name)
+        theirs.handlers, theirs.propagate = [_ToOurLog(logging.INFO)], False
+
+
 @contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """Ray's core announces on stderr that it has been told to be quiet."""
-    stderr = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+def _native_output_logged() -> Iterator[None]:
+    """Ray's core prints notices straight to the terminal. Python's own stderr still reaches it."""
+    stream = sys.stderr
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as captured,
+        os.fdopen(os.dup(2), "w", buffering=1, errors="replace") as terminal,
+        contextlib.redirect_stderr(terminal if stream is sys.__stderr__ else stream),
+    ):
+        os.dup2(captured.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(terminal.fileno(), 2)
+            captured.seek(0)
+            if text := captured.read().strip():
+                logger.debug("Ray's core printed:\n%s", text)
 
 
 def _start(address: str, **options: Any) -> None:
-    with _silenced():
-        import ray  # it reads its environment when it is first imported
+    import ray  # it reads its environment when it is first imported
 
-        with ThreadPoolExecutor(1) as meanwhile:  # starting is mostly waiting
-            meanwhile.submit(import_module, "ray.data")
-            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+    take_over_logs()
+    handler = signal.getsignal(signal.SIGTERM)
+    # Workers would import from the current folder, where a user's chess.py would hide a library.
+    with contextlib.chdir("/"), ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(import_module, "ray.data")  # starting Ray is mostly waiting
+        try:
+            ray.init(address, log_to_driver=False, configure_logging=False, **options)
+        except SystemExit:  # Ray's own handler of SIGTERM, which it installs as it starts
+            raise KeyboardInterrupt from None
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+    take_over_logs()
 
 
 @contextlib.contextmanager
 def _joined_ray(address: str) -> Iterator[None]:
-    try:
-        _start(address, runtime_env={"env_vars": _retries()})  # and no credentials
-    except Exception as error:
-        raise CallError(f"cannot join Ray at {address}: check --address ({error})") from None
     import ray
 
+    try:
+        _start(address, runtime_env={"env_vars": _retries()})  # and no credentials
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise CallError(f"cannot join Ray at {address}: {error}. Check --address") from error
     try:
         yield
     finally:
         ray.shutdown()
 
 
-def _tell_of_lost_head(address: str, ended: threading.Event) -> None:
-    """Ray ends this process, with status 1 and no word, a minute after its head has gone."""
+def _report_lost_head(address: str, ended: threading.Event) -> None:
+    """A minute after its head has gone, Ray ends this process with status 1 and no word."""
     host, _, port = address.rpartition(":")
     misses = 0
-    while misses < _MOST_MISSES and not ended.wait(_SECONDS_BETWEEN_CALLS):
+    while misses < _MOST_MISSED_CALLS and not ended.wait(_SECONDS_BETWEEN_CALLS):
         try:
             socket.create_connection((host.strip("[]"), int(port)), _SECONDS_BETWEEN_CALLS).close()
             misses = 0
         except OSError:
             misses += 1
     if not ended.is_set():
-        say(
-            f"error: Ray's head at {address} is gone. The same command goes on from here",
-            stderr=True,
-        )
+        logger.error("Ray's head at %s is gone. Run the same command to go on from here", address)
 
 
-def _configure_data(stall_minutes: float) -> None:
-    import ray.data
-
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.execution_no_progress_timeout_s = 60 * stall_minutes
-
-
-def _one_line(error: BaseException) -> JobError:
-    """Ray wraps a worker's exception in several layers, and Ray Train keeps only its text."""
-    while not isinstance(error, JobError) or hasattr(error, "cause"):
+def _root_cause(error: BaseException) -> BaseException:
+    """Unwrap the layers that Ray puts around a worker's exception."""
+    while type(error).__module__.startswith("ray") or hasattr(error, "cause"):
         failures = list(getattr(error, "worker_failures", {}).values())
-        if not (
-            inner := getattr(error, "cause", None) or error.__cause__ or next(iter(failures), None)
-        ):
-            last_line = (str(error).strip() or repr(error)).splitlines()[-1]
-            return JobError(f"the run failed: {type(error).__name__}: {last_line}")
+        inner = getattr(error, "cause", None) or error.__cause__ or next(iter(failures), None)
+        if not isinstance(inner, BaseException):
+            break
         error = inner
     return error
 
 
-def is_local(address: str | None) -> bool:
-    return address in (None, "local")
-
-
-def check_device(device: str, address: str | None) -> None:
-    """Refuse a GPU that this machine lacks before Ray starts. A cluster's are counted later."""
-    if device == "cuda" and is_local(address):
-        device_here(device)
+def _as_our_error(error: Exception) -> JobError:
+    if isinstance(cause := _root_cause(error), JobError):
+        return type(cause)(str(cause))
+    last_line = (str(cause).strip() or repr(cause)).splitlines()[-1]
+    return ClusterError(f"the run failed on Ray: {type(cause).__name__}: {last_line.rstrip('.')}")
 
 
 @contextlib.contextmanager
-def ray_session(
-    address: str | None, stall_minutes: float = STALL_MINUTES, trains: bool = False
-) -> Iterator[None]:
-    """A failure inside Ray comes out as a JobError."""
-    running = private_ray(_start, trains) if is_local(address) else _joined_ray(str(address))
+def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> Iterator[None]:
+    """Start or join Ray. A failure inside it comes out as a JobError, with Ray's as its cause."""
     with (
         warnings.catch_warnings(action="ignore"),
-        patch.dict(os.environ, _QUIET | _retries()),
-        running,
+        environment(_SETTINGS | _retries()),
+        _native_output_logged(),
+        private_ray(_start) if is_private(address) else _joined_ray(str(address)),
     ):
-        import ray
+        import ray.data
         from ray.data.exceptions import ExecutionTimeoutError
         from ray.exceptions import RayError
 
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own just exits
-        _configure_data(stall_minutes)
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.execution_no_progress_timeout_s = 60 * stall_minutes
         watch = (ray.get_runtime_context().gcs_address, ended := threading.Event())
-        threading.Thread(target=_tell_of_lost_head, args=watch, daemon=True).start()
+        threading.Thread(target=_report_lost_head, args=watch, daemon=True).start()
         try:
             yield
-        except ExecutionTimeoutError:
-            raise JobError(
-                f"nothing was finished in {stall_minutes:.3g} minutes: the cluster lacks a CPU or "
-                "GPU for the work, or its workers keep dying. The same command goes on from here"
-            ) from None
+        except ExecutionTimeoutError as error:
+            raise ClusterError(
+                f"nothing was finished in {stall_minutes:.3g} minutes. Either the cluster lacks a "
+                "CPU or GPU for the work, or its workers keep dying. Run the same command to go on"
+            ) from error
         except Exception as error:
             if not isinstance(error, RayError) and not type(error).__module__.startswith("ray"):
                 raise
-            raise _one_line(error) from None
+            raise _as_our_error(error) from error
         finally:
             ended.set()

@@ -1,126 +1,121 @@
-"""INPUT arguments become a list of files, and the files become units of reading."""
+"""Finding the files that INPUT arguments name, and telling copies of one file apart from others."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.containers import may_hold_games
-from plyscore.games.formats.files import can_split, read_entries
-from plyscore.games.formats.ranges import Part
-from plyscore.jobs.digests import digest
-from plyscore.jobs.errors import CallError, explained
-from plyscore.jobs.storage.locations import Info, Location
+from plyscore.games.formats.files import read_entries
+from plyscore.games.formats.text import TextDecoder
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.errors import CallError, checking_the_call
+from plyscore.jobs.storage.fingerprints import digest, fingerprint, fingerprint_of_bytes, measure
+from plyscore.jobs.storage.listing import FileInfo
+from plyscore.jobs.storage.locations import Location, read_all, side_by_side
+from plyscore.jobs.storage.records import OwnOutputs
 
-PART_BYTES = 32 << 20
 SMALL_FILE_BYTES = 1 << 20
-_BUNDLE_BYTES, _BUNDLE_FILES = 8 << 20, 4096
+_SMALL_FILES_AT_ONCE = 256
 
 
 class InputFile(NamedTuple):
     location: Location
-    size: int
-    stamp: str  # changes when the content does
-    is_scored: bool = False  # Parquet that `score` wrote
+    info: FileInfo
+    source: str  # what the `source` column calls it
+    fingerprint: str | None = None  # of its content, once that has been read
+    is_scored: bool = False  # whether it is a Parquet file that `score` wrote
 
-
-class Unit(NamedTuple):
-    """What one task reads: a bundle of small files, a large one, or a part of a large one."""
-
-    number: int
-    files: list[InputFile]
-    part: Part | None = None
+    @classmethod
+    def of(cls, location: Location, info: FileInfo) -> "InputFile":
+        if info.size is not None:
+            return cls(location, info, str(location))
+        size, content = measure(location)
+        return cls(location, info._replace(size=size), str(location), content)
 
     @property
     def size(self) -> int:
-        return len(self.part.offsets) if self.part else sum(file.size for file in self.files)
+        return self.info.size or 0
+
+    @property
+    def is_small(self) -> bool:
+        return self.size <= SMALL_FILE_BYTES
 
 
 class Inputs(NamedTuple):
     files: list[InputFile]
-    skipped: int  # by their names, as not chess
+    skipped: int  # files that are empty, or whose names show that they are not chess
 
 
 def digest_of(files: Sequence[InputFile]) -> str:
-    return digest([(str(file.location), file.size, file.stamp) for file in files])
+    return digest([(str(file.location), file.size, file.info.version) for file in files])
 
 
-def input_file(location: Location, info: Info) -> InputFile:
-    stamp = info.get("ETag") or info.get("etag") or info.get("mtime") or ""
-    return InputFile(location, info.get("size") or 0, str(stamp))
-
-
-def holds_games(location: Location) -> bool:
+def holds_games(location: Location, encoding: str | None = None) -> bool:
+    compile_once()
     with location.open() as file, contextlib.suppress(DamagedFileError):
-        return next(read_entries(file), None) is not None
-    return True  # damage is the run's to report, after the other files
+        return next(read_entries(file, decoder=TextDecoder(encoding)), None) is not None
+    return True  # the run reports the damage, after it has read the other files
 
 
-def _in_folder(folder: Location) -> Iterator[tuple[Location, Info, bool]]:
-    for location, info in folder.files().items():
-        below = location.url.removeprefix(folder.url).split("/")
-        yield location, info, all(map(may_hold_games, below))
-
-
-def _expand(
-    given: Location, holds_content: Callable[[Location], bool]
-) -> Iterator[tuple[Location, Info, bool]]:
-    """Each file, and whether its name allows that it holds games."""
-    for location, info in given.named().items():
+def _files_named(given: Location) -> Iterator[tuple[Location, FileInfo, bool]]:
+    """Yield each file that an argument names, and whether its name allows that it holds games."""
+    for location, info in given.matches().items():
         is_wanted = location == given or may_hold_games(location.name)
-        if info["type"] == "directory":
-            yield from _in_folder(location) if is_wanted else ()
-            continue
-        if location == given and info["type"] != "file":
-            raise CallError(f"{given} is not a file or folder: save it to a file first")
-        if location == given and not holds_content(given):
-            raise CallError(f"{given} holds no chess game: give PGN, or JSON or Parquet of games")
-        yield location, info, is_wanted
+        if info.kind == "other":
+            raise CallError(f"{given} is not a file or folder. Save it to a file first")
+        if info.kind == "file":
+            yield location, info, is_wanted
+        elif is_wanted:
+            for file, about in location.files().items():
+                yield file, about, all(map(may_hold_games, file.relative_to(location).split("/")))
 
 
+@checking_the_call()
 def find_inputs(
-    arguments: Sequence[str],
-    is_output: Callable[[Location], bool] = lambda _: False,
-    holds_content: Callable[[Location], bool] = holds_games,
+    arguments: Sequence[str], holds_content: Callable[[Location], bool] = holds_games
 ) -> Inputs:
-    """Files in the order of their names, each once however often it is named."""
-    files, skipped = dict[Location, InputFile](), set[Location]()
+    """Return the files in the order of their names. Our own outputs count only if named outright.
+
+    A file that is named outright must pass `holds_content`.
+    """
+    infos, skipped, outputs = dict[Location, FileInfo](), set[Location](), OwnOutputs()
     for given in map(Location.of, arguments):
-        with explained(f"read {given}"):
-            found = [entry for entry in _expand(given, holds_content) if not is_output(entry[0])]
-        if not any(wanted for _, _, wanted in found):
-            raise CallError(f"{given} has no files of games: check the path")
-        files |= {at: input_file(at, info) for at, info, wanted in found if wanted}
-        skipped |= {at for at, _, wanted in found if not wanted}
-    return Inputs(sorted(files.values(), key=lambda f: f.location.url), len(skipped - files.keys()))
+        found = [each for each in _files_named(given) if each[0] == given or each[0] not in outputs]
+        if not any(is_wanted for _, _, is_wanted in found):
+            raise CallError(f"{given} has no files of games. Check the path")
+        if found[0][0] == given and not holds_content(given):
+            raise CallError(
+                f"{given} holds no chess game. Give PGN, or games in JSON, CSV or Parquet"
+            )
+        infos |= {at: info for at, info, is_wanted in found if is_wanted and info.size != 0}
+        skipped |= {at for at, _, _ in found}
+    files = [InputFile.of(at, infos[at]) for at in sorted(infos, key=lambda at: at.url)]
+    return Inputs(files, len(skipped - infos.keys()))
 
 
-def _parts(file: InputFile, step: int) -> list[Part | None]:
-    if file.size > step and not file.is_scored:
-        with explained(f"read {file.location}"), file.location.open() as opened:
-            if can_split(opened):
-                return [Part(index, step, file.size) for index in range(-(-file.size // step))]
-    return [None]
+def with_fingerprints(files: Sequence[InputFile]) -> list[InputFile]:
+    """Read the fingerprint of each file that lacks one."""
+    unknown = [file for file in files if not file.fingerprint]
+    small, found = (file.location for file in unknown if file.is_small), dict[Location, str]()
+    while some := list(islice(small, _SMALL_FILES_AT_ONCE)):
+        found.update(zip(some, map(fingerprint_of_bytes, read_all(some)), strict=True))
+
+    def read(file: InputFile) -> tuple[Location, str]:
+        return file.location, fingerprint(file.location, file.size)
+
+    large = [file for file in unknown if not file.is_small]
+    found.update(map(read, (file for file in large if file.location.is_http)))  # out of courtesy
+    found.update(side_by_side(read, (file for file in large if not file.location.is_http)))
+    return [file._replace(fingerprint=file.fingerprint or found[file.location]) for file in files]
 
 
-def is_small(file: InputFile) -> bool:
-    return 0 < file.size <= SMALL_FILE_BYTES
-
-
-def plan_units(files: Sequence[InputFile], part_bytes: int = PART_BYTES) -> list[Unit]:
-    """The same files always give the same units, whatever the cluster."""
-    units: list[Unit] = []
-    room, store = 0, ""
-    for file in files:
-        protocol = file.location.protocol
-        if not is_small(file) or file.size > part_bytes:
-            parts = enumerate(_parts(file, part_bytes), len(units))
-            units += [Unit(number, [file], part) for number, part in parts]
-            room = 0
-            continue
-        if file.size > room or protocol != store or len(units[-1].files) == _BUNDLE_FILES:
-            units.append(Unit(len(units), []))
-            room, store = _BUNDLE_BYTES, protocol
-        units[-1].files.append(file)
-        room -= file.size
-    return units
+def without_copies(files: Sequence[InputFile]) -> list[InputFile]:
+    """Keep the first of the files that have the same content. Only those of one size are read."""
+    sizes = Counter(file.size for file in files)
+    alike = with_fingerprints([file for file in files if sizes[file.size] > 1])
+    firsts = {file.fingerprint: file.location for file in reversed(alike)}
+    copies = {file.location for file in alike} - set(firsts.values())
+    return [file for file in files if file.location not in copies]

@@ -1,42 +1,55 @@
-"""The lines of a text file, however it was saved."""
+"""Checking and reading what options name: a model, a calibration, a list or an encoding."""
 
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.containers import unwrap
-from plyscore.games.formats.ranges import read_chunks
 from plyscore.games.formats.text import TextDecoder
-from plyscore.jobs.errors import CallError, explained
+from plyscore.jobs.errors import CallError, JobError, checking_the_call
 from plyscore.jobs.storage.locations import Location
 
-_MOST_CHOSEN_BYTES = 256 << 20
+_LARGEST_BYTES = 256 << 20
 
 
-def check_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> None:
-    """`names` are the other things that it may be given."""
-    with explained(f"read {location}"):
-        info = location.info()
-        if not info or info["type"] != "file":
-            advice = f"give one, or {', '.join(names)}" if names else "check the path"
-            raise CallError(f"{flag} {location} is not a file: {advice}")
-        if (info["size"] or 0) > _MOST_CHOSEN_BYTES:
-            raise CallError(
-                f"{flag} {location} is over {_MOST_CHOSEN_BYTES >> 20} MiB: check the path"
-            )
+@checking_the_call()
+def check_option_file(flag: str, location: Location, names: Sequence[str] = ()) -> None:
+    """Refuse what cannot be such a file. `names` are the other values that the option takes."""
+    if not (info := location.info()) or info.kind != "file":
+        advice = f"Give a file, or one of {', '.join(names)}" if names else "Check the path"
+        raise CallError(f"{flag} {location} is not a file. {advice}")
+    if (info.size or 0) > _LARGEST_BYTES:
+        raise CallError(f"{flag} {location} is over {_LARGEST_BYTES >> 20} MiB. Check the path")
 
 
-def read_chosen_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
-    check_chosen_file(flag, location, names)
-    with explained(f"read {location}"):
-        return location.read()
+@checking_the_call()
+def read_option_file(flag: str, location: Location, names: Sequence[str] = ()) -> bytes:
+    check_option_file(flag, location, names)
+    return location.read()
 
 
 def numbered_lines(location: Location) -> Iterator[tuple[int, str]]:
+    """Yield the lines of a text file with their numbers, however the file was saved."""
+    from plyscore.games.formats.ranges import read_chunks  # this imports numba, which is slow
+
+    decoder = TextDecoder()
     with location.open() as file:
-        for _, chunks in unwrap(read_chunks(file), decoder := TextDecoder()):
-            held, numbers = "", itertools.count(1)
-            for block in itertools.chain(decoder.blocks(chunks), [b"\n"]):
-                # A CR at a block's end waits for its LF.
-                *lines, held = re.split(r"\r\n|\n|\r(?!\Z)", held + block.decode())
-                yield from ((next(numbers), line.lstrip("\ufeff")) for line in lines)
+        try:
+            for _, chunks in unwrap(read_chunks(file), decoder):
+                held, numbers = "", itertools.count(1)
+                for block in itertools.chain(decoder.blocks(chunks), [b"\n"]):
+                    # A CR at a block's end waits for its LF.
+                    *lines, held = re.split(r"\r\n|\n|\r(?!\Z)", held + block.decode())
+                    yield from ((next(numbers), line) for line in lines)
+        except DamagedFileError as error:
+            raise JobError(f"{location} is damaged: {error}") from error
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        TextDecoder(encoding)
+    except (LookupError, ValueError) as error:
+        raise CallError(
+            f"--encoding {encoding} is not known. Give one of Python's names, such as cp1251"
+        ) from error

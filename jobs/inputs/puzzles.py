@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from plyscore.games.faults import DamagedFileError
 from plyscore.games.headers import read_rating
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.inputs.finding import InputFile, find_inputs
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.inputs.finding import InputFile, find_inputs, without_copies
 from plyscore.jobs.inputs.option_files import numbered_lines
 from plyscore.jobs.storage.locations import Location
 
@@ -30,7 +29,7 @@ _BOARD = re.compile(r"(\w{1,8}/){7}\w")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """Line by line, so that a stray quote costs one row."""
+    """Split one line by itself, so that a stray quote spoils only its own row."""
     line = line[: csv.field_size_limit()]
     return [
         cell.strip()
@@ -59,7 +58,9 @@ def _rows(location: Location) -> Iterator[tuple[object, ...]]:
             if not delimiter and not has_board and number <= _MOST_TITLE_LINES:
                 continue
             if not delimiter and not _BOARD.match("".join(_cells(line, likeliest)[1:2])):
-                raise CallError(f"{location} is not a puzzle file: it needs PuzzleId, FEN, Moves")
+                raise CallError(
+                    f"{location} is not a puzzle file. It needs PuzzleId, FEN and Moves"
+                )
             delimiter = delimiter or likeliest
         cells = _cells(line, delimiter)
         *texts, rating = (cells[at] if at is not None and at < len(cells) else "" for at in places)
@@ -67,18 +68,16 @@ def _rows(location: Location) -> Iterator[tuple[object, ...]]:
 
 
 def read_puzzle_rows(location: Location) -> Iterator[pa.Table]:
-    with explained(f"read {location}", JobError):
-        try:
-            rows = _rows(location)
-            while some := list(itertools.islice(rows, _TABLE_ROWS)):
-                yield pa.table(list(zip(*some, strict=True)), schema=ROW_COLUMNS)
-        except DamagedFileError as error:
-            raise JobError(f"{location} is damaged: {error}") from None
+    rows = _rows(location)
+    while some := list(itertools.islice(rows, _TABLE_ROWS)):
+        yield pa.table(list(zip(*some, strict=True)), schema=ROW_COLUMNS)
 
 
 def find_puzzle_files(arguments: Sequence[str]) -> list[InputFile]:
-    files = find_inputs(arguments, holds_content=lambda _: True).files
+    files = without_copies(find_inputs(arguments, holds_content=lambda _: True).files)
     for file in files:
         if next(read_puzzle_rows(file.location), None) is None:
             raise CallError(f"{file.location} holds no puzzle")
+    if not files:
+        raise CallError("the input is empty, so it holds no puzzle")
     return files

@@ -1,67 +1,108 @@
-"""Which input files a run has taken on. Each command that brings new files adds a batch."""
+"""The list of the input files that a run has taken on, which lets later commands add only new ones.
+
+The files that one command takes on together are a plan. They are divided into splits in the order
+of the list.
+"""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from plyscore.jobs.errors import CallError
-from plyscore.jobs.inputs.finding import InputFile, holds_games
-from plyscore.jobs.storage.locations import Location, read_all
+from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.scored.record import FileOutcome, Record
+from plyscore.jobs.storage.fingerprints import digest
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.records import LEDGER_FILE
 
-LEDGER = "_inputs"
-BATCH_FILE = re.compile(r"batch-\d+\.json")
+INHERITED = -1  # in place of a plan, for a file whose games came by rescoring another run
 
 
-def _name(file: InputFile) -> str:
-    """Without credentials, and with bytes that are no text kept apart."""
-    return file.location.url if file.location.is_local else str(file.location)
+def path_of(location: Location) -> str:
+    """Return a location without its secrets. A local name keeps any bytes that are not text."""
+    return location.url if location.is_local else str(location)
+
+
+def query_of(location: Location) -> str:
+    """Return a digest of a web address's query, which may be a secret, or "" if it has none."""
+    query = location.url.partition("?")[2] if location.is_http else ""
+    return query and digest(query)
 
 
 @dataclass(frozen=True)
-class Ledger:
-    out: Location
+class LedgerEntry:
+    source: str  # as in its rows. No two files of a run share one
+    path: str  # where it was last seen
+    size: int
+    plan: int
+    query: str = ""
+    version: str = ""
+    status_changed: str = ""
+    fingerprint: str | None = None  # format version 1 kept none
+    in_ranges: bool = False
+    is_scored: bool = False  # whether it is a file of the output that was rescored
+    outcome: FileOutcome = field(default_factory=FileOutcome)
+    is_unfinished: bool = False  # whether its plan ended before all of it was scored
+    is_gone: bool = False  # whether it was only partly scored, and has left the input
 
-    def _file(self, batch: int) -> Location:
-        return self.out / LEDGER / f"batch-{batch:06}.json"
+    @classmethod
+    def of(cls, file: InputFile, plan: int, in_ranges: bool) -> Self:
+        entry = cls(file.source, "", file.size, plan, in_ranges=in_ranges, is_scored=file.is_scored)
+        return entry.seen_as(file)
 
-    def add(self, batch: int, files: Sequence[InputFile]) -> None:
-        entries = [[_name(file), file.size, file.stamp] for file in files]
-        self._file(batch).write(json.dumps(entries).encode())
+    @property
+    def is_partial(self) -> bool:
+        return self.is_unfinished or bool(self.outcome.damage)
 
-    def unfinished(self, files: Sequence[InputFile], finished: int) -> list[list[InputFile]]:
-        """The batches after the `finished` ones: any that was begun, then one of the new files."""
-        count = sum(bool(BATCH_FILE.fullmatch(file.name)) for file in (self.out / LEDGER).files())
-        if count < finished:
-            raise CallError(f"{self.out / LEDGER} has lost files: add --overwrite to start again")
-        new = {_name(file): file for file in files}
-        if len(new) < len(files):
-            raise CallError("two inputs differ only in their URLs' queries: download them first")
-        listed = map(json.loads, read_all([self._file(batch) for batch in range(count)]))
-        batches = [
-            list(self._claim(entries, new, at < finished)) for at, entries in enumerate(listed)
-        ]
-        return batches[finished:] + [list(new.values())] * bool(new)
+    def is_at(self, location: Location) -> bool:
+        return (self.path, self.query) == (path_of(location), query_of(location))
 
-    def _claim(
-        self, entries: list[tuple[str, int, str]], new: dict[str, InputFile], is_finished: bool
-    ) -> Iterator[InputFile]:
-        for name, size, stamp in entries:
-            file = new.get(name)
-            has_changed = file and (file.size, file.stamp) != (size, stamp)
-            if has_changed and is_finished and not size:
-                continue  # it was empty, so it is as good as new
-            new.pop(name, None)
-            # A list of checksums beside the dumps changes every month.
-            if file and has_changed and (not is_finished or holds_games(file.location)):
-                raise CallError(
-                    f"{file.location} has changed since it was scored into {self.out}: "
-                    "choose another --out, or add --overwrite to start again"
+    def seen_as(self, file: InputFile) -> Self:
+        """Note the file's present place and time, so that it is known again without being read."""
+        return replace(
+            self,
+            path=path_of(file.location),
+            query=query_of(file.location),
+            version=file.info.version,
+            status_changed=file.info.status_changed,
+            fingerprint=file.fingerprint,
+            is_gone=False,
+        )
+
+
+def ledger_bytes(run_id: str, entries: Sequence[LedgerEntry]) -> bytes:
+    def stored(entry: LedgerEntry) -> dict[str, Any]:
+        return vars(entry) | {"outcome": entry.outcome.model_dump(exclude_defaults=True)}
+
+    return json.dumps({"run_id": run_id, "files": list(map(stored, entries))}).encode()
+
+
+def _entries_of_version_1(out: Location, record: Record) -> Iterator[LedgerEntry]:
+    for file in (out / LEDGER_FILE).parent.files():
+        if match := re.fullmatch(r"batch-(\d+)\.json", file.name):
+            for path, size, version in json.loads(file.read()):
+                source = repr(Location(path))
+                yield LedgerEntry(
+                    source,
+                    path,
+                    size,
+                    int(match[1]),
+                    version=version,
+                    is_scored=bool(re.search(r"/(games|rejected)/part-\d{6}\.parquet$", path)),
+                    outcome=FileOutcome(
+                        has_games=size > 0, damage=record.damaged_files.get(source)
+                    ),
                 )
-            if file:
-                yield file
-            elif not is_finished:
-                raise CallError(
-                    f"{self.out} has not finished {Location(name)}: give it as INPUT again, "
-                    "or add --overwrite to start again"
-                )
+
+
+def read_ledger(out: Location, record: Record) -> list[LedgerEntry]:
+    if record.format_version == 1:
+        return list(_entries_of_version_1(out, record))
+    stored = json.loads((out / LEDGER_FILE).read_if_present() or b"{}")
+    if stored.get("run_id") != record.progress.run_id:
+        return []
+    return [
+        LedgerEntry(**each | {"outcome": FileOutcome(**each["outcome"])})
+        for each in stored["files"]
+    ]

@@ -1,116 +1,122 @@
-"""The OUT folders of `score`, as the input of other commands."""
+"""Opening the output of `score`, of any format version, as the input of other commands."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from plyscore.jobs.digests import digest
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.inputs.finding import InputFile, digest_of, input_file
-from plyscore.jobs.scored.checkpoints import DATASETS, GAMES, Checkpoints
-from plyscore.jobs.scored.output import RECORD, NotARecordError, Output
-from plyscore.jobs.scored.record import Record
+from plyscore.jobs.errors import CallError, checking_the_call
+from plyscore.jobs.inputs.finding import InputFile, digest_of
+from plyscore.jobs.scored.checkpoints import Checkpoints
+from plyscore.jobs.scored.record import DATASETS, GAMES, RECORD_FILE, Record
+from plyscore.jobs.storage.fingerprints import digest
+from plyscore.jobs.storage.listing import FileInfo
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.records import ForeignRecordError, part_name
 from plyscore.jobs.storage.tables import parquet_tables
 from plyscore.strength.calibration.versions import Setting
 
 Value = TypeVar("Value")
 
 
-class ScoredFile(NamedTuple):
-    file: InputFile
-    run: int = 0  # its run's place among the arguments
+def published_files(out: Location, record: Record, dataset: str) -> dict[Location, FileInfo]:
+    """Return the files of a dataset that the record names, and refuse if one is missing."""
+    present = (out / dataset).files()
+    parts = [out / part_name(dataset, n) for n in record.progress.part_numbers(dataset)]
+    if missing := [part for part in parts if part not in present]:
+        raise CallError(f"{missing[0]} is missing. Restore it, or score again with --overwrite")
+    return {part: present[part] for part in parts}
 
-    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        return parquet_tables(self.file.location, columns)
 
-    def games_among(self, game_ids: pa.Array) -> list[pa.Table]:
-        """Only the row groups that hold one of them are read."""
-        location, found = self.file.location, []
-        with explained(f"read {location}", JobError), location.open() as opened:
-            file = pq.ParquetFile(opened, pre_buffer=False)
-            for group in range(file.num_row_groups):
-                wanted = pc.is_in(file.read_row_group(group, ["game_id"])["game_id"], game_ids)
-                if pc.any(wanted).as_py():
-                    found.append(file.read_row_group(group, use_threads=False).filter(wanted))
-        return found
+def _dataset_files(out: Location, record: Record) -> list[list[InputFile]]:
+    """Return the files of each dataset, with the shards that are not yet published."""
+    files = {dataset: published_files(out, record, dataset) for dataset in DATASETS}
+    if not record.complete:
+        checkpoints, at = Checkpoints.of(out, record.progress), record.progress
+        receipts = [each for each in checkpoints.receipts() if each.place >= (at.split, at.shard)]
+        present = checkpoints.folder.files()
+        for dataset in DATASETS:
+            files[dataset] |= {f: present[f] for f in checkpoints.files_of(receipts, dataset)}
+    return [
+        [InputFile.of(*file)._replace(is_scored=True) for file in each.items()]
+        for each in files.values()
+    ]
+
+
+def _check_finished(out: Location, record: Record, allow_unfinished: bool) -> None:
+    if record.progress.removing:  # its files and its counts disagree for now
+        raise CallError(f"{out} is replacing some of its rows. Finish its score command first")
+    if not record.complete and not allow_unfinished:
+        cause = "".join(f", as {name} is damaged" for name in list(record.damaged_files)[:1])
+        raise CallError(
+            f"{out} is an unfinished run{cause}. Finish it with its score command, "
+            "or add --allow-unfinished"
+        )
 
 
 class Run(NamedTuple):
+    """One OUT of `score`."""
+
     location: Location
     record: Record
     files: list[InputFile]
     rejected: list[InputFile]
 
     @classmethod
+    @checking_the_call()
     def at(cls, location: Location, allow_unfinished: bool) -> Self | None:
-        """None unless this is the OUT of a `score`."""
-        with explained(f"read {location}"):
-            info, output = location.info(), Output(location)
-            record = None
-            with contextlib.suppress(NotARecordError):
-                record = output.record() if info and info["type"] == "directory" else None
-            if not record:
-                return None
-            if not record.complete and not allow_unfinished:
-                raise CallError(
-                    f"{location} is an unfinished run: finish it with its score command, "
-                    "or add --allow-unfinished"
-                )
-            return cls(location, record, *_files_of(output, record))
+        """Open the run in a folder, or return None if that is not the OUT of a `score`."""
+        info, record = location.info(), None
+        if info and info.kind == "folder":
+            with contextlib.suppress(ForeignRecordError):
+                record = Record.read(location)
+        if not record:
+            return None
+        _check_finished(location, record, allow_unfinished)
+        return cls(location, record, *_dataset_files(location, record))
 
     @classmethod
     def required(cls, location: Location, allow_unfinished: bool) -> Self:
         if run := cls.at(location, allow_unfinished):
             return run
-        advice = (
-            "give the folder above it" if location.name == GAMES else "run plyscore score first"
-        )
-        raise CallError(f"{location} is not scored output, as it has no {RECORD}: {advice}")
+        is_dataset = location.name == GAMES
+        advice = "Give the folder above it" if is_dataset else "Run plyscore score first"
+        raise CallError(f"{location} is not scored output, as it has no {RECORD_FILE}. {advice}")
 
     @property
     def setting(self) -> Setting:
         return Setting.model_validate(self.record.engine)
 
-    @property
-    def model(self) -> str:
-        return self.record.model["version"]
+    def tables(self) -> Iterator[pa.Table]:
+        """Yield all the scored games, a few thousand at a time."""
+        return (table for file in self.files for table in parquet_tables(file.location))
 
 
-def _files_of(output: Output, record: Record) -> list[list[InputFile]]:
-    """Of each dataset. An unfinished run also has shards that are not yet published."""
-    at = record.progress
-    files = {dataset: output.published(at, dataset) for dataset in DATASETS}
-    if not record.complete:
-        checkpoints = Checkpoints(output.root, at.run_id, at.batch)
-        receipts = [r for r in checkpoints.receipts() if (r.unit, r.number) >= (at.unit, at.shard)]
-        present = checkpoints.folder.files()
-        for dataset in DATASETS:
-            files[dataset] |= {f: present[f] for f in checkpoints.files_of(receipts, dataset)}
-    return [[input_file(*entry) for entry in each.items()] for each in files.values()]
-
-
-def _folders(given: Location) -> list[Location]:
-    with explained(f"read {given}"):
-        named = given.named()
-    return [at for at, info in named.items() if info["type"] == "directory"] or list(named)
+class ScoredFile(NamedTuple):
+    file: InputFile
+    run: int  # its run's place among the arguments
+    number: int  # its own place among the files of all the runs
 
 
 class Scored(NamedTuple):
+    """The runs that a command reads."""
+
     runs: list[Run]
 
     @classmethod
+    @checking_the_call()
     def of(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> Self:
-        folders = [at for given in arguments for at in _folders(Location.of(given))]
+        folders = []
+        for given in arguments:
+            matches = Location.of(given).matches()
+            folders += [at for at, info in matches.items() if info.kind == "folder"] or matches
         return cls([Run.required(at, allow_unfinished) for at in dict.fromkeys(folders)])
 
     @property
     def files(self) -> list[ScoredFile]:
-        return [ScoredFile(file, at) for at, run in enumerate(self.runs) for file in run.files]
+        files = ((file, place) for place, run in enumerate(self.runs) for file in run.files)
+        return [ScoredFile(file, place, number) for number, (file, place) in enumerate(files)]
 
     @property
     def locations(self) -> list[str]:
@@ -121,16 +127,16 @@ class Scored(NamedTuple):
         return sum(file.size for run in self.runs for file in run.files)
 
     def digest(self, *settings: object) -> str:
+        """Return a name for work that depends on these runs' files and on `settings`."""
         return digest(digest_of([file for run in self.runs for file in run.files]), *settings)
 
-    def one_engine(self) -> Setting:
-        return self._only("engine settings", lambda run: run.setting)
+    def common_engine(self) -> Setting:
+        return self._common("engine settings", lambda run: run.setting)
 
-    def one_model(self) -> str:
-        """Its version."""
-        return self._only("models", lambda run: run.model)
+    def common_model_version(self) -> str:
+        return self._common("models", lambda run: run.record.model["version"])
 
-    def _only(self, kind: str, value_of: Callable[[Run], Value]) -> Value:
+    def _common(self, kind: str, value_of: Callable[[Run], Value]) -> Value:
         first = self.runs[0]
         for run in self.runs:
             if value_of(run) != value_of(first):

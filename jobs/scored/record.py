@@ -1,46 +1,122 @@
-"""run.json: what a run is, and what it has published."""
+"""run.json, which says what a run is and how far it has come, and the receipts that add up to it.
 
+Format version 1 called a plan a batch, and a split a unit.
+"""
+
+import json
 import secrets
 from collections import Counter
+from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
-from plyscore.jobs.commands.score.shards import Receipt
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.records import RECORD_FILES, ForeignRecordError
 
-FORMAT_VERSION = 1
-# What must be the same for a run to be continued, and how a message names it.
-IDENTITY = {
-    "format_version": "another version of plyscore",
-    "plyscore": "another version of plyscore",  # which might cut other shards
-    "settings": "other filters or another --pool",
-    "engine": "another engine or budget",
-    "model": "another model",
-    "calibration": "another calibration",
-}
+FORMAT_VERSION = 2
+RECORD_FILE = RECORD_FILES["score"]
+GAMES, REJECTED = DATASETS = "games", "rejected"
 
 
-class Counts(BaseModel):
+class _Frozen(BaseModel, frozen=True):
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class FileOutcome(_Frozen, frozen=True):
+    """What reading a file, or some of it, has shown. Most files have nothing to report."""
+
+    filtered: int = 0
+    has_games: bool = True
+    damage: str | None = None
+    encoding: str | None = None  # that was used where the text was not UTF-8
+
+    def __add__(self, other: "FileOutcome") -> "FileOutcome":
+        return FileOutcome(
+            filtered=self.filtered + other.filtered,
+            has_games=self.has_games and other.has_games,
+            damage=self.damage or other.damage,
+            encoding=self.encoding or other.encoding,
+        )
+
+
+class Counts(_Frozen, frozen=True):
     read: int = 0
     scored: int = 0
     rejected: int = 0
     filtered: int = 0
     skipped_files: int = 0
 
+    @classmethod
+    def of(cls, scored: int, rejected: int, filtered: int) -> Self:
+        return cls(
+            read=scored + rejected + filtered, scored=scored, rejected=rejected, filtered=filtered
+        )
 
-class Progress(BaseModel):
-    """Everything before this shard of this batch is published."""
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: count + getattr(other, name) for name, count in self})
+
+    def __sub__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: count - getattr(other, name) for name, count in self})
+
+
+class Receipt(_Frozen, frozen=True):
+    """What became of one shard. A split's last receipt also reports on the split's files."""
+
+    split: int = Field(validation_alias=AliasChoices("split", "unit"))
+    number: int
+    expected_games: int = 0  # in the whole split, as far as could be told
+    is_last: bool = False
+    files: dict[str, FileOutcome] = {}  # by source
+    scored: int = 0
+    rejected: dict[str, int] = {}  # by reason
+    pools: list[str | None] = []  # of the scored games
+    seconds: dict[str, float] = {}  # by stage
+    stored_bytes: int = 0
+    memory_bytes: int = 0
+
+    @property
+    def games(self) -> int:
+        return self.scored + sum(self.rejected.values())
+
+    @property
+    def counts(self) -> Counts:
+        filtered = sum(outcome.filtered for outcome in self.files.values())
+        return Counts.of(self.scored, self.games - self.scored, filtered)
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.split, self.number
+
+    @property
+    def next_place(self) -> tuple[int, int]:
+        return (self.split + 1, 0) if self.is_last else (self.split, self.number + 1)
+
+    def has_rows_for(self, dataset: str) -> bool:
+        return bool(self.scored if dataset == GAMES else self.rejected)
+
+
+class Progress(_Frozen, frozen=True):
+    """Everything before this shard of this split of this plan is published."""
 
     run_id: str = Field(default_factory=lambda: secrets.token_hex(8))
-    batch: int = 0
-    unit: int = 0
+    plan: int = Field(default=0, validation_alias=AliasChoices("plan", "batch"))
+    split: int = Field(default=0, validation_alias=AliasChoices("split", "unit"))
     shard: int = 0
-    parts: dict[str, int] = {"games": 0, "rejected": 0}  # the files in each dataset
-    files_without_games: int = 0
+    parts: dict[str, int] = dict.fromkeys(DATASETS, 0)  # the files written to each dataset so far
+    removed_parts: dict[str, list[int]] = {}  # those whose rows were all replaced
+    files: dict[str, FileOutcome] = {}  # of this plan, by source
+    unpublished: Counts = Counts()  # the share of the record's counts that is still in checkpoints
+    removing: list[str] = []  # the sources whose rows are being taken out of the datasets
+
+    def part_numbers(self, dataset: str) -> list[int]:
+        return sorted(set(range(self.parts[dataset])) - set(self.removed_parts.get(dataset, ())))
 
 
-class Record(BaseModel):
+class Record(_Frozen, frozen=True):
     format_version: int = FORMAT_VERSION
     plyscore: str = Field(default_factory=lambda: version("plyscore"))
     settings: dict[str, Any]
@@ -52,21 +128,45 @@ class Record(BaseModel):
     counts: Counts = Counts()
     rejected_by_reason: dict[str, int] = {}
     damaged_files: dict[str, str] = {}
+    partly_scored_files: list[str] = []  # damaged or unfinished, and since taken out of the input
+    encodings: dict[str, int] = {}  # how many files were not UTF-8, by the encoding used
     stage_seconds: dict[str, float] = {}
     last_try: dict[str, int | float] = {}
     progress: Progress = Field(default_factory=Progress)
 
-    def add(self, receipt: Receipt) -> None:
-        """The next shard in order."""
-        counts, progress = self.counts, self.progress
-        counts.read += receipt.games + receipt.filtered
-        counts.scored += receipt.scored
-        counts.rejected += receipt.games - receipt.scored
-        counts.filtered += receipt.filtered
-        reasons = Counter(self.rejected_by_reason) + Counter(receipt.rejected)
-        self.rejected_by_reason = dict(reasons.most_common())
-        self.damaged_files |= receipt.damage
-        for stage, seconds in receipt.seconds.items():
-            self.stage_seconds[stage] = round(self.stage_seconds.get(stage, 0) + seconds, 3)
-        progress.files_without_games += receipt.files_without_games
-        progress.unit, progress.shard = receipt.next_place
+    @classmethod
+    def read(cls, out: Location) -> "Record | None":
+        if (data := (out / RECORD_FILE).read_if_present()) is None:
+            return None
+        try:
+            written = json.loads(data)
+            if written["format_version"] > FORMAT_VERSION and "plyscore" in written:
+                raise CallError(f"{out} was written by a later plyscore. Upgrade this one")
+            return cls.model_validate(written)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ForeignRecordError(
+                f"{out / RECORD_FILE} is not a record of plyscore score. Choose another --out"
+            ) from error
+
+    def with_progress(self, **changes: Any) -> "Record":
+        return self.replace(progress=self.progress.replace(**changes))
+
+    def with_unpublished(self, counts: Counts) -> "Record":
+        total = self.counts - self.progress.unpublished + counts
+        return self.replace(counts=total).with_progress(unpublished=counts)
+
+    def after_publishing(self, receipts: Iterable[Receipt]) -> "Record":
+        """Return the record once these shards, the next in order, are in the datasets."""
+        counts, place = self.counts, (self.progress.split, self.progress.shard)
+        reasons, seconds = Counter(self.rejected_by_reason), dict(self.stage_seconds)
+        files = dict(self.progress.files)
+        for receipt in receipts:
+            counts, place = counts + receipt.counts, receipt.next_place
+            reasons.update(receipt.rejected)
+            for stage, spent in receipt.seconds.items():
+                seconds[stage] = round(seconds.get(stage, 0) + spent, 3)
+            for source, outcome in receipt.files.items():
+                files[source] = files.get(source, FileOutcome()) + outcome
+        return self.replace(
+            counts=counts, rejected_by_reason=dict(reasons.most_common()), stage_seconds=seconds
+        ).with_progress(split=place[0], shard=place[1], files=files)

@@ -1,4 +1,4 @@
-"""The columns of scored output."""
+"""The columns of the two datasets of scored output."""
 
 import pyarrow as pa
 
@@ -13,6 +13,7 @@ REJECTED_COLUMNS = pa.schema(
 
 
 def scored_and_rejected(games: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Divide a table that has been through the stages into the rows of each dataset."""
     scored, rejected = games.select(SCORED_COLUMNS.names), games.select(REJECTED_COLUMNS.names)
     reasons = games["reason"]
     if reasons.null_count < len(games):

@@ -1,10 +1,10 @@
-"""The choices that decide a game's scores, checked before any work starts."""
+"""The choices that decide a game's scores, which are checked before any work starts."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.inputs.option_files import read_chosen_file
+from plyscore.jobs.inputs.option_files import read_option_file
 from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import (
@@ -28,97 +28,107 @@ from plyscore.strength.engine.budgets import (
 from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
 
 
-def find_model(given: str, flag: str = "--model") -> tuple[str, ModelFile]:
-    """The name of the shipped model that it is built like, and its file."""
-    if given in (*GAME_MODELS, PUZZLES):
-        return given, ModelFile.shipped(given)
-    location = Location.of(given)
-    file = ModelFile(str(location), read_chosen_file(flag, location, (*GAME_MODELS, PUZZLES)))
-    try:
-        file.check_start()
-        from plyscore.ratingnet.models import load_model  # torch is slow to import
+@dataclass(frozen=True)
+class ChosenModel:
+    kind: str  # the name of the shipped model that it is built like
+    file: ModelFile
 
-        return load_model(file).kind, file
-    except ModelError as error:
-        raise CallError(str(error)) from None
+    @classmethod
+    def find(cls, given: str, flag: str = "--model") -> Self:
+        """Find a shipped model by its name, or read and check a file."""
+        if given in (names := (*GAME_MODELS, PUZZLES)):
+            return cls(given, ModelFile.shipped(given))
+        location = Location.of(given)
+        file = ModelFile(str(location), read_option_file(flag, location, names))
+        try:
+            file.check_start()
+            from plyscore.ratingnet.models import load_model  # torch is slow to import
 
+            return cls(load_model(file).kind, file)
+        except ModelError as error:
+            raise CallError(str(error)) from error
 
-def choose_model(given: str, for_puzzles: bool = False) -> tuple[str, ModelFile]:
-    kind, file = find_model(given)
-    if for_puzzles != (kind == PUZZLES):
-        raise CallError(
-            f"--model {file.name} does not rate {'puzzles' if for_puzzles else 'games'}"
-        )
-    return kind, file
+    def checked(self, for_puzzles: bool = False) -> Self:
+        if for_puzzles != (self.kind == PUZZLES):
+            subject = "puzzles" if for_puzzles else "games"
+            raise CallError(f"--model {self.file.name} does not rate {subject}")
+        return self
+
+    def record(self) -> dict[str, str]:
+        return {"name": self.file.name, "version": self.file.version}
 
 
 def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | None]:
-    """What to train, and the weights to start from."""
+    """Return the kind of model to train, and the weights to start from."""
     if not start:
         return kind or DEFAULT, None
-    start_kind, file = find_model(start, "--start")
-    if kind not in (None, start_kind) and {kind, start_kind} != {PAPER, PAPER_NOCLOCK}:
+    model = ChosenModel.find(start, "--start")
+    if kind not in (None, model.kind) and {kind, model.kind} != {PAPER, PAPER_NOCLOCK}:
         raise CallError(
-            f"--start {file.name} is a {start_kind} model, not {kind}: leave out --model"
+            f"--start {model.file.name} is a {model.kind} model, not {kind}. Leave out --model"
         )
-    return kind or start_kind, file
+    return kind or model.kind, model.file
 
 
 @dataclass(frozen=True)
 class Scoring:
-    engine: str
-    budget: Budget | None
-    stockfish: str | None  # as the user named it; each worker finds its own
+    engine: str  # the value of --engine
+    budget: Budget | None  # None unless Stockfish is to run
+    stockfish: str | None  # None lets each worker find its own
     setting: Setting
-    model_kind: str
-    model: ModelFile
+    model: ChosenModel
     calibration: Calibration
-    has_scores: bool = False  # the games bring them from an earlier run
+    keeps_scores: bool = False  # whether games that bring an earlier run's scores keep them
 
     @classmethod
     def of(
         cls,
         engine: str,
         nodes: int | None = None,
-        model: str = DEFAULT,
+        model: str | ChosenModel = DEFAULT,
         calibration: str = DEFAULT,
         stockfish: str | None = None,
-    ) -> "Scoring":
+    ) -> Self:
         if engine not in ENGINE_SETTINGS:
             raise CallError(f"--engine {engine} is not one of {', '.join(ENGINE_SETTINGS)}")
         budget, name = budget_of(engine, nodes), engine
         if nodes is not None and not budget:
-            raise CallError(f"--nodes has no use with --engine {engine}: leave one out")
+            raise CallError(f"--nodes has no use with --engine {engine}. Leave one of them out")
         if nodes is not None and not LEAST_NODES <= nodes <= MOST_NODES:
             raise CallError(f"--nodes must be from {LEAST_NODES} to {MOST_NODES:,}")
         if budget:
             try:
                 name = engine_name(found := find_stockfish(stockfish))
             except EngineError as error:
-                raise CallError(str(error)) from None
+                raise CallError(str(error)) from error
             stockfish = stockfish and found
         setting = Setting(name=name, **(budget._asdict() if budget else {}))
-        chosen = *choose_model(model), Calibration.choose(calibration, setting)
-        return cls(engine, budget, stockfish, setting, *chosen)
+        chosen = cls.keeping_scores(engine, setting, model, calibration)
+        return replace(chosen, budget=budget, stockfish=stockfish, keeps_scores=False)
 
     @classmethod
-    def reusing(cls, engine: str, setting: Setting, model: str, calibration: str) -> "Scoring":
-        chosen = *choose_model(model), Calibration.choose(calibration, setting)
-        return cls(engine, None, None, setting, *chosen, has_scores=True)
+    def keeping_scores(
+        cls, engine: str, setting: Setting, model: str | ChosenModel, calibration: str
+    ) -> Self:
+        """Choose a model and a calibration for games that were analysed with `setting`."""
+        found = (ChosenModel.find(model) if isinstance(model, str) else model).checked()
+        return cls(
+            engine, None, None, setting, found, Calibration.choose(calibration, setting), True
+        )
 
     @property
     def nodes(self) -> int:
-        """0 where no Stockfish is to run."""
+        """The nodes for a usual position, or 0 where Stockfish is not to run."""
         return self.budget.nodes if self.budget else 0
 
     @property
-    def caution(self) -> str | None:
-        return self.calibration.caution(self.setting)
+    def engine_warning(self) -> str | None:
+        return self.calibration.engine_warning(self.setting)
 
     def record(self) -> dict[str, Any]:
-        """For run.json. A run is continued only if these are the same."""
+        """Return these choices as run.json stores them."""
         return {
             "engine": {"setting": self.engine, **self.setting.model_dump()},
-            "model": {"name": self.model.name, "version": self.model.version},
+            "model": self.model.record(),
             "calibration": None if self.engine == OFF else self.calibration.record(),
         }

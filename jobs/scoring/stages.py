@@ -1,16 +1,26 @@
-"""The stages of scoring. Each is a callable from table to table, and knows nothing of Ray."""
+"""The one list of stages that scores games. Every command and function runs some or all of it."""
 
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import in_pieces, with_columns
+from plyscore.games.schema import COLOURS
 from plyscore.jobs.errors import JobError
-from plyscore.jobs.execution.in_process import stream_here
-from plyscore.jobs.execution.layout import Stages
+from plyscore.jobs.execution.in_process import InProcessExecutor
+from plyscore.jobs.execution.pipeline import (
+    Needs,
+    Pipeline,
+    Shard,
+    Stage,
+    TableFunction,
+    table_of,
+    unlabelled,
+)
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import OFF
@@ -18,63 +28,80 @@ from plyscore.strength.engine.process import EngineError, engine_name, find_stoc
 from plyscore.strength.quality.moves import add_quality
 from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
-_NODES_AT_ONCE = 2_000  # for each position: a game at `standard`, so that a few keep every CPU busy
+_STRENGTH_COLUMNS = [f"{colour}_strength{end}" for colour in COLOURS for end in ("", "_se")]
+# In this process, an engine takes about one game at `standard` at a time, so a few fill every CPU.
+_NODES_AT_ONCE = 2_000
 
 
-def _worker_stockfish(scoring: Scoring) -> str:
+def _workers_stockfish(scoring: Scoring) -> str:
     try:
         name = engine_name(path := find_stockfish(scoring.stockfish))
     except EngineError as error:
-        raise JobError(f"on a worker: {error}") from None
+        raise JobError(f"on a worker: {error}") from error
     if name != scoring.setting.name:
-        raise JobError(f"a worker has {name}, not {scoring.setting.name}: install one version")
+        raise JobError(
+            f"a worker has {name}, not {scoring.setting.name}. Install one version everywhere"
+        )
     return path
 
 
-class QualityStage:
-    """Adds the engine's scores and the move quality that follows from them."""
+class _MoveQuality:
+    """Adds the engine's scores, and the move quality that follows from them."""
 
-    def __init__(self, scoring: Scoring) -> None:
+    def __init__(self, scoring: Scoring, _device: str) -> None:
         self._scoring = scoring
-        self._analyser = scoring.budget and Analyser(_worker_stockfish(scoring), scoring.budget)
+        self._analyser = scoring.budget and Analyser(_workers_stockfish(scoring), scoring.budget)
 
     def __call__(self, games: pa.Table) -> pa.Table:
+        has_scores = self._scoring.keeps_scores and "evals" in games.column_names
         if self._scoring.engine == OFF or not len(games):
-            return with_columns(games, {}, pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS]))
-        scale = self._scoring.calibration.scale
-        if self._scoring.has_scores:
-            return add_quality(games, scale)
-        if not self._analyser:
-            return add_quality(use_embedded(games, replay := Replay.of(games)), scale, replay)
-        try:
-            return add_quality(self._analyser(games), scale)
-        except EngineError as error:
-            raise JobError(f"{error}, even in the start position: check its build") from None
-
-
-class RatingStage:
-    """Adds the network's ratings."""
-
-    def __init__(self, scoring: Scoring, device: str) -> None:
-        from plyscore.ratingnet.hardware import gpu_count  # torch is imported only where it runs
-        from plyscore.ratingnet.models import load_model
-        from plyscore.ratingnet.rater import Rater
-
-        self.lacks_cuda = device == "cuda" and not gpu_count()
-        self._rater = Rater(load_model(scoring.model), "cpu" if self.lacks_cuda else device)
-
-    def __call__(self, games: pa.Table) -> pa.Table:
-        return self._rater(games)
-
-
-def score_here(
-    tables: Iterable[pa.Table], scoring: Scoring, device: str, engines: int | None = None
-) -> Iterator[pa.Table]:
-    """Both stages, in this process."""
-    rate = partial(RatingStage, scoring)
-    if not scoring.budget:
-        return stream_here(
-            map(QualityStage(scoring), tables), Stages(lambda t: [t], None, rate), device
+            columns = pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS])
+            return with_columns(games, games if has_scores else {}, columns)
+        replay, calibration = None, self._scoring.calibration
+        if self._analyser:
+            games = self._analysed(games)
+        elif not has_scores:
+            games = use_embedded(games, replay := Replay.of(games))
+        games = add_quality(games, calibration.scale, replay)
+        if (covered := calibration.covers(games["pool"])).all():
+            return games
+        return with_columns(
+            games, {n: pc.if_else(covered, games[n], None) for n in _STRENGTH_COLUMNS}
         )
-    cut = partial(in_pieces, size=math.ceil(_NODES_AT_ONCE / scoring.budget.nodes))
-    return stream_here(tables, Stages(cut, partial(QualityStage, scoring), rate), device, engines)
+
+    def _analysed(self, games: pa.Table) -> pa.Table:
+        assert self._analyser
+        try:
+            return self._analyser(games)
+        except EngineError as error:
+            raise JobError(f"{error}, even in the start position. Check its build") from error
+
+
+def _start_network(scoring: Scoring, device: str) -> TableFunction:
+    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
+    from plyscore.ratingnet.rater import Rater
+
+    return Rater(load_model(scoring.model.file), device)
+
+
+def scoring_stages(scoring: Scoring) -> list[Stage]:
+    """Return the stages in order: the engine's scores and move quality, then the ratings."""
+    engine_needs = Needs.STOCKFISH if scoring.budget else Needs.LITTLE
+    return [
+        Stage("engine", engine_needs, partial(_MoveQuality, scoring)),
+        Stage("network", Needs.DEVICE, partial(_start_network, scoring)),
+    ]
+
+
+def score_in_process(
+    tables: Iterable[pa.Table], scoring: Scoring, device: str = "cpu", engines: int | None = None
+) -> Iterator[pa.Table]:
+    """Score tables of games in this process, and keep their order."""
+
+    def shards_of(games: pa.Table) -> Iterator[Shard[None]]:
+        if not scoring.nodes:
+            return unlabelled([games])
+        return unlabelled(in_pieces(games, math.ceil(_NODES_AT_ONCE / scoring.nodes)))
+
+    pipeline = Pipeline(shards_of, scoring_stages(scoring), table_of)
+    return InProcessExecutor(engines).run(pipeline, tables, device=device)

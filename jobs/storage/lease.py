@@ -1,12 +1,16 @@
-"""One command at a time on an OUT, on any storage that can create a file only if it is not there.
+"""Letting one command at a time write to an OUT.
 
-A holder has the lease file with the highest number, and keeps rewriting it. One that has died is
-overtaken with the next number. One that was only asleep finds that number, and stops.
+It works on any storage that can create a file only if it is not there. The holder is the owner that
+the lease file with the highest number names. A lease file never changes: its owner shows that it is
+alive by rewriting a heartbeat file of its own. A holder that has died is overtaken with the next
+number. One that was only asleep then finds another owner's name, and stops.
 """
 
 import contextlib
 import json
+import logging
 import re
+import secrets
 import socket
 import threading
 import time
@@ -15,99 +19,129 @@ from dataclasses import dataclass
 
 import psutil
 
-from plyscore.jobs.errors import JobError, explained
-from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.scratch import WORK
+from plyscore.jobs.errors import JobError
+from plyscore.jobs.storage.locations import Location, remove_all
 
+logger = logging.getLogger(__name__)
+
+WORK = "_work"
 BEAT_SECONDS, MISSED_BEATS = 10.0, 4
-_NAME = re.compile(r"lease-(\d+)")
+_LEASE_NAME, _HEARTBEAT_NAME = re.compile(r"lease-(\d+)"), re.compile(r"heartbeat-[0-9a-f]{32}")
 
 
-def _numbers(folder: Location) -> list[int]:
-    return sorted(int(match[1]) for file in folder.files() if (match := _NAME.fullmatch(file.name)))
+def _folder(out: Location) -> Location:
+    return out / WORK / "lease"
+
+
+def _latest_number(out: Location) -> int | None:
+    matches = (_LEASE_NAME.fullmatch(file.name) for file in _folder(out).files())
+    return max((int(match[1]) for match in matches if match), default=None)
 
 
 @dataclass(frozen=True)
 class Lease:
     out: Location
     number: int
+    owner: str
 
     @property
     def file(self) -> Location:
-        return self.out / WORK / "lease" / f"lease-{self.number}"
+        return _folder(self.out) / f"lease-{self.number}"
+
+    @property
+    def heartbeat(self) -> Location:
+        return _folder(self.out) / f"heartbeat-{self.owner}"
+
+    def is_held(self) -> bool:
+        is_latest = _latest_number(self.out) == self.number
+        return is_latest and self.owner.encode() in (self.file.read_if_present() or b"")
 
     def check(self) -> None:
-        if _numbers(self.file.parent)[-1:] != [self.number]:
+        if not self.is_held():
             raise JobError(f"another run has taken over {self.out}, so this one stops")
 
 
-def _beat() -> bytes:
+def _holder(owner: str) -> bytes:
     me = psutil.Process()
-    return json.dumps([socket.gethostname(), me.pid, me.create_time(), time.time()]).encode()
+    return json.dumps([socket.gethostname(), me.pid, me.create_time(), owner]).encode()
 
 
-def _read(file: Location) -> bytes:
+def _is_running_here(pid: int, started: float) -> bool:
     try:
-        return file.read()
-    except FileNotFoundError:
-        return b""
+        process = psutil.Process(pid)
+        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
-def _is_alive(lease: Lease) -> bool:
-    """Another machine's clock is not trusted: its file is watched for a change."""
-    seen = _read(lease.file)
-    with contextlib.suppress(ValueError):
-        host, pid, born, _ = json.loads(seen)
+def _is_alive(out: Location, number: int) -> bool:
+    """Tell whether a lease's holder still runs. Another machine's clock is not trusted."""
+    lease = Lease(out, number, "")
+    with contextlib.suppress(ValueError, TypeError):
+        host, pid, started, owner = json.loads(lease.file.read_if_present() or b"")
         if host == socket.gethostname():
-            try:
-                holder = psutil.Process(pid)
-                return (
-                    abs(holder.create_time() - born) < 2 and holder.status() != psutil.STATUS_ZOMBIE
-                )
-            except psutil.NoSuchProcess:
-                return False
-    for _ in range(10 * MISSED_BEATS):
+            return _is_running_here(pid, started)
+        lease = Lease(out, number, str(owner))
+
+    def signs() -> tuple[bytes | None, bytes | None]:
+        return lease.file.read_if_present(), lease.heartbeat.read_if_present()
+
+    first = signs()
+    for _ in range(10 * MISSED_BEATS if first[0] is not None else 0):
         time.sleep(BEAT_SECONDS / 10)
-        if (now := _read(lease.file)) != seen:
-            return bool(now)
+        if (now := signs()) != first:
+            return now[0] is not None
     return False
 
 
 def _take(out: Location) -> Lease:
-    busy = JobError(f"another run is writing to {out}: wait for it, or choose another --out")
-    earlier = [Lease(out, number) for number in _numbers(Lease(out, 0).file.parent)]
-    if earlier and _is_alive(earlier[-1]):
+    busy = JobError(f"another run is writing to {out}. Wait for it, or choose another --out")
+    if (latest := _latest_number(out)) is not None and _is_alive(out, latest):
         raise busy
-    lease = Lease(out, earlier[-1].number + 1 if earlier else 0)
-    if not lease.file.create(_beat()):
+    lease = Lease(out, 0 if latest is None else latest + 1, secrets.token_hex(16))
+    if not lease.file.create(_holder(lease.owner)):
         raise busy
-    for dead in earlier:
-        dead.file.remove()
+    if not lease.is_held():
+        lease.file.remove()
+        raise busy
+    remove_all(
+        file
+        for file in _folder(out).files()
+        if _HEARTBEAT_NAME.fullmatch(file.name)
+        or ((match := _LEASE_NAME.fullmatch(file.name)) and int(match[1]) < lease.number)
+    )
     return lease
 
 
-def _keep(lease: Lease, released: threading.Event) -> None:
+def _keep_alive(lease: Lease, released: threading.Event) -> None:
     while not released.wait(BEAT_SECONDS):
-        with contextlib.suppress(Exception):  # the run's own writes will tell of failing storage
+        try:
             lease.check()
-            lease.file.write(_beat())
+            lease.heartbeat.write(str(time.time()).encode())
+        except JobError:  # the run's own next write will report it
+            logger.debug("The lease was not renewed.", exc_info=True)
+
+
+def _release(lease: Lease) -> None:
+    try:
+        lease.heartbeat.remove()
+        if lease.is_held():
+            lease.file.remove()
+    except JobError:  # the next run will find that its holder has gone
+        logger.debug("The lease was not released.", exc_info=True)
+    for folder in (_folder(lease.out), lease.out / WORK):
+        folder.remove_if_empty()
 
 
 @contextlib.contextmanager
 def leased(out: Location) -> Iterator[Lease]:
-    """Also finds out at once whether `out` can be written."""
-    with explained(f"write to {out}", JobError):
-        lease = _take(out)
-    keeper = threading.Thread(
-        target=_keep, args=(lease, released := threading.Event()), daemon=True
-    )
+    """Hold the lease of `out`. Taking it also shows at once whether `out` can be written."""
+    lease, released = _take(out), threading.Event()
+    keeper = threading.Thread(target=_keep_alive, args=(lease, released), daemon=True)
     keeper.start()
     try:
         yield lease
     finally:
         released.set()
         keeper.join(BEAT_SECONDS)
-        with contextlib.suppress(Exception):
-            lease.file.remove()
-            for folder in (lease.file.parent, out / WORK):
-                folder.remove_if_empty()
+        _release(lease)

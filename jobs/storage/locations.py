@@ -1,51 +1,92 @@
-"""Files and folders, here or behind any URL that fsspec opens.
+"""Files and folders, on this machine or behind a URL.
 
-Only `named` reads a path as a pattern. The fsspec calls that expand brackets are avoided.
+Every failure of the storage itself comes out as a StorageError that names the file.
 """
 
 import contextlib
+import errno
+import io
 import os
 import posixpath
 import re
 import sys
+import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import fsspec
 
-from plyscore.jobs.errors import CallError, without_secrets
+from plyscore.jobs.errors import CallError, StorageError, without_url_secrets
+from plyscore.jobs.storage import listing
+from plyscore.jobs.storage.listing import FileInfo
 
-Info = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
-_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
-_READ_AHEAD = 4 << 20
 PATIENT_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "14"}
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
+_CHAINED_URL = re.compile(r"\w+::|.*::[\w+]+://")  # such as zip://a.pgn::s3://bucket/a.zip
+_ANONYMOUS = "anonymous@"  # before a public bucket's name, as in Arrow and Ray Data
+_READ_AHEAD, _REQUESTS_AT_ONCE, _TRIES_TO_CREATE = 4 << 20, 32, 6
+# These are told by name, because importing them would slow every command's start.
+_STORAGE_LIBRARIES = {"botocore", "aiobotocore", "aiohttp", "urllib3", "gcsfs", "azure"}
+_ADVICE = {
+    "NoCredentialsError": "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. "
+    "For a public bucket, write s3://anonymous@BUCKET/PATH",
+    "PartialCredentialsError": "Set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    "ProfileNotFound": "Correct AWS_PROFILE",
+    "EndpointConnectionError": "Check the network and AWS_ENDPOINT_URL",
+    "PermissionError": "Check the permissions or credentials",
+}
+
+
+def _s3_code(error: BaseException) -> str | None:
+    """Return the code that S3 answered with, such as NoSuchBucket."""
+    response = getattr(error.__cause__, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
+@contextlib.contextmanager
+def _reported(action: str) -> Iterator[None]:
+    """Turn what a storage library raises into one line. Any other error passes unchanged."""
+    try:
+        yield
+    except Exception as error:
+        name, library = type(error).__name__, type(error).__module__.partition(".")[0]
+        if not isinstance(error, OSError) and library not in _STORAGE_LIBRARIES:
+            raise
+        cause = (getattr(error, "strerror", None) or str(error) or name).rstrip(".")
+        is_wrong_call = name.endswith(("CredentialsError", "ProfileNotFound"))
+        kind = CallError if is_wrong_call or _s3_code(error) == "NoSuchBucket" else StorageError
+        advice = f". {_ADVICE[name]}" if name in _ADVICE else ""
+        raise kind(f"cannot {action}: {without_url_secrets(cause)}{advice}") from error
 
 
 @dataclass(frozen=True, repr=False)
 class Location:
-    """Holds only the address, so that each worker connects with its own credentials."""
+    """A path or URL. It holds no connection, so each worker uses its own credentials."""
 
     url: str
 
     @classmethod
     def of(cls, text: str | Path) -> "Location":
         if not (text := str(text)):
-            raise CallError("a path is empty: name a file or folder")
+            raise CallError("a path is empty. Name a file or folder")
         text = text.removeprefix("file://")
-        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+        if "://" not in text:
+            return cls(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+        return cls(text if "?" in text else text.rstrip("/"))
 
     def __repr__(self) -> str:
-        return (
-            self.url.encode(errors="replace").decode()
-            if self.is_local
-            else without_secrets(self.url)
-        )
+        if self.is_local:
+            return self.url.encode(errors="replace").decode()
+        return without_url_secrets(self.url)
 
     def __truediv__(self, name: str) -> "Location":
         return Location(posixpath.join(self.url, name))
@@ -59,6 +100,10 @@ class Location:
         return "" if self.is_local else self.url.partition("://")[0]
 
     @property
+    def is_http(self) -> bool:
+        return self.protocol in ("http", "https")
+
+    @property
     def name(self) -> str:
         return posixpath.basename(self.url)
 
@@ -66,171 +111,211 @@ class Location:
     def parent(self) -> "Location":
         return Location(posixpath.dirname(self.url))
 
+    def relative_to(self, folder: "Location") -> str:
+        return self.url.removeprefix((folder / "").url)
+
     def resolved(self) -> tuple[fsspec.AbstractFileSystem, str]:
+        """Return fsspec's file system for this location, and the path within it."""
         if self.is_local:
             return fsspec.filesystem("file"), self.url
-        # Else s3fs asks for each file's size before it reads it, to see if it could do so in parts.
-        one_request = {"max_concurrency": 1} if self.protocol in ("s3", "s3a") else {}
-        return fsspec.url_to_fs(self.url, use_listings_cache=False, **one_request)
-
-    def info(self) -> Info | None:
-        system, path = self.resolved()
+        if self.protocol in ("s3", "s3a"):
+            # With more concurrency, s3fs would ask for each file's size before it reads the file.
+            path = self.url.partition("://")[2]
+            options = {"anon": path.startswith(_ANONYMOUS), "max_concurrency": 1}
+            system = fsspec.filesystem("s3", use_listings_cache=False, **options)
+            return system, path.removeprefix(_ANONYMOUS)
         try:
-            return system.info(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+            # fsspec would take any "::" in a file's name for a link of a chained URL.
+            plain = self.url if _CHAINED_URL.match(self.url) else self.url.replace("::", "\0")
+            system, path = fsspec.url_to_fs(plain, use_listings_cache=False)
+        except (ValueError, ImportError) as error:
+            raise CallError(f"cannot open {self}: {error}") from error
+        return system, path.replace("\0", "::")
 
-    def files(self) -> dict["Location", Info]:
-        """Every file below this folder."""
-        system, path = self.resolved()
-        found = _local_files(path) if self.is_local else system.find(path, detail=True)
-        return {at: info for at, info in self._located(found).items() if info["type"] == "file"}
+    def info(self) -> FileInfo | None:
+        """Return what is here, or None if there is nothing."""
+        with _reported(f"read {self}"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return listing.http_info(self.url) if self.is_http else listing.info(*self.resolved())
+        return None
 
-    def named(self) -> dict["Location", Info]:
-        """What an argument names: this file or folder, or else the matches of this glob."""
-        if info := self.info():
-            return {self: info}
-        if matches := self._matches() if set("*?[") & set(self.url) else {}:
-            return matches
-        hint = "the path" if self.is_local else "the bucket, path and credentials"
-        raise CallError(f"{self} was not found: check {hint}")
+    def files(self, recursive: bool = True) -> dict["Location", FileInfo]:
+        """Return the ordinary files in this folder, in the order of their names."""
+        with _reported(f"read {self}"):
+            if self.is_http:
+                return _with_infos(listing.http_matches(f"{self.url}/**"))
+            return self._located(listing.files(*self.resolved(), recursive))
 
-    def _matches(self) -> dict["Location", Info]:
-        """`*.pgn` also finds `GAMES.PGN`."""
-        system, pattern = self.resolved()
-        either_case = re.sub(r"[a-z](?=[\w.*]*$)(?<!/.)", _in_either_case, pattern, flags=re.I)
-        return self._located(system.glob(either_case, detail=True))
+    def matches(self) -> dict["Location", FileInfo]:
+        """Return what an argument names: this file or folder, or else the matches of this glob."""
+        found = {self: info} if (info := self.info()) else {}
+        with _reported(f"read {self}"):
+            if not found and self.is_http:
+                found = _with_infos(listing.http_matches(self.url))
+            elif not found:
+                found = self._located(listing.matches(*self.resolved()))
+        if not found:
+            hint = "the path" if self.is_local or self.is_http else "the bucket and the path"
+            raise CallError(f"{self} was not found. Check {hint}")
+        return found
 
-    def _located(self, listing: dict[str, Info]) -> dict["Location", Info]:
+    def _located(self, infos: dict[str, FileInfo]) -> dict["Location", FileInfo]:
+        """Turn the paths of a listing back into URLs like this one."""
         path = self.resolved()[1].rstrip("/")
-        before, _, after = self.url.partition(path) if path else ("", "", "")
-        after = after if after.startswith("::") else ""  # the archive that a chained URL is in
+        inner, link, outer = self.url.partition("::")
+        inner, outer = (inner, link + outer) if "://" in outer else (self.url, "")
+        before = inner[: inner.rfind(path)] if path and path in inner else ""
         return {
-            Location(name if "://" in name else before + name + after): info
-            for name, info in sorted(listing.items())
+            Location(name if "://" in name else before + name + outer): info
+            for name, info in sorted(infos.items())
         }
 
-    def open(self) -> BinaryIO:
-        system, path = self.resolved()
-        return system.open(path, "rb", block_size=_READ_AHEAD)
+    @contextlib.contextmanager
+    def open(self, read_ahead: int = _READ_AHEAD) -> Iterator[BinaryIO]:
+        with _reported(f"read {self}"):
+            if self.is_http:
+                from plyscore.jobs.storage.http import HttpFile
+
+                file = io.BufferedReader(HttpFile(self.url), 1 << 16)
+            else:
+                system, path = self.resolved()
+                file = system.open(path, "rb", block_size=read_ahead)
+            with file:
+                yield file
 
     def read(self) -> bytes:
+        if self.is_http:
+            with self.open() as file:
+                return file.read()
         system, path = self.resolved()
-        return system.cat_file(path)
+        with _reported(f"read {self}"):
+            return system.cat_file(path)
 
-    def write(self, data: bytes | memoryview, scratch: "Location | None" = None) -> None:
-        """The file appears whole or not at all. It is drafted in `scratch`, or beside itself."""
-        system, path = self.resolved()
-        if self.protocol in _OBJECT_STORES:
-            system.pipe_file(path, bytes(data))
-            return
-        folder = scratch.resolved()[1] if scratch else posixpath.dirname(path)
-        draft = f"{folder}/.{uuid.uuid4().hex}.tmp"
-        for needed in (draft, path):
-            system.makedirs(posixpath.dirname(needed), exist_ok=True)
+    def read_if_present(self) -> bytes | None:
         try:
-            with system.open(draft, "wb") as file:
-                file.write(data)
-                if self.is_local:
-                    file.flush()
-                    os.fsync(file.fileno())
-        except OSError:
-            with contextlib.suppress(OSError):
-                system.rm_file(draft)  # it may be what has filled the disk
-            raise
-        system.mv(draft, path)
+            return self.read()
+        except StorageError as error:
+            if not isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+                raise
+        return None
+
+    def write(self, data: bytes | memoryview, drafts: "Location | None" = None) -> None:
+        """Make the file appear whole or not at all. It is drafted in `drafts`, or beside itself."""
+        system, path = self._writable()
+        with _reported(f"write to {self}"):
+            if self.protocol in _OBJECT_STORES:
+                system.pipe_file(path, bytes(data))
+                return
+            draft = ((drafts or self.parent) / f".{uuid.uuid4().hex}.tmp")._writable()[1]
+            try:
+                with system.open(draft, "wb") as file:
+                    file.write(data)
+                    if self.is_local:
+                        file.flush()
+                        os.fsync(file.fileno())
+                system.mv(draft, path)
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    system.rm_file(draft)  # it may be what has filled the disk
+                raise
 
     def create(self, data: bytes) -> bool:
-        """False if the file is there already. Of several who try at once, one succeeds."""
+        """Write the file unless it exists, and return whether this caller was the one who did."""
+        system, path = self._writable()
+        with _reported(f"write to {self}"):
+            if self.is_local:
+                return _create_here(Path(path), data)
+            for attempt in range(1, _TRIES_TO_CREATE + 1):
+                try:
+                    system.pipe_file(path, data, mode="create")
+                    break
+                except OSError as error:  # each server has its own word for "it is there"
+                    if (present := self.read_if_present()) is not None:
+                        return present == data  # a request that was sent twice meets its own file
+                    if error.errno == errno.ENOSYS:  # this server has no conditional writes
+                        system.pipe_file(path, data)
+                        return self.read() == data
+                    is_conflict = _s3_code(error) in ("ConditionalRequestConflict", "409")
+                    if not is_conflict or attempt == _TRIES_TO_CREATE:
+                        raise
+                    time.sleep(2**attempt / 20)  # another writer's request is under way
+        return True
+
+    def _writable(self) -> tuple[fsspec.AbstractFileSystem, str]:
+        if self.is_http:
+            raise CallError(f"cannot write to {self}: a web server can only be read")
         system, path = self.resolved()
         if self.protocol not in _OBJECT_STORES:
-            system.makedirs(posixpath.dirname(path), exist_ok=True)
-        try:
-            if self.is_local:
-                _create_here(path, data)
-            else:
-                system.pipe_file(path, data, mode="create")
-        except OSError:  # each server has its own word for a file that is there
-            if self.info():
-                return self.read() == data  # a request that was retried meets its own file
-            if self.is_local:
-                raise
-            self.write(data)  # on one that has no conditional writes
-        return True
+            with _reported(f"write to {self}"):
+                system.makedirs(posixpath.dirname(path), exist_ok=True)
+        return system, path
 
     def remove(self) -> None:
         system, path = self.resolved()
-        with contextlib.suppress(FileNotFoundError):
+        with _reported(f"remove {self}"), contextlib.suppress(FileNotFoundError):
             system.rm_file(path)
 
     def remove_if_empty(self) -> None:
-        """An object store has no folders to remove."""
+        """Remove an empty local folder. An object store has no folders."""
         if self.is_local:
             with contextlib.suppress(OSError):
                 Path(self.url).rmdir()
 
 
-def _create_here(path: str, data: bytes) -> None:
-    with Path(path).open("xb") as file:
-        file.write(data)
+def _create_here(path: Path, data: bytes) -> bool:
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+    except FileExistsError:
+        return False
+    except OSError:
+        with contextlib.suppress(OSError):
+            path.unlink()  # on a full disk the file is made, but stays empty
+        raise
+    return True
 
 
-def _in_either_case(letter: re.Match[str]) -> str:
-    in_extension = "." in letter.string[: letter.start()].rpartition("/")[2]
-    return f"[{letter[0].lower()}{letter[0].upper()}]" if in_extension else letter[0]
+def _with_infos(urls: Iterable[str]) -> dict[Location, FileInfo]:
+    """Ask for one at a time, as a public server would expect."""
+    return {location: info for location in map(Location, urls) if (info := location.info())}
 
 
-def _refuse(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError | NotADirectoryError):
-        raise error
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map a function that mostly waits for storage."""
+    threads = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return list(threads.map(function, items))
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
-def _local_files(folder: str) -> dict[str, Info]:
-    """fsspec would pass over linked and unreadable folders without a word."""
-    system, seen, found = fsspec.filesystem("file"), set(), dict[str, Info]()
-    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
-        folders.sort()
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        paths = [f"{parent}/{name}" for name in names]
-        for path in paths:
-            with contextlib.suppress(FileNotFoundError):  # a broken link, or a draft that has moved
-                found[path] = system.info(path)
-    return found
-
-
-def read_ranges(locations: Sequence[Location], ranges: Sequence[tuple[Any, ...]]) -> list[bytes]:
-    """A start and an end in each of some files of one system, side by side where it can do that."""
-    if not locations:
-        return []
-    system = locations[0].resolved()[0]
-    paths = [system._strip_protocol(location.url) for location in locations]
-    starts, ends = map(list, zip(*ranges, strict=True))
-    contents = system.cat_ranges(
-        paths, starts, ends, **({"batch_size": 32} if system.async_impl else {})
-    )
-    for content in contents:
-        if isinstance(content, Exception):
-            raise content
+def read_ranges(ranges: Iterable[tuple[Location, int | None, int | None]]) -> list[bytes]:
+    """Read from a start to an end in each of some files, side by side where the storage can."""
+    contents = list[bytes]()
+    for system, group in groupby(ranges, lambda each: each[0].resolved()[0]):
+        locations, starts, ends = map(list, zip(*group, strict=True))
+        paths = [location.resolved()[1] for location in locations]
+        options: dict[str, Any] = {"batch_size": _REQUESTS_AT_ONCE} if system.async_impl else {}
+        results = system.cat_ranges(paths, starts, ends, **options)
+        for location, result in zip(locations, results, strict=True):
+            if isinstance(result, Exception):
+                with _reported(f"read {location}"):
+                    raise result
+        contents += results
     return contents
 
 
 def read_all(locations: Sequence[Location]) -> list[bytes]:
-    system = locations[0].resolved()[0] if locations else None
-    if not (system and system.async_impl):
-        return [location.read() for location in locations]
-    return read_ranges(locations, [(None, None)] * len(locations))
+    if all(location.protocol in _OBJECT_STORES for location in locations):
+        return read_ranges((location, None, None) for location in locations)
+    return [location.read() for location in locations]
 
 
-def remove_all(locations: Sequence[Location]) -> None:
-    with ThreadPoolExecutor(32) as threads:
-        list(threads.map(Location.remove, locations))
+def remove_all(locations: Iterable[Location]) -> None:
+    side_by_side(Location.remove, locations)
 
 
 def be_patient() -> None:
-    """From here on, S3 may fail for a minute or two. Until now a wrong address was told at once."""
+    """From now on, let S3 fail for a minute or two. Until now a wrong address failed at once."""
     for name, value in PATIENT_RETRIES.items():
         os.environ.setdefault(name, value)
     if s3fs := sys.modules.get("s3fs"):

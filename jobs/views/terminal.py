@@ -1,23 +1,37 @@
-"""What the user sees: one progress bar, tables and a summary."""
+"""What the user sees: messages, tables and a progress bar, or with --json lines of JSON."""
 
 import contextlib
+import json
+import math
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from plyscore.jobs.errors import without_secrets
+from plyscore.jobs.errors import without_url_secrets
 
-if TYPE_CHECKING:
-    from plyscore.jobs.scored.record import Record
-
-_SECONDS_BETWEEN_LOG_LINES = 60
+_SECONDS_BETWEEN_LOG_LINES, _SECONDS_BETWEEN_JSON_LINES = 60, 5
 _WIDTH_OF_A_LOG = 160
+_speaks_json = False
+
+
+def speak_json(is_wanted: bool) -> None:
+    global _speaks_json
+    _speaks_json = is_wanted
+
+
+def emit(event: str, **fields: object) -> bool:
+    """With --json, print one event and return True. Otherwise print nothing."""
+    if _speaks_json:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        print(json.dumps({"time": now, "event": event} | fields, default=str), flush=True)
+    return _speaks_json
 
 
 def _console(stderr: bool = False) -> Console:
@@ -28,23 +42,39 @@ def _console(stderr: bool = False) -> Console:
 
 
 def printable(value: object) -> str:
-    """A name from a file must not be able to steer the terminal."""
+    """Blank out control characters, so that a name from a file cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in str(value))
 
 
-def say(text: str, stderr: bool = False) -> None:
-    _console(stderr).print(printable(without_secrets(text)), soft_wrap=True)
+def say(text: str) -> None:
+    """Print a line of a command's result."""
+    if not emit("message", text=without_url_secrets(text)):
+        _console().print(printable(without_url_secrets(text)), soft_wrap=True)
 
 
-def caution(text: str | None) -> None:
-    if text:
-        say(text, stderr=True)
+def warn(text: str) -> None:
+    if not emit("warning", text=without_url_secrets(text)):
+        _console(stderr=True).print(printable(without_url_secrets(text)), soft_wrap=True)
+
+
+def report_error(text: str, **fields: object) -> None:
+    """An error always reaches stderr, where a scheduler keeps it."""
+    emit("error", text=text, **fields)
+    _console(stderr=True).print(f"error: {printable(text)}", soft_wrap=True)
+
+
+def show_detail(text: str) -> None:
+    """Print a record of the log, which may have several lines."""
+    print(*map(printable, text.splitlines()), sep="\n", file=sys.stderr, flush=True)
 
 
 def show_table(
     title: str | None, headings: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
-    table = Table(*headings, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    if emit("table", title=title, headings=headings, rows=(rows := list(rows))):
+        return
+    shown = title and printable(title)
+    table = Table(*headings, title=shown, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if value is None else printable(value) for value in row))
     _console().print(table)
@@ -52,30 +82,30 @@ def show_table(
 
 @contextlib.contextmanager
 def progress(noun: str, done_before: int = 0) -> Iterator[Callable[..., None]]:
-    """Gives a function of the work done and expected. A log gets a line a minute, not a bar."""
+    """Give a function that takes the work done and expected. A log gets lines in place of a bar."""
     console, start = _console(stderr=True), time.monotonic()
+    has_bar = console.is_terminal and not _speaks_json
+    interval = _SECONDS_BETWEEN_JSON_LINES if _speaks_json else _SECONDS_BETWEEN_LOG_LINES
+    logged_at = -math.inf if _speaks_json else start
     columns = BarColumn(20), TextColumn("{task.description}", markup=False)
-    logged = start
     with Progress(
-        *columns,
-        console=console,
-        transient=True,
-        refresh_per_second=2,
-        disable=not console.is_terminal,
+        *columns, console=console, transient=True, refresh_per_second=2, disable=not has_bar
     ) as bar:
         task = bar.add_task("starting", total=None)
 
         def show(done: int, expected: int | None, note: str = "") -> None:
-            nonlocal logged
+            nonlocal logged_at
             now = time.monotonic()
             rate = (done - done_before) / (now - start)
+            left = round(max(expected - done, 0) / rate) if expected and rate else None
             text = f"{done:,} {noun}, {rate:,.1f} a second"
-            if expected and rate:
-                text += f", {timedelta(seconds=round(max(expected - done, 0) / rate))} left"
-            bar.update(task, completed=done, total=expected, description=text + note)
-            if not console.is_terminal and now - logged >= _SECONDS_BETWEEN_LOG_LINES:
-                console.print(text + note)
-                logged = now
+            text += note if left is None else f", {timedelta(seconds=left)} left{note}"
+            bar.update(task, completed=done, total=expected, description=text)
+            if not has_bar and now - logged_at >= interval:
+                figures = {"done": done, "expected": expected, "per_second": round(rate, 2)}
+                if not emit("progress", of=noun, **figures, seconds_left=left):
+                    console.print(text)
+                logged_at = now
 
         yield show
 
@@ -98,19 +128,3 @@ def show_games(games: list[dict[str, Any]], first: int = 1) -> None:
     for number, game in enumerate(games, first):
         rows += [[number, *_side(game, "white")], [None, *_side(game, "black")]]
     show_table(None, ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy"], rows)
-
-
-def show_summary(record: "Record", root: str) -> None:
-    counts, last_try = record.counts, record.last_try
-    earlier = counts.scored + counts.rejected - round(last_try["games"])
-    say(f"Scored {counts.scored:,} of {counts.read:,} games in {last_try['seconds']:,} s")
-    reasons = ", ".join(f"{name} {n:,}" for name, n in record.rejected_by_reason.items())
-    for label, count, note in [
-        ("done by an earlier run", earlier, ""),
-        ("left out by filters", counts.filtered, ""),
-        ("rejected", counts.rejected, f" ({reasons})"),
-        ("files skipped as not chess", counts.skipped_files, ""),
-    ]:
-        if count:
-            say(f"  {label}: {count:,}{note}")
-    say(f"Output: {root}")

@@ -1,6 +1,7 @@
-"""A sample becomes the next version of a calibration."""
+"""Fitting the next version of a calibration to a sample."""
 
 import hashlib
+import logging
 from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
@@ -13,7 +14,6 @@ from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.jobs.commands.samples import commonest_pool
 from plyscore.jobs.scoring.calibrations import PAWNBOOK
-from plyscore.jobs.views.terminal import say
 from plyscore.strength.calibration.fitting import (
     check_enough,
     fit_pawnbook,
@@ -32,8 +32,10 @@ from plyscore.strength.calibration.versions import (
 )
 from plyscore.strength.fairplay.reference import LEAST_SIDES, fit_reference
 
+logger = logging.getLogger(__name__)
+
 REFERENCE_ONLY = "reference"
-_LARGEST_SHARE = 0.99  # of the error of guessing the mean; luck can gain the rest
+_LARGEST_SHARE = 0.99  # of the error of guessing the mean, since luck can gain 1%
 
 
 def _drift(earlier: list[Version], scale: Scale, sample: pa.Table) -> Drift | None:
@@ -51,7 +53,7 @@ class Fit(NamedTuple):
     model: str
     seed: int
     sample: pa.Table
-    everyone: pa.Table | None  # a sample of the population, where the other is a selection
+    everyone: pa.Table | None  # a sample of the population, if `sample` is from a selection
 
     def counts(self) -> SampleCounts:
         digest, sample = (
@@ -75,7 +77,7 @@ class Fit(NamedTuple):
     def next_version(
         self, earlier: list[Version], counts: SampleCounts
     ) -> tuple[Version, Array | None]:
-        """With the held-out estimates, if it has a scale."""
+        """Return the new version, and its estimates for held-out players if it has a scale."""
         scale = errors = estimates = drift = None
         pool = commonest_pool(self.sample)
         if self.method != REFERENCE_ONLY:
@@ -117,5 +119,5 @@ class Fit(NamedTuple):
             )
             if self.method != PAWNBOOK:
                 raise CalibrationError(verdict)
-            say(f"pawnbook's refit does not check this, but {verdict}", stderr=True)
+            logger.warning("pawnbook's refit does not check this, but %s.", verdict)
         return scale, errors, estimates

@@ -1,7 +1,7 @@
 """The `calibrate` job: sample, fit, judge, and append a version."""
 
+import logging
 from dataclasses import dataclass
-from functools import partial
 
 import pyarrow as pa
 
@@ -9,14 +9,14 @@ from plyscore.games.jit import Array
 from plyscore.jobs.commands.calibrate.fit import REFERENCE_ONLY, Fit
 from plyscore.jobs.commands.calibrate.page import calibration_page
 from plyscore.jobs.commands.samples import commonest_pool, draw_sample, in_pool
-from plyscore.jobs.errors import CallError, JobError, explained
-from plyscore.jobs.execution.workers import Workers
+from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.storage.lease import leased
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.scratch import Scratch
+from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.jobs.storage.records import calibration_names
 from plyscore.jobs.storage.tables import parquet_bytes
-from plyscore.jobs.views.terminal import caution, say
+from plyscore.jobs.views.terminal import emit, say
 from plyscore.strength.calibration.fitting import LEAST_SAMPLES
 from plyscore.strength.calibration.sampling import Design
 from plyscore.strength.calibration.versions import (
@@ -29,6 +29,8 @@ from plyscore.strength.calibration.versions import (
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.reference import LEAST_SIDES
 
+logger = logging.getLogger(__name__)
+
 
 def _show(new: Version) -> None:
     pool = new.pool or "unknown"
@@ -40,7 +42,7 @@ def _show(new: Version) -> None:
         size = f"{drift.mean:+.0f} on average, {drift.mean_absolute:.0f} in size"
         say(f"  drift from version {drift.from_version}: {size}")
     if not new.reference:
-        say(f"  no reference for sweep, which needs {LEAST_SIDES} sides")
+        say(f"  it has no reference for sweep, which needs {LEAST_SIDES} sides")
 
 
 @dataclass(frozen=True)
@@ -52,62 +54,72 @@ class CalibrateJob:
     address: str | None = None
 
     def run(self, scored: Scored, population: Scored) -> None:
-        engine, model = scored.one_engine(), scored.one_model()
+        engine, model = scored.common_engine(), scored.common_model_version()
         if engine.name == OFF and self.method != REFERENCE_ONLY:
             raise CallError(
-                "games scored with --engine off have no move quality to fit: score them with an "
-                f"engine, or add --method {REFERENCE_ONLY} to fit only what sweep needs"
+                "games that were scored with --engine off have no move quality to fit. Score them "
+                f"with an engine, or add --method {REFERENCE_ONLY} to fit only what sweep needs"
             )
-        with leased(self.out):
-            versions = self._versions()
-            fit = Fit(self.method, engine, model, self.design.seed, *self._draw(scored, population))
+        with owned_output(self.out, "calibrate") as out:
+            versions = self._versions(out)
+            samples = self._draw(scored, population, out)
+            fit = Fit(self.method, engine, model, self.design.seed, *samples)
             counts = fit.counts()
             if same := [old for old in versions if old.samples.digest == counts.digest]:
-                say(f"Nothing to add: version {same[0].version} was fitted to the same sample.")
+                if not self._emit_summary(same[0], is_new=False):
+                    say(f"Nothing to add: version {same[0].version} was fitted to the same sample.")
                 return
             try:
                 version, estimates = fit.next_version(versions, counts)
             except CalibrationError as error:
-                raise JobError(f"no calibration was made: {error}") from None
-            self._append(versions, version, fit.sample, estimates)
+                raise JobError(f"no calibration was made: {error}") from error
+            self._append(out, [*versions, version], fit.sample, estimates)
 
-    def _versions(self) -> list[Version]:
-        location = self.out / MODEL_FILE
-        with explained(f"read {location}"):
-            try:
-                return read_versions(location.read()) if location.info() else []
-            except CalibrationError as error:
-                raise CallError(f"cannot add to {location}: {error}") from None
-
-    def _draw(self, scored: Scored, population: Scored) -> tuple[pa.Table, pa.Table | None]:
-        """The sample of one pool, and that of the population if one is given."""
+    def _versions(self, out: OutputFolder) -> list[Version]:
         try:
-            with Workers(self.address) as workers:
-                mapper = workers.for_bytes(scored.size + population.size)
-                draw = partial(draw_sample, design=self.design, out=self.out, mapper=mapper)
-                drawn = draw(scored, needs_quality=scored.one_engine().name != OFF)
-                everyone = draw(population, needs_quality=False) if population.runs else None
-        finally:
-            with explained(f"write to {self.out}", JobError):
-                Scratch(self.out, "calibrate", "").clear()
+            return read_versions(data) if (data := out.read_record()) else []
+        except CalibrationError as error:
+            raise CallError(f"cannot add to {self.out / MODEL_FILE}: {error}") from error
+
+    def _draw(
+        self, scored: Scored, population: Scored, out: OutputFolder
+    ) -> tuple[pa.Table, pa.Table | None]:
+        """Return the sample of one pool, and that of the population if one is given."""
+        with Executors(self.address) as executors:
+            executor = executors.for_scored_bytes(scored.size + population.size)
+
+            def draw(runs: Scored, needs_quality: bool) -> pa.Table:
+                folder = out.work_folder("calibrate", runs.digest(needs_quality))
+                return draw_sample(runs, self.design, needs_quality, folder, executor)
+
+            drawn = draw(scored, needs_quality=scored.common_engine().name != OFF)
+            everyone = draw(population, needs_quality=False) if population.runs else None
+        out.clear_work("calibrate")
         sample = in_pool(drawn, pool := self.pool or commonest_pool(drawn))
         if others := len(drawn) - len(sample):
-            caution(f"Leaving out {others:,} sampled sides that are not of the pool {pool}")
+            logger.warning(
+                "Leaving out %d sampled sides that are not of the pool %s.", others, pool
+            )
         if everyone is not None and len(everyone := in_pool(everyone, pool)) < LEAST_SAMPLES:
             raise JobError(f"--population has under {LEAST_SAMPLES} rated sides of the pool {pool}")
         return sample, everyone
 
     def _append(
-        self, versions: list[Version], new: Version, sample: pa.Table, estimates: Array | None
+        self, out: OutputFolder, versions: list[Version], sample: pa.Table, estimates: Array | None
     ) -> None:
-        page = self.out / f"version-{new.version}.html"
-        drawn = calibration_page([*versions, new], sample, estimates)
-        with explained(f"write to {self.out}", JobError):
-            samples = self.out / "samples" / f"version-{new.version}.parquet"
-            numbered = sample.append_column("version", pa.repeat(new.version, len(sample)))
-            samples.write(parquet_bytes(numbered), scratch=self.out)
-            page.write(drawn)
-            (self.out / MODEL_FILE).write(calibration_json([*versions, new]))
-        _show(new)
-        say(f"Calibration: {self.out / MODEL_FILE}")
-        say(f"Plots: {page}")
+        """Write the last of the versions, with its sample and its page."""
+        new = versions[-1]
+        sample_file, page = out.reserve(calibration_names(new.version))
+        numbered = sample.append_column("version", pa.repeat(new.version, len(sample)))
+        sample_file.write(parquet_bytes(numbered))
+        page.write(calibration_page(versions, sample, estimates))
+        out.write_record(calibration_json(versions))
+        out.discard_unrecorded()
+        if not self._emit_summary(new, is_new=True):
+            _show(new)
+            say(f"Calibration: {self.out / MODEL_FILE}")
+            say(f"Plots: {page.location}")
+
+    def _emit_summary(self, version: Version, is_new: bool) -> bool:
+        figures = version.model_dump(mode="json", exclude={"scale", "reference"})
+        return emit("summary", out=str(self.out), is_new=is_new, **figures)

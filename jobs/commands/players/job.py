@@ -1,6 +1,7 @@
-"""The `players` job: group by player, follow each one's games, and write the histories."""
+"""The `players` job: group the games by player, follow each player, and write the histories."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -8,29 +9,34 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games.columns import with_columns
 from plyscore.games.people import folded, player_ids
-from plyscore.jobs.commands.grouping import PlayerGroups
+from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.execution.workers import Workers
+from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.results import PLAYERS_FILE, Results
-from plyscore.jobs.storage.scratch import Scratch
-from plyscore.jobs.storage.tables import parquet_bytes, write_tables
-from plyscore.jobs.views.terminal import caution
-from plyscore.strength.calibration.scales import Scale
+from plyscore.jobs.storage.ownership import ReservedFile, owned_output
+from plyscore.jobs.storage.records import part_name
+from plyscore.jobs.storage.tables import joined_parquet_bytes, parquet_bytes
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.history.table import READ_COLUMNS, histories, history_sides, latest
 
-MOST_PLAYERS_SHOWN = 20
+logger = logging.getLogger(__name__)
+
+PLAYERS_FILE, _HISTORY = "players.parquet", "history"
+_MOST_PLAYERS_SHOWN = 20
 
 
-class _Part(NamedTuple):
+class _Followed(NamedTuple):
+    """What one group of players adds to the result."""
+
     players: pa.Table
     asked: pa.Table  # the history of --player
     excluded: set[str]
+    pools: set[tuple[int, str | None]]  # with the number of a run that has games of each
 
 
 @dataclass
@@ -39,39 +45,51 @@ class Summary:
     busiest: list[pa.Table] = field(default_factory=list)
     asked: list[pa.Table] = field(default_factory=list)
     excluded: set[str] = field(default_factory=set)
+    pools: set[tuple[int, str | None]] = field(default_factory=set)
 
-    def passing(self, parts: Iterable[_Part]) -> Iterable[pa.Table]:
-        for part in parts:
-            self.rows += len(part.players)
+    def noting(self, groups: Iterable[_Followed]) -> Iterator[pa.Table]:
+        """Yield each group's players, and note what the terminal will show."""
+        for group in groups:
+            self.rows += len(group.players)
             order = [("games", "descending"), ("player", "ascending")]
-            self.busiest = [
-                pa.concat_tables([*self.busiest, part.players]).sort_by(order)[:MOST_PLAYERS_SHOWN]
-            ]
-            self.asked.append(part.asked)
-            self.excluded |= part.excluded
-            yield part.players
+            busiest = pa.concat_tables([*self.busiest, group.players]).sort_by(order)
+            self.busiest = [busiest[:_MOST_PLAYERS_SHOWN]]
+            self.asked.append(group.asked)
+            self.excluded |= group.excluded
+            self.pools |= group.pools
+            yield group.players
 
 
-def _scale_of(run: Run, given: str | None) -> Scale | None:
+def _calibration_of(run: Run, given: str | None) -> Calibration | None:
     if run.setting.name == OFF:
         return None
     if not given:
-        return Calibration.from_record(run.record.calibration or {}).scale
+        return Calibration.model_validate(run.record.calibration)
     calibration = Calibration.choose(given, run.setting)
-    caution(calibration.caution(run.setting))
-    return calibration.scale
+    if warning := calibration.engine_warning(run.setting):
+        logger.warning(warning)
+    return calibration
 
 
-def _sides(scales: list[Scale | None], excluded: pa.Array, run: int, games: pa.Table) -> pa.Table:
-    return history_sides(games, scales[run], excluded)
+def _sides(
+    calibrations: list[Calibration | None], excluded: pa.Array, run: int, games: pa.Table
+) -> pa.Table:
+    if not (calibration := calibrations[run]):
+        return history_sides(games, None, excluded)
+    sides = history_sides(games, calibration.scale, excluded)
+    evidence = pc.if_else(calibration.covers(sides["pool"]), sides["weighted"], None)
+    return with_columns(sides, {"weighted": evidence})
 
 
-def _follow(groups: PlayerGroups, results: Results, player: str | None, group: int) -> _Part:
-    history = histories(careers := Careers(groups.read(group)))
-    results.write(f"history/part-{group:06}.parquet", parquet_bytes(history))
+def _follow(player: str | None, task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
+    group, file = task
+    history = histories(careers := Careers(sides := group.read()))
+    file.write(parquet_bytes(history))
     asked = pc.is_in(player_ids(history["player"]), folded(pa.array([player or ""])))
     excluded = history["game_id"].filter(history["excluded"]).to_pylist()
-    return _Part(latest(careers, history), history.filter(asked), set(excluded))
+    pairs = sides.group_by(["run", "pool"], use_threads=False).aggregate([]).to_pylist()
+    pools = {(pair["run"], pair["pool"]) for pair in pairs}
+    return _Followed(latest(careers, history), history.filter(asked), set(excluded), pools)
 
 
 @dataclass(frozen=True)
@@ -83,20 +101,41 @@ class PlayersJob:
     address: str | None = None
 
     def run(self, scored: Scored) -> Summary:
-        scales = [_scale_of(run, self.calibration) for run in scored.runs]
-        if len({scale.method for scale in scales if scale}) > 1:
+        calibrations = [_calibration_of(run, self.calibration) for run in scored.runs]
+        if len({each.scale.method for each in calibrations if each}) > 1:
             raise CallError(
-                "only some of the runs have pawnbook's scale: choose one with --calibration"
+                "only some of the runs have pawnbook's scale. Choose one with --calibration"
             )
-        results = Results(self.out, "players", (PLAYERS_FILE, "history/"))
-        scratch = Scratch(self.out, "players", scored.digest(scales, self.excluded))
-        make, summary = partial(_sides, scales, pa.array(self.excluded, pa.string())), Summary()
-        with results.claimed(scratch) as record, Workers(self.address) as workers:
-            mapper = workers.for_bytes(scored.size)
-            groups = PlayerGroups.make(scored, READ_COLUMNS, make, scratch, mapper)
-            results.clear()
-            parts = mapper(partial(_follow, groups, results, self.player), range(groups.count))
-            write_tables(self.out / PLAYERS_FILE, summary.passing(parts))
-            record |= {"inputs": scored.locations, "calibration": self.calibration}
-            record["excluded_games"] = len(summary.excluded)
+        make, summary = (
+            partial(_sides, calibrations, pa.array(self.excluded, pa.string())),
+            Summary(),
+        )
+        with owned_output(self.out, "players") as out, Executors(self.address) as executors:
+            out.check_datasets(_HISTORY)
+            out.check_free([PLAYERS_FILE])
+            out.record([], complete=False)
+            executor = executors.for_scored_bytes(scored.size)
+            folder = out.work_folder("players", scored.digest(calibrations, self.excluded))
+            groups = group_by_player(scored, READ_COLUMNS, make, folder, executor)
+            out.discard_unrecorded()
+            parts = [part_name(_HISTORY, group.number) for group in groups]
+            tasks = list(zip(groups, out.reserve(parts), strict=True))
+            followed = executor.map(partial(_follow, self.player), tasks)
+            out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
+            out.record(
+                [PLAYERS_FILE, *parts],
+                complete=True,
+                inputs=scored.locations,
+                calibration=self.calibration,
+                excluded_games=len(summary.excluded),
+            )
+            out.discard_unrecorded()
+            out.clear_work("players")
+        warnings = {
+            warning
+            for run, pool in summary.pools
+            for warning in (calibrations[run] or Calibration(name=OFF)).pool_warnings([pool])
+        }
+        for warning in sorted(warnings):
+            logger.warning(warning)
         return summary

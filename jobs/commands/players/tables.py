@@ -1,13 +1,17 @@
 """What `players` shows in the terminal."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from plyscore.jobs.commands.players.job import Summary
+from plyscore.jobs.commands.players.job import PLAYERS_FILE, Summary
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.views.terminal import say, show_table
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.terminal import emit, say, show_table
+
+logger = logging.getLogger(__name__)
 
 _HEADINGS = ["Rating", "Strength", "Game Elo", "Glicko"]
 _RESULTS = {1.0: "won", 0.5: "drew", 0.0: "lost"}
@@ -45,7 +49,9 @@ def _show_history(history: pa.Table) -> None:
     show_table(history["player"][-1].as_py(), headings, rows)
 
 
-def show_players(summary: Summary, player: str | None, excluded: Sequence[str], out: str) -> None:
+def show_players(
+    summary: Summary, player: str | None, excluded: Sequence[str], out: Location
+) -> None:
     if len(history := pa.concat_tables(summary.asked)):
         _show_history(history)
     elif summary.rows and not player:
@@ -55,12 +61,14 @@ def show_players(summary: Summary, player: str | None, excluded: Sequence[str], 
             ["Player", "Class", "Games", *_HEADINGS],
             ([row["player"], row["time_class"], row["games"], *_values(row)] for row in rows),
         )
-    say(f"{summary.rows:,} rows of a player and time class: {out}")
     if unmatched := [game for game in excluded if game not in summary.excluded]:
         some = ", ".join(unmatched[:_MOST_NAMED])
+        logger.warning(
+            "%d of the games in --exclude are in no player's history: %s", len(unmatched), some
+        )
+    if not emit("summary", out=str(out), rows=summary.rows, excluded_games=len(summary.excluded)):
         say(
-            f"{len(unmatched):,} of --exclude matched no game of a named player: {some}",
-            stderr=True,
+            f"Wrote {summary.rows:,} rows, one for each player and time class: {out / PLAYERS_FILE}"
         )
     if player and not len(history):
-        raise CallError(f"no game is by {player}: check the name in {out}")
+        raise CallError(f"no game is by {player}. Check the name in {out / PLAYERS_FILE}")

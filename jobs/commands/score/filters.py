@@ -3,10 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter
 
 from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
@@ -15,7 +17,7 @@ from plyscore.games.schema import COLOURS, TIMESTAMP
 
 
 def _draws(games: pa.Table, seed: int) -> Array:
-    """From 0 to 1. A game draws the same number in every file and run."""
+    """Draw a number from 0 to 1 for each game, which is the same in every file and run."""
     keys = (f"{seed}:{game_id}".encode() for game_id in games["game_id"].to_pylist())
     digests = b"".join(hashlib.blake2b(key, digest_size=4).digest() for key in keys)
     return np.frombuffer(digests, "<u4") / 2**32
@@ -27,7 +29,7 @@ def _moment(day: date, hour: time) -> pa.Scalar:
 
 @dataclass(frozen=True)
 class Filters:
-    """A game must pass every filter that is set. One that lacks the tag does not."""
+    """A game must pass every filter that is set. A game that lacks the tag fails it."""
 
     sample: float | None = None
     seed: int = 0
@@ -39,7 +41,11 @@ class Filters:
     def __bool__(self) -> bool:
         return self != Filters(seed=self.seed)
 
-    def __call__(self, games: pa.Table) -> pa.Table:
+    def record(self) -> dict[str, Any]:
+        """Return the filters as run.json stores them."""
+        return TypeAdapter(Filters).dump_python(self, mode="json")
+
+    def passes(self, games: pa.Table) -> Array:
         wanted = np.ones(len(games), bool)
         if self.sample is not None:
             wanted &= _draws(games, self.seed) < self.sample
@@ -54,4 +60,4 @@ class Filters:
             wanted &= mask_of(
                 pc.less_equal(games["played_at"], _moment(self.until, time(23, 59, 59)))
             )
-        return games if wanted.all() else games.filter(wanted)
+        return wanted

@@ -1,127 +1,233 @@
-"""The `score` job: plan, read, analyse, rate, checkpoint and publish."""
+"""The `score` job: compare the input with OUT, then read, analyse, rate, checkpoint and publish."""
 
 import contextlib
+import logging
 import time
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
+from plyscore.jobs.commands.score.changes import (
+    find_changes,
+    identified,
+    is_still_there,
+    match_files,
+)
 from plyscore.jobs.commands.score.filters import Filters
-from plyscore.jobs.commands.score.shards import Receipt, ShardCutter, ShardSizes
-from plyscore.jobs.commands.score.steps import Analyse, RateAndCommit, cut
-from plyscore.jobs.commands.score.tally import Tally
-from plyscore.jobs.errors import JobError, explained
-from plyscore.jobs.execution.layout import Stages, Work
-from plyscore.jobs.execution.ray_session import STALL_MINUTES, check_device
-from plyscore.jobs.execution.workers import Workers
-from plyscore.jobs.inputs.finding import InputFile, Inputs, Unit, plan_units
-from plyscore.jobs.scored.ledger import Ledger
-from plyscore.jobs.scored.output import Output
+from plyscore.jobs.commands.score.rescoring import (
+    inherited_settings,
+    rescoring_advice,
+    rescoring_changes,
+)
+from plyscore.jobs.commands.score.shards import GameEstimate, ShardCutter, ShardSizes
+from plyscore.jobs.errors import CallError, JobError, checking_the_call
+from plyscore.jobs.execution.executors import Executors, check_device
+from plyscore.jobs.execution.layout import Workload
+from plyscore.jobs.execution.pipeline import Executor, Pipeline
+from plyscore.jobs.execution.ray_session import STALL_MINUTES
+from plyscore.jobs.inputs.finding import InputFile, Inputs, find_inputs, holds_games
+from plyscore.jobs.inputs.splits import ReadOptions, Split, is_read_in_ranges, plan_splits
+from plyscore.jobs.scored.ledger import LedgerEntry, path_of
 from plyscore.jobs.scored.publishing import Publisher
-from plyscore.jobs.scored.record import Record
+from plyscore.jobs.scored.reader import Run
+from plyscore.jobs.scored.record import Receipt, Record
+from plyscore.jobs.scored.writer import ScoredWriter
 from plyscore.jobs.scoring.choices import Scoring
-from plyscore.jobs.storage.lease import leased
-from plyscore.jobs.storage.locations import be_patient
-from plyscore.jobs.views.terminal import progress, say
+from plyscore.jobs.scoring.stages import scoring_stages
+from plyscore.jobs.storage.listing import FileInfo
+from plyscore.jobs.storage.locations import Location, be_patient
+from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.jobs.storage.records import OwnOutputs
+from plyscore.jobs.views.terminal import progress
+
+logger = logging.getLogger(__name__)
 
 _SLOWEST_MINUTES_PER_NODE = 1e-4  # of the budget, for a long game that is a shard by itself
+_SIGNS_OF_LIFE_PER_STALL = 20
 
 
 @dataclass(frozen=True)
 class ScoreJob:
-    output: Output
+    out: Location
     scoring: Scoring
     filters: Filters
-    pool: str | None = None
+    options: ReadOptions
+    model_option: str  # these two as they were typed, for messages
+    calibration_option: str
     device: str = "auto"
     address: str | None = None
     stall_minutes: float | None = None
+    overwrite: bool = False
+    replaced: Sequence[Location] = ()
+    _warnings: set[str] = field(default_factory=set)
 
-    def run(self, inputs: Inputs, overwrite: bool) -> Record:
-        start, ledger = time.monotonic(), Ledger(self.output.root)
+    def run(self, arguments: Sequence[str], runs: Sequence[Run]) -> Record:
+        """Score the archives that `arguments` name, or else the earlier `runs`."""
+        start = time.monotonic()
         check_device(self.device, self.address)
-        new = Record(settings=asdict(self.filters) | {"pool": self.pool}, **self.scoring.record())
-        with leased(self.output.root) as lease, Workers(self.address, self._patience()) as workers:
-            record = self.output.begin(new, overwrite)
-            with explained(f"read {self.output.root}"):
-                batches = ledger.unfinished(inputs.files, record.progress.batch)
+        inputs = self._inputs(arguments, runs)
+        if self.scoring.engine_warning:
+            logger.warning(self.scoring.engine_warning)
+        with (
+            owned_output(self.out, "score") as out,
+            Executors(self.address, self._patience()) as executors,
+        ):
+            writer = self._writer(out, runs)
+            with checking_the_call():
+                files = identified(inputs.files, writer.ledger)
             be_patient()
-            games = 0
-            for files in batches:
-                self._open_batch(record, ledger, files)
-                publisher = Publisher(self.output, record, lease, workers.submit)
-                games += self._score(plan_units(files), publisher, record, workers)
-                self._close_batch(record, files)
-            record.complete = not record.damaged_files
-            record.counts.skipped_files = inputs.skipped + record.progress.files_without_games
-            record.last_try = {"games": games, "seconds": round(time.monotonic() - start, 1)}
-            self.output.finish(record)
-        if not record.counts.read and not record.damaged_files:
-            raise JobError("no file of the input holds a chess game: check the path")
-        return record
+            games = self._finish_earlier_plan(writer, files, executors)
+            if runs:
+                changes = rescoring_changes(files, writer.ledger, runs)
+            else:
+                changes = find_changes(files, writer.ledger, self.replaced, self.options.encoding)
+            writer.update_ledger(changes.ledger)
+            if changes.replaced:
+                writer.remove_files(changes.replaced)
+            if new := changes.to_score:
+                plan, in_ranges = writer.record.progress.plan, list(map(is_read_in_ranges, new))
+                pairs = zip(new, in_ranges, strict=True)
+                writer.open_plan([LedgerEntry.of(file, plan, ranged) for file, ranged in pairs])
+                games += self._score_plan(writer, plan_splits(new, in_ranges), executors)
+            if copies := len(files) - len({file.fingerprint for file in files}):
+                logger.warning("Input files that are copies of others, and count once: %d", copies)
+            seconds = round(time.monotonic() - start, 1)
+            writer.finish(inputs.skipped, {"games": games, "seconds": seconds})
+        if not writer.record.counts.read and not writer.record.damaged_files:
+            raise JobError("no file of the input holds a chess game. Check the path")
+        return writer.record
 
     def _patience(self) -> float:
         return self.stall_minutes or STALL_MINUTES + self.scoring.nodes * _SLOWEST_MINUTES_PER_NODE
 
-    def _open_batch(self, record: Record, ledger: Ledger, files: list[InputFile]) -> None:
-        record.complete = False
-        self.output.write_record(record)
-        with explained(f"write to {self.output.root}", JobError):
-            ledger.add(record.progress.batch, files)
+    def _inputs(self, arguments: Sequence[str], runs: Sequence[Run]) -> Inputs:
+        if runs:
+            inputs = Inputs([file for run in runs for file in [*run.files, *run.rejected]], 0)
+        else:
+            if self.out in map(Location.of, arguments) and (files := self.out.files()):
+                outputs = OwnOutputs()
+                if all(file in outputs for file in files):
+                    raise CallError(f"{self.out} cannot be rescored in place. Choose another --out")
+            inputs = find_inputs(arguments, partial(holds_games, encoding=self.options.encoding))
+        archives = {path_of(file.location) for file in inputs.files if not file.is_scored}
+        if stray := [location for location in self.replaced if path_of(location) not in archives]:
+            raise CallError(f"--replace {stray[0]} is not one of the input's files of games")
+        return inputs
 
-    def _close_batch(self, record: Record, files: list[InputFile]) -> None:
-        record.inputs["files"] += len(files)
-        record.inputs["bytes"] += sum(file.size for file in files)
-        at = record.progress
-        at.batch, at.unit, at.shard = at.batch + 1, 0, 0
+    def _writer(self, out: OutputFolder, runs: Sequence[Run]) -> ScoredWriter:
+        """Go on with the run in OUT, if it is the same one as this."""
+        settings = inherited_settings(self.filters.record() | {"pool": self.options.pool}, runs)
+        new, earlier = Record(settings=settings, **self.scoring.record()), Record.read(self.out)
+        if not earlier or self.overwrite:
+            return ScoredWriter.start(out, new)
+        advice = "Choose another --out, or add --overwrite to discard its scores"
+        for difference, is_same in {
+            "other filters or another --pool": earlier.settings == new.settings,
+            "another engine or budget": earlier.engine == new.engine,
+        }.items():
+            if not is_same:
+                raise CallError(f"{self.out} holds a run with {difference}. {advice}")
+        if not runs:
+            advice = rescoring_advice(self.out, earlier, self.model_option, self.calibration_option)
+        versions = [(each.format_version, each.plyscore) for each in (earlier, new)]
+        for difference, is_same in {
+            "another version of plyscore": versions[0] == versions[1],
+            "another model": earlier.model["version"] == new.model["version"],
+            "another calibration": earlier.calibration == new.calibration,
+        }.items():
+            if not is_same:
+                raise CallError(f"{self.out} holds a run with {difference}. {advice}")
+        return ScoredWriter.resume(out, earlier)
 
-    def _score(
-        self, units: list[Unit], publisher: Publisher, record: Record, workers: Workers
+    def _finish_earlier_plan(
+        self, writer: ScoredWriter, files: Sequence[InputFile], executors: Executors
     ) -> int:
-        """Returns the number of games that this try has scored or rejected."""
-        tally = Tally(units[record.progress.unit :], record.counts.scored + record.counts.rejected)
-        with explained(f"read {self.output.root}", JobError):
-            for receipt in filter(publisher.add, publisher.checkpoints.receipts()):
-                tally.add(receipt)
-        earlier, has_warned = tally.games, False
-        with progress("games", earlier) as show:
-            for receipt in filter(publisher.add, self._receipts(units, publisher, workers)):
-                tally.add(receipt)
-                publisher.advance()
-                show(tally.games, tally.expected_games())
-                if receipt.lacked_cuda and not has_warned:
-                    say(
-                        "A worker has a GPU that its torch cannot use: it rates on the CPU.",
-                        stderr=True,
-                    )
-                    has_warned = True
-            publisher.finish()
-        return tally.games - earlier
+        """Finish a stopped plan, all but the splits of files that have since changed or gone."""
+        if not (planned := writer.planned):
+            return 0
+        matched = match_files(files, planned)[0]
+        splits = plan_splits(
+            [
+                matched[entry.source]._replace(source=entry.source)
+                if entry.source in matched
+                else InputFile(Location(entry.path), FileInfo("file", entry.size), entry.source)
+                for entry in planned
+            ],
+            [entry.in_ranges for entry in planned],
+        )
+        left = [{f.source for f in split.files} for split in splits[writer.record.progress.split :]]
+        needed = set[str]().union(*left)
+        lost = [e for e in planned if e.source in needed - matched.keys() and not e.is_unfinished]
+        for entry in lost:
+            if entry.is_scored or is_still_there(entry, files):
+                raise CallError(
+                    f"{self.out} has not finished {entry.source}. Give it as INPUT again"
+                    + (", or choose another --out" if entry.is_scored else "")
+                )
+        if sources := {entry.source for entry in lost}:
+            writer.give_up_on(set[str]().union(*(each for each in left if each & sources)))
+        return self._score_plan(writer, splits, executors)
 
-    def _cutter(self, units_left: int) -> ShardCutter:
-        sizes = ShardSizes.of(self.scoring, units_left)
-        return ShardCutter(sizes, self.filters, self.pool, keeps_text=bool(self.scoring.budget))
+    def _score_plan(self, writer: ScoredWriter, splits: list[Split], executors: Executors) -> int:
+        """Return the number of games that this try has scored or rejected."""
+        unfinished = {entry.source for entry in writer.planned if entry.is_unfinished}
+        given_up = {split.number for split in splits if split.files[0].source in unfinished}
+        publisher, record = Publisher(writer, given_up), writer.record
+        games = GameEstimate(
+            splits[record.progress.split :], record.counts.scored + record.counts.rejected
+        )
+        for receipt in filter(publisher.add, writer.checkpoints.receipts()):
+            games.add(receipt)
+        done_before = games.done
+        executor = executors.for_workload(self._workload(publisher, splits))
+        with progress("games", done_before) as show:
+            for receipt in filter(
+                publisher.add, self._receipts(writer, publisher, splits, executor)
+            ):
+                games.add(receipt)
+                publisher.advance(executor.submit)
+                show(games.done, games.expected())
+                for warning in (
+                    set(self.scoring.calibration.pool_warnings(receipt.pools)) - self._warnings
+                ):
+                    logger.warning(warning)
+                    self._warnings.add(warning)
+            publisher.finish(executor.submit)
+        writer.close_plan()
+        return games.done - done_before
+
+    def _workload(self, publisher: Publisher, splits: list[Split]) -> Workload:
+        sizes = [split.size for split, _ in publisher.unfinished(splits)]
+        return Workload(len(sizes), sum(sizes), self.scoring.nodes, bool(self.filters))
 
     def _receipts(
-        self, units: list[Unit], publisher: Publisher, workers: Workers
+        self, writer: ScoredWriter, publisher: Publisher, splits: list[Split], executor: Executor
     ) -> Iterator[Receipt]:
-        """The pools are laid out again whenever the cluster has outgrown them."""
-        stages = Stages(
-            cut,
-            partial(Analyse, self.scoring) if self.scoring.budget else None,
-            partial(RateAndCommit, self.scoring, publisher.checkpoints),
+        """Score the unfinished shards, and lay the workers out again when the cluster has grown."""
+        pipeline = Pipeline(
+            ShardCutter.shards, scoring_stages(self.scoring), writer.checkpoints.commit
         )
-        while left := publisher.unfinished(units):
-            size = sum(unit.size for unit, _ in left)
-            work = Work(len(left), size, self.scoring.nodes, bool(self.filters))
-            items = [(self._cutter(len(units) - unit.number), unit, done) for unit, done in left]
-            receipts = workers.stream(items, work, stages, self.device)
-            outgrown = workers.growth(work)
+        while left := publisher.unfinished(splits):
+            cutters = [
+                ShardCutter(
+                    split,
+                    finished,
+                    ShardSizes.of(self.scoring, len(splits) - split.number),
+                    self.filters,
+                    self.options,
+                    keeps_text=bool(self.scoring.budget),
+                    longest_silence=60 * self._patience() / _SIGNS_OF_LIFE_PER_STALL,
+                )
+                for split, finished in left
+            ]
+            receipts = executor.run(
+                pipeline, cutters, self._workload(publisher, splits), self.device
+            )
             with contextlib.closing(receipts):
                 for receipt in receipts:
                     yield receipt
-                    if outgrown():
+                    if executor.has_outgrown_layout():
                         break
                 else:
-                    if publisher.unfinished(units):
-                        raise JobError("the input changed while it was read: add --overwrite")
+                    if publisher.unfinished(splits):
+                        raise JobError("the input changed while it was read. Run the command again")

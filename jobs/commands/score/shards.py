@@ -1,144 +1,154 @@
-"""Shards: the pieces of a run that are scored and committed whole."""
+"""Cutting a split into shards, the tables that are scored and committed whole."""
 
-import contextlib
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from plyscore.games.rejections import without_needless_text
 from plyscore.jobs.commands.score.filters import Filters
-from plyscore.jobs.inputs.finding import Unit
-from plyscore.jobs.inputs.reading import UnitReader
+from plyscore.jobs.execution.pipeline import Shard
+from plyscore.jobs.inputs.splits import ReadOptions, Split, SplitReader
+from plyscore.jobs.scored.publishing import FinishedShards
+from plyscore.jobs.scored.record import FileOutcome, Receipt
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.ratingnet.catalogue import DEFAULT
 
 _NODES_PER_SHARD = 400_000  # for each position: about two minutes of one core
-_MOST_HELD_BYTES, _MOST_READ_WITHOUT_A_SHARD = 256 << 20, 1_000_000
-
-
-@dataclass
-class Receipt:
-    """What became of a shard. A unit's last one also has what concerns the whole unit."""
-
-    unit: int
-    number: int
-    expected_games: int  # in the unit, as far as could be told
-    is_last: bool = False
-    scored: int = 0
-    rejected: dict[str, int] = field(default_factory=dict)
-    filtered: int = 0
-    files_without_games: int = 0
-    damage: dict[str, str] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=dict)
-    size: int = 0  # of its files
-    lacked_cuda: bool = False
-
-    @property
-    def games(self) -> int:
-        return self.scored + sum(self.rejected.values())
-
-    @property
-    def next_place(self) -> tuple[int, int]:
-        return (self.unit + 1, 0) if self.is_last else (self.unit, self.number + 1)
-
-    @property
-    def name(self) -> str:
-        return f"part-{self.unit:06}-{self.number:06}"
-
-    @contextlib.contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[stage] = time.perf_counter() - start
-
-
-class Done(NamedTuple):
-    """The finished shards of a unit."""
-
-    first: int  # all the numbers below this
-    others: set[int]
-
-    @property
-    def total(self) -> int:
-        return self.first + len(self.others)
-
-
-class Shard(NamedTuple):
-    games: pa.Table
-    receipt: Receipt
+_MOST_SHARD_BYTES, _MOST_HELD_BYTES = 32 << 20, 256 << 20
+_MOST_READ_WITHOUT_A_SHARD = 1_000_000  # or what passes a narrow filter would never be saved
 
 
 class ShardSizes(NamedTuple):
-    """Shards shrink towards the end of the input, so that the workers finish together."""
+    """How many games a shard takes. It never depends on the cluster, so any cluster can resume.
+
+    Shards shrink towards the end of the input, so that the workers finish together.
+    """
 
     least: int
     most: int
-    spread: int  # a shard takes this fraction of what is left
+    divisor: int  # a shard takes the games that are in sight, divided by this
+    starts_small: bool = False  # so that slow work shows progress at once
 
     @classmethod
-    def of(cls, scoring: Scoring, units_left: int = 1) -> "ShardSizes":
-        """Never by the cluster's size: a run can be continued on another."""
+    def of(cls, scoring: Scoring, splits_left: int = 1) -> "ShardSizes":
         if not scoring.budget:
-            most = 8192 if scoring.model_kind == DEFAULT else 1024  # two seconds of one core
-            return cls(most // 8, most, math.ceil(4 / units_left))
+            most = 8192 if scoring.model.kind == DEFAULT else 1024  # two seconds of one core
+            return cls(most // 8, most, math.ceil(4 / splits_left))
         most = math.ceil(_NODES_PER_SHARD / max(scoring.budget.nodes, 500))
-        return cls(math.ceil(most / 64), most, math.ceil(16 / units_left))
+        return cls(math.ceil(most / 64), most, math.ceil(16 / splits_left), starts_small=True)
 
     @property
-    def piece(self) -> int:
-        """For work that is not cut into shards."""
+    def unsaved(self) -> int:
+        """The size for work that is never checkpointed."""
         return 4 * self.least
 
-    def next(self, games_in_sight: int) -> int:
-        return min(max(games_in_sight // self.spread, self.least), self.most)
+    def next(self, number: int, games_in_sight: int) -> int:
+        most = min(self.most, self.least << min(number, 8)) if self.starts_small else self.most
+        return min(max(games_in_sight // self.divisor, self.least), most)
 
 
 class ShardCutter(NamedTuple):
+    """Reads one split as shards, and leaves out those that an earlier try has finished."""
+
+    split: Split
+    finished: FinishedShards
     sizes: ShardSizes
     filters: Filters
-    pool: str | None
-    keeps_text: bool  # a game can still be rejected while an engine is to come
+    options: ReadOptions
+    keeps_text: bool  # while Stockfish is to come, any game can still be rejected
+    longest_silence: float  # in seconds
 
-    def cut(self, unit: Unit, done: Done) -> Iterator[Shard]:
-        """The unit's shards, but for those that are done. Some may be empty."""
-        start = time.perf_counter()
-        for shard in self._all_shards(unit):
-            if shard.receipt.number >= done.first and shard.receipt.number not in done.others:
-                shard.receipt.seconds["read"] = time.perf_counter() - start
-                # Copied out, or a pickled slice would take its whole table along.
-                batches = shard.games.to_batches() or [
-                    pa.RecordBatch.from_pylist([], shard.games.schema)
-                ]
-                yield shard._replace(games=pa.table(pa.concat_batches(batches)))
-            start = time.perf_counter()
+    def shards(self) -> Iterator[Shard[Receipt] | None]:
+        """Yield the shards, some of which may be empty, and None now and then as a sign of life."""
+        start = heard = time.perf_counter()
+        for shard in self._all_shards():
+            if shard and not self.finished.has(shard.label.number):
+                # It is copied, because a pickled slice would take its whole table along.
+                batches = shard.table.to_batches()
+                table = pa.table(pa.concat_batches(batches)) if batches else shard.table
+                yield Shard(table, shard.label, {"read": time.perf_counter() - start})
+                heard = time.perf_counter()
+            elif time.perf_counter() > heard + self.longest_silence:
+                yield None
+                heard = time.perf_counter()
+            start = time.perf_counter() if shard else start
 
-    def _all_shards(self, unit: Unit) -> Iterator[Shard]:
-        reader = UnitReader(unit, self.pool)
-        held, number, read, kept, read_at_cut = reader.columns.empty_table(), 0, 0, 0, 0
+    def _all_shards(self) -> Iterator[Shard[Receipt] | None]:
+        """Yield every shard, and None after each table that is read."""
+        reader, filtered = SplitReader(self.split, self.options), Counter[str]()
+        held, number, kept, unsaved = reader.columns.empty_table(), 0, 0, 0
         for table in reader:
-            wanted = self.filters(table)
-            wanted = wanted if self.keeps_text else without_needless_text(wanted)
-            read, kept = read + len(table), kept + len(wanted)
+            wanted = self._wanted(table, filtered)
+            kept, unsaved = kept + len(wanted), unsaved + len(table)
             held = pa.concat_tables([held, wanted]) if len(wanted) else held
-            while self._is_due(held, read - read_at_cut):
-                size, expected = (
-                    self.sizes.next(len(held)),
-                    kept * unit.size // max(reader.bytes_read, 1),
-                )
-                yield Shard(held[:size], Receipt(unit.number, number, max(expected, kept)))
-                held, number, read_at_cut = held[size:], number + 1, read
-        while len(held) > (size := self.sizes.next(len(held))):
-            yield Shard(held[:size], Receipt(unit.number, number, kept))
+            while self._is_full(held) or unsaved > _MOST_READ_WITHOUT_A_SHARD:
+                size = self._next_size(number, held)
+                expected = max(kept * self.split.size // max(reader.bytes_read, 1), kept)
+                yield Shard(held[:size], self._receipt(number, expected))
+                held, number, unsaved = held[size:], number + 1, 0
+            yield None
+        while len(held) > (size := self._next_size(number, held)):
+            yield Shard(held[:size], self._receipt(number, kept))
             held, number = held[size:], number + 1
-        receipt = Receipt(unit.number, number, kept, is_last=True, filtered=read - kept)
-        receipt.files_without_games, receipt.damage = reader.files_without_games, reader.damage
-        yield Shard(held, receipt)
+        files = {
+            source: FileOutcome(
+                filtered=filtered[source],
+                has_games=source not in reader.without_games,
+                damage=reader.damage.get(source),
+                encoding=reader.encodings.get(source),
+            )
+            for source in {*filtered, *reader.without_games, *reader.damage, *reader.encodings}
+        }
+        yield Shard(held, self._receipt(number, kept).replace(is_last=True, files=files))
 
-    def _is_due(self, held: pa.Table, read_since_cut: int) -> bool:
-        """A narrow filter still gives a shard now and then, as a sign of life."""
-        is_full = len(held) > self.sizes.most * self.sizes.spread or held.nbytes > _MOST_HELD_BYTES
-        return is_full or read_since_cut > _MOST_READ_WITHOUT_A_SHARD
+    def _receipt(self, number: int, expected_games: int) -> Receipt:
+        return Receipt(split=self.split.number, number=number, expected_games=expected_games)
+
+    def _wanted(self, games: pa.Table, filtered: Counter[str]) -> pa.Table:
+        """Apply the filters, and add what they leave out to `filtered`, by source."""
+        if not (passes := self.filters.passes(games)).all():
+            for row in games["source"].filter(~passes).value_counts().to_pylist():
+                filtered[row["values"] or ""] += row["counts"]
+            games = games.filter(passes)
+        return games if self.keeps_text else without_needless_text(games)
+
+    def _is_full(self, held: pa.Table) -> bool:
+        return len(held) > self.sizes.most * self.sizes.divisor or held.nbytes > _MOST_HELD_BYTES
+
+    def _next_size(self, number: int, held: pa.Table) -> int:
+        """Count the next shard's games. It takes fewer where their texts are very large."""
+        size = self.sizes.next(number, len(held))
+        while size > 1 and held[:size].nbytes > _MOST_SHARD_BYTES:
+            size //= 2
+        return size
+
+
+class GameEstimate:
+    """How many games a plan has done, and is expected to have in all."""
+
+    def __init__(self, splits: list[Split], games_before: int) -> None:
+        """`splits` are those that are not yet published."""
+        self._unopened = {split.number: split.size for split in splits}
+        self._guesses: dict[int, tuple[int, int]] = {}  # from the latest shard of each split
+        self._all_bytes = sum(self._unopened.values())
+        self._games_before = self.done = games_before
+        self._opened_bytes = self._opened_games = 0
+
+    def add(self, receipt: Receipt) -> None:
+        self.done += receipt.games
+        self._opened_bytes += self._unopened.pop(receipt.split, 0)
+        earlier = self._guesses.get(receipt.split, (-1, 0))
+        self._guesses[receipt.split] = guess = max(
+            earlier, (receipt.number, receipt.expected_games)
+        )
+        self._opened_games += guess[1] - earlier[1]
+
+    def expected(self) -> int | None:
+        """Take the splits that have not been opened to be like those that have."""
+        if not self._opened_bytes:
+            return None
+        return self._games_before + self._opened_games * self._all_bytes // self._opened_bytes

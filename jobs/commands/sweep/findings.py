@@ -1,4 +1,4 @@
-"""What a sweep has found, and its words for that."""
+"""What a sweep has found, and the sentences that report it."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.commands.sweep.deepening import Deepened
-from plyscore.jobs.views.terminal import say, show_table
+from plyscore.jobs.commands.sweep.second_stage import SecondStage
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.terminal import emit, say, show_table
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.fairplay.baseline import NormsUsed
 from plyscore.strength.fairplay.measures import MEASURES, TIMING
 from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
 
+REPORT_FILE = "report.html"
 NOTABLE = 2.0  # a z-score that is worth a sentence
 _MOST_SHOWN = 10
 # For each signal: its heading, and what a high value says.
@@ -69,7 +71,7 @@ class Findings(NamedTuple):
     threshold: Threshold
     engine: Setting
     norms_used: NormsUsed
-    deep: Deepened | None
+    deep: SecondStage | None
 
     @property
     def flagged(self) -> int:
@@ -103,7 +105,9 @@ class Findings(NamedTuple):
         }
 
 
-def show_findings(findings: Findings, report: str) -> None:
+def show_findings(findings: Findings, out: Location) -> None:
+    if emit("summary", out=str(out), headline=findings.headline(), **findings.record()):
+        return
     rows = [
         [
             *(row[name] for name in ("rank", "player", "time_class", "games", "elo")),
@@ -115,5 +119,5 @@ def show_findings(findings: Findings, report: str) -> None:
     ]
     if rows:
         show_table(None, ["Rank", "Player", "Class", "Games", "Elo", "Score", "q", ""], rows)
-    for line in [findings.headline(), *findings.notes(), f"Report: {report}"]:
+    for line in [findings.headline(), *findings.notes(), f"Report: {out / REPORT_FILE}"]:
         say(line)

@@ -1,99 +1,85 @@
-"""The first stage of a sweep: everyone, from the scored output."""
+"""The first stage of a sweep, which judges everyone from the scored output."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import numbered
-from plyscore.jobs.commands.grouping import PlayerGroups
+from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup, group_by_player
 from plyscore.jobs.commands.samples import in_pool, sample_of
-from plyscore.jobs.execution.workers import Mapper
-from plyscore.jobs.scored.reader import Scored, ScoredFile
-from plyscore.jobs.scored.schema import SCORED_COLUMNS
-from plyscore.jobs.storage.results import Results
-from plyscore.jobs.storage.scratch import Scratch
-from plyscore.jobs.storage.tables import parquet_bytes, parquet_table
+from plyscore.jobs.execution.pipeline import Executor
+from plyscore.jobs.scored.reader import Scored
+from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
+from plyscore.jobs.storage.records import part_name
+from plyscore.jobs.storage.tables import parquet_bytes
 from plyscore.strength.calibration.sampling import Design
 from plyscore.strength.fairplay.baseline import Baseline, NormsUsed
 from plyscore.strength.fairplay.reference import fit_reference
-from plyscore.strength.fairplay.table import READ_COLUMNS, screen, swept_sides
+from plyscore.strength.fairplay.table import READ_COLUMNS, Screened, ranked, screen, swept_sides
 
-PLAYER_GAMES = "player_games/"
+PLAYER_GAMES = "player_games"
 LEAST_POPULATION = 100  # players; among fewer, a few cheats would pass for the norm
 _LEAST_POPULATION_SIDES = 1_000
 _POPULATION = Design(per_stratum=1_000)
 
 
+class Screening(NamedTuple):
+    players: pa.Table  # everyone, in the order of their ranks
+    leaders_games: pa.Table  # the top players' rows of `player_games`, with PLACE_COLUMNS
+    norms_used: NormsUsed
+    files: list[str]  # those of `player_games`
+
+
 def _sides(_run: int, games: pa.Table) -> pa.Table:
-    return swept_sides(games)
+    return swept_sides(games, carried=PLACE_COLUMNS)
 
 
-def _part(group: int) -> str:
-    return f"{PLAYER_GAMES}part-{group:06}.parquet"
+def _games_of(players: pa.Table, games: pa.Table) -> pa.Table:
+    return games.filter(pc.is_in(games["player"], players["player"].combine_chunks()))
 
 
 def _screen_group(
-    groups: PlayerGroups, baseline: Baseline, results: Results, group: int
-) -> tuple[pa.Table, NormsUsed]:
-    players, games, norms_used = screen(groups.read(group), baseline)
-    results.write(_part(group), parquet_bytes(games))
-    return players.append_column("group", pa.repeat(group, len(players))), norms_used
+    baseline: Baseline, leaders: int, task: tuple[PlayerGroup, ReservedFile]
+) -> Screened:
+    """Write the group's games, and return only those of its own top players."""
+    group, file = task
+    players, games, norms_used = screen(group.read(), baseline, carried=PLACE_COLUMNS)
+    file.write(parquet_bytes(games.drop_columns(list(PLACE_COLUMNS))))
+    return Screened(players, _games_of(ranked(players)[0][:leaders], games), norms_used)
 
 
-def _games_of(results: Results, names: pa.Array, group: int) -> pa.Table:
-    games = parquet_table((results.root / _part(group)).read())
-    return games.filter(pc.is_in(games["player"], names))
+def _with_population(
+    baseline: Baseline, groups: Sequence[PlayerGroup], executor: Executor
+) -> Baseline:
+    """Let the swept players of each large enough pool stand in where no reference fits."""
+    sample = sample_of(groups, _POPULATION, executor)
+    for pool in sample["pool"].unique().to_pylist():
+        sides = in_pool(sample, pool)
+        has_players = len(sides["player_id"].unique()) >= LEAST_POPULATION
+        is_enough = has_players and len(sides) >= _LEAST_POPULATION_SIDES
+        if is_enough and (reference := fit_reference(sides, "")):
+            baseline = baseline.with_population(pool, reference)
+    return baseline
 
 
-def _games_among(game_ids: pa.Array, part: ScoredFile) -> list[pa.Table]:
-    return part.games_among(game_ids)
-
-
-@dataclass(frozen=True)
-class Screening:
-    scored: Scored
-    results: Results
-    mapper: Mapper
-
-    def run(self, baseline: Baseline, scratch: Scratch) -> tuple[pa.Table, NormsUsed]:
-        """Writes the players' games. Returns the players, and the norms that were used."""
-        groups = PlayerGroups.make(self.scored, READ_COLUMNS, _sides, scratch, self.mapper)
-        sample = sample_of(groups, _POPULATION, self.mapper)
-        for pool in sample["pool"].unique().to_pylist():
-            crowd = in_pool(sample, pool)
-            is_enough = len(crowd["player_id"].unique()) >= LEAST_POPULATION
-            if (
-                is_enough
-                and len(crowd) >= _LEAST_POPULATION_SIDES
-                and (reference := fit_reference(crowd, ""))
-            ):
-                baseline = baseline.with_population(pool, reference)
-        self.results.clear()
-        screened = partial(_screen_group, groups, baseline, self.results)
-        tables, used = zip(*self.mapper(screened, range(groups.count)), strict=True)
-        return pa.concat_tables(tables), sum(used, NormsUsed())
-
-    def games_of(self, players: pa.Table) -> list[pa.Table]:
-        """Each one's rows of `player_games`, in order of play."""
-        read = partial(_games_of, self.results, players["player"].combine_chunks())
-        parts = list(self.mapper(read, players["group"].unique().to_pylist()))
-        games = pa.concat_tables(parts) if parts else None
-        return [_rows_of(games, player) for player in players.to_pylist()]
-
-    def scored_games(self, game_ids: list[str]) -> pa.Table:
-        """One row for each."""
-        read = partial(_games_among, pa.array(game_ids, pa.string()))
-        parts = self.mapper(read, self.scored.files if game_ids else [])
-        games = pa.concat_tables(
-            [SCORED_COLUMNS.empty_table(), *(t for part in parts for t in part)]
-        )
-        games = games.sort_by([("source", "ascending"), ("source_index", "ascending")])
-        return games.take(np.unique(numbered(games["game_id"]), return_index=True)[1])
-
-
-def _rows_of(table: pa.Table, player: dict[str, object]) -> pa.Table:
-    in_class = pc.is_in(table["time_class"], pa.array([player["time_class"]], pa.string()))
-    return table.filter(pc.and_(pc.equal(table["player"], player["player"]), in_class))
+def screen_everyone(
+    scored: Scored, baseline: Baseline, leaders: int, out: OutputFolder, executor: Executor
+) -> Screening:
+    """Write `player_games`, and keep the games of the first `leaders` players for what follows."""
+    folder = out.work_folder("sweep", scored.digest(PLACE_COLUMNS))
+    groups = group_by_player(scored, READ_COLUMNS, _sides, folder, executor)
+    baseline = _with_population(baseline, groups, executor)
+    out.discard_unrecorded()
+    parts = [part_name(PLAYER_GAMES, group.number) for group in groups]
+    tasks = list(zip(groups, out.reserve(parts), strict=True))
+    everyone, norms_used = list[pa.Table](), NormsUsed()
+    best, games = list[pa.Table](), list[pa.Table]()
+    for group in executor.map(partial(_screen_group, baseline, leaders), tasks):
+        everyone.append(group.players)
+        norms_used += group.norms_used
+        top = ranked(pa.concat_tables([*best, group.players]))[0][:leaders]
+        best = [top.select(group.players.column_names)]
+        games = [_games_of(top, pa.concat_tables([*games, group.games]))]
+    return Screening(ranked(pa.concat_tables(everyone))[0], games[0], norms_used, parts)

@@ -1,42 +1,31 @@
-"""The `train` job: read, survey, split by player, and train with Ray Train."""
+"""The `train` job: read the examples, hold some players out, and train with Ray Train."""
 
 import json
+import logging
 import tempfile
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from plyscore.jobs.commands.corpus import Corpus
 from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.errors import CallError, explained
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.executors import check_device
 from plyscore.jobs.execution.layout import lay_out_training
-from plyscore.jobs.execution.nodes import live_nodes
-from plyscore.jobs.execution.ray_session import check_device, is_local, ray_session
+from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
+from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.views.terminal import progress, say
+from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.jobs.views.terminal import emit, say
 from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
 
-if TYPE_CHECKING:
-    from ray.util.queue import Queue
+logger = logging.getLogger(__name__)
 
-
-MODEL_FILE, CHECKPOINT_FILE, _RECORD = "model.safetensors", "_work/checkpoint.pt", "training.json"
+MODEL_FILE = "model.safetensors"
 _STALL_MINUTES = 24 * 60  # the data waits for the training
-
-
-def _show_progress(reports: "Queue", schedule: Schedule) -> None:
-    """Until a report of None."""
-    if not (first := reports.get()):
-        return
-    if first[0] > 1:
-        say(f"Resuming at step {first[0]:,}", stderr=True)
-    with progress("steps", first[0]) as show:
-        for step, errors in iter(reports.get, None):
-            show(step, schedule.steps, f", validation error {errors[-1]:.1f}" if errors else "")
 
 
 @dataclass(frozen=True)
@@ -50,79 +39,77 @@ class TrainJob:
     workers: int | None = None
     device: str = "auto"
     address: str | None = None
+    encoding: str | None = None
     allow_unfinished: bool = False
 
-    def run(self, arguments: Sequence[str], overwrite: bool) -> Location:
-        """Returns the model's file."""
+    def run(self, arguments: Sequence[str], overwrite: bool) -> None:
         check_device(self.device, self.address)
-        of_games = partial(Corpus.of_games, allow_unfinished=self.allow_unfinished)
-        find = Corpus.of_puzzles if self.kind == PUZZLES else of_games
-        corpus, references = find(arguments), [str(f.location) for f in find(self.references).files]
-        self._claim(corpus, references, overwrite)
-        if (self.out / MODEL_FILE).info():
-            return self.out / MODEL_FILE
-        compile_once()
-        with (
-            ray_session(self.address, _STALL_MINUTES, trains=True),
-            tempfile.TemporaryDirectory() as scratch,
-        ):
-            self._train(corpus, references, scratch)
-        (self.out / CHECKPOINT_FILE).remove()
-        return self.out / MODEL_FILE
+        find = partial(
+            Corpus.of_games, encoding=self.encoding, allow_unfinished=self.allow_unfinished
+        )
+        corpus, reference = (
+            Corpus.of_puzzles(each) if self.kind == PUZZLES and each else find(each)
+            for each in (arguments, self.references)
+        )
+        references = [file.source for file in reference.files]
+        training = self._settings() | {"inputs": digest_of(corpus.files), "references": references}
+        training["workers"] = self.workers
+        with owned_output(self.out, "train") as out:
+            if not self._is_finished(out, training, overwrite):
+                out.record([], **training, complete=False)
+                out.discard_unrecorded()
+                folder = out.work_folder("train", digest(training))
+                out.write(MODEL_FILE, self._train(corpus, references, folder))
+                out.record([MODEL_FILE], **training, complete=True)
+            out.discard_unrecorded()
+            out.clear_work("train")
+        if not emit("summary", out=str(self.out), model=str(self.out / MODEL_FILE)):
+            say(f"Model: {self.out / MODEL_FILE}")
 
     def _settings(self) -> dict[str, Any]:
         start = self.start and self.start.version
         return {"model": self.kind, "start": start, "seed": self.seed, **self.recipe._asdict()}
 
-    def _claim(self, corpus: Corpus, references: list[str], overwrite: bool) -> None:
-        record = self._settings() | {"inputs": digest_of(corpus.files), "references": references}
-        written = json.dumps(record | {"workers": self.workers}, indent=2).encode()
-        with explained(f"write to {self.out}"):
-            results = [
-                file for file in (self.out / MODEL_FILE, self.out / CHECKPOINT_FILE) if file.info()
-            ]
-            same = (self.out / _RECORD).info() and (self.out / _RECORD).read() == written
-            if results and not same and not overwrite:
-                raise CallError(
-                    f"{self.out} holds other training: choose another --out, or add --overwrite"
-                )
-            for file in results * overwrite:
-                file.remove()
-            (self.out / _RECORD).write(written)
-
-    def _train(self, corpus: Corpus, references: list[str], scratch: str) -> None:
-        from ray.util.queue import Queue
-
-        from plyscore.jobs.commands.train.examples import prepare
-        from plyscore.jobs.commands.train.worker import Assignment, run_workers
-
-        workers = lay_out_training(live_nodes(), self.device, self.workers)
-        course, training, validation = prepare(self.kind, corpus, references, self.seed)
-        count, held_out = training.count(), len(validation)
-        say(f"Training on {count:,} examples, validating on {held_out:,}", stderr=True)
-        schedule = Schedule.of(self.recipe, max(count // workers.size, 1))
-        provenance = self._settings() | {"examples": count, "validated_on": held_out}
-        meeting_file = f"{scratch}/meeting" if is_local(self.address) else None
-        reports = Queue(actor_options={"num_cpus": 0})
-        task = Assignment(
-            self.kind,
-            self.start,
-            course,
-            schedule,
-            validation,
-            self.seed,
-            provenance,
-            self.out / MODEL_FILE,
-            self.out / CHECKPOINT_FILE,
-            reports,
-            meeting_file,
+    def _is_finished(self, out: OutputFolder, training: dict[str, Any], overwrite: bool) -> bool:
+        """Tell whether OUT has this very model, and refuse to lose other training by accident."""
+        out.check_free([MODEL_FILE])
+        if overwrite:
+            out.clear_work("train")
+            return False
+        record = json.loads(out.read_record() or b"{}")
+        earlier, has_model = (
+            {name: record.get(name) for name in training},
+            (self.out / MODEL_FILE).info(),
         )
-        watcher = threading.Thread(target=_show_progress, args=(reports, schedule), daemon=True)
-        watcher.start()
-        try:
-            run_workers(
-                task, training, workers, scratch if meeting_file else (self.out / "_work").url
+        if (
+            earlier == training
+        ):  # a record that names no model may still have an older one beside it
+            return bool(has_model) and record.get("complete", True)
+        if has_model or out.work_folder("train", digest(earlier)).files():
+            raise CallError(
+                f"{self.out} holds other training. Choose another --out, or add --overwrite"
             )
-        finally:
-            reports.put(None)
-            watcher.join()
+        return False
+
+    def _train(self, corpus: Corpus, references: list[str], folder: Location) -> bytes:
+        compile_once()
+        with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
+            from plyscore.jobs.commands.train.examples import prepare
+            from plyscore.jobs.commands.train.worker import Assignment, run_workers
+            from plyscore.jobs.execution.ray_executor import live_machines
+
+            workers = lay_out_training(live_machines(), self.device, self.workers)
+            task, training, validation = prepare(self.kind, corpus, references, self.seed)
+            count, held_out = training.count(), len(validation)
+            logger.warning("Training on %d examples, and validating on %d.", count, held_out)
+            assignment = Assignment(
+                self.kind,
+                self.start,
+                task,
+                Schedule.of(self.recipe, max(count // workers.count, 1)),
+                validation,
+                self.seed,
+                self._settings() | {"examples": count, "validated_on": held_out},
+                f"{temporary}/meeting" if is_private(self.address) else None,
+            )
+            return run_workers(assignment, training, workers, folder)

@@ -1,50 +1,59 @@
-"""The adapter between our training loop and Ray Train."""
+"""The adapter between our training loop and Ray Train, which keeps the reports and checkpoints."""
 
+import contextlib
+import logging
 import os
-import time
+import tempfile
+import threading
 from collections.abc import Iterable
+from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import psutil
 import pyarrow as pa
+import pyarrow.fs
 import ray.train
 import ray.train.torch
 import torch
 from ray.data import Dataset
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-from ray.util.queue import Queue
+from ray.util.queue import Empty, Queue
 from torch.nn.parallel import DistributedDataParallel
 
-from plyscore.jobs.errors import JobError, explained
-from plyscore.jobs.execution.layout import Pool
+from plyscore.jobs.execution.layout import Workers
+from plyscore.jobs.execution.process import environment
+from plyscore.jobs.execution.ray_session import take_over_logs
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.terminal import progress
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import Model, load_model, new_network
 from plyscore.ratingnet.training.loop import Learner
 from plyscore.ratingnet.training.recipes import Schedule
 from plyscore.ratingnet.training.tasks import Task
 
+logger = logging.getLogger(__name__)
+
+_STATE_FILE, _MODEL_FILE = "state.pt", "model.safetensors"  # in a checkpoint; the last has both
 _GAMES_IN_MEMORY = 16_384
-_SECONDS_BETWEEN_REPORTS = 1
+_STEPS_BETWEEN_REPORTS = 50
+# A worker waits until its last report has been collected, by default for up to two seconds.
+_QUICK_REPORTS = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
 
 
 class Assignment(NamedTuple):
     kind: str
     start: ModelFile | None
-    course: Task
+    task: Task
     schedule: Schedule
     validation: pa.Table
     seed: int
     provenance: dict[str, Any]
-    model_file: Location
-    checkpoint_file: Location
-    reports: Queue  # of the step, and the validation errors so far
-    meeting_file: str | None  # where the workers of a local Ray find each other
+    meeting_file: str | None  # where the workers of a private Ray find each other
 
 
 def _meet_on_loopback(meeting_file: str, device: torch.device) -> None:
-    """Ray Train's own way opens a port on every interface."""
+    """Join the other workers. Ray Train's own way would open a port on every interface."""
     context = ray.train.get_context()
     loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
     os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = loopback
@@ -56,62 +65,132 @@ def _meet_on_loopback(meeting_file: str, device: torch.device) -> None:
     )
 
 
-def _learner(task: Assignment, device: torch.device) -> Learner:
-    torch.manual_seed(task.seed)
-    network = new_network(task.kind, task.schedule.recipe.dropout)
-    if task.start:
-        network.load_state_dict(load_model(task.start).network.state_dict())
-    learner = Learner(task.course, Model(task.kind, network), not task.start, task.schedule, device)
-    if task.checkpoint_file.info():
-        learner.restore(task.checkpoint_file.read())
-    torch.manual_seed(hash((task.seed, learner.step, ray.train.get_context().get_world_rank())))
+def _file_of(checkpoint: ray.train.Checkpoint, name: str) -> bytes:
+    with checkpoint.as_directory() as folder:
+        return Path(folder, name).read_bytes()
+
+
+def _learner(work: Assignment, device: torch.device) -> Learner:
+    torch.manual_seed(work.seed)
+    network = new_network(work.kind, work.schedule.recipe.dropout)
+    if work.start:
+        network.load_state_dict(load_model(work.start).network.state_dict())
+    learner = Learner(work.task, Model(work.kind, network), not work.start, work.schedule, device)
+    if checkpoint := ray.train.get_checkpoint():
+        learner.restore(_file_of(checkpoint, _STATE_FILE))
+    torch.manual_seed(hash((work.seed, learner.step, ray.train.get_context().get_world_rank())))
     return learner
 
 
 def _tables() -> Iterable[pa.Table]:
-    shard = ray.train.get_dataset_shard("train")
-    return shard.iter_batches(batch_size=_GAMES_IN_MEMORY, batch_format="pyarrow")
+    examples = ray.train.get_dataset_shard("train")
+    return examples.iter_batches(batch_size=_GAMES_IN_MEMORY, batch_format="pyarrow")
 
 
-def _shared(objective: torch.nn.Module) -> torch.nn.Module:
+def _synchronised(objective: torch.nn.Module) -> torch.nn.Module:
     if ray.train.get_context().get_world_size() == 1:
         return objective
     # Every worker starts from the same weights, and gloo cannot send the book's small integers.
     return DistributedDataParallel(objective, init_sync=False, broadcast_buffers=False)
 
 
-def _train_on_worker(config: dict[str, Any]) -> None:
-    task: Assignment = config["task"]
-    context, device = ray.train.get_context(), ray.train.torch.get_device()
-    if task.meeting_file and context.get_world_size() > 1:
-        _meet_on_loopback(task.meeting_file, device)
-    learner, is_first, reported = _learner(task, device), context.get_world_rank() == 0, 0.0
-    for ends_round in learner.learn(_tables, task.validation, _shared):
-        if is_first and ends_round:
-            with explained(f"write {task.checkpoint_file}", JobError):
-                task.checkpoint_file.write(learner.checkpoint())
-        if is_first and (ends_round or time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS):
-            task.reports.put((learner.step, learner.round_errors))
-            reported = time.monotonic()
-    if is_first:
-        model = learner.finished(task.validation, task.provenance)
-        with explained(f"write {task.model_file}", JobError):
-            task.model_file.write(model)
+def _report(learner: Learner, files: dict[str, bytes]) -> None:
+    """Every worker must report at the same steps. Any files become a checkpoint."""
+    metrics = {"step": learner.step, "validation_error": next(reversed(learner.round_errors), None)}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        ray.train.report(metrics, ray.train.Checkpoint.from_directory(folder) if files else None)
 
 
-def run_workers(task: Assignment, examples: Dataset, workers: Pool, ray_folder: str) -> None:
-    kind = DataParallelTrainer if task.meeting_file else ray.train.torch.TorchTrainer
+def _train_on_worker(config: dict[str, Assignment]) -> None:
+    work, context, device = config["work"], ray.train.get_context(), ray.train.torch.get_device()
+    if work.meeting_file and context.get_world_size() > 1:
+        _meet_on_loopback(work.meeting_file, device)
+    learner, saves = _learner(work, device), context.get_world_rank() == 0
+    _report(learner, {})
+    for ends_round in learner.learn(_tables, work.validation, _synchronised):
+        if ends_round or learner.step % _STEPS_BETWEEN_REPORTS == 0:
+            _report(learner, {_STATE_FILE: learner.checkpoint()} if saves and ends_round else {})
+    files = {}
+    if saves:
+        model = learner.finished(work.validation, work.provenance)
+        files = {_STATE_FILE: learner.checkpoint(), _MODEL_FILE: model}
+    _report(learner, files)
+
+
+class _ForwardReports(ray.train.UserCallback):
+    """Ray Train calls this in its controller, which is not the process that has the terminal."""
+
+    def __init__(self, reports: Queue) -> None:
+        self._reports = reports
+
+    def after_report(
+        self, run_context: Any, metrics: list[dict[str, Any]], checkpoint: Any
+    ) -> None:
+        self._reports.put(metrics[0])
+
+
+def _next_report(reports: Queue, result: Future[Any]) -> dict[str, Any] | None:
+    """Wait for a report, or return None once training has ended."""
+    while not (result.done() and reports.empty()):
+        with contextlib.suppress(Empty):
+            return reports.get(timeout=0.2)
+    return None
+
+
+def _show_progress(reports: Queue, result: Future[Any], steps: int) -> None:
+    if not (first := _next_report(reports, result)):
+        return
+    if first["step"]:
+        logger.warning("Resuming at step %d.", first["step"])
+    with progress("steps", first["step"]) as show:
+        while report := _next_report(reports, result):
+            error = report["validation_error"]
+            show(report["step"], steps, "" if error is None else f", validation error {error:.1f}")
+
+
+def _run_config(folder: Location, reports: Queue) -> ray.train.RunConfig:
+    """A run with the same folder goes on from its latest checkpoint."""
+    system, path = folder.parent.resolved()
+    return ray.train.RunConfig(
+        name=folder.name,
+        storage_path=path,
+        storage_filesystem=None
+        if folder.is_local
+        else pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(system)),
+        checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+        callbacks=[_ForwardReports(reports)],
+    )
+
+
+def run_workers(work: Assignment, examples: Dataset, workers: Workers, folder: Location) -> bytes:
+    """Train, with checkpoints in `folder`, and return the model's file."""
+    take_over_logs()
+    reports, result = Queue(actor_options={"num_cpus": 0}), Future[ray.train.Result]()
+    kind = DataParallelTrainer if work.meeting_file else ray.train.torch.TorchTrainer
     trainer = kind(
         _train_on_worker,
-        train_loop_config={"task": task},
+        train_loop_config={"work": work},
         scaling_config=ray.train.ScalingConfig(
-            num_workers=workers.size,
+            num_workers=workers.count,
             use_gpu=bool(workers.gpus),
             resources_per_worker={"CPU": workers.cpus},
         ),
-        run_config=ray.train.RunConfig(storage_path=ray_folder),
+        run_config=_run_config(folder, reports),
         datasets={"train": examples},
     )
-    # Its own handler of Ctrl-C would let training go on for seconds, and then exit with 0.
-    with patch.object(trainer, "_register_sigint_handler", create=True):
-        trainer.fit()
+
+    def fit() -> None:
+        try:
+            result.set_result(trainer.fit())
+        except BaseException as error:
+            result.set_exception(error)
+
+    # In the main thread, Ray Train would take Ctrl-C over, train on for seconds, and exit with 0.
+    with environment(_QUICK_REPORTS):
+        threading.Thread(target=fit, daemon=True).start()
+        _show_progress(reports, result, work.schedule.steps)
+    checkpoint = result.result().checkpoint
+    assert checkpoint
+    return _file_of(checkpoint, _MODEL_FILE)

@@ -1,0 +1,49 @@
+"""What `score` prints when it has finished."""
+
+import pyarrow as pa
+
+from plyscore.games.formats.text import DEFAULT_ENCODING
+from plyscore.jobs.scored.reader import Run
+from plyscore.jobs.scored.record import Record
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.terminal import emit, report_error, say, show_games, warn
+
+_MOST_GAMES_SHOWN = 20
+_NOT_IN_THE_JSON = {"format_version", "settings", "calibration", "progress"}
+
+
+def _show_counts(record: Record, encoding: str | None) -> None:
+    counts, last_try = record.counts, record.last_try
+    earlier = counts.scored + counts.rejected - round(last_try["games"])
+    say(f"Scored {counts.scored:,} of {counts.read:,} games in {last_try['seconds']:,} s")
+    reasons = ", ".join(f"{name} {count:,}" for name, count in record.rejected_by_reason.items())
+    lines = [
+        ("done by an earlier run", earlier, ""),
+        ("left out by filters", counts.filtered, ""),
+        ("rejected", counts.rejected, f" ({reasons})"),
+        ("files skipped as not chess", counts.skipped_files, ""),
+        ("files that were only partly scored, and are gone", len(record.partly_scored_files), ""),
+    ]
+    for name, count in record.encodings.items():
+        is_default = name == DEFAULT_ENCODING and not encoding
+        note = " (Windows-1252; if names look wrong, give --encoding)" if is_default else ""
+        lines.append((f"files that were not UTF-8, and were read as {name}", count, note))
+    for label, count, note in lines:
+        if count > 0:
+            say(f"  {label}: {count:,}{note}")
+
+
+def show_summary(out: Location, record: Record, encoding: str | None) -> None:
+    for source, cause in record.damaged_files.items():
+        report_error(
+            f"{source} is damaged: {cause}. The games before the damage were scored. "
+            "Repair or remove the file, and run the command again"
+        )
+    if not record.complete and not record.damaged_files:
+        warn(f"{out} is not complete, because the run that it was rescored from was not.")
+    if emit("summary", out=str(out), **record.model_dump(exclude=_NOT_IN_THE_JSON)):
+        return
+    if 0 < record.counts.scored <= _MOST_GAMES_SHOWN:
+        show_games(pa.concat_tables(Run.required(out, allow_unfinished=True).tables()).to_pylist())
+    _show_counts(record, encoding)
+    say(f"Output: {out}")

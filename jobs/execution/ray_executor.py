@@ -1,0 +1,257 @@
+"""The executor that works on Ray Data, and our stages on a user's own Ray Dataset.
+
+In a pipeline, a row of the dataset is one whole shard, so that Ray neither divides nor merges what
+must be committed together.
+"""
+
+import contextlib
+import logging
+import pickle
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import ray.data
+
+from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.execution.layout import (
+    Machine,
+    Workers,
+    Workload,
+    device_here,
+    has_outgrown,
+    lay_out,
+)
+from plyscore.jobs.execution.pipeline import (
+    Label,
+    Needs,
+    Pipeline,
+    Result,
+    Shard,
+    Source,
+    Stage,
+    StartedStages,
+    TableFunction,
+    engine_and_other_stages,
+)
+
+logger = logging.getLogger(__name__)
+
+WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
+_BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
+_SECONDS_BETWEEN_LOOKS = 5  # at the size of the cluster
+
+
+def live_machines() -> list[Machine]:
+    return [
+        Machine(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), node["NodeID"])
+        for node in ray.nodes()
+        if node["Alive"] and (resources := node["Resources"])
+    ]
+
+
+def _as_row(item: object) -> pa.Table:
+    return pa.table({"item": pa.array([pickle.dumps(item, 5)], pa.large_binary())})
+
+
+def _items_in(rows: pa.Table) -> Iterator[Any]:
+    return (pickle.loads(value.as_buffer()) for value in rows["item"])
+
+
+def _usable_device(device: str) -> str:
+    """Ray may give a worker a GPU that its torch cannot use."""
+    return device_here("auto") if device == "cuda" else device
+
+
+class _Finished(NamedTuple):
+    result: object
+    lacked_gpu: bool
+
+
+class _Actor:
+    """Runs some stages on each shard, and finishes it if they are the last."""
+
+    def __init__(
+        self, stages: Sequence[Stage], device: str, finish: Callable[[Shard[Any]], object] | None
+    ) -> None:
+        compile_once()
+        self._stages, self._finish = stages, finish
+        self._device = _usable_device(device)
+        self._lacks_gpu = self._device != device
+        self._started: StartedStages | None = None
+        # Ray would hide the cause of a failure here. The first call meets it again, and reports it.
+        with contextlib.suppress(Exception):
+            self._started = StartedStages(stages, self._device)
+
+    def __call__(self, rows: pa.Table) -> Iterator[pa.Table]:
+        self._started = self._started or StartedStages(self._stages, self._device)
+        for shard in _items_in(rows):
+            done = shard and self._started(shard)
+            if done and self._finish:
+                done = _Finished(self._finish(done), self._lacks_gpu)
+            yield _as_row(done)
+
+
+def read_tables(
+    sources: Sequence[Source], read: Callable[[Source], Iterable[pa.Table]], **task_options: Any
+) -> ray.data.Dataset:
+    """Make a dataset of the tables that tasks read from the sources."""
+
+    def read_rows(rows: pa.Table) -> Iterator[pa.Table]:
+        compile_once()
+        return (table for source in _items_in(rows) for table in read(source))
+
+    dataset = ray.data.from_blocks([_as_row(source) for source in sources])
+    return dataset.map_batches(read_rows, **WHOLE_BLOCKS, **task_options)
+
+
+def tables_of(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
+    """Yield each block as soon as it is ready. Ray's iter_batches would hold some back."""
+    for references in dataset.iter_internal_ref_bundles():
+        yield from filter(len, ray.get(list(references.block_refs)))
+
+
+def _read_items(
+    sources: Sequence[Source],
+    read: Callable[[Source], Iterable[object]],
+    readers: Workers,
+    others: int,
+) -> ray.data.Dataset:
+    """Make a dataset with a row for each item. `others` counts the workers that will take them."""
+    context = ray.data.DataContext.get_current()
+    context.target_max_block_size = context.target_min_block_size = 1  # pass each row on at once
+    # Without a limit, readers would run ahead of the actors until the object store was full.
+    context.execution_options.resource_limits = context.execution_options.resource_limits.copy(
+        object_store_memory=(readers.count + others) * _BYTES_IN_FLIGHT_PER_WORKER
+    )
+    return read_tables(
+        sources,
+        lambda source: map(_as_row, read(source)),
+        compute=ray.data.TaskPoolStrategy(size=readers.count),
+        num_cpus=readers.cpus,
+    )
+
+
+def _through_actors(
+    dataset: ray.data.Dataset, workers: Workers, *arguments: object
+) -> ray.data.Dataset:
+    avoided = ",".join(workers.avoided_machines)
+    return dataset.map_batches(
+        _Actor,
+        fn_constructor_args=arguments,
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1 if workers.most else workers.count,  # else Ray would shrink and regrow it
+            initial_size=workers.count,
+            max_size=max(workers.count, workers.most),
+            max_tasks_in_flight_per_actor=2,
+        ),
+        num_cpus=workers.cpus,
+        num_gpus=workers.gpus,
+        label_selector={"ray.io/node-id": f"!in({avoided})"} if avoided else None,
+        batch_size=1,
+        batch_format="pyarrow",
+    )
+
+
+def _call(function: Callable[[], None]) -> None:
+    function()
+
+
+class RayExecutor:
+    """Works on the Ray that this process has joined. A private one comes with `threads`."""
+
+    def __init__(self, threads: ThreadPoolExecutor | None) -> None:
+        self._threads, self._is_elastic = threads, threads is None
+        self._laid_out: tuple[list[Machine], Workload] | None = None
+        self._looked_at = 0.0
+
+    def run(
+        self,
+        pipeline: Pipeline[Source, Label, Result],
+        sources: Sequence[Source],
+        workload: Workload,
+        device: str,
+    ) -> Generator[Result, None, None]:
+        machines, workload = live_machines(), workload._replace(is_elastic=self._is_elastic)
+        readers, engines, raters = layout = lay_out(machines, device, workload)
+        logger.info("The workers are laid out for %s: %s", Machine.total(machines), layout)
+        if raters.gpus and not Machine.total(machines).gpus:
+            logger.warning("Waiting for the cluster to add a GPU.")
+        self._laid_out, self._looked_at = (machines, workload), time.monotonic()
+
+        halves = zip((engines, raters), engine_and_other_stages(pipeline.stages), strict=True)
+        steps = [(workers, stages) for workers, stages in halves if workers and stages]
+        dataset = _read_items(sources, pipeline.read, readers, sum(w.count for w, _ in steps))
+        for number, (workers, stages) in enumerate(steps, 1):
+            finish = pipeline.finish if number == len(steps) else None
+            dataset = _through_actors(dataset, workers, stages, workers.device, finish)
+        has_warned = False
+        for done in (item for rows in tables_of(dataset) for item in _items_in(rows) if item):
+            if done.lacked_gpu and not has_warned:
+                logger.warning(
+                    "A worker has a GPU that its torch cannot use, so it rates on the CPU."
+                )
+                has_warned = True
+            yield done.result
+
+    def map(
+        self, function: Callable[[Source], Result], items: Sequence[Source]
+    ) -> Iterator[Result]:
+        if items:
+            dataset = _read_items(items, lambda item: [function(item)], Workers(len(items), 1), 0)
+            yield from (result for rows in tables_of(dataset) for result in _items_in(rows))
+
+    def submit(self, function: Callable[[], None]) -> Future[None]:
+        if self._threads:  # on one machine, a thread is quicker to start than a task
+            return self._threads.submit(function)
+        call = ray.remote(num_cpus=0, max_retries=20, scheduling_strategy="SPREAD")(_call)
+        return call.remote(function).future()
+
+    def has_outgrown_layout(self) -> bool:
+        is_due = time.monotonic() >= self._looked_at + _SECONDS_BETWEEN_LOOKS
+        if not (self._is_elastic and self._laid_out and is_due):
+            return False
+        self._looked_at, (machines, workload) = time.monotonic(), self._laid_out
+        return has_outgrown(machines, live_machines(), workload)
+
+
+_kept_stages: dict[str, tuple[uuid.UUID, TableFunction]] = {}
+
+
+class _KeptStage:
+    """A stage that a worker starts once, and keeps from one task to the next."""
+
+    def __init__(self, stage: Stage, device: str) -> None:
+        self._stage, self._device, self._id = stage, device, uuid.uuid4()
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        name = self._stage.name
+        if name not in _kept_stages or _kept_stages[name][0] != self._id:
+            compile_once()
+            _kept_stages[name] = self._id, self._stage.start(_usable_device(self._device))
+        return _kept_stages[name][1](table)
+
+
+def with_stages(
+    dataset: ray.data.Dataset, stages: Sequence[Stage], raters: Workers, gpu_rows: int
+) -> ray.data.Dataset:
+    """Add stages to a user's dataset. Actors that held every CPU would starve the user's own steps,
+    so the stages run as tasks, except on a GPU.
+    """
+    for stage in stages:
+        if stage.needs is Needs.DEVICE and raters.gpus:
+            dataset = dataset.map_batches(
+                _KeptStage,
+                fn_constructor_args=[stage, raters.device],
+                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=raters.count),
+                num_cpus=0,
+                num_gpus=raters.gpus,
+                batch_size=gpu_rows,
+                batch_format="pyarrow",
+            )
+        else:
+            dataset = dataset.map_batches(_KeptStage(stage, "cpu"), **WHOLE_BLOCKS)
+    return dataset

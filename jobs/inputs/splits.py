@@ -1,0 +1,154 @@
+"""Dividing the input into splits, and reading a split as tables of games.
+
+A split is what one task reads: several small files, one large file, or a byte range of one.
+"""
+
+import contextlib
+import io
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import with_columns
+from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.entries import Entry
+from plyscore.games.formats.files import can_split, read_entries
+from plyscore.games.formats.ranges import Part
+from plyscore.games.formats.text import TextDecoder
+from plyscore.games.parse import parsed_tables
+from plyscore.games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
+from plyscore.jobs.errors import JobError
+from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.storage.locations import read_all
+from plyscore.jobs.storage.tables import parquet_tables
+from plyscore.strength.schema import EVALUATION_COLUMNS
+
+RANGE_BYTES = 32 << 20
+_MOST_SMALL_BYTES, _MOST_SMALL_FILES = 8 << 20, 4096  # in one split
+_INDEXES_PER_RANGE = 1 << 32  # a range cannot know how many games came before it
+_RESCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *EVALUATION_COLUMNS, *REJECTION_COLUMNS])
+_OF_A_REJECTED_GAME: dict[str, object] = {"plies": 0, "moves": [], "flags": []}
+
+
+class Split(NamedTuple):
+    number: int
+    files: list[InputFile]
+    byte_range: Part | None = None
+
+    @property
+    def size(self) -> int:
+        if self.byte_range:
+            return len(self.byte_range.offsets)
+        return sum(file.size for file in self.files)
+
+
+class ReadOptions(NamedTuple):
+    pool: str | None = None  # for games whose link names none
+    encoding: str | None = None  # for text that is not UTF-8
+
+
+def is_read_in_ranges(file: InputFile) -> bool:
+    if file.size <= RANGE_BYTES or file.is_scored or not file.info.has_ranges:
+        return False
+    with file.location.open() as opened:
+        return can_split(opened)
+
+
+def plan_splits(files: Sequence[InputFile], in_ranges: Sequence[bool] | None = None) -> list[Split]:
+    """Divide files into splits. The same files always give the same splits, on any cluster."""
+    splits, room = list[Split](), 0
+    for file, is_ranged in zip(files, in_ranges or map(is_read_in_ranges, files), strict=True):
+        if is_ranged:
+            for index in range(-(-file.size // RANGE_BYTES)):
+                splits.append(Split(len(splits), [file], Part(index, RANGE_BYTES, file.size)))
+        elif file.size > room or not file.is_small or len(splits[-1].files) == _MOST_SMALL_FILES:
+            splits.append(Split(len(splits), [file]))
+            room = _MOST_SMALL_BYTES
+        else:
+            splits[-1].files.append(file)
+        room = room - file.size if file.is_small and not is_ranged else 0
+    return splits
+
+
+def _changed(file: InputFile) -> JobError:
+    return JobError(f"{file.location} changed while it was read. Run the same command again")
+
+
+class SplitReader:
+    """Iterate once over the tables of a split. The attributes say what has been met so far."""
+
+    def __init__(self, split: Split, options: ReadOptions) -> None:
+        self._split, self._options = split, options
+        self._is_scored = split.files[0].is_scored
+        self.columns = _RESCORED_COLUMNS if self._is_scored else PARSED_COLUMNS
+        self.bytes_read = 0
+        self.damage: dict[str, str] = {}  # these three are by `source`
+        self.encodings: dict[str, str] = {}
+        self.without_games: set[str] = set()
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        if self._is_scored:
+            return self._scored_tables()
+        return parsed_tables(self._entries(), self._options.pool)
+
+    def _scored_tables(self) -> Iterator[pa.Table]:
+        for file in self._split.files:
+            self.bytes_read += file.size
+            for rows in parquet_tables(file.location, self.columns.names):
+                is_rejected = "plies" not in rows.column_names
+                defaults = _OF_A_REJECTED_GAME if is_rejected else {"pool": self._options.pool}
+                games = with_columns(rows, rows, self.columns).select(self.columns.names)
+                filled = {
+                    name: pc.coalesce(games[name], pa.scalar(value, games[name].type))
+                    for name, value in defaults.items()
+                }
+                yield with_columns(games, filled).cast(self.columns)
+
+    def _opened(self) -> Iterator[contextlib.AbstractContextManager[BinaryIO]]:
+        files = self._split.files
+        if not files[0].is_small:
+            info, planned = files[0].location.info(), files[0].info
+            if planned.version and info and info.version != planned.version:
+                raise _changed(files[0])
+            yield files[0].location.open()
+            return
+        for file, data in zip(files, read_all([file.location for file in files]), strict=True):
+            if file.info.version and len(data) != file.size:
+                raise _changed(file)
+            yield io.BytesIO(data)
+
+    def _entries(self) -> Iterator[tuple[Entry, str, int]]:
+        for file, opening in zip(self._split.files, self._opened(), strict=True):
+            with opening as opened:
+                yield from self._entries_of(file, opened)
+        self.bytes_read = self._split.size
+
+    def _entries_of(self, file: InputFile, opened: BinaryIO) -> Iterator[tuple[Entry, str, int]]:
+        byte_range, decoder, count = self._split.byte_range, TextDecoder(self._options.encoding), 0
+        first_index = byte_range.index * _INDEXES_PER_RANGE if byte_range else 0
+        before, size = (
+            -byte_range.offsets.start if byte_range else self.bytes_read,
+            self._split.size,
+        )
+        try:
+            for count, entry in enumerate(read_entries(opened, byte_range, decoder), 1):
+                if count % 256 == 0:
+                    self.bytes_read = min(before + opened.tell(), size)
+                yield entry, file.source, first_index + count - 1
+        except DamagedFileError as error:
+            self.damage[file.source] = str(error)
+        else:
+            if not count and not first_index:
+                self.without_games.add(file.source)
+        if decoder.used and count:
+            self.encodings[file.source] = decoder.used
+        self.bytes_read = min(before + file.size, size)
+
+
+def read_whole(split: Split, options: ReadOptions) -> Iterator[pa.Table]:
+    """Read a split and fail on damage, since results from part of a file would pass for whole."""
+    yield from (reader := SplitReader(split, options))
+    for source, cause in reader.damage.items():
+        raise JobError(f"{source} is damaged: {cause}. Replace it, or leave it out")
