@@ -1,4 +1,4 @@
-"""One scored game for people: the data of its page, and annotated PGN."""
+"""Turn a scored game into the data of its page, or into annotated PGN."""
 
 import contextlib
 import math
@@ -14,36 +14,41 @@ from plyscore.games.schema import COLOURS
 from plyscore.jobs.views.terminal import printable
 from plyscore.strength.quality.accuracy import win_percent
 
-Game = dict[str, Any]  # a row of scored output
+Game = dict[str, Any]  # A row of scored output.
 
-# Lichess's marks, by the points of winning chances that a move drops.
+# A move gets Lichess's mark if it drops at least this many points of winning chances.
 _MARKS = (
     (15, "??", chess.pgn.NAG_BLUNDER),
     (10, "?", chess.pgn.NAG_MISTAKE),
     (5, "?!", chess.pgn.NAG_DUBIOUS_MOVE),
 )
+# These tags are written from the game itself, so the input's are not copied.
 _OF_THE_POSITION = {"fen", "setup", "variant", "result"}
 
 
 class Ply(NamedTuple):
-    label: str  # such as 12... Nf6
+    """One move of a game, with what the engine and the clock say about it."""
+
+    label: str  # The numbered move, such as "12... Nf6".
     uci: str
     mover: str
-    placement: str  # after the move
-    best: str | None  # the engine's choice, in SAN
-    centipawns: int | None  # White's view
+    placement: str  # The board's FEN after the move.
+    best: str | None  # The engine's choice, in SAN.
+    centipawns: int | None  # From White's point of view.
     mate: int | None
-    drop: float | None
+    drop: float | None  # The points of winning chances that the mover lost.
     seconds: float | None
 
     @property
     def mark(self) -> tuple[str, int]:
+        """Return the move's mark and its NAG, or ("", 0) if it has none."""
         return next(
             ((text, nag) for least, text, nag in _MARKS if (self.drop or 0) >= least), ("", 0)
         )
 
     @property
     def evaluation(self) -> str:
+        """Return the evaluation as text, such as "+0.35" or "#3", or "" if it is unknown."""
         if self.mate is not None:
             return f"#{self.mate}" if self.mate else "mate"
         return "" if self.centipawns is None else f"{self.centipawns / 100:+.2f}"
@@ -56,11 +61,14 @@ def _start(game: Game) -> chess.Board:
 
 
 def _white_chances(centipawns: int | None, mate: int | None, white_moved: bool) -> float | None:
+    """Return White's winning chances in percent, or None without an evaluation."""
+    # A mate in 0 has no sign, so it counts for the side that has just moved.
     value = centipawns if mate is None else math.copysign(math.inf, mate or white_moved - 0.5)
     return None if value is None else float(win_percent(np.array(value)))
 
 
 def plies_of(game: Game) -> list[Ply]:
+    """Return the game's moves in order of play."""
     board, plies = _start(game), []
     before = _white_chances(game["start_eval"], game["start_mate"], False)
     names = "moves", "best_moves", "evals", "mates", "move_times"
@@ -92,7 +100,10 @@ def plies_of(game: Game) -> list[Ply]:
 
 
 def _band(game: Game, colour: str) -> list[int] | None:
-    """Half the width of an 80% band at each ply, as if evidence came evenly through the game."""
+    """Return half the width of the rating's 80% band at each ply.
+
+    Only the final interval is stored, so the band narrows as if every ply told as much.
+    """
     low, high = game[f"{colour}_rating_low"], game[f"{colour}_rating_high"]
     if low is None:
         return None
@@ -107,6 +118,7 @@ def _band(game: Game, colour: str) -> list[int] | None:
 
 
 def game_view(game: Game) -> dict[str, Any]:
+    """Return the data that `showGame` in game.js draws."""
     of_a_side = (
         "elo",
         "rating",
@@ -136,17 +148,19 @@ def game_view(game: Game) -> dict[str, Any]:
 
 
 def _headers(game: Game) -> chess.pgn.Game:
+    """Return a PGN record with the game's tags and start position, but no moves."""
     record = chess.pgn.Game()
     record.setup(_start(game))
     for name, value in game["tags"] or []:
         if name.lower() not in _OF_THE_POSITION:
-            with contextlib.suppress(ValueError):  # a name that PGN does not allow
+            with contextlib.suppress(ValueError):  # PGN does not allow every tag name.
                 record.headers[name] = printable(value)
     record.headers.update(Result=game["result"] or "*", Annotator="plyscore")
     return record
 
 
 def annotated_pgn(game: Game) -> str:
+    """Return the game as PGN with marks, evaluations, clocks and the engine's choices."""
     node: chess.pgn.GameNode = (record := _headers(game))
     for ply, clock in zip(plies_of(game), game["clocks"] or [None] * game["plies"], strict=True):
         node = node.add_variation(chess.Move.from_uci(ply.uci), nags=filter(None, [ply.mark[1]]))

@@ -1,6 +1,5 @@
-"""Self-contained HTML. Everything that a template is given is escaped."""
+"""Render HTML pages that need no other file and no network."""
 
-from importlib.resources import files
 from typing import Any
 
 import chess
@@ -17,11 +16,14 @@ _TEMPLATES = Environment(
 
 
 def render(template: str, **values: Any) -> bytes:
+    """Return the page that a template makes of the values, which are escaped."""
     return _TEMPLATES.get_template(template).render(values).encode()
 
 
 def render_with_charts(template: str, data: object, **values: Any) -> bytes:
-    """For a page whose scripts draw `data` with Plotly, on python-chess's pieces."""
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    """Return a page whose scripts draw `data` as boards and Vega-Lite charts."""
+    import vl_convert
+
+    vega = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     pieces = {symbol: chess.svg.piece(chess.Piece.from_symbol(symbol)) for symbol in "PNBRQKpnbrqk"}
-    return render(template, data=data, plotly=plotly, pieces=pieces, **values)
+    return render(template, data=data, vega=vega, pieces=pieces, **values)

@@ -132,7 +132,11 @@ def test_click_a_player_a_game_and_a_move(swept, page):
     case = page.locator(".case:target")
     expect(case.locator("h2")).to_contain_text(HOSTILE)
     expect(case).to_contain_text("two levels")
-    expect(case.locator(".career .point")).to_have_count(16)
+    expect(case.locator(".career .games_marks path")).to_have_count(16)
+    case.locator('.career path[fill="#b42318"]').last.click()
+    expect(page.locator("#viewer .chart svg")).to_be_visible()
+    expect(page.locator("#vg-tooltip-element")).to_be_hidden()
+    page.go_back()
     case.locator("table a").first.click()
     page.locator(".move").nth(1).click()
     board = chess.Board()
@@ -140,6 +144,20 @@ def test_click_a_player_a_game_and_a_move(swept, page):
     assert placement(page) == board.piece_map() and page.title() == "Fair-play sweep"
     page.locator("#back").click()
     expect(case).to_be_visible()
+
+
+def test_every_chart_is_drawn_when_the_report_prints(swept, page):
+    page.goto((swept / "report.html").as_uri())
+    cases, points = page.locator(".case").count(), ".career .games_marks path"
+    assert page.locator(points).count() < 16 * cases
+    # This listener runs after the report's own, and sees the page as the printer gets it.
+    page.evaluate(
+        "all => addEventListener('beforeprint', "
+        "() => window.printed = document.querySelectorAll(all).length)",
+        points,
+    )
+    page.pdf()
+    assert page.evaluate("printed") == 16 * cases
 
 
 @pytest.mark.parametrize(("players", "has_norm"), [(40, False), (200, True)])
@@ -201,7 +219,19 @@ def test_show_a_game(tmp_path, page):
     page.keyboard.press("ArrowLeft")
     board.pop()
     assert placement(page) == board.piece_map()
-    expect(page.locator(".chart .js-fill")).to_have_count(3)  # two bands and the evaluation
+    expect(page.locator(".chart .mark-area path")).to_have_count(3)  # Two bands and the evaluation.
+    expect(page.locator(".chart .role-legend-label")).to_have_text(["White", "Black"])
+
+    column = page.locator('.chart .mark-rect path[aria-label*="Move: 10. Nxb5"]').first
+    column.click()
+    expect(page.locator(".move.chosen")).to_have_text("10. Nxb5")
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("10. Nxb5")
+    box, cursor = column.bounding_box(), page.locator(".cursor0_marks line").bounding_box()
+    assert box["x"] < cursor["x"] < box["x"] + box["width"]
+
+    label = page.locator(".chart .role-legend-label text").first.bounding_box()
+    page.mouse.click(label["x"] + 5, label["y"] + 5)
+    expect(page.locator('.chart .mark-line path[opacity="0.15"]')).to_have_count(1)
 
 
 def test_show_odd_games_and_wrong_calls(tmp_path, page, capsys):

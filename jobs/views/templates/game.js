@@ -1,5 +1,6 @@
-const INKS = { white: "217, 119, 6", black: "29, 78, 216" };
+const INKS = { white: "#d97706", black: "#1d4ed8" };
 const SIDE_NAMES = { white: "White", black: "Black" };
+const MOST_PAWNS = 8;
 
 function drawBoard(board, placement, uci, viewpoint) {
   const symbols = [...placement.replaceAll("/", "").replace(/\d/g, count => " ".repeat(count))];
@@ -15,50 +16,80 @@ function drawBoard(board, placement, uci, viewpoint) {
   board.replaceChildren(...(viewpoint === "white" ? squares : squares.reverse()));
 }
 
-function ratingTraces(side, colour, x) {
-  const line = { color: `rgb(${INKS[colour]})` }, name = SIDE_NAMES[colour], traces = [];
-  if (side.band) {
-    const edge = sign => ({ x, y: side.trajectory.map((value, at) => value + sign * side.band[at]),
-      mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false });
-    traces.push(edge(1), { ...edge(-1), fill: "tonexty", fillcolor: `rgba(${INKS[colour]}, .12)` });
-  }
-  traces.push({ x, y: side.trajectory, name, mode: "lines", line });
-  if (side.elo) {
-    traces.push({ x: [1, x.length], y: [side.elo, side.elo], name: `${name}'s Elo`, mode: "lines",
-      line: { ...line, dash: "dot", width: 1 }, hoverinfo: "skip" });
-  }
-  return traces;
+// Return White's lead in pawns. It is capped, so that a won game does not flatten the rest.
+function pawns(ply) {
+  if (ply.mate != null) return MOST_PAWNS * Math.sign(ply.mate || (ply.mover === "white" ? 1 : -1));
+  return ply.centipawns == null ? null : Math.max(-MOST_PAWNS, Math.min(MOST_PAWNS, ply.centipawns / 100));
 }
 
-function panelsOf(game) {
-  const x = game.plies.map((_, at) => at + 1), colours = Object.keys(INKS), panels = [];
-  if (game.sides.white.trajectory) {
-    panels.push({ title: "Rating, 80% band", traces: colours.flatMap(colour => ratingTraces(game.sides[colour], colour, x)) });
+function ratingLayers(game, x) {
+  const ratings = [], elos = [], key = [];
+  for (const [colour, ink] of Object.entries(INKS)) {
+    const { trajectory, band, elo } = game.sides[colour], series = SIDE_NAMES[colour];
+    ratings.push(...trajectory.map((rating, at) =>
+      ({ series, ink, ply: at + 1, rating, low: band && rating - band[at], high: band && rating + band[at] })));
+    key.push({ series, ink, dash: [1, 0] });
+    if (elo) {
+      elos.push({ series: `${series}'s Elo`, rating: elo });
+      key.push({ series: `${series}'s Elo`, ink, dash: [2, 3] });
+    }
   }
-  if (game.plies.some(ply => ply.evaluation)) {
-    const pawns = ply => ply.mate != null ? 8 * Math.sign(ply.mate || (ply.mover === "white" ? 1 : -1))
-      : ply.centipawns == null ? null : Math.max(-8, Math.min(8, ply.centipawns / 100));
-    panels.push({ title: "White's lead", traces: [{ x, y: game.plies.map(pawns), mode: "lines", fill: "tozeroy",
-      text: game.plies.map(ply => ply.evaluation), hovertemplate: "%{text}<extra></extra>",
-      line: { color: "#47525e" }, showlegend: false }] });
-  }
-  if (game.plies.some(ply => ply.seconds != null)) {
-    panels.push({ title: "Seconds", traces: [{ x, y: game.plies.map(ply => ply.seconds), type: "bar", showlegend: false,
-      hovertemplate: "%{y} s<extra></extra>", marker: { color: game.plies.map(ply => `rgb(${INKS[ply.mover]})`) } }] });
-  }
-  return panels;
+  const bySeries = property => ({ field: "series",
+    scale: { domain: key.map(entry => entry.series), range: key.map(entry => entry[property]) },
+    legend: { title: null, orient: "top", offset: 8, symbolType: "stroke", symbolSize: 400, symbolStrokeWidth: 2 } });
+  const y = field => numeric(field, { title: "Rating, 80% band", scale: { zero: false, nice: false, padding: 8 }, axis: { format: "d", tickCount: 5 } });
+  const stroke = bySeries("ink"), strokeDash = bySeries("dash");
+  // The two sides often overlap, so a click on the legend singles one out.
+  const picking = { name: "picked", select: { type: "point", fields: ["series"] }, bind: "legend" };
+  const opacity = { condition: { param: "picked", value: 1 }, value: 0.15 };
+  return [
+    { data: { values: ratings.filter(row => row.low != null) }, mark: { type: "area", fillOpacity: 0.12 },
+      encoding: { x, y: y("low"), y2: { field: "high" }, color: { field: "ink", scale: null }, detail: { field: "series" }, opacity } },
+    // The legend reacts to clicks only if the first layer that uses it has the selection.
+    { data: { values: ratings }, params: [picking], mark: "line", encoding: { x, y: y("rating"), stroke, strokeDash, opacity } },
+    elos.length && { data: { values: elos }, mark: "rule", encoding: { y: y("rating"), stroke, strokeDash, opacity } },
+  ].filter(Boolean);
 }
 
-function drawCharts(chart, game) {
-  const panels = panelsOf(game), share = 1 / (panels.length + 1);
-  const layout = { height: 470, margin: { l: 55, r: 10, t: 10, b: 40 }, font: FONT, hovermode: "x", dragmode: false,
-    legend: { orientation: "h", y: 1.08 }, xaxis: { title: { text: "Ply" }, anchor: "free", range: [0, game.plies.length + 1] } };
-  const traces = panels.flatMap((panel, at) => {
-    const top = at ? 1 - (at + 1) * share : 1, axis = at ? at + 1 : "";
-    layout[`yaxis${axis}`] = { title: { text: panel.title }, domain: [Math.max(1 - (at + 2) * share, 0) + 0.03, top] };
-    return panel.traces.map(trace => ({ ...trace, yaxis: `y${axis}` }));
+const leadLayers = (game, x) => [{
+  mark: { type: "area", color: "#47525e", fillOpacity: 0.5, line: { color: "#47525e" } },
+  encoding: { x, y: numeric("pawns", { title: "White's lead", stack: null, axis: { tickCount: 4 } }) },
+}];
+
+const secondsLayers = (game, x) => [{
+  mark: { type: "bar", width: { expr: "0.8 * (scale('x', 1) - scale('x', 0))" } },
+  encoding: { x, y: numeric("seconds", { title: "Seconds", stack: null, axis: { tickCount: 4 } }), color: { field: "ink", scale: null } },
+}];
+
+// Return a chart with a panel for each kind of data that the game has, or null if it has none.
+function gameChart(game) {
+  const { white, black } = game.sides;
+  const panels = [
+    white.trajectory?.length && { layers: ratingLayers, share: 2, hover: ["white", "black"] },
+    game.plies.some(ply => ply.evaluation) && { layers: leadLayers, share: 1, hover: ["evaluation"] },
+    game.plies.some(ply => ply.seconds != null) && { layers: secondsLayers, share: 1, hover: ["time"] },
+  ].filter(Boolean);
+  if (!panels.length) return null;
+
+  const rows = game.plies.map((ply, at) => ({ ply: at + 1, from: at + 0.5, to: at + 1.5, move: ply.label + ply.mark,
+    white: fixed(white.trajectory?.[at]), black: fixed(black.trajectory?.[at]), evaluation: ply.evaluation, pawns: pawns(ply),
+    seconds: ply.seconds, time: ply.seconds == null ? "" : `${+ply.seconds.toFixed(1)} s`, ink: INKS[ply.mover] }));
+  const tooltip = ["move", "ply", ...panels.flatMap(panel => panel.hover)]
+    .map(field => ({ field, title: field[0].toUpperCase() + field.slice(1) }));
+  const shares = panels.reduce((sum, panel) => sum + panel.share, 0);
+  const vconcat = panels.map((panel, at) => {
+    const isLast = at === panels.length - 1;
+    const x = numeric("ply", { scale: { domain: [0, rows.length + 1], nice: false, padding: 0 },
+      axis: { title: isLast ? "Ply" : null, labels: isLast, ticks: isLast, domain: isLast, format: "d", tickCount: Math.min(8, rows.length) } });
+    const cursor = once({ type: "rule", color: "#1c2229" }, { x: { datum: { expr: "chosen" }, type: "quantitative" } });
+    // A clear column over each ply takes the clicks and hovers, so the pointer need not hit a line.
+    const columns = { mark: { type: "rect", fill: "transparent", cursor: "pointer" },
+      encoding: { x: { ...x, field: "from" }, x2: { field: "to" }, tooltip } };
+    return { width: 590, height: (370 * panel.share) / shares,
+      layer: [...panel.layers(game, x), { name: `cursor${at}`, ...cursor }, columns] };
   });
-  return Plotly.newPlot(chart, traces, layout, CHART);
+  return { data: { values: rows }, params: [{ name: "chosen", value: rows.length }], vconcat, spacing: 14,
+    config: { axisY: { minExtent: 38 } }, resolve: { scale: { x: "shared" } } };
 }
 
 function estimates(game) {
@@ -75,6 +106,10 @@ function describe(ply) {
     .filter(Boolean).join(" · ");
 }
 
+// This is the promised view of the game on show. It is released when another game replaces it.
+let gameView;
+
+// Fill the container with a game's page. The side named by `viewpoint` is at the bottom of the board.
 function showGame(container, game, viewpoint) {
   const board = element("div", { className: "board" }), caption = element("p", { className: "caption" });
   const chart = element("div", { className: "chart" });
@@ -89,10 +124,10 @@ function showGame(container, game, viewpoint) {
     drawBoard(board, ply?.placement ?? game.start, ply?.uci ?? "", viewpoint);
     caption.textContent = ply ? describe(ply) : "The start";
     moves.forEach((move, at) => move.classList.toggle("chosen", at === chosen - 1));
-    Plotly.relayout(chart, { shapes: [{ type: "line", x0: chosen, x1: chosen, yref: "paper", y0: 0, y1: 1, line: { width: 1 } }] });
+    gameView?.then(view => view.signal("chosen", chosen).runAsync());
   }
 
-  container.querySelectorAll(".chart").forEach(old => Plotly.purge(old));
+  gameView?.then(view => view.finalize());
   container.replaceChildren(
     element("h1", {}, `${game.sides.white.name ?? "?"} – ${game.sides.black.name ?? "?"}`),
     element("p", { className: "quiet" }, [game.result, game.date, game.timeControl, game.id].filter(Boolean).join(" · ")),
@@ -101,8 +136,8 @@ function showGame(container, game, viewpoint) {
     element("p", { className: "moves" }, ...moves),
     element("p", { className: "quiet" }, "Click a move or the chart, or use the arrow keys. One game's estimates are " +
       "pulled towards the mean, and are no evidence of cheating."));
-  drawCharts(chart, game);
-  chart.on("plotly_click", event => choose(event.points[0].x));
+  const spec = gameChart(game);
+  gameView = spec && drawChart(chart, spec, row => row.ply && choose(row.ply));
   document.onkeydown = event => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step && !event.altKey && container.offsetParent) choose(chosen + step);

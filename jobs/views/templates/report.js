@@ -30,21 +30,27 @@ function drawList(key, direction) {
       ...COLUMNS.map(([, , draw]) => draw(row))))));
 }
 
+// Draw a point for each of a player's games. The most unusual ones are red and open on a click.
 function drawCareer(chart, found, player) {
-  const x = found.games.map((_, at) => at + 1), step = Math.ceil(x.length / 5), ticks = x.filter(at => (at - 1) % step === 0);
   const links = new Map(found.unusual.map((game, at) => [game.game_id, `game-${found.rank}-${at}`]));
-  const title = player.z_level == null ? "Against their own games" : "Against honest players";
-  Plotly.newPlot(chart, [{ x, y: found.games.map(game => game.z_level), mode: "markers", text: found.games.map(game => game.played_at ?? ""),
-    hovertemplate: "%{text} z = %{y:.1f}<extra></extra>",
-    marker: { size: 8, color: found.games.map(game => (links.has(game.game_id) ? "#b42318" : "#47525e")) } }],
-  { height: 240, margin: { l: 50, r: 25, t: 5, b: 40 }, font: FONT, dragmode: false,
-    xaxis: { title: { text: "Games in order of play; the band holds 95% of honest ones", font: { size: 11 } }, showgrid: false, zeroline: false,
-      tickvals: ticks, ticktext: ticks.map(at => found.games[at - 1].played_at ?? at) },
-    yaxis: { title: { text: title, font: { size: 11 } }, range: [-4.5, 5] },
-    shapes: [{ type: "rect", xref: "paper", x0: 0, x1: 1, y0: -1.96, y1: 1.96, fillcolor: "#dcefe0", line: { width: 0 }, layer: "below" }] }, CHART);
-  chart.on("plotly_click", event => {
-    location.hash = links.get(found.games[event.points[0].pointIndex].game_id) ?? location.hash;
-  });
+  const rows = found.games.map((game, at) => ({ number: at + 1, z: game.z_level, link: links.get(game.game_id),
+    hover: `${game.played_at ?? ""} z = ${fixed(game.z_level, 1)}` }));
+  const step = Math.ceil(rows.length / 5), ticks = rows.map(row => row.number).filter((_, at) => at % step === 0);
+  const x = numeric("number", { title: "Games in order of play; the band holds 95% of honest ones",
+    scale: { zero: false, nice: false, padding: 14 },
+    axis: { values: ticks, labelExpr: "dates[datum.value - 1] || datum.value", grid: false } });
+  const y = numeric("z", { title: player.z_level == null ? "Against their own games" : "Against honest players",
+    scale: { domain: [-4.5, 5], nice: false, clamp: true }, axis: { tickCount: 5 } });
+  const ifLinked = (value, otherwise) => ({ expr: `datum.link ? '${value}' : '${otherwise}'` });
+  const band = once({ type: "rect", color: "#dcefe0" }, { y: { datum: -1.96, type: "quantitative" }, y2: { datum: 1.96 } });
+  // The clear outline makes a point easier to hit, and the order keeps red points on top.
+  const points = { name: "games", data: { values: rows.sort((a, b) => Boolean(a.link) - Boolean(b.link)) },
+    mark: { type: "circle", size: 64, opacity: 1, stroke: "transparent", strokeWidth: 8,
+      fill: ifLinked("#b42318", "#47525e"), cursor: ifLinked("pointer", "default") },
+    encoding: { x, y, tooltip: { field: "hover" } } };
+  drawChart(chart, { width: 540, height: 240, autosize: { type: "fit", contains: "padding" }, layer: [band, points],
+    params: [{ name: "dates", value: found.games.map(game => game.played_at) }] },
+  row => row.link && (location.hash = row.link));
 }
 
 function caseSection(found) {
@@ -74,6 +80,7 @@ const watcher = new IntersectionObserver(entries => entries.forEach(entry => ent
 undrawn.forEach((_, section) => watcher.observe(section));
 addEventListener("beforeprint", () => byId("report").hidden || [...undrawn.keys()].forEach(drawCase));
 
+// Show the game or the player that the address names, so that the browser's Back button works.
 function route() {
   const [kind, rank, place] = location.hash.slice(1).split("-");
   const game = kind === "game" && CASES.get(+rank)?.unusual[place];
