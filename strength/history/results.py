@@ -16,13 +16,19 @@ def next_elo(rating: float, games_before: int, opponent: float, points: float) -
 
 
 @kernel
-def write_elos(starts: Array, opponents: Array, points: Array, out: Array) -> None:
-    """`starts` has the starting rating at each player's first game, and NaN at the others."""
+def write_elos(starts: Array, included: Array, opponents: Array, points: Array, out: Array) -> None:
+    """Write the Elo rating after each game.
+
+    `starts` has the starting rating at each player's first game, and NaN at the others.
+    `included` is true where that rating already includes the game's result.
+    """
     rating, games = 0.0, 0
     for game in range(len(out)):
         if not math.isnan(starts[game]):
             rating, games = starts[game], 0
-        out[game] = rating = next_elo(rating, games, opponents[game], points[game])
+        if not included[game]:
+            rating = next_elo(rating, games, opponents[game], points[game])
+        out[game] = rating
         games += 1
 
 
@@ -76,7 +82,9 @@ def after_period(
 
 
 @kernel
-def write_glickos(starts: Array, opponents: Array, rds: Array, points: Array, out: Array) -> None:
+def write_glickos(
+    starts: Array, included: Array, opponents: Array, rds: Array, points: Array, out: Array
+) -> None:
     """Each game is a period. `starts` is as for Elo, and `out` is games by the three values."""
     state = 0.0, 0.0, 0.0
     for game in range(len(out)):
@@ -84,4 +92,6 @@ def write_glickos(starts: Array, opponents: Array, rds: Array, points: Array, ou
             state = starts[game], FIRST_RD, FIRST_VOLATILITY
         now = slice(game, game + 1)
         state = after_period(state[0], state[1], state[2], opponents[now], rds[now], points[now])
+        if included[game]:
+            state = starts[game], state[1], state[2]  # the game still narrows the RD
         out[game, 0], out[game, 1], out[game, 2] = state

@@ -46,9 +46,15 @@ def _from_results(careers: Careers, counted: Array) -> Array:
     rows = np.flatnonzero(counted)
     is_first = np.diff(careers.of_row[rows], prepend=-1) > 0
     starts = np.where(is_first, np.nan_to_num(elo[rows], nan=UNTAGGED_START), np.nan)
+    # chess.com writes the ratings from after the game.
+    included = (
+        is_first & (mask_of(pc.equal(careers.sides["pool"], "chesscom")) & ~np.isnan(elo))[rows]
+    )
     elos, glickos = np.empty(len(rows)), np.empty((len(rows), 3))
-    write_elos(starts, opponents[rows], points[rows], elos)
-    write_glickos(starts, opponents[rows], np.full(len(rows), OPPONENT_RD), points[rows], glickos)
+    write_elos(starts, included, opponents[rows], points[rows], elos)
+    write_glickos(
+        starts, included, opponents[rows], np.full(len(rows), OPPONENT_RD), points[rows], glickos
+    )
     values = np.full((4, len(counted)), np.nan)
     values[:, rows] = elos, *glickos.T
     return np.array([careers.carried(row) for row in values])
