@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from plyscore.games.columns import floats, ranks
 from plyscore.games.jit import Array
+from plyscore.strength.rounds import sorted_by_round
 from plyscore.strength.sides import without_repeats
 
 
@@ -20,7 +21,11 @@ class Careers:
         self.of_row = np.repeat(np.arange(len(self.starts)), self.lengths)
         moments = floats(sides["played_at"].cast(pa.int64()))[order]
         moments = np.nan_to_num(self.carried(moments), nan=-np.inf)
-        self.sides = sides.take(order[np.lexsort([moments, self.of_row])])
+        by_moment = np.lexsort([moments, self.of_row])
+        order, moments = order[by_moment], moments[by_moment]
+        starts_tie = np.diff(self.of_row, prepend=-1) > 0
+        starts_tie[1:] |= moments[1:] != moments[:-1]
+        self.sides = sides.take(sorted_by_round(sides, order, starts_tie.cumsum()))
 
     @property
     def lasts(self) -> Array:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.board.replay import Replay
+from plyscore.games.board.replay import Replay, has_flag
 from plyscore.games.columns import mask_of, numbered, ranks
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, player_ids
 from plyscore.games.schema import COLOURS
 from plyscore.games.scores import centipawn_scale
+from plyscore.strength.rounds import events_and_rounds
 
 _OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
 _WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
@@ -21,15 +22,19 @@ _WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
     """The columns that `sides_of` reads."""
     twins = [f"{colour}_{name}" for colour in COLOURS for name in ("elo", *of_each_side)]
-    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "engine_nodes", *twins]
+    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", "engine_nodes", *twins]
 
 
 def sides_of(
     games: pa.Table, of_each_side: Sequence[str], of_the_game: Sequence[str] = ()
 ) -> pa.Table:
     """All White's rows, then all Black's. `player_id` is null where nobody is named."""
+    is_variant = has_flag(games, "chess960") | has_flag(games, "from_position")
+    if is_variant.any():
+        games = games.filter(~is_variant)
     shared = {name: games[name] for name in (*_OF_THE_GAME, *of_the_game)}
     shared |= {"centipawn_scale": centipawn_scale(games), "between_people": between_people(games)}
+    shared |= events_and_rounds(games)
     results = pc.index_in(games["result"], pa.array(list(_WHITE_SCORES)))
     white_scores = pa.array(list(_WHITE_SCORES.values())).take(results)
     halves = []

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from plyscore.games.columns import floats, numbered, ranks, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
+from plyscore.strength.rounds import ROUND_COLUMNS
 from plyscore.strength.sides import without_repeats
 
 BAND_WIDTH = 200
@@ -94,4 +95,6 @@ def joined(parts: Iterable[Drawn], design: Design) -> pa.Table:
     weights = np.array([sizes[tuple(key.values())] for key in keys]) / np.bincount(strata)
     order = [(name, "ascending") for name in ("player_draw", "game_draw", "colour", "game_id")]
     sample = with_columns(sample, {"weight": weights[strata]}).sort_by(order)
-    return sample.drop_columns(["player_draw", "game_draw", "run", "between_people"])
+    return sample.drop_columns(
+        ["player_draw", "game_draw", "run", "between_people", *ROUND_COLUMNS]
+    )

@@ -34,8 +34,10 @@ def swept_sides(
     games: pa.Table, moves: Moves | None = None, carried: Sequence[str] = ()
 ) -> pa.Table:
     """Return the sides of named players in games with no bot, with the `carried` columns too."""
-    sides = sides_of(with_measures(games, moves), [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried)
-    return named(sides.filter(np.tile(~has_flag(games, "bot"), 2)))
+    games = with_measures(games, moves)
+    if (has_bot := has_flag(games, "bot")).any():
+        games = games.filter(~has_bot)
+    return named(sides_of(games, [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried))
 
 
 def _rounded(values: Array) -> pa.Array:

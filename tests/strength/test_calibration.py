@@ -52,7 +52,7 @@ def simulated(players, games=1):
     constants |= dict.fromkeys(
         ("opening_ase", "acpl", "opening_imbalance", "decided_share", "centipawn_scale"), 1.0
     )
-    constants |= {"run": 0, "between_people": True}
+    constants |= {"run": 0, "between_people": True, "event": None, "round": None}
     return pa.table(
         columns
         | {"source_index": np.arange(count)}
