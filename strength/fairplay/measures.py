@@ -36,6 +36,7 @@ class Moves(NamedTuple):
     """A value for each ply. Scores are the mover's, in today's centipawns. NaN is unknown."""
 
     sides: SideSums
+    ply_numbers: Array  # from 0 in each game
     in_opening: Array
     takes_back: Array  # the move takes the piece that has just moved
     is_obvious: Array  # the engine's move does, or this one where the engine's is unknown
@@ -58,6 +59,7 @@ class Moves(NamedTuple):
         last_targets = np.where(numbers > 0, np.roll(_target(replay.codes), 1), -1)
         return cls(
             SideSums.of(replay),
+            numbers,
             (numbers < OPENING_PLIES) & np.repeat(mask_of(games["start_fen"].is_null()), plies),
             _target(replay.codes) == last_targets,
             _target(best) == last_targets,
@@ -78,7 +80,7 @@ class Moves(NamedTuple):
     @property
     def chances(self) -> Array:
         """Where the opponent has just erred, and the answer is not to take the piece that moved."""
-        return self.judged & (np.roll(self.loss, 1) >= CHANCE)
+        return self.judged & (self.ply_numbers > 0) & (np.roll(self.loss, 1) >= CHANCE)
 
 
 def _target(codes: Array) -> Array:

@@ -26,7 +26,7 @@ def rolling(
     counts = np.minimum(np.arange(len(rows)) - np.searchsorted(owners, owners) + 1, WINDOW)
     values, totals = np.array(evidence)[:, rows], np.zeros((len(evidence), len(rows)))
     for back in range(WINDOW):
-        totals += np.roll(values, back, 1) * (back < counts)
+        totals += np.where(back < counts, np.roll(values, back, 1), 0)
     repeated = 1 + np.broadcast_to(persistence, len(careers.of_row))[rows] * (counts - 1)
     estimates = np.full((2, len(careers.of_row)), np.nan)
     estimates[:, rows] = Evidence(*totals[:2] / repeated, *totals[2:] / counts).estimate()

@@ -6,7 +6,7 @@ from plyscore.games.columns import floats, with_columns
 from plyscore.strength.calibration.versions import Setting, shipped_versions
 from plyscore.strength.engine.budgets import Budget
 from plyscore.strength.fairplay.baseline import Baseline
-from plyscore.strength.fairplay.measures import MEASURES, with_measures
+from plyscore.strength.fairplay.measures import MEASURES, Moves, with_measures
 from plyscore.strength.fairplay.reference import observed
 from plyscore.strength.fairplay.signals import SIGNALS
 from plyscore.strength.fairplay.table import ranked, screen, swept_sides, with_second_stage
@@ -16,13 +16,13 @@ from tests.leagues import pgn, scored
 from tests.support import SAMPLE
 
 STANDARD = next(v for v in shipped_versions() if v.engine.nodes == 2_400)
-YARDSTICK = Baseline.of(shipped_versions(), STANDARD.engine, STANDARD.reference.model)
+BASELINE = Baseline.of(shipped_versions(), STANDARD.engine, STANDARD.reference.model)
 
 
 def drawn(players, games, lift=0, rating=1500, pool="lichess", seed=0):
     """Sides that follow the shipped reference, with `lift` added to the z-scores of play."""
     rng, count, zeros = np.random.default_rng(seed), players * games, np.zeros(len(MEASURES))
-    within, between = YARDSTICK.in_one_game, YARDSTICK.between_games
+    within, between = BASELINE.in_one_game, BASELINE.between_games
     z_scores = rng.multivariate_normal(zeros, between, players).repeat(games, 0)
     z_scores += rng.multivariate_normal(zeros, within - between, count, check_valid="ignore")
     z_scores[:, :-2] += np.tile(np.broadcast_to(lift, games), players)[:, None]
@@ -41,14 +41,14 @@ def drawn(players, games, lift=0, rating=1500, pool="lichess", seed=0):
         sides, columns | {f"{measure}_count": np.full(count, 20.0) for measure in MEASURES}
     )
     for measure, column in zip(MEASURES, z_scores.T, strict=True):
-        if sources := [source for source in YARDSTICK.sources[measure] if source.is_fit]:
+        if sources := [source for source in BASELINE.sources[measure] if source.is_fit]:
             mean, sd = sources[0].norm.trend.expectation(observed(sides, measure))
             sides = with_columns(sides, {f"{measure}_value": mean + sd * column})
     return sides
 
 
 def swept(sides):
-    return ranked(screen(sides, YARDSTICK).players)[0].to_pandas()
+    return ranked(screen(sides, BASELINE).players)[0].to_pandas()
 
 
 @pytest.mark.parametrize(("players", "games"), [(1500, 6), (1500, 20), (300, 400)])
@@ -80,7 +80,7 @@ def test_another_pools_ratings_are_not_believed():
     sides = drawn(200, 16, lift=1.5, pool="chesscom")
     found = swept(sides)
     assert found.z_strength.isna().all() and found.z_even_times.notna().all()
-    assert found.flagged.sum() <= 1 and ("strength", "") in screen(sides, YARDSTICK).norms_used
+    assert found.flagged.sum() <= 1 and ("strength", "") in screen(sides, BASELINE).norms_used
 
 
 def test_a_reference_must_match_the_budget():
@@ -133,6 +133,19 @@ def test_measures_against_their_definitions():
     assert checked
 
 
+def test_a_blunder_that_ends_one_game_is_no_chance_in_the_next():
+    blunder = pgn(1, "1. e4 {[%eval 0.2]} f6 {[%eval 3.0]}")
+    study = pgn(
+        2,
+        "1. Ra2 {[%eval 0.1]} Rh7 {[%eval 2.0]} 2. Ra3 {[%eval 2.0]}",
+        FEN="4k2r/8/8/8/8/8/8/R3K3 w - - 0 1",
+    )
+    games = with_columns(scored(blunder + study), {"start_eval": pa.array([15, 10], pa.int16())})
+    moves = Moves.of(with_columns(games, {"eligible": pa.array([[True] * 2, [True] * 3])}))
+    assert moves.judged.tolist() == [False, False, True, True, True]
+    assert moves.chances.tolist() == [False, False, False, False, True]
+
+
 def test_even_times_and_times_that_ignore_the_position():
     def measured(seconds):
         clocks = 600 - np.cumsum(seconds)
@@ -152,7 +165,7 @@ def test_even_times_and_times_that_ignore_the_position():
 
 def test_the_simulation_changes_only_the_cheats_moves():
     games = scored(SAMPLE.read_text(), engine="standard")
-    simulation = Simulation(games.filter(games["start_fen"].is_null()), Budget(2_400), YARDSTICK)
+    simulation = Simulation(games.filter(games["start_fen"].is_null()), Budget(2_400), BASELINE)
     players = simulation.players(1)
     honest, helped = (
         simulation.sides(players, 1, habit) for habit in (None, HABITS["whole games"])

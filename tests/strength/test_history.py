@@ -1,7 +1,13 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from plyscore.strength.calibration.scales import Evidence
+from plyscore.strength.careers import Careers
 from plyscore.strength.history.results import after_period, next_elo
+from plyscore.strength.history.rolling import rolling
+from plyscore.strength.sides import sides_of
+from tests.leagues import pgn, scored
 
 
 def test_glickmans_example():
@@ -9,6 +15,13 @@ def test_glickmans_example():
     rating, rd, volatility = after_period(1500.0, 200.0, 0.06, *games)
     assert (rating, rd) == pytest.approx((1464.06, 151.52), abs=0.011)
     assert volatility == pytest.approx(0.05999, abs=1e-5)
+
+
+def test_one_players_evidence_never_reaches_another():
+    sides = sides_of(scored(pgn(1, White="Ann", Black="Bob")), ["eligible_plies"])
+    careers = Careers(sides.append_column("run", pa.repeat(0, len(sides))))
+    evidence = Evidence(*np.array([[1, np.nan], [1500, 1500], [0, 0], [0, 0]]))
+    assert rolling(careers, evidence, 0.0)[0][0] == 1500
 
 
 def test_glicko_survives_the_greatest_upset():
