@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.board.replay import FORCED, Replay
+from plyscore.games.board.replay import CHECKMATE, FORCED, Replay
 from plyscore.games.columns import lists, mask_of, numbers, whole, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
@@ -33,6 +33,11 @@ def cp_loss(before: Array, after: Array) -> Array:
 
 def scaled_error(loss: Array) -> Array:
     return np.log1p(np.minimum(loss, LARGEST_COUNTED_LOSS) / 100)
+
+
+def _gives_mate(replay: Replay) -> Array:
+    """Return whether each ply is a checkmate."""
+    return np.delete(replay.freedom, replay.last_positions - replay.plies) == CHECKMATE
 
 
 def _accuracy(replay: Replay, sides: SideSums, before: Array, after: Array, known: Array) -> Array:
@@ -65,7 +70,8 @@ def _summaries(
     summaries = {name: np.where(count >= LEAST_ELIGIBLE, v, np.nan) for name, v in of_ase.items()}
     summaries |= {
         "eligible_plies": count,
-        "acpl": sides.mean(_clamped_loss(before, after), known),
+        # Lichess has no score after a mate, so its ACPL leaves that move out.
+        "acpl": sides.mean(_clamped_loss(before, after), known & ~_gives_mate(replay)),
         "accuracy": _accuracy(replay, sides, before, after, known),
     }
     covered = sides.mean(known, np.ones_like(known)) >= LEAST_KNOWN_SHARE

@@ -1,3 +1,4 @@
+import json
 import math
 import statistics
 
@@ -9,6 +10,7 @@ from plyscore.games.parse import read_games
 from plyscore.strength.calibration.scales import PawnbookScale
 from plyscore.strength.engine.analysis import use_embedded
 from plyscore.strength.quality.moves import add_quality
+from tests.support import SHARED, needs_shared
 
 SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 20
 
@@ -80,6 +82,26 @@ def test_missing_scores_give_nulls():
 def test_the_mating_move_loses_nothing():
     game = quality([-50, -60, "#-1", None], ["f3", "e5", "g4", "Qh4#"])
     assert (game["mates"], game["cp_loss"][2:]) == ([None, None, -1, 0], [940, 0])
+
+
+def test_acpl_leaves_out_the_mating_move_and_accuracy_keeps_it():
+    evals, moves = [-50, -20, "#-1", None], ["f3", "e5", "g4", "Qh4#"]
+    mate, resigned = quality(evals, moves), quality(evals[:3], moves)
+    assert (mate["white_acpl"], mate["black_acpl"]) == ((65 + 980) / 2, 30)
+    assert mate["black_accuracy"] > resigned["black_accuracy"]
+
+
+@needs_shared
+def test_acpl_is_lichesss_own():
+    data = (SHARED / "wild/files/lichess-ndjson/blitz-clocks-a.ndjson").read_bytes()
+    games = add_quality(use_embedded(read_games(data)), PawnbookScale()).to_pylist()
+    games = {game["game_id"]: game for game in games}
+    records = [record for record in map(json.loads, data.splitlines()) if "analysis" in record]
+    assert sum(record["status"] == "mate" for record in records) == 3
+    for record in records:
+        for colour, player in record["players"].items():
+            ours = games[f"lichess:{record['id']}"][f"{colour}_acpl"]
+            assert ours == pytest.approx(player["analysis"]["acpl"], abs=0.5)
 
 
 def test_a_game_does_not_depend_on_its_neighbours():
