@@ -19,6 +19,10 @@ RATING_COLUMNS = pa.schema(
     | {"prior_rating": pa.float32(), "prior_rating_sd": pa.float32()}
 )
 
+# The extremes of the training games, in seconds. Beyond them a network's output means nothing.
+LONGEST_BASE, LONGEST_INCREMENT, LONGEST_CLOCK, LONGEST_MOVE = 10_800, 180, 23_400, 3_600
+SHORTEST_CONTROL = 15  # base + 40 x increment
+
 _SHOWN = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_control"]
 _SHOWN += ["time_class", "result", "evals", "mates", "start_eval", "start_mate", "engine_nodes"]
 

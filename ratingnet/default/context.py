@@ -14,6 +14,13 @@ from plyscore.games.time_control import (
     read_time_control,
     time_class,
 )
+from plyscore.ratingnet.schema import (
+    LONGEST_BASE,
+    LONGEST_CLOCK,
+    LONGEST_INCREMENT,
+    LONGEST_MOVE,
+    SHORTEST_CONTROL,
+)
 
 # Each of these draws its own crowd, so it has its own prior. Other controls go by their class.
 _COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
@@ -29,6 +36,9 @@ CONTROLS = len(CLASS_OF_CONTROL)
 _RESULTS = pa.array([None, "1-0", "1/2-1/2", "0-1"], pa.string())
 RESULTS = len(_RESULTS)
 UNKNOWN_CAUSE, _ON_TIME, _OTHER_CAUSE, CAUSES = range(4)
+_MOST_OVERSPENDING = (
+    4  # times what the control allows, as an opponent or a later stage can add time
+)
 
 
 def _control(text: str, speed: str) -> tuple[float, float, int]:
@@ -38,7 +48,8 @@ def _control(text: str, speed: str) -> tuple[float, float, int]:
     _, base, increment = (stages if time_class(stages) == speed else in_minutes(stages))[0]
     if (base, increment) in _COMMON_CONTROLS:
         return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
-    return base, increment, _CLASSES.index(speed)
+    base = min(max(base, SHORTEST_CONTROL - 40 * increment), LONGEST_BASE)
+    return base, min(increment, LONGEST_INCREMENT), _CLASSES.index(speed)
 
 
 def controls(games: pa.Table) -> dict[str, Array]:
@@ -62,7 +73,22 @@ def endings(games: pa.Table) -> dict[str, Array]:
     }
 
 
-def whole_seconds(games: pa.Table, replay: Replay) -> Array:
+def _within_control(spent: Array, allowance: Array, replay: Replay) -> Array:
+    """Return the move times, with NaN once a side has spent far more than its control allows.
+
+    No training game has such times. Cutting them down instead would make the player look fast.
+    """
+    moves, second_mover = np.divmod(replay.ply_numbers(), 2)
+    known, totals = np.nan_to_num(spent), np.empty(len(spent))
+    for side in (second_mover == 0, second_mover == 1):
+        own = known[side]
+        running = own.cumsum()
+        totals[side] = running - (running - own)[np.arange(len(own)) - moves[side]]
+    base, increment = (np.repeat(column, replay.plies) for column in allowance.T)
+    return np.where(totals > _MOST_OVERSPENDING * (base + increment * (moves + 1)), np.nan, spent)
+
+
+def whole_seconds(games: pa.Table, replay: Replay, allowance: Array) -> Array:
     """Seconds left and spent at each ply, as Lichess's PGN would have rounded them.
 
     That is what the network was trained on, and it reads much into "0 seconds".
@@ -70,5 +96,7 @@ def whole_seconds(games: pa.Table, replay: Replay) -> Array:
     clocks, spent = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
     rounded = np.floor(clocks + 0.5)
     rounding = np.where(np.isnan(clocks), 0, rounded - clocks)
-    spent = np.floor(spent + np.roll(rounding, 2) - rounding + 0.5)
-    return np.stack([rounded, np.maximum(spent, 0)], axis=1, dtype=np.float32)
+    previous_rounding = np.where(replay.ply_numbers() >= 2, np.roll(rounding, 2), 0)
+    spent = np.floor(spent + previous_rounding - rounding + 0.5)
+    spent = _within_control(spent.clip(0, LONGEST_MOVE), allowance, replay)
+    return np.stack([rounded.clip(0, LONGEST_CLOCK), spent], axis=1, dtype=np.float32)

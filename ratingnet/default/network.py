@@ -101,15 +101,15 @@ class CausalNetwork(nn.Module):
         book = Book(*(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields))
         popularity, opening = book.look_up(facts.opening_keys, replay.offsets)
         scales = np.repeat(floats(games["centipawn_scale"]).astype(np.float32), replay.plies)
+        per_game = context.controls(games) | context.endings(games)
         per_ply = {
             "numbers": facts.numbers,
             "labels": facts.labels,
             "popularity": popularity,
             "opening": opening,
-            "seconds": context.whole_seconds(games, replay),
+            "seconds": context.whole_seconds(games, replay, per_game["allowance"]),
             "scores": np.stack(scores_around(games, replay), 1, dtype=np.float32) / scales[:, None],
         }
-        per_game = context.controls(games) | context.endings(games)
         per_game["shallowness"] = readings.shallowness(floats(games["engine_nodes"]))
         return Sequences.of(replay.plies, per_ply, per_game)
 

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import per_ply
+from plyscore.ratingnet.schema import LONGEST_CLOCK
 from plyscore.ratingnet.sequences import Batch, Sequences
 
 CLOCK_MEAN, CLOCK_SD = 273.0, 380.0
@@ -63,7 +64,9 @@ class PaperNetwork(nn.Module):
         return list(zip(convolutions, (self.bn1, self.bn2, self.bn3, self.bn4), strict=True))
 
     def clocks(self, games: pa.Table, replay: Replay) -> np.ndarray:
-        clocks = (per_ply(games["clocks"], replay.plies) - CLOCK_MEAN) / CLOCK_SD
+        clocks = (
+            per_ply(games["clocks"], replay.plies).clip(0, LONGEST_CLOCK) - CLOCK_MEAN
+        ) / CLOCK_SD
         return np.nan_to_num(clocks * self.uses_clocks).astype(np.float32)
 
     def inputs(self, games: pa.Table) -> Sequences:
