@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -50,11 +52,18 @@ def test_the_default_network_learns_and_resumes():
     assert load_model(ModelFile("trained", second.finished(GAMES, {}))).interval
 
 
+def weights_of(learner):
+    """The trained weights alone: counters and batch norm's statistics move without learning."""
+    state = torch.load(io.BytesIO(learner.checkpoint()), weights_only=True)[0]
+    return {name: values for name, values in state.items() if "weight" in name}
+
+
 def test_the_papers_preset_steps():
     paper = learner("paper-noclock", 0.2)
-    before = paper.checkpoint()
+    before = weights_of(paper)
     assert list(paper.learn(lambda: [GAMES], GAMES[:20])) == [False, True]
-    assert paper.checkpoint() != before
+    after = weights_of(paper)
+    assert {before[name].equal(after[name]) for name in before} == {False}
     assert np.isfinite(paper.round_errors).all()
 
 
