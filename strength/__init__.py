@@ -1,1 +1,1 @@
-"""Games become move quality."""
+"""Engine analysis, move quality, strength estimates, player histories and fair-play tests."""

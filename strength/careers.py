@@ -1,4 +1,4 @@
-"""Each player's games, in order."""
+"""Sorting each player's games into the order of play."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,11 @@ from plyscore.strength.sides import without_repeats
 
 
 class Careers:
-    """Sides by player and time class, in order of play. An undated game follows the one before."""
+    """A table of sides, sorted into one career for each player and time class.
+
+    A career is in order of date and time, then of round, then of the input. A game with no date
+    takes the date of the player's game before it. `of_row` gives the career of each row.
+    """
 
     def __init__(self, sides: pa.Table) -> None:
         sides = without_repeats(sides)
@@ -29,18 +33,19 @@ class Careers:
 
     @property
     def lasts(self) -> Array:
+        """The last row of each career."""
         return self.starts + self.lengths - 1
 
     def carried(self, values: Array) -> Array:
-        """Where a value is NaN, the last one of that career."""
+        """Return the values, with each NaN replaced by the career's latest known value."""
         latest = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))
         return np.where(latest >= self.starts[self.of_row], values[latest], np.nan)
 
     def total(self, values: Array) -> Array:
-        """For each career, leaving out NaN."""
+        """Return the sum of each career's values, leaving out NaN."""
         return np.bincount(self.of_row, np.nan_to_num(values), len(self.starts))
 
     def so_far(self, values: Array) -> Array:
-        """For each row, the career's total up to and including it."""
+        """Return the career's running total at each row, including that row."""
         totals = np.cumsum(values := np.nan_to_num(values))
         return totals - (totals - values)[self.starts][self.of_row]

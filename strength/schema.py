@@ -8,13 +8,13 @@ _SCORES = pa.list_(pa.int16())
 
 EVALUATION_COLUMNS = pa.schema(
     {
-        "engine_nodes": pa.int32(),  # for each position; null for embedded scores
+        "engine_nodes": pa.int32(),  # the budget for a usual position; null for embedded scores
         "start_eval": pa.int16(),
         "start_mate": pa.int16(),
         "evals": _SCORES,
         "mates": _SCORES,
         "best_moves": pa.list_(pa.string()),
-        # With several lines: the engine's choices before each move, best first.
+        # A search with several lines adds the engine's choices before each move, best first.
         "line_moves": pa.list_(pa.list_(pa.string())),
         "line_evals": pa.list_(_SCORES),
         "line_mates": pa.list_(_SCORES),

@@ -1,4 +1,4 @@
-"""A table of scored games becomes one with a row for each side of each game."""
+"""Figures for each side of a game: tables with a row for each side, and sums over its plies."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -20,15 +20,19 @@ _WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
 
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
-    """The columns that `sides_of` reads."""
-    twins = [f"{colour}_{name}" for colour in COLOURS for name in ("elo", *of_each_side)]
-    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", "engine_nodes", *twins]
+    """Return the columns that `sides_of` reads, given the per-side names that are wanted."""
+    prefixed = [f"{colour}_{name}" for colour in COLOURS for name in ("elo", *of_each_side)]
+    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", "engine_nodes", *prefixed]
 
 
 def sides_of(
     games: pa.Table, of_each_side: Sequence[str], of_the_game: Sequence[str] = ()
 ) -> pa.Table:
-    """All White's rows, then all Black's. `player_id` is null where nobody is named."""
+    """Return a row for each side of each standard game: all of White's, then all of Black's.
+
+    Chess960 and games from a set position are left out, since they belong to other ratings. The
+    names in `of_each_side` lack the colour's prefix. `player_id` is null where nobody is named.
+    """
     is_variant = has_flag(games, "chess960") | has_flag(games, "from_position")
     if is_variant.any():
         games = games.filter(~is_variant)
@@ -53,11 +57,12 @@ def sides_of(
 
 
 def named(sides: pa.Table) -> pa.Table:
+    """Return the sides that have a named player."""
     return sides.filter(sides["player_id"].is_valid())
 
 
 def without_repeats(sides: pa.Table) -> pa.Table:
-    """Each side of each game once, in the order of the input. An analysed copy is preferred."""
+    """Return each side of each game once, in the input's order, preferring an analysed copy."""
     sides = sides.take(
         np.lexsort(
             [ranks(sides["colour"]), sides["source_index"], ranks(sides["source"]), sides["run"]]
@@ -69,7 +74,10 @@ def without_repeats(sides: pa.Table) -> pa.Table:
 
 
 class SideSums(NamedTuple):
-    """Each result has a value for White in every game, and then for Black in every game."""
+    """Sums and means of per-ply values for each side, over the plies that are `counted`.
+
+    Each result has a value for White in every game, and then for Black in every game.
+    """
 
     of_ply: Array
     sides: int

@@ -1,4 +1,4 @@
-"""Fitting a scale to a sample of sides, and judging it on players that it has not seen."""
+"""Fitting a strength scale to a sample of sides, and testing it on held-out players."""
 
 from collections.abc import Callable
 
@@ -22,38 +22,39 @@ from plyscore.strength.calibration.trend import (
     fit_trend,
     least_squares,
     persistence,
-    short,
+    six_digits,
 )
 from plyscore.strength.calibration.versions import CalibrationError, HeldOut
 
 LEAST_SAMPLES, LEAST_LEVELS = 20, 3
 _FOLDS = 5
-_SIDES_OF_DOUBT = 20  # in every trait but ASE, so that a small sample fits little more than that
+_RIDGE = 20  # on every trait but ASE, so that a small sample fits little more than ASE
 _USUAL_PERSISTENCE = 0.08
 _LEAST_RATING_SD = 10
 
 
 def check_enough(sample: pa.Table) -> None:
+    """Raise CalibrationError if the sample has too few sides or too few distinct ratings."""
     levels = len(sample["elo"].unique())
     if len(sample) < LEAST_SAMPLES:
         raise CalibrationError(
-            f"it needs {LEAST_SAMPLES} samples, and there are {len(sample)}. A sample is one side "
-            "of a rated game between people, with a rating and 12 eligible plies"
+            f"a fit needs {LEAST_SAMPLES} samples, and there are {len(sample)}. A sample is one "
+            "side of a rated standard game between people, with a rating and 12 eligible plies"
         )
     if levels < LEAST_LEVELS:
-        raise CalibrationError(f"it needs {LEAST_LEVELS} rating levels, and there are {levels}")
+        raise CalibrationError(f"a fit needs {LEAST_LEVELS} rating levels, and there are {levels}")
 
 
 def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str, float]:
-    """The sum of the traits that says most about the rating, given the length and time class."""
+    """Return the weights that best predict the rating, given the game's length and time class."""
     traits, log_plies = traits_of(sample), np.log(floats(sample["eligible_plies"]))
     classes = Classes.of(sample["time_class"]).common().values()
     columns = np.column_stack([traits, log_plies, *classes])
     sds = np.maximum(columns.std(0), 1e-6)
     design = np.column_stack([(columns - columns.mean(0)) / sds, np.ones(len(sample))])
-    ridge = np.array([0, *[_SIDES_OF_DOUBT] * (len(sds) - 1), 0])
-    line = least_squares(design, ratings, weights, ridge)
-    return {name: short(line[at] / sds[at]) for at, name in enumerate(TRAITS)}
+    ridge = np.array([0, *[_RIDGE] * (len(sds) - 1), 0])
+    coefficients = least_squares(design, ratings, weights, ridge)
+    return {name: six_digits(coefficients[at] / sds[at]) for at, name in enumerate(TRAITS)}
 
 
 def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
@@ -70,11 +71,11 @@ def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
 
 
 def fit_scale(sample: pa.Table, population: pa.Table | None = None) -> FittedScale:
-    """The prior is the population's, which is the sample's own unless another is given."""
+    """Fit the default scale. Its prior comes from `population`, or else from the sample."""
     ratings, weights = floats(sample["elo"]), floats(sample["weight"])
     trait_weights = _trait_weights(sample, ratings, weights)
     measures = quality_and_length(sample, trait_weights, ratings)
-    quality, length = (fit_trend(seen, weights) for seen in measures)
+    quality, length = (fit_trend(measure, weights) for measure in measures)
     scale = FittedScale(
         trait_weights=trait_weights,
         quality=quality,
@@ -83,15 +84,15 @@ def fit_scale(sample: pa.Table, population: pa.Table | None = None) -> FittedSca
         priors=_priors(sample if population is None else population),
     )
     evidence = scale.evidence(sample)
-    misses = (evidence.weighted - ratings * evidence.precision) / np.sqrt(
+    residuals = (evidence.weighted - ratings * evidence.precision) / np.sqrt(
         evidence.precision + 1e-30
     )
-    shared = persistence(misses[:, None], player_numbers(sample), _USUAL_PERSISTENCE)
-    return scale.model_copy(update={"persistence": short(np.clip(shared.item(), 0, 1))})
+    shared = persistence(residuals[:, None], player_numbers(sample), _USUAL_PERSISTENCE)
+    return scale.model_copy(update={"persistence": six_digits(np.clip(shared.item(), 0, 1))})
 
 
 def fit_pawnbook(sample: pa.Table) -> PawnbookScale:
-    """pawnbook's own refit: the rating on ASE, weighted by n / max(sd, 0.01)^2."""
+    """Refit pawnbook's scale: regress the rating on ASE, weighted by n / max(sd, 0.01)^2."""
     ase, sd, plies, ratings = (
         floats(sample[n]) for n in ("ase", "ase_sd", "eligible_plies", "elo")
     )
@@ -106,22 +107,26 @@ def fit_pawnbook(sample: pa.Table) -> PawnbookScale:
 
 
 def held_out_estimates(sample: pa.Table, fit: Callable[[pa.Table], Scale]) -> Array:
-    """Rows of strengths, errors and mean ratings, each fitted without that player."""
+    """Return each side's strength, its error and the mean rating, by cross-validation.
+
+    The folds are split by player, unless there are too few players.
+    """
     players = player_numbers(sample)
     folds = (players if players.max() >= _FOLDS else np.arange(len(sample))) % _FOLDS
     estimates = np.empty((3, len(sample)))
     for fold in range(_FOLDS):
-        seen, unseen = sample.filter(folds != fold), sample.filter(folds == fold)
-        estimates[:2, folds == fold] = fit(seen).estimate(unseen)
+        training, held_out = sample.filter(folds != fold), sample.filter(folds == fold)
+        estimates[:2, folds == fold] = fit(training).estimate(held_out)
         estimates[2, folds == fold] = np.average(
-            floats(seen["elo"]), weights=floats(seen["weight"])
+            floats(training["elo"]), weights=floats(training["weight"])
         )
     return estimates
 
 
 def held_out_errors(sample: pa.Table, estimates: Array) -> HeldOut:
+    """Return the weighted errors of the estimates from `held_out_estimates`."""
     ratings, (strengths, errors, means) = floats(sample["elo"]), estimates
-    misses = np.abs(strengths - ratings)
-    figures = [misses, np.abs(means - ratings), misses <= errors]
+    absolute_errors = np.abs(strengths - ratings)
+    figures = [absolute_errors, np.abs(means - ratings), absolute_errors <= errors]
     mae, mean_mae, within = np.average(figures, 1, floats(sample["weight"]))
     return HeldOut(mae=round(mae, 1), mae_of_mean=round(mean_mae, 1), within_se=round(within, 3))

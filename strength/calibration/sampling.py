@@ -1,6 +1,6 @@
-"""A seeded sample of sides, stratified by rating band and time class.
+"""Drawing a seeded sample of sides, stratified by rating band and time class.
 
-Whole players are drawn, up to a cap, so that the sample shows how much of a result is the player.
+Whole players are drawn, up to a cap, so that the sample shows what a player's games have in common.
 """
 
 from collections import Counter
@@ -22,30 +22,36 @@ _STRATUM = ["pool", "time_class", "band"]
 
 
 class Design(NamedTuple):
+    """The seed of a sample, and the most sides that it takes from one player and one stratum."""
+
     seed: int = 0
     per_player: int = 20  # in each time class
     per_stratum: int = 5_000
 
 
 class Drawn(NamedTuple):
-    """The first sides of each stratum, and how many it has in all."""
+    """The sides drawn from one part of the input, and the size of each stratum in that part."""
 
     sides: pa.Table
     sizes: Counter[tuple[Any, ...]]
 
 
 def with_stand_ins(sides: pa.Table) -> pa.Table:
-    """One with no name is a player of that game alone."""
+    """Return the sides, with a `player_id` of its own for each side that has no name."""
     stand_ins = pc.binary_join_element_wise(sides["game_id"], sides["colour"], "\n")
     return with_columns(sides, {"player_id": pc.coalesce(sides["player_id"], stand_ins)})
 
 
 def player_numbers(sides: pa.Table) -> Array:
+    """Return a number for each side that stands for its player and time class."""
     return numbered(sides["player_id"], sides["time_class"])
 
 
 def _draws(names: pa.Array, seed: int) -> Array:
-    """SplitMix64's mixing, since keys of like names are alike."""
+    """Return a pseudo-random number for each name.
+
+    Similar names have similar keys, so the keys are mixed as in SplitMix64.
+    """
     mixed = name_keys(names).astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
@@ -70,7 +76,7 @@ def _sizes(sides: pa.Table) -> Counter[tuple[Any, ...]]:
 
 
 def draw(sides: pa.Table, design: Design, parts: int = 1) -> Drawn:
-    """From one of `parts` tables that hold different players."""
+    """Draw from one of `parts` tables, which must hold different players."""
     sides = without_repeats(sides)
     draws = {
         "band": pa.array(floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH, pa.int16()),
@@ -78,13 +84,13 @@ def draw(sides: pa.Table, design: Design, parts: int = 1) -> Drawn:
         "game_draw": _draws(sides["game_id"], design.seed),
     }
     capped = _first_of_each(with_columns(sides, draws), player_numbers(sides), design.per_player)
-    # Far more than this part's share of a stratum, so that the parts leave no trace in the sample.
+    # Keep far more than this part's share, so that the sample does not depend on the split.
     enough = min(2 * design.per_stratum // parts + 25 * design.per_player, design.per_stratum)
     return Drawn(_first_of_each(capped, _strata(capped), enough), _sizes(capped))
 
 
 def joined(parts: Iterable[Drawn], design: Design) -> pa.Table:
-    """The sample. `weight` is the number of sides that each row stands for."""
+    """Join the parts into the sample. `weight` is the number of sides that a row stands for."""
     held, sizes = list[pa.Table](), Counter[tuple[Any, ...]]()
     for part in parts:
         sizes += part.sizes

@@ -1,4 +1,4 @@
-"""strength-model.json: its versions, and which of them suits a run."""
+"""Reading and writing strength-model.json, and choosing the version that suits a run."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from plyscore.strength.fairplay.reference import Reference
 FORMAT_VERSION = 1
 MODEL_FILE = "strength-model.json"
 _SITE_NODES = 250_000  # a site's own evaluations count as this budget
-_FARTHEST_BUDGET = 4  # times more or fewer nodes than a fit was made with
+_FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
 
 
 class CalibrationError(Exception):
@@ -25,7 +25,7 @@ class CalibrationError(Exception):
 
 
 class Setting(Stored, frozen=True):
-    """Where the scores of some games came from."""
+    """The engine and budget that produced the scores of some games."""
 
     name: str  # Stockfish and its version, embedded or off
     nodes: PositiveInt | None = None
@@ -38,11 +38,12 @@ class Setting(Stored, frozen=True):
         return f"{self.name} at {self.nodes:,} nodes{lines}"
 
     def has_budget_of(self, other: "Setting") -> bool:
+        """Return whether the two settings search alike, whatever their Stockfish versions."""
         same = (self.nodes, self.lines) == (other.nodes, other.lines)
         return same and (self.name == OFF) == (other.name == OFF)
 
     def distance(self, other: "Setting") -> float:
-        """The ratio of the nodes that each line gets."""
+        """Return the ratio of the two settings' nodes for each line, as a number from 1 up."""
         first, second = (
             min(each.nodes / (each.lines or 1), _SITE_NODES) if each.nodes else _SITE_NODES
             for each in (self, other)
@@ -50,13 +51,18 @@ class Setting(Stored, frozen=True):
         return max(first / second, second / first)
 
     def releases_apart(self, other: "Setting") -> float:
-        """A development build has no number, and counts as later than any release."""
+        """Return the difference between the Stockfish versions.
+
+        A development build has no number, and counts as later than any release.
+        """
         numbers = (re.match(r"Stockfish (\d\d(\.\d+)?)\b", each.name) for each in (self, other))
         first, second = (float(number[1]) if number else 99 for number in numbers)
         return abs(first - second)
 
 
 class SampleCounts(Stored, frozen=True):
+    """The size and identity of the sample that a version was fitted to."""
+
     digest: str  # of the rows, the method and the population
     seed: int
     sides: int
@@ -66,13 +72,15 @@ class SampleCounts(Stored, frozen=True):
 
 
 class HeldOut(Stored, frozen=True):
+    """A scale's errors on held-out players, and the error of guessing the mean."""
+
     mae: float
     mae_of_mean: float
     within_se: float
 
 
 class Drift(Stored, frozen=True):
-    """The new strengths less those of an earlier version, on the new sample."""
+    """The new strengths minus those of an earlier version, on the new sample."""
 
     from_version: int
     mean: float
@@ -80,6 +88,8 @@ class Drift(Stored, frozen=True):
 
 
 class Version(Stored, frozen=True):
+    """One calibration in strength-model.json."""
+
     version: PositiveInt
     fitted_on: date
     pool: str | None
@@ -101,10 +111,13 @@ def calibration_json(versions: list[Version]) -> bytes:
 
 
 def read_versions(data: bytes) -> list[Version]:
+    """Return the versions in a strength-model.json, or raise CalibrationError."""
     try:
         document = json.loads(data)
         if document["format_version"] > FORMAT_VERSION:
-            raise CalibrationError("it was written by a later plyscore: upgrade this one")
+            raise CalibrationError(
+                "it was written by a later plyscore: upgrade plyscore to read it"
+            )
         return _Document.model_validate(document).versions
     except (ValueError, KeyError, TypeError):
         raise CalibrationError(f"it is not a {MODEL_FILE}") from None
@@ -116,7 +129,7 @@ def shipped_versions() -> list[Version]:
 
 
 def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: bool) -> Version:
-    """The latest of the versions that were fitted nearest to this setting."""
+    """Return the latest of the versions whose scale was fitted nearest to this setting."""
     near = [
         version
         for version in reversed(versions)
@@ -124,7 +137,9 @@ def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: boo
         and (at_any_distance or version.engine.distance(engine) <= _FARTHEST_BUDGET)
     ]
     if not near:
-        raise CalibrationError(f"it has no strength scale that was fitted near {engine}")
+        raise CalibrationError(
+            f"it has no strength scale fitted with a budget near that of {engine}"
+        )
     best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.releases_apart(engine)))
     if len({version.pool for version in near if version.engine == best.engine}) > 1:
         raise CalibrationError("it has scales for several rating pools: choose one as PATH@VERSION")

@@ -1,4 +1,7 @@
-"""Every position of every game gets a score, from Stockfish or from the game's own comments."""
+"""Scoring every position of a game, with Stockfish or from the game's %eval comments.
+
+Short searches are noisy, so the scores of neighbouring positions are also reconciled here.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,33 +21,35 @@ from plyscore.strength.engine.openings import TABLE_NODES, known_opening
 from plyscore.strength.engine.process import Engine, EngineError, Line
 from plyscore.strength.schema import EVALUATION_COLUMNS
 
-# The shares of a false loss, and of a false gain, that move the later score and then the earlier.
+# The shares of a false loss and of a false gain that are taken out of each of the two scores.
 _TO_THE_LATER, _TO_THE_EARLIER = (0.25, 0.25), (0.6, 0.85)
-_LARGEST, _UNIT = 1500, 300  # centipawns; errors grow with the score, so gaps are taken in asinh
+_LARGEST, _UNIT = 1500, 300  # centipawns
 
 
-def _level(line: Line) -> float:
+def _compressed(line: Line) -> float:
+    """Return the score on an asinh scale, since the engine's errors grow with the score."""
     return math.asinh(min(max(line.centipawns, -_LARGEST), _LARGEST) / _UNIT)
 
 
 def reconciled(best: Sequence[Line], played: Sequence[str], settled: int = 0) -> list[Line]:
-    """From the best line of each position, for its mover.
+    """Return the best lines, with the scores of neighbouring positions made more consistent.
 
-    The first `settled` scores stay as they are, and so do mates and final positions.
+    The engine's own move should lose nothing, and no move can gain. Scores are the mover's. The
+    first `settled` scores stay as they are, and so do mates and final positions.
     """
-    first = [_level(line) for line in best]
-    levels, plies = first.copy(), range(len(played))
+    first = [_compressed(line) for line in best]
+    scores, plies = first.copy(), range(len(played))
     is_open = [
         at >= settled and bool(line.move) and not line.is_mate for at, line in enumerate(best)
     ]
     for step, shares, order in ((1, _TO_THE_LATER, plies), (0, _TO_THE_EARLIER, plies[::-1])):
         for ply in order:
-            loss = levels[ply] + levels[ply + 1]
+            loss = scores[ply] + scores[ply + 1]
             if is_open[ply + step] and (loss < 0 or played[ply] == best[ply].move):
-                levels[ply + step] -= shares[loss < 0] * loss
+                scores[ply + step] -= shares[loss < 0] * loss
     return [
         line._replace(score=line.score + round(_UNIT * (math.sinh(new) - math.sinh(old))))
-        for line, old, new in zip(best, first, levels, strict=True)
+        for line, old, new in zip(best, first, scores, strict=True)
     ]
 
 
@@ -59,31 +64,33 @@ def _scores(lines: list[Line], mates: bool) -> list[int | None]:
 def search_position(
     engine: Engine, budget: Budget, position: str, lead: float, is_forced: bool
 ) -> list[Line]:
-    """`lead` is the size of the last position's score."""
+    """Search one position. `lead` is the absolute score of the position before it."""
     lines = engine.search(position, budget.nodes_for(lead, is_forced))
     found = abs(lines[0].centipawns)
     if found < DECIDED_LEAD <= lead and not is_forced:
-        return engine.search(position, budget.nodes_for(found))  # the game is open again
+        return engine.search(position, budget.nodes_for(found))  # it is no longer decided
     return lines
 
 
 def _search_game(
-    engine: Engine, budget: Budget, moves: list[str], start_fen: str | None, freedom: Array
+    engine: Engine, budget: Budget, moves: list[str], start_fen: str | None, states: Array
 ) -> tuple[list[Line], list[list[Line]]]:
-    """Every position's settled score, and its lines, for its mover. Going forwards keeps the hash
-    table useful."""
+    """Return each position's reconciled best line and its raw lines, with the mover's scores.
+
+    The search goes forwards through the game, which keeps the hash table useful.
+    """
     uses_table = not start_fen and budget.lines == 1 and budget.nodes <= TABLE_NODES
     known = known_opening(moves) if uses_table else []
     positions = [[line] for line in known]
     # The engine gets the moves and not only the position, so that it sees repetitions.
     start = f"fen {start_fen} moves" if start_fen else "startpos moves"
-    for ply, choice in enumerate(freedom[len(known) :].tolist(), len(known)):
+    for ply, state in enumerate(states[len(known) :].tolist(), len(known)):
         lead = abs(positions[-1][0].centipawns) if positions else 0
         positions.append(
-            [_ENDINGS[choice]]
-            if choice in _ENDINGS
+            [_ENDINGS[state]]
+            if state in _ENDINGS
             else search_position(
-                engine, budget, " ".join([start, *moves[:ply]]), lead, choice == FORCED
+                engine, budget, " ".join([start, *moves[:ply]]), lead, state == FORCED
             )
         )
     return reconciled([lines[0] for lines in positions], moves, len(known)), positions
@@ -115,7 +122,10 @@ def _row(
 
 
 class Analyser:
-    """Adds EVALUATION_COLUMNS with one long-lived Stockfish. A game that kills it is rejected."""
+    """A stage that adds EVALUATION_COLUMNS, using one long-lived Stockfish.
+
+    A game on which the engine fails twice is rejected.
+    """
 
     def __init__(self, path: str, budget: Budget) -> None:
         self._path, self._budget = path, budget
@@ -123,7 +133,7 @@ class Analyser:
 
     def __call__(self, games: pa.Table) -> pa.Table:
         replay = Replay.of(games)
-        freedom = np.split(replay.freedom, replay.last_positions[:-1] + 1)
+        states = np.split(replay.freedom, replay.last_positions[:-1] + 1)
         records = games.select(["moves", "start_fen"]).to_pylist()
         chess960 = has_flag(games, "chess960").tolist()
         rows: list[dict[str, Any]] = [{} for _ in records]
@@ -133,16 +143,14 @@ class Analyser:
             for _ in range(2):
                 try:
                     self._engine.new_game(chess960[game])
-                    found = _search_game(
-                        self._engine, self._budget, **record, freedom=freedom[game]
-                    )
+                    found = _search_game(self._engine, self._budget, **record, states=states[game])
                     rows[game] = _row(*found, record["start_fen"], turn, self._budget)
                     break
                 except EngineError as error:
                     fault = Fault("engine_failed", f"{error}, twice")
                     self._restart()
             else:
-                self._engine.search("startpos", LEAST_NODES)  # if this fails, the game is not why
+                self._engine.search("startpos", LEAST_NODES)  # raises if the engine is broken
                 faults[game] = fault
         return reject(with_columns(games, pa.Table.from_pylist(rows, EVALUATION_COLUMNS)), faults)
 
@@ -152,7 +160,7 @@ class Analyser:
 
 
 def use_embedded(games: pa.Table, replay: Replay | None = None) -> pa.Table:
-    """Adds EVALUATION_COLUMNS from %eval comments. They are null for a game with none."""
+    """Return the games with EVALUATION_COLUMNS from their %eval comments, or null if none."""
     replay = replay or Replay.of(games)
     evals, mates = (per_ply(games[f"embedded_{name}"], replay.plies) for name in ("evals", "mates"))
     known = any_known(np.fmax(evals, mates), replay.offsets)

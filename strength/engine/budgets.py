@@ -4,20 +4,22 @@ from typing import NamedTuple
 
 OFF, EMBEDDED = "off", "embedded"
 LEAST_NODES, MOST_NODES = 100, 10**9
-# With fewer, a search often ends before it has seen the simplest reply, and every move looks bad.
+# With fewer nodes, a search often misses the simplest reply, and every move looks bad.
 _LEAST_WHILE_UNDECIDED = 450
-# The share of the budget that a position gets, while the lead is under so many centipawns. It
-# peaks again near 600, where a score decides whether a move counts.
+# Each pair is a lead in centipawns and the share of the budget for positions below it. The share
+# peaks again near 600, where the score decides whether a move is eligible.
 _SHARE_BY_LEAD = ((80, 0.85), (200, 1.0), (350, 1.15), (480, 0.6), (750, 1.15), (1200, 0.25))
 _LEAST_SHARE, DECIDED_LEAD = 0.1, 750
 
 
 class Budget(NamedTuple):
+    """How much Stockfish searches in each position."""
+
     nodes: int  # for a usual position
     lines: int = 1
 
     def nodes_for(self, lead: float, is_forced: bool = False) -> int:
-        """Few where little can be lost: when the game is decided, or there is one legal move."""
+        """Return the nodes for one position. A decided or forced position gets few."""
         share = next((share for most, share in _SHARE_BY_LEAD if lead < most), _LEAST_SHARE)
         if is_forced or lead >= DECIDED_LEAD:
             return max(round(self.nodes * (_LEAST_SHARE if is_forced else share)), LEAST_NODES)
@@ -29,6 +31,6 @@ ENGINE_SETTINGS = (*BUDGETS, EMBEDDED, OFF)
 
 
 def budget_of(setting: str, nodes: int | None = None) -> Budget | None:
-    """The budget of a setting that runs Stockfish, and None for the others."""
+    """Return the budget of a setting that runs Stockfish, or None for any other."""
     budget = BUDGETS.get(setting)
     return budget._replace(nodes=nodes) if budget and nodes else budget

@@ -1,6 +1,6 @@
-"""Scores of the commonest openings, searched once and shipped.
+"""A shipped table of scores for the commonest opening positions.
 
-python -m plyscore.strength.engine.openings GAMES... makes the table again from files of games.
+`python -m plyscore.strength.engine.openings GAMES...` rebuilds the table from files of games.
 """
 
 import sys
@@ -27,7 +27,7 @@ def _table() -> dict[str, Line]:
 
 
 def known_opening(moves: Sequence[str]) -> list[Line]:
-    """The best line of each of a game's first positions, as far as the table goes."""
+    """Return the best line for each of a game's first positions, as far as the table goes."""
     lines = list[Line]()
     while len(lines) <= len(moves) and (line := _table().get(" ".join(moves[: len(lines)]))):
         lines.append(line)
@@ -35,7 +35,7 @@ def known_opening(moves: Sequence[str]) -> list[Line]:
 
 
 def _commonest(games: Iterable[list[str]]) -> list[str]:
-    """Sorted, so that each search finds the last one's work in the hash table."""
+    """Return the commonest openings, sorted so that each search can reuse the hash table."""
     counts = Counter(
         " ".join(moves[:plies]) for moves in games for plies in range(min(len(moves), _MOST_PLIES))
     )

@@ -17,12 +17,13 @@ from stockfish import Stockfish, StockfishException
 
 _INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
 _SECONDS_TO_START = 30
-PATIENCE, _SLOWEST_NODES_A_SECOND = 30, 5_000  # an engine that is silent for longer has hung
-_SCALE_VERSION = (15, 1)  # its centipawn changed here
+# An engine has hung if it is silent for this long, plus the time of a very slow search.
+TIMEOUT_SECONDS, _SLOWEST_NODES_A_SECOND = 30, 5_000
+_SCALE_VERSION = (15, 1)  # Stockfish's centipawn changed its scale in this version
 
 
 class EngineError(Exception):
-    """Stockfish is missing, unfit or dead."""
+    """Stockfish is missing, is unsuitable or has stopped working."""
 
 
 class Line(NamedTuple):
@@ -34,11 +35,12 @@ class Line(NamedTuple):
 
     @property
     def centipawns(self) -> float:
-        """Infinite for a mate. Mate in 0 means that the mover has lost."""
+        """The score in centipawns, or infinity for a mate. Mate in 0 means the mover has lost."""
         return (math.inf if self.score > 0 else -math.inf) if self.is_mate else self.score
 
 
 def find_stockfish(path: str | None = None) -> str:
+    """Return the path of Stockfish: `path`, STOCKFISH_PATH, or the one that is installed."""
     named = path or os.environ.get("STOCKFISH_PATH")
     if named and not shutil.which(named):
         raise EngineError(f"{named} is not a program: correct --stockfish or STOCKFISH_PATH")
@@ -52,7 +54,11 @@ def find_stockfish(path: str | None = None) -> str:
 
 
 def engine_name(path: str) -> str:
-    """Such as "Stockfish 15.1". The library would wait for ever on a program that is no engine."""
+    """Return the engine's name, such as "Stockfish 15.1", or raise EngineError.
+
+    The `stockfish` library is not used here, as it waits for ever on a program that is not an
+    engine.
+    """
     return _name_of(path, Path(path).stat().st_mtime_ns)
 
 
@@ -74,9 +80,9 @@ def _name_of(path: str, _changed_at: int) -> str:
 
 
 def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
-    """The depth and lines that the search ended on, even where a score is only a bound.
+    """Return the depth and lines that a search ended on, even if a score is only a bound.
 
-    A bound is the newer knowledge. The last finished depth flatters the mover, and so inflates ASE.
+    A bound is newer than the last finished depth, which flatters the mover and so inflates ASE.
     """
     report: list[re.Match[str]] = []
     for match in filter(None, map(_INFO.match, reversed(output))):
@@ -87,9 +93,9 @@ def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
 
 
 class Engine(Stockfish):  # type: ignore[misc]
-    """One single-threaded process. The library starts and configures it.
+    """One single-threaded Stockfish process, started and configured by the `stockfish` library.
 
-    The search call is ours: the library's costs round trips, and hides the game's history.
+    The library's own search call is not used: it adds round trips and hides the game's history.
     """
 
     def __init__(self, path: str, lines: int) -> None:
@@ -101,14 +107,14 @@ class Engine(Stockfish):  # type: ignore[misc]
         self._answers.register(self._stockfish.stdout, selectors.EVENT_READ)
 
     def new_game(self, chess960: bool) -> None:
-        """Forget everything, so that no game's scores depend on the one before."""
+        """Clear the hash table, so that no game's scores depend on the game before it."""
         variant = f"setoption name UCI_Chess960 value {str(chess960).lower()}"
         terse = "setoption name UCI_ShowWDL value false"  # the library turns it on
-        self._ask(f"{variant}\n{terse}\nucinewgame\nisready\n", b"readyok", PATIENCE)
+        self._ask(f"{variant}\n{terse}\nucinewgame\nisready\n", b"readyok", TIMEOUT_SECONDS)
 
     def search(self, position: str, nodes: int) -> list[Line]:
-        """The best lines in a position, given as UCI's `position` command takes it."""
-        seconds = PATIENCE + nodes / _SLOWEST_NODES_A_SECOND
+        """Return the best lines in a position, which is written as for UCI's `position`."""
+        seconds = TIMEOUT_SECONDS + nodes / _SLOWEST_NODES_A_SECOND
         output = self._ask(f"position {position}\ngo nodes {nodes}\n", b"bestmove", seconds)
         depth, lines = last_report(output)
         if depth < 2:  # a first pass that runs out of nodes reports a score of 0
@@ -131,7 +137,7 @@ class Engine(Stockfish):  # type: ignore[misc]
         return output.decode("latin-1").splitlines()
 
     def stop(self) -> None:
-        """Also what it has started, since the path may be a script."""
+        """Stop the process and its children, since the engine's path may be a script."""
         with contextlib.suppress(psutil.Error):
             children = (
                 psutil.Process(self._stockfish.pid).children(recursive=True)
@@ -143,7 +149,7 @@ class Engine(Stockfish):  # type: ignore[misc]
         self.send_quit_command()
 
     def send_quit_command(self) -> None:
-        """The library's version spins until the process ends, and fails on a dead one."""
+        """Kill the process. The library's own method busy-waits, and fails on a dead process."""
         if process := getattr(self, "_stockfish", None):
             with contextlib.suppress(BrokenPipeError), process:  # closes its pipes, and waits
                 process.kill()

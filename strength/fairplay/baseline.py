@@ -1,4 +1,4 @@
-"""Which honest players each side is compared with, and how far it is from them."""
+"""Choosing the honest players that each side is compared with, and computing its z-scores."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,36 +15,38 @@ from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.measures import MEASURES, NETWORK, TIMING
 from plyscore.strength.fairplay.reference import LARGEST_Z, Norm, Reference, observed
 
-# Standard errors of a norm, in its own sds. They keep a long history from making a case of a flaw
-# in the reference.
-_DOUBT_OF_OTHER_STOCKFISH, _DOUBT_OF_NO_RATING = 0.25, 0.4
-_POINTS_PER_SD_OF_DOUBT = 800  # beyond the ratings that it was fitted on
-_DOUBT_OF_ONE_PLAYER = 1.5  # over the root of their number; the slopes are unsure as well
+# These are standard errors of a norm, in its own sds. Without them, a long history would turn a
+# flaw in the reference into a flag.
+_SE_OF_OTHER_STOCKFISH, _SE_OF_NO_RATING = 0.25, 0.4
+_POINTS_PER_SE = 800  # the error grows beyond the ratings that the norm was fitted on
+_SE_OF_ONE_PLAYER = 1.5  # divided by the root of the number of players; it covers the slopes too
 
 
-# The number of sides, by measure and the origin of their norm. That is "" where there was none.
+# The number of sides for each measure and origin of its norm. The origin is "" if none suited.
 NormsUsed = Counter[tuple[str, str]]
 
 
-class Source(NamedTuple):
+class NormChoice(NamedTuple):
+    """A norm, with where it came from and the games that it may be used for."""
+
     norm: Norm
     pool: str | None
     origin: str
-    doubt: float = 0.0
-    is_fit: bool = True  # else it only shows how a player's games differ from each other
-    analysed: bool | None = None  # the games that it is for, if the measure hangs on that
+    uncertainty: float = 0.0
+    is_applicable: bool = True  # if not, it only compares a player's games with each other
+    analysed: bool | None = None  # whether it is for games with scores, or None if for all
 
 
-class Standing(NamedTuple):
-    """Arrays of sides by MEASURES."""
+class ZScores(NamedTuple):
+    """Each side's distance from honest players. Every array is sides by MEASURES."""
 
-    z_scores: Array  # NaN where there is no measure or norm
-    anchored: Array  # whether the norm is that of the player's own rating
-    doubts: Array
+    values: Array  # NaN where there is no measure or norm
+    comparable: Array  # whether the norm suits the player's pool, rating and time class
+    uncertainties: Array  # the norm's standard error, in its own sds
 
 
 def _closest_first(versions: Sequence[Version], engine: Setting) -> list[Version]:
-    """Among equals, the latest."""
+    """Return the versions in order of closeness to the engine, and then the latest first."""
 
     def remoteness(version: Version) -> tuple[bool, float, float]:
         theirs = version.engine
@@ -57,9 +59,9 @@ def _closest_first(versions: Sequence[Version], engine: Setting) -> list[Version
     return sorted(versions, key=remoteness, reverse=True)[::-1]
 
 
-def _sources(
+def _norm_choices(
     measure: str, versions: Sequence[Version], engine: Setting, model: str
-) -> Iterator[Source]:
+) -> Iterator[NormChoice]:
     for version in versions[::-1] if measure in TIMING else _closest_first(versions, engine):
         reference = version.reference
         if (
@@ -67,36 +69,43 @@ def _sources(
             and measure in reference.norms
             and (measure != NETWORK or reference.model == model)
         ):
-            is_blind = version.engine.name == OFF  # as the network is in a game with no %eval
-            is_other = measure not in TIMING and not is_blind and version.engine.name != engine.name
-            yield Source(
+            has_no_engine = version.engine.name == OFF  # so it suits games with no %eval
+            is_other = (
+                measure not in TIMING and not has_no_engine and version.engine.name != engine.name
+            )
+            yield NormChoice(
                 reference.norms[measure],
                 version.pool,
                 f"version {version.version} ({version.engine})",
-                is_other * _DOUBT_OF_OTHER_STOCKFISH,
-                measure in TIMING or is_blind or version.engine.has_budget_of(engine),
-                not is_blind if measure == NETWORK else None,
+                is_other * _SE_OF_OTHER_STOCKFISH,
+                measure in TIMING or has_no_engine or version.engine.has_budget_of(engine),
+                not has_no_engine if measure == NETWORK else None,
             )
 
 
-def _speaks_for(norm: Norm, seen: Observed) -> Array:
-    """How many players of each row's time class the norm rests on."""
-    return np.array([norm.players.get(str(name), 0) for name in seen.classes.names], int)[
-        seen.classes.places
+def _reference_players(norm: Norm, observations: Observed) -> Array:
+    """Return how many players of each row's time class the norm was fitted on."""
+    return np.array([norm.players.get(str(name), 0) for name in observations.classes.names], int)[
+        observations.classes.places
     ]
 
 
-def _doubts(source: Source, seen: Observed) -> Array:
+def _uncertainties(choice: NormChoice, observations: Observed) -> Array:
     beyond = (
-        np.abs(seen.ratings - seen.ratings.clip(*source.norm.ratings)) / _POINTS_PER_SD_OF_DOUBT
+        np.abs(observations.ratings - observations.ratings.clip(*choice.norm.ratings))
+        / _POINTS_PER_SE
     )
     return np.sqrt(
-        source.doubt**2 + beyond**2 + _DOUBT_OF_ONE_PLAYER**2 / _speaks_for(source.norm, seen)
+        choice.uncertainty**2
+        + beyond**2
+        + _SE_OF_ONE_PLAYER**2 / _reference_players(choice.norm, observations)
     )
 
 
 class Baseline(NamedTuple):
-    sources: dict[str, list[Source]]  # for each measure, the best first
+    """The norms that a sweep can use, and the covariances of their z-scores."""
+
+    norms: dict[str, list[NormChoice]]  # for each measure, the best first
     in_one_game: Array
     between_games: Array
 
@@ -108,10 +117,13 @@ class Baseline(NamedTuple):
         model: str,
         rated_with: Setting | None = None,
     ) -> Self:
-        """`rated_with` is the setting that the network saw, if that was another."""
-        sources = {
+        """Return the baseline for games that were scored with this engine and model.
+
+        `rated_with` is the setting whose scores the network saw, if that differs from `engine`.
+        """
+        norms = {
             measure: list(
-                _sources(
+                _norm_choices(
                     measure,
                     versions,
                     rated_with if rated_with and measure == NETWORK else engine,
@@ -121,53 +133,63 @@ class Baseline(NamedTuple):
             for measure in MEASURES
         }
         reference = next(v.reference for v in _closest_first(versions, engine) if v.reference)
-        return cls(sources, *reference.covariances())
+        return cls(norms, *reference.covariances())
 
     def with_population(self, pool: str | None, reference: Reference) -> Self:
-        """The swept players stand in wherever no reference speaks."""
+        """Return a baseline that falls back on the swept players where no other norm suits."""
         added = {
-            name: [Source(norm, pool, "the swept players")]
+            name: [NormChoice(norm, pool, "the swept players")]
             for name, norm in reference.norms.items()
         }
         return self._replace(
-            sources={name: own + added.get(name, []) for name, own in self.sources.items()}
+            norms={name: own + added.get(name, []) for name, own in self.norms.items()}
         )
 
-    def standing(self, sides: pa.Table) -> tuple[Standing, NormsUsed]:
+    def z_scores(self, sides: pa.Table) -> tuple[ZScores, NormsUsed]:
+        """Return each side's z-scores against the best norm that suits, and the norms used."""
         shape, used = (len(sides), len(MEASURES)), NormsUsed()
-        standing = Standing(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape))
+        z_scores = ZScores(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape))
         pools, places = distinct(whole(sides["pool"]))
         for column, measure in enumerate(MEASURES):
-            seen = observed(sides, measure)
-            left = np.isfinite(seen.values)
-            for source in self.sources[measure]:
-                of_pool = np.array([pool == source.pool for pool in pools], bool)[places]
+            observations = observed(sides, measure)
+            left = np.isfinite(observations.values)
+            for choice in self.norms[measure]:
+                of_pool = np.array([pool == choice.pool for pool in pools], bool)[places]
                 rows = (
                     left
                     & of_pool
-                    & np.isfinite(seen.ratings)
-                    & (_speaks_for(source.norm, seen) > 0)
+                    & np.isfinite(observations.ratings)
+                    & (_reference_players(choice.norm, observations) > 0)
                 )
-                if source.analysed is not None:
-                    rows &= mask_of(sides["eligible_plies"].is_valid()) == source.analysed
-                if source.is_fit and rows.any():
-                    standing.z_scores[rows, column] = source.norm.trend.z_scores(seen.rows(rows))
-                    standing.doubts[rows, column] = _doubts(source, seen.rows(rows))
-                    standing.anchored[rows, column], left = True, left & ~rows
-                    used[measure, source.origin] += int(rows.sum())
-            self._fill_unrated(standing, column, seen, left)
+                if choice.analysed is not None:
+                    rows &= mask_of(sides["eligible_plies"].is_valid()) == choice.analysed
+                if choice.is_applicable and rows.any():
+                    z_scores.values[rows, column] = choice.norm.trend.z_scores(
+                        observations.rows(rows)
+                    )
+                    z_scores.uncertainties[rows, column] = _uncertainties(
+                        choice, observations.rows(rows)
+                    )
+                    z_scores.comparable[rows, column], left = True, left & ~rows
+                    used[measure, choice.origin] += int(rows.sum())
+            self._fill_unrated(z_scores, column, observations, left)
             used += Counter({(measure, ""): int(left.sum())})
-        return standing._replace(z_scores=standing.z_scores.clip(-LARGEST_Z, LARGEST_Z)), used
+        return z_scores._replace(values=z_scores.values.clip(-LARGEST_Z, LARGEST_Z)), used
 
-    def _fill_unrated(self, standing: Standing, column: int, seen: Observed, rows: Array) -> None:
-        """With no rating to go by, all are taken as average. Only move times allow that."""
+    def _fill_unrated(
+        self, z_scores: ZScores, column: int, observations: Observed, rows: Array
+    ) -> None:
+        """Give the rows that no norm suits the z-scores of a player of average rating.
+
+        Only those for move times are comparable with other players'.
+        """
         measure = MEASURES[column]
-        if source := next(iter(self.sources[measure]), None):
-            seen = seen._replace(ratings=np.full(len(rows), CENTRE))
-            standing.z_scores[rows, column] = source.norm.trend.z_scores(seen.rows(rows))
+        if choice := next(iter(self.norms[measure]), None):
+            observations = observations._replace(ratings=np.full(len(rows), CENTRE))
+            z_scores.values[rows, column] = choice.norm.trend.z_scores(observations.rows(rows))
             if measure in TIMING:
-                rows = rows & (_speaks_for(source.norm, seen) > 0)
-                standing.anchored[rows, column], standing.doubts[rows, column] = (
+                rows = rows & (_reference_players(choice.norm, observations) > 0)
+                z_scores.comparable[rows, column], z_scores.uncertainties[rows, column] = (
                     True,
-                    _DOUBT_OF_NO_RATING,
+                    _SE_OF_NO_RATING,
                 )

@@ -1,4 +1,4 @@
-"""What one side did in one game, from its own moves. A higher value is more like assisted play."""
+"""The fair-play measures of one side in one game. A higher value is more like assisted play."""
 
 from typing import NamedTuple, Self
 
@@ -14,7 +14,7 @@ from plyscore.games.scores import centipawn_scale, scores_around
 from plyscore.strength.quality.moves import LEAST_KNOWN_SHARE, cp_loss, scaled_error
 from plyscore.strength.sides import SideSums
 
-# What two games of one player usually have in common, for a sample that cannot show it.
+# The usual correlation between two games of one player, for a sample too small to show it.
 USUAL_PERSISTENCE = {"strength": 0.05, "network": 0.2}
 USUAL_PERSISTENCE |= dict.fromkeys(("flawless", "top1", "top2", "top3", "finds", "runs"), 0.03)
 USUAL_PERSISTENCE |= {"even_times": 0.4, "blind_times": 0.2}
@@ -26,24 +26,27 @@ READ_COLUMNS += ["engine_nodes", "start_eval", "start_mate", "evals", "mates", "
 READ_COLUMNS += ["best_moves", "line_moves", *(f"{colour}_own_rating" for colour in COLOURS)]
 
 OPENING_PLIES, UNDECIDED = 10, 400
-FLAWLESS_LOSS, CHANCE = 15, 70  # centipawns
+FLAWLESS_LOSS, CHANCE_LOSS = 15, 70  # centipawns
 _LINES = 3
 _LEAST_MOVES, _LEAST_CHANCES, _LEAST_TIMED = 6, 2, 10
 _TIME_TROUBLE = 0.12  # of the first clock
 
 
 class Moves(NamedTuple):
-    """A value for each ply. Scores are the mover's, in today's centipawns. NaN is unknown."""
+    """What the measures need to know about each ply.
+
+    Scores are the mover's, in today's centipawns. NaN means unknown.
+    """
 
     sides: SideSums
     ply_numbers: Array  # from 0 in each game
     in_opening: Array
     takes_back: Array  # the move takes the piece that has just moved
-    is_obvious: Array  # the engine's move does, or this one where the engine's is unknown
+    is_obvious: Array  # the engine's move takes back (or the played one, with no engine move)
     eligible: Array
     before: Array
     loss: Array
-    among_best: Array  # 1 to 3 lines by plies: whether the move is among the engine's first so many
+    among_best: Array  # row n says whether each move is among the engine's first n + 1 choices
     seconds: Array  # NaN in time trouble
 
     @classmethod
@@ -72,15 +75,15 @@ class Moves(NamedTuple):
 
     @property
     def judged(self) -> Array:
-        """Where there was a real choice."""
+        """Whether the mover had a real choice at each ply."""
         return (
             self.eligible & ~self.in_opening & ~self.is_obvious & (np.abs(self.before) <= UNDECIDED)
         )
 
     @property
     def chances(self) -> Array:
-        """Where the opponent has just erred, and the answer is not to take the piece that moved."""
-        return self.judged & (self.ply_numbers > 0) & (np.roll(self.loss, 1) >= CHANCE)
+        """Whether each ply is judged and follows an error by the opponent."""
+        return self.judged & (self.ply_numbers > 0) & (np.roll(self.loss, 1) >= CHANCE_LOSS)
 
 
 def _target(codes: Array) -> Array:
@@ -88,7 +91,10 @@ def _target(codes: Array) -> Array:
 
 
 def _engine_choices(games: pa.Table, plies: Array) -> Array:
-    """Lines by plies of move codes, or -1. Where the moves run out, the last one is repeated."""
+    """Return the engine's choices as move codes, lines by plies, with -1 for unknown.
+
+    In a position with fewer moves than lines, the last move is repeated.
+    """
     choices = np.full((_LINES, plies.sum()), -1, np.int16)
     best, lines = whole(games["best_moves"]), whole(games["line_moves"])
     choices[0, np.repeat(mask_of(best.is_valid()), plies)] = move_codes(best.flatten())
@@ -155,7 +161,7 @@ def _of_times(moves: Moves) -> dict[str, tuple[Array, Array]]:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def with_measures(games: pa.Table, moves: Moves | None = None) -> pa.Table:
-    """Adds each side's MEASURE_COLUMNS: a value, and the number of moves that it rests on."""
+    """Return the games with each side's MEASURE_COLUMNS: a value and its number of moves."""
     moves = moves or Moves.of(games)
     own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
     measures = _of_scores(moves) | _of_times(moves)

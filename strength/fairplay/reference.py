@@ -27,13 +27,18 @@ _UNKNOWN_CLASS = "unknown"
 
 
 class Norm(Stored, frozen=True):
+    """How honest players score on one measure."""
+
     trend: Trend
-    ratings: tuple[int, int]  # nearly all of the sample was within these
-    players: dict[str, PositiveInt]  # in each time class that it can speak for
+    ratings: tuple[int, int]  # the sample's 1st and 99th percentiles
+    players: dict[str, PositiveInt]  # how many there were in each time class that had enough
 
 
 class Reference(Stored, frozen=True):
-    """The matrices hold the covariances of the norms' z-scores, in the order of `norms`."""
+    """The norms for one pool and engine setting.
+
+    The matrices hold the covariances of the norms' z-scores, in the order of `norms`.
+    """
 
     model: str  # the network's version
     norms: dict[str, Norm]
@@ -41,40 +46,43 @@ class Reference(Stored, frozen=True):
     between_games: list[list[float]]  # of one player
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_complete(self) -> Self:
         shapes = {np.shape(self.in_one_game), np.shape(self.between_games)}
         if shapes != {(len(self.norms),) * 2} or not self.norms.keys() <= set(MEASURES):
-            raise ValueError("a reference lacks a figure")
+            raise ValueError(
+                "the reference has an unknown measure, or covariances of the wrong size"
+            )
         return self
 
     def covariances(self) -> tuple[Array, Array]:
-        """In the order of MEASURES."""
+        """Return the covariances within a game and between games, in the order of MEASURES."""
         places = np.ix_(*[[MEASURES.index(name) for name in self.norms]] * 2)
         within, between = np.eye(len(MEASURES)), np.diag(list(USUAL_PERSISTENCE.values()))
         within[places], between[places] = self.in_one_game, self.between_games
-        # A sample shows little of styles that last, and of clocks perhaps nothing.
+        # A sample can understate lasting styles, so the usual persistence is a floor.
         least = np.array(list(USUAL_PERSISTENCE.values()))
         return within, between + np.diag((least - np.diag(between)).clip(0))
 
 
 def observed(sides: pa.Table, measure: str) -> Observed:
+    """Return one measure's values for a table of sides."""
     values, counts = (floats(sides[f"{measure}_{part}"]) for part in ("value", "count"))
     classes = Classes.of(sides["time_class"].fill_null(_UNKNOWN_CLASS))
     return Observed(values, counts, floats(sides["elo"]), classes)
 
 
-def _fit_norm(seen: Observed, players: Array) -> Norm | None:
+def _fit_norm(observations: Observed, players: Array) -> Norm | None:
     counts = {
         name: len(np.unique(players[rows]))
-        for name, rows in seen.classes.common().items()
+        for name, rows in observations.classes.common().items()
         if rows.sum() >= _LEAST_SIDES_OF_A_CLASS
     }
     counts = {name: count for name, count in counts.items() if count >= _LEAST_PLAYERS_OF_A_CLASS}
-    if len(players) < LEAST_SIDES or not counts or not np.ptp(seen.values):
+    if len(players) < LEAST_SIDES or not counts or not np.ptp(observations.values):
         return None
-    # Without the sampling weights: the norm has to hold at rare ratings as at common ones.
-    trend = fit_trend(seen, np.ones(len(players)), _BENDS)
-    low, high = np.quantile(seen.ratings, [0.01, 0.99]).astype(int).tolist()
+    # The sampling weights are not used, as the norm must hold at rare ratings too.
+    trend = fit_trend(observations, np.ones(len(players)), _BENDS)
+    low, high = np.quantile(observations.ratings, [0.01, 0.99]).astype(int).tolist()
     return Norm(trend=trend, ratings=(low, high), players=counts)
 
 
@@ -82,20 +90,20 @@ def _covariances(z_scores: Array, players: Array, usual: Array) -> tuple[Array, 
     known, filled = np.isfinite(z_scores).astype(float), np.nan_to_num(z_scores)
     within = filled.T @ filled / np.maximum(known.T @ known, 1)
     between = persistence(z_scores, players, within * np.sqrt(np.outer(usual, usual)))
-    # Pairs of columns rest on different rows, which could leave a sum with a negative variance.
+    # Each pair of columns uses different rows, which could give a sum a negative variance.
     values, vectors = np.linalg.eigh(between - _LEAST_PERSISTENCE * within)
     return within, (vectors * values.clip(0)) @ vectors.T + _LEAST_PERSISTENCE * within
 
 
 def fit_reference(sample: pa.Table, model: str) -> Reference | None:
-    """None if no measure has enough sides."""
+    """Fit a reference to a sample of sides. Return None if no measure has enough sides."""
     players, norms, columns = player_numbers(sample), {}, []
     for measure in MEASURES:
-        seen = observed(sample, measure)
-        known = np.isfinite(seen.values)
-        if norm := _fit_norm(seen.rows(known), players[known]):
+        observations = observed(sample, measure)
+        known = np.isfinite(observations.values)
+        if norm := _fit_norm(observations.rows(known), players[known]):
             norms[measure] = norm
-            columns.append(norm.trend.z_scores(seen).clip(-LARGEST_Z, LARGEST_Z))
+            columns.append(norm.trend.z_scores(observations).clip(-LARGEST_Z, LARGEST_Z))
     if not norms:
         return None
     usual = np.array([USUAL_PERSISTENCE[measure] for measure in norms])

@@ -1,4 +1,4 @@
-"""The rows of a sweep: one for each player and time class, and one for each of their games."""
+"""The tables of a sweep: a row for each player and time class, and a row for each game."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,6 +25,8 @@ _OF_SEVERAL_LINES = ("z_top1", "z_top2", "z_top3")
 
 
 class Screened(NamedTuple):
+    """The rows from one stage of a sweep, and the norms that it used."""
+
     players: pa.Table
     games: pa.Table
     norms_used: NormsUsed
@@ -33,7 +35,7 @@ class Screened(NamedTuple):
 def swept_sides(
     games: pa.Table, moves: Moves | None = None, carried: Sequence[str] = ()
 ) -> pa.Table:
-    """Return the sides of named players in games with no bot, with the `carried` columns too."""
+    """Return named players' sides in standard games with no bot, with the `carried` columns."""
     games = with_measures(games, moves)
     if (has_bot := has_flag(games, "bot")).any():
         games = games.filter(~has_bot)
@@ -47,8 +49,8 @@ def _rounded(values: Array) -> pa.Array:
 def screen(sides: pa.Table, baseline: Baseline, carried: Sequence[str] = ()) -> Screened:
     """Compare each player with honest ones. The rows of their games keep the `carried` columns."""
     sides = (careers := Careers(sides)).sides
-    standing, norms_used = baseline.standing(sides)
-    comparison = Comparison(careers, standing, baseline)
+    z_scores, norms_used = baseline.z_scores(sides)
+    comparison = Comparison(careers, z_scores, baseline)
     signals, names = comparison.signals(), sides["player"].take(careers.lasts)
     players = {
         "player": names,
@@ -64,10 +66,10 @@ def screen(sides: pa.Table, baseline: Baseline, carried: Sequence[str] = ()) -> 
     )
     games = {"player": names.take(careers.of_row)} | {name: sides[name] for name in _OF_A_GAME}
     games["z_level"] = _rounded(comparison.levels)
-    for measure, z_scores in zip(
-        MEASURES, np.where(standing.anchored, standing.z_scores, np.nan).T, strict=True
+    for measure, column in zip(
+        MEASURES, np.where(z_scores.comparable, z_scores.values, np.nan).T, strict=True
     ):
-        games[f"z_{measure}"] = _rounded(z_scores)
+        games[f"z_{measure}"] = _rounded(column)
     games |= {name: sides[f"{name}_value"] for name in ("flawless", "top1", "top2", "top3")}
     games["judged_moves"] = sides["flawless_count"].cast(pa.int16())
     games |= {name: sides[name] for name in carried}
@@ -75,11 +77,14 @@ def screen(sides: pa.Table, baseline: Baseline, carried: Sequence[str] = ()) -> 
 
 
 def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
-    """Adds `rank`, `flagged` and `q_value`. Those with too few games to be flagged come last."""
+    """Return the players sorted, with `rank`, `flagged` and `q_value`, and the threshold.
+
+    Players with too few games to be flagged come last.
+    """
     scores = floats(players["score"])
     eligible = may_be_flagged(scores, floats(players["judged_games"]))
     threshold = Threshold.for_sweep(int(eligible.sum()))
-    # Those with too few games are a family of their own, or their number would hide the others.
+    # Players with too few games get their q-values apart, or their number would hide the others.
     families = [q_values(np.where(rows, scores, np.nan)) for rows in (eligible, ~eligible)]
     added = {
         "flagged": eligible & (scores >= threshold.score),
@@ -93,9 +98,10 @@ def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
 
 
 def with_second_stage(players: pa.Table, deep: pa.Table) -> pa.Table:
-    """`deep` has rows for the first of `players`, in their order.
+    """Return the players with the second stage's results, which `deep` has for the first ones.
 
-    Their score becomes the mean of both stages', which is no wider for honest players than either.
+    Their score becomes the mean of the two stages. For honest players, that mean varies no more
+    than either score.
     """
 
     def second(name: str) -> Array:

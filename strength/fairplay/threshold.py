@@ -1,4 +1,4 @@
-"""Which scores are flagged. The more players are swept, the more it takes."""
+"""The score at which a player is flagged. It rises with the number of players swept."""
 
 from typing import NamedTuple, Self
 
@@ -8,16 +8,17 @@ from scipy.special import stdtr, stdtrit
 from plyscore.games.jit import Array
 
 LEAST_GAMES = 5
-_LARGEST_CHANCE, _MOST_BY_CHANCE = 0.004, 0.5  # for one honest player, and flags in a whole sweep
-_TAIL = 20  # degrees of freedom: honest scores have heavier tails than a normal
+_LARGEST_P_VALUE, _MOST_BY_CHANCE = 0.004, 0.5  # the second counts false flags in a whole sweep
+_DEGREES_OF_FREEDOM = 20  # honest scores have heavier tails than a normal
 
 
 def p_values(scores: Array) -> Array:
-    return stdtr(_TAIL, -scores)
+    """Return the probability that an honest player reaches each score."""
+    return stdtr(_DEGREES_OF_FREEDOM, -scores)
 
 
 def q_values(scores: Array) -> Array:
-    """Benjamini and Hochberg's: the share of chance results among all who score as high."""
+    """Return Benjamini and Hochberg's false discovery rate for each score and those above it."""
     order = np.argsort(scores)[: np.isfinite(scores).sum()]
     shares = p_values(scores[order]) * len(order) / np.arange(len(order), 0, -1)
     values = np.full(len(scores), np.nan)
@@ -30,11 +31,13 @@ def may_be_flagged(scores: Array, judged_games: Array) -> Array:
 
 
 class Threshold(NamedTuple):
+    """The score that is flagged in a sweep of some number of players."""
+
     players: int  # who have enough games to be flagged
     score: float
     by_chance: float  # the flags to expect if all of them are honest
 
     @classmethod
     def for_sweep(cls, players: int) -> Self:
-        chance = min(_LARGEST_CHANCE, _MOST_BY_CHANCE / max(players, 1))
-        return cls(players, float(-stdtrit(_TAIL, chance)), chance * players)
+        p_value = min(_LARGEST_P_VALUE, _MOST_BY_CHANCE / max(players, 1))
+        return cls(players, float(-stdtrit(_DEGREES_OF_FREEDOM, p_value)), p_value * players)

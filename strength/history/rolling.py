@@ -1,4 +1,7 @@
-"""Estimates over each player's last games: evidence is added up, and pulled to the mean once."""
+"""Estimates over each player's last games.
+
+The games' evidence is added up first, so that the prior pulls towards the mean only once.
+"""
 
 from statistics import NormalDist
 
@@ -11,16 +14,20 @@ from plyscore.strength.calibration.scales import Evidence
 from plyscore.strength.careers import Careers
 
 WINDOW = 10
-# Both were measured on training players. The first is the share of the network's error that two
-# games of one player have in common. The second gives the sd that explains its pull to the mean.
+# The share of the network's error that two games of one player have in common, in training games.
 _NETWORK_PERSISTENCE = 0.15
+# The 80% interval's width in sds. The 0.85 makes the sd match the network's pull to the mean.
 _SDS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9) / 0.85
 
 
 def rolling(
     careers: Careers, evidence: Evidence, persistence: Array | float
 ) -> tuple[Array, Array]:
-    """The estimate and its error after each row. Rows with NaN evidence change nothing."""
+    """Return the estimate and its standard error after each row, from the last WINDOW games.
+
+    `persistence` is the correlation between one player's errors in two games. A row whose evidence
+    is NaN changes nothing.
+    """
     rows = np.flatnonzero(~np.isnan(evidence.weighted))
     owners = careers.of_row[rows]
     counts = np.minimum(np.arange(len(rows)) - np.searchsorted(owners, owners) + 1, WINDOW)
@@ -34,9 +41,9 @@ def rolling(
 
 
 def network_evidence(sides: pa.Table) -> tuple[Evidence, Array]:
-    """Each game's rating with the network's prior taken out again, and the persistence.
+    """Return each game's rating with the network's prior taken out, and the persistence.
 
-    The paper's models state no prior. Their mean is taken, and its error does not narrow.
+    The paper's models state no prior, so their ratings are averaged and the error does not narrow.
     """
     rating, low, high, mean, sd = (
         floats(sides[name])

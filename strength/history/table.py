@@ -1,4 +1,4 @@
-"""Every player's values after every game."""
+"""The tables of the `players` command: each player's ratings after every game."""
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +27,12 @@ _OF_THE_GAME = ["game_id", "played_at", "colour", "opponent", "elo", "opponent_e
 
 
 def history_sides(games: pa.Table, scale: Scale | None, excluded: pa.Array) -> pa.Table:
-    """The sides of named players, with what their histories need."""
-    marks = {
+    """Return the sides of named players, with the columns that `histories` needs."""
+    exclusions = {
         "unrated": has_flag(games, "unrated"),
         "excluded": pc.is_in(games["game_id"], excluded),
     }
-    sides = named(sides_of(with_columns(games, marks), _OF_EACH_SIDE, [*_PRIOR, *marks]))
+    sides = named(sides_of(with_columns(games, exclusions), _OF_EACH_SIDE, [*_PRIOR, *exclusions]))
     evidence = scale.evidence(sides) if scale else Evidence(*np.full((4, len(sides)), np.nan))
     added = evidence._asdict() | {
         "persistence": np.full(len(sides), scale.persistence if scale else 0.0)
@@ -41,7 +41,7 @@ def history_sides(games: pa.Table, scale: Scale | None, excluded: pa.Array) -> p
 
 
 def _from_results(careers: Careers, counted: Array) -> Array:
-    """Rows of Elo, Glicko, RD and volatility."""
+    """Return four arrays: the Elo, Glicko, RD and volatility after each game."""
     elo, opponents, points = (floats(careers.sides[n]) for n in ("elo", "opponent_elo", "points"))
     rows = np.flatnonzero(counted)
     is_first = np.diff(careers.of_row[rows], prepend=-1) > 0
@@ -67,7 +67,7 @@ def _counts_for_results(sides: pa.Table) -> Array:
 
 
 def _from_moves(careers: Careers) -> list[Array]:
-    """The network's rating and the strength, each with its error."""
+    """Return the network's rolling rating, its error, the rolling strength and its error."""
     sides = careers.sides
     excluded, values = mask_of(sides["excluded"]), list[Array]()
     of_strength = Evidence(*(floats(sides[name]) for name in Evidence._fields))
@@ -82,7 +82,10 @@ def _from_moves(careers: Careers) -> list[Array]:
 
 
 def histories(careers: Careers) -> pa.Table:
-    """A row for each of the careers' sides. `games` counts those so far that are not excluded."""
+    """Return a row for each side in the careers, with the player's ratings after that game.
+
+    `games` is the number of games so far that are not excluded.
+    """
     sides = careers.sides
     counted = _counts_for_results(sides)
     values = [*_from_moves(careers), *_from_results(careers, counted)]
@@ -99,7 +102,7 @@ def histories(careers: Careers) -> pa.Table:
 
 
 def latest(careers: Careers, history: pa.Table) -> pa.Table:
-    """The rows of players.parquet."""
+    """Return the last row of each career, with the columns of players.parquet."""
     return history.select(["player", "time_class", "games", *VALUE_COLUMNS.names]).take(
         careers.lasts
     )

@@ -1,4 +1,4 @@
-"""Lichess's accuracy."""
+"""Lichess's formulas for winning chances and move accuracy."""
 
 import math
 
@@ -6,16 +6,17 @@ import numpy as np
 
 from plyscore.games.jit import Array, kernel
 
-CLAMP = 1000  # centipawns, and the worth of a mate
+CLAMP = 1000  # centipawns; a mate also counts as this much
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 12.0
 
 
 def win_percent(centipawns: Array) -> Array:
+    """Return the winning chances, from 0 to 100, for a score."""
     return 100 / (1 + np.exp(-0.00368208 * np.clip(centipawns, -CLAMP, CLAMP)))
 
 
 def move_accuracy(before: Array, after: Array) -> Array:
-    """From the mover's scores."""
+    """Return each move's accuracy, from 0 to 100, given the mover's scores before and after it."""
     drop = win_percent(before) - win_percent(after)
     raw = 103.1668100711649 * np.exp(-0.04354415386753951 * drop) - 3.166924740191411
     return np.clip(raw + 1, 0, 100)
@@ -23,7 +24,7 @@ def move_accuracy(before: Array, after: Array) -> Array:
 
 @kernel
 def _spread(first: float, rest: Array) -> float:
-    """The standard deviation of those of the values that are known."""
+    """Return the standard deviation of `first` and `rest` together, leaving out NaN."""
     count = total = squares = 0.0
     for index in range(-1, len(rest)):
         value = rest[index] if index >= 0 else first
@@ -44,7 +45,7 @@ def _write_weights(before: Array, after: Array, offsets: Array, weights: Array) 
 
 
 def volatility_weights(white_before: Array, white_after: Array, offsets: Array) -> Array:
-    """How sharp the game was at each ply, from White's scores."""
+    """Return how sharp the game was at each ply, given scores from White's point of view."""
     weights = np.empty(len(white_after))
     _write_weights(win_percent(white_before), win_percent(white_after), offsets, weights)
     return weights

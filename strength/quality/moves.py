@@ -1,4 +1,4 @@
-"""Scores become each move's loss and each side's error, accuracy and strength."""
+"""Computing each move's loss, and each side's ASE, ACPL, accuracy and strength, from scores."""
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,8 @@ from plyscore.strength.sides import SideSums
 DECIDED = 600  # centipawns
 LARGEST_COUNTED_LOSS = 300
 LEAST_ELIGIBLE = 12
-_OPENING_PLIES = 16  # a ply's weight in the opening's figures falls by e in this many
-LEAST_KNOWN_SHARE = 0.8  # people annotate only the striking moves, which are no fair sample
+_OPENING_PLIES = 16  # the opening's figures weight each ply by exp(-ply / this)
+LEAST_KNOWN_SHARE = 0.8  # people annotate only the striking moves, which are not a fair sample
 
 
 def _clamped_loss(before: Array, after: Array) -> Array:
@@ -25,13 +25,14 @@ def _clamped_loss(before: Array, after: Array) -> Array:
 
 
 def cp_loss(before: Array, after: Array) -> Array:
-    """Beside a mate, both scores are clamped."""
+    """Return the centipawns that each move lost. If either score is a mate, both are clamped."""
     with np.errstate(invalid="ignore"):
         plain = np.maximum(before - after, 0)
     return np.where(np.isinf(before) | np.isinf(after), _clamped_loss(before, after), plain)
 
 
 def scaled_error(loss: Array) -> Array:
+    """Return pawnbook's scaled error for each loss. ASE is the mean of these."""
     return np.log1p(np.minimum(loss, LARGEST_COUNTED_LOSS) / 100)
 
 
@@ -47,10 +48,13 @@ def _accuracy(replay: Replay, sides: SideSums, before: Array, after: Array, know
     return (weighted + 1 / sides.mean(1 / np.maximum(accuracy, 1), known)) / 2
 
 
-def _course(
+def _game_shape(
     replay: Replay, sides: SideSums, before: Array, after: Array, eligible: Array
 ) -> dict[str, Array]:
-    """How the game went, from scores in today's centipawns. It adds to what ASE says."""
+    """Return the figures for the opening and for decided positions, which add to what ASE says.
+
+    The scores must be in today's centipawns.
+    """
     early, known = np.exp(-replay.ply_numbers() / _OPENING_PLIES), ~np.isnan(before)
     return {
         "opening_ase": sides.weighted_mean(scaled_error(cp_loss(before, after)), early, eligible),
@@ -66,7 +70,7 @@ def _summaries(
     sides, errors = SideSums.of(replay), scaled_error(loss)
     known, count = ~np.isnan(errors), sides.size(eligible)
     of_ase = {"ase": sides.mean(errors, eligible), "ase_sd": sides.sample_sd(errors, eligible)}
-    of_ase |= _course(replay, sides, before / scale, after / scale, eligible)
+    of_ase |= _game_shape(replay, sides, before / scale, after / scale, eligible)
     summaries = {name: np.where(count >= LEAST_ELIGIBLE, v, np.nan) for name, v in of_ase.items()}
     summaries |= {
         "eligible_plies": count,
@@ -79,7 +83,7 @@ def _summaries(
 
 
 def add_quality(games: pa.Table, scale: Scale, replay: Replay | None = None) -> pa.Table:
-    """Adds QUALITY_COLUMNS to a table that has EVALUATION_COLUMNS."""
+    """Return the games with QUALITY_COLUMNS added. They must have EVALUATION_COLUMNS."""
     replay, centipawn = replay or Replay.of(games), centipawn_scale(games)
     before, after = scores_around(games, replay)
     loss = cp_loss(before, after)

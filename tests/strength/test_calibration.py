@@ -133,7 +133,9 @@ def test_the_default_on_people_it_was_not_fitted_to():
     )
     truth, strength, error = (v[np.isfinite(truth + strength)] for v in (truth, strength, error))
     assert np.abs(strength - truth).mean() < 0.89 * np.abs(truth - truth.mean()).mean()
-    assert 0.64 < (np.abs(strength - truth) <= error).mean() < 0.75  # they are a narrow crowd
+    assert (
+        0.64 < (np.abs(strength - truth) <= error).mean() < 0.75
+    )  # their ratings span a narrow range
 
 
 def test_larger_centipawns_of_2022_do_not_lower_the_strength():

@@ -121,7 +121,7 @@ def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
 
 
 def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch):
-    monkeypatch.setattr("plyscore.strength.engine.process.PATIENCE", 2)
+    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 2)
     once = f"*h2h4*) mkdir {tmp_path}/hung 2>/dev/null && sleep 600;;"
     hangs = (
         f'while read line; do case "$line" in {once} esac; echo "$line"; done | {find_stockfish()}'

@@ -41,8 +41,8 @@ def drawn(players, games, lift=0, rating=1500, pool="lichess", seed=0):
         sides, columns | {f"{measure}_count": np.full(count, 20.0) for measure in MEASURES}
     )
     for measure, column in zip(MEASURES, z_scores.T, strict=True):
-        if sources := [source for source in BASELINE.sources[measure] if source.is_fit]:
-            mean, sd = sources[0].norm.trend.expectation(observed(sides, measure))
+        if norms := [choice.norm for choice in BASELINE.norms[measure] if choice.is_applicable]:
+            mean, sd = norms[0].trend.expectation(observed(sides, measure))
             sides = with_columns(sides, {f"{measure}_value": mean + sd * column})
     return sides
 
