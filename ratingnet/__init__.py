@@ -1,1 +1,1 @@
-"""Games become rating trajectories."""
+"""Neural networks that estimate ratings from games and puzzles, and their training."""

@@ -1,4 +1,4 @@
-"""The shipped models, and a model as it travels to workers. Light enough for the command line."""
+"""The names of the shipped models, and model files as bytes. This does not import torch."""
 
 import hashlib
 from importlib.resources import files
@@ -13,6 +13,8 @@ class ModelError(Exception):
 
 
 class ModelFile(NamedTuple):
+    """The name and contents of a model's file, in the form that is sent to workers."""
+
     name: str
     data: bytes
 
@@ -27,11 +29,15 @@ class ModelFile(NamedTuple):
         return self.data[8:9] == b"{"
 
     def check_start(self) -> None:
-        """Most wrong files can be told without torch, whose own are zip files or pickles."""
+        """Raise ModelError unless the file starts as safetensors, a zip file or a pickle does.
+
+        This finds most wrong files without importing torch.
+        """
         if not (self.is_safetensors or self.data.startswith((b"PK", b"\x80"))):
             raise self.refusal()
 
     def refusal(self) -> ModelError:
+        """Return the error for a file that is not a model."""
         return ModelError(
             f"{self.name} is not a model: give one from plyscore train, or a RatingNet .pth "
             "that holds only tensors and plain values"

@@ -1,4 +1,4 @@
-"""How far a model's ratings are from the true ones."""
+"""Measuring how far a model's ratings are from the true ones."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ Figures = dict[str, Any]
 
 
 class Outcomes(NamedTuple):
-    """A row for each game. The ratings have a column for each colour."""
+    """True and estimated ratings, with a row for each game and a column for each colour."""
 
     time_class: Array  # a place in TIME_CLASSES, or -1
     plies: Array
@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def of(cls, games: pa.Table) -> "Outcomes":
-        """From scored games that all have true and estimated ratings."""
+        """Return the outcomes of scored games, which must have true and estimated ratings."""
         plies, truth = games["plies"].to_numpy().astype(int), ratings_of(games)
         places = offsets_of(plies)[:-1, None] + np.minimum(CHECKED_PLIES, plies[:, None]) - 1
         so_far = np.stack([per_ply(games[f"{c}_trajectory"], plies)[places] for c in COLOURS], -1)
@@ -52,20 +52,23 @@ class Outcomes(NamedTuple):
 
 
 def _mean(values: Array) -> Figures:
-    """With its standard error. A row is one observation, as a game's two sides err together."""
+    """Return the mean and its standard error.
+
+    Each row is one observation, since the errors for a game's two sides are correlated.
+    """
     rows = values.reshape(len(values), -1).mean(1)
     error = rows.std(ddof=1) / np.sqrt(len(rows)) if len(rows) > 1 else None
     return {"value": float(rows.mean()), "se": error}
 
 
 def error_figures(truth: Array, rating: Array, mean: float) -> Figures:
-    """Beside those of always guessing `mean`."""
-    misses, plain = np.abs(rating - truth), np.abs(truth - mean)
-    figures: Figures = {"count": len(truth), "mae": _mean(misses), "mean_mae": _mean(plain)}
-    figures |= {"mse": _mean(misses**2), "mean_mse": _mean(plain**2), "share": None}
-    if plain.any():
-        share = misses.mean() / plain.mean()
-        figures["share"] = _mean(share + (misses - share * plain) / plain.mean())
+    """Return the errors of the ratings, and those of always guessing `mean`."""
+    errors, guess_errors = np.abs(rating - truth), np.abs(truth - mean)
+    figures: Figures = {"count": len(truth), "mae": _mean(errors), "mean_mae": _mean(guess_errors)}
+    figures |= {"mse": _mean(errors**2), "mean_mse": _mean(guess_errors**2), "share": None}
+    if guess_errors.any():
+        share = errors.mean() / guess_errors.mean()
+        figures["share"] = _mean(share + (errors - share * guess_errors) / guess_errors.mean())
     return figures
 
 
@@ -105,6 +108,7 @@ def _coverage(outcomes: Outcomes) -> Figures:
 
 
 def game_figures(outcomes: Outcomes) -> Figures:
+    """Return all the figures that `evaluate` reports for games."""
     truth, rating, mean = outcomes.truth, outcomes.rating, outcomes.truth.mean()
     groups = {name: outcomes.time_class == place for place, name in enumerate(TIME_CLASSES)}
     groups |= {"unknown": outcomes.time_class < 0, "all": outcomes.plies > 0}

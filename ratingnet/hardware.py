@@ -1,10 +1,10 @@
-"""What suits each device."""
+"""The precision and batch size that suit each device."""
 
 import torch
 
 
 def low_precision(device: torch.device) -> torch.dtype:
-    """The narrowest type that the device multiplies natively."""
+    """Return the narrowest floating-point type that the device multiplies natively."""
     if device.type == "cuda":
         return torch.float16
     features = torch.cpu.get_capabilities()
@@ -15,7 +15,7 @@ def low_precision(device: torch.device) -> torch.dtype:
 
 
 def plies_per_batch(device: torch.device) -> int:
-    """Enough that starting each of torch's operations costs little beside its work."""
+    """Return a batch size at which the overhead of each torch operation is small."""
     return 1 << (18 if device.type == "cuda" else 15)
 
 

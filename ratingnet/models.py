@@ -28,7 +28,9 @@ Network = CausalNetwork | PaperNetwork | PuzzleNetwork
 
 
 class Model(NamedTuple):
-    kind: str  # the name of the shipped model that it is built like
+    """A network, with its calibrated interval and a record of how it was trained."""
+
+    kind: str  # the name of the shipped model with the same architecture
     network: Network
     interval: Interval | None = None
     provenance: dict[str, Any] | None = None
@@ -41,6 +43,7 @@ def new_network(kind: str, dropout: float = 0.0) -> Network:
 
 
 def model_bytes(model: Model) -> bytes:
+    """Return the model as the contents of a safetensors file."""
     state = {name: values.cpu().contiguous() for name, values in model.network.state_dict().items()}
     for name, _ in model.network.named_parameters():
         if name.startswith(model.network.ROUNDED):
@@ -56,7 +59,7 @@ def _own_model(data: bytes) -> Model:
     metadata = json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])["__metadata__"]
     header = json.loads(metadata["plyscore"])
     if header["format_version"] > FORMAT_VERSION:
-        raise ModelError("was written by a later plyscore: upgrade this one")
+        raise ModelError("was written by a later plyscore: upgrade plyscore to read it")
     network = new_network(header["kind"])
     network.load_state_dict(state)
     interval = header["interval"] and Interval(*header["interval"])
@@ -70,6 +73,7 @@ def _authors_model(data: bytes) -> Model:
 
 
 def load_model(file: ModelFile) -> Model:
+    """Return the model in a file, ready for inference, or raise ModelError."""
     try:
         model = (_own_model if file.is_safetensors else _authors_model)(file.data)
     except ModelError as error:
@@ -86,6 +90,6 @@ def load_model(file: ModelFile) -> Model:
     ):
         raise file.refusal() from None
     if not all(values.isfinite().all() for values in model.network.parameters()):
-        raise ModelError(f"{file.name} has weights that are not numbers: train it again")
+        raise ModelError(f"{file.name} has weights that are NaN or infinite: train it again")
     model.network.eval()
     return model

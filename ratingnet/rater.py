@@ -18,6 +18,7 @@ from plyscore.ratingnet.schema import RATING_COLUMNS, shown_columns
 
 
 def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
+    """Return the function that runs a game model quickly on the device."""
     if isinstance(model.network, CausalNetwork):
         return FastCausalNetwork(model.network, torch.device(device))
     if isinstance(model.network, PaperNetwork):
@@ -26,14 +27,17 @@ def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
 
 
 class Rater:
-    """Adds RATING_COLUMNS. They are null for games from another position, which no model knows."""
+    """A stage that adds RATING_COLUMNS.
+
+    They are null for games from a set position, which no model was trained on.
+    """
 
     def __init__(self, model: Model, device: str = "cpu") -> None:
         self._estimate, self._interval = estimator(model, device), model.interval
         self._most_games = 1 << 30
 
     def _within_memory(self, games: pa.Table) -> Estimates:
-        """A GPU that runs out gets half as many games at once from then on."""
+        """Return the estimates, halving the number of games at once whenever a GPU runs out."""
         parts, done = [], 0
         while done < len(games):
             some = games.slice(done, self._most_games)

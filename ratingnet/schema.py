@@ -28,7 +28,10 @@ _SHOWN += ["time_class", "result", "evals", "mates", "start_eval", "start_mate",
 
 
 def shown_columns(games: pa.Table, *others: str) -> pa.Table:
-    """All that a network may see. Ratings, titles and names are not among it."""
+    """Return the columns that a network may see, and `others`.
+
+    A network never sees ratings, titles or names.
+    """
     termination = pc.map_lookup(games["tags"], "Termination", "last")
     derived = {"termination": termination, "centipawn_scale": pa.array(centipawn_scale(games))}
     return with_columns(games.select([*_SHOWN, *others]), derived)

@@ -14,7 +14,7 @@ Batch = dict[str, Tensor]
 
 
 def as_tensors(arrays: dict[str, Array]) -> Batch:
-    """Floats become float32."""
+    """Return the arrays as tensors, with all floats as float32."""
     tensors = {
         name: torch.from_numpy(np.require(a, None, ["C", "W"])) for name, a in arrays.items()
     }
@@ -23,7 +23,7 @@ def as_tensors(arrays: dict[str, Array]) -> Batch:
 
 @dataclass(frozen=True)
 class Sequences:
-    """`per_ply` tensors run over all the games, one after another."""
+    """A network's inputs. Each `per_ply` tensor holds the games' plies, one game after another."""
 
     plies: Array
     per_ply: Batch
@@ -35,6 +35,7 @@ class Sequences:
         return cls(plies, as_tensors(per_ply), as_tensors(per_game | places))
 
     def labelled(self, per_game: dict[str, Array]) -> "Sequences":
+        """Return these sequences with more values for each game."""
         return Sequences(self.plies, self.per_ply, self.per_game | as_tensors(per_game))
 
     def to(self, device: torch.device | str) -> "Sequences":
@@ -44,7 +45,10 @@ class Sequences:
         return Sequences(self.plies, per_ply, per_game)
 
     def batch(self, games: Array, most_plies: int | None = None) -> Batch:
-        """Games by plies, padded by repeating each game's last ply. `played` marks the rest."""
+        """Return some games as tensors of games by plies.
+
+        Each game is padded by repeating its last ply. `played` is false for the padding.
+        """
         longest = min(int(self.plies[games].max()), most_plies or 1 << 30)
         device = self.per_game["plies"].device
         rows = torch.from_numpy(games)
@@ -61,7 +65,7 @@ class Sequences:
         return batch | {"played": steps <= last, "rows": rows, "places": places}
 
     def by_length(self, plies_per_batch: int) -> Iterator[Array]:
-        """Groups of games of about one length, so that little is padding."""
+        """Yield groups of games of similar length, so that batches need little padding."""
         order = np.argsort(-self.plies, kind="stable")
         while len(order):
             size = max(plies_per_batch // int(self.plies[order[0]]), 1)
@@ -70,10 +74,11 @@ class Sequences:
 
 
 def at_last_ply(values: Tensor, batch: Batch) -> Tensor:
+    """Return each game's values at its last ply."""
     return values[torch.arange(len(values), device=values.device), batch["plies"] - 1]
 
 
 def at_last_move(values: Tensor, batch: Batch) -> Tensor:
-    """From each colour's values after 0, 1, 2... of its moves."""
+    """Return each colour's values after its last move, from those after 0, 1, 2... moves."""
     games, colours = (torch.arange(size, device=values.device) for size in (len(values), 2))
     return values[games[:, None], (batch["plies"][:, None] + 1 - colours) // 2, colours]

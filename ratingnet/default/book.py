@@ -1,4 +1,4 @@
-"""How popular each opening position is."""
+"""An opening book that records how popular each position is."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,13 @@ from plyscore.games.jit import Array
 from plyscore.ratingnet.facts.moves import BOOK_PLIES
 
 BOOK_SIZE = 1 << 15
-NAMED_POSITIONS = 1024  # the commonest have labels of their own
+NAMED_POSITIONS = 1024  # this many of the commonest positions have labels of their own
 BOOK_LABELS = NAMED_POSITIONS + 2
-_LEAST_GAMES = 8  # with fewer, a training game would be popular by its own vote
+_LEAST_GAMES = 8  # with fewer, a training game would make its own opening look popular
 
 
 class Book(NamedTuple):
-    """BOOK_SIZE entries in the order of their keys. Unused ones have the key 0."""
+    """BOOK_SIZE positions, sorted by key. Unused entries have the key 0."""
 
     keys: Array
     popularity: Array  # 0 to 127, on a logarithmic scale
@@ -22,6 +22,7 @@ class Book(NamedTuple):
 
     @classmethod
     def of(cls, opening_keys: Array, weights: Array) -> "Book":
+        """Build a book from each game's opening positions and weight."""
         keys, places, games = np.unique(opening_keys, return_inverse=True, return_counts=True)
         votes = np.bincount(places.ravel(), np.repeat(weights, BOOK_PLIES))
         votes[(keys == 0) | (games < _LEAST_GAMES)] = 0
@@ -35,7 +36,7 @@ class Book(NamedTuple):
         return cls(keys, popularity.astype(np.int8), labels.astype(np.int16))
 
     def look_up(self, opening_keys: Array, offsets: Array) -> tuple[Array, Array]:
-        """Each ply's popularity and label."""
+        """Return the popularity and the label of each ply's position."""
         places = np.searchsorted(self.keys, opening_keys).clip(max=BOOK_SIZE - 1)
         found = (self.keys[places] == opening_keys) & (opening_keys != 0)
         plies = (offsets[:-1, None] + np.arange(BOOK_PLIES))[found]

@@ -22,7 +22,7 @@ from plyscore.ratingnet.schema import (
     SHORTEST_CONTROL,
 )
 
-# Each of these draws its own crowd, so it has its own prior. Other controls go by their class.
+# Each of these attracts different players, so it has its own prior. Others use their time class's.
 _COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
 _COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10)]
 UNKNOWN_CONTROL = 0
@@ -53,16 +53,20 @@ def _control(text: str, speed: str) -> tuple[float, float, int]:
 
 
 def controls(games: pa.Table) -> dict[str, Array]:
-    """`allowance` is the base and increment in seconds, and `control` one of CONTROLS."""
+    """Return each game's `base_increment` in seconds, and its `control`, the index of its prior.
+
+    The seconds are clamped to the range of the training games.
+    """
     written = games["time_control"], games["time_class"]
     pairs, places = distinct(
         whole(pc.binary_join_element_wise(*written, "\n", null_handling="replace"))
     )
     table = np.array([_control(*pair.rsplit("\n", 1)) for pair in pairs]).reshape(-1, 3)[places]
-    return {"allowance": table[:, :2], "control": table[:, 2].astype(np.int64)}
+    return {"base_increment": table[:, :2], "control": table[:, 2].astype(np.int64)}
 
 
 def endings(games: pa.Table) -> dict[str, Array]:
+    """Return each game's result, and whether it ended on time."""
     termination = games["termination"]
     on_time = pc.match_substring_regex(termination, r"^time\b|\bon time$|timeout", ignore_case=True)
     cause = np.where(mask_of(termination.is_valid()), _OTHER_CAUSE, UNKNOWN_CAUSE)
@@ -73,7 +77,7 @@ def endings(games: pa.Table) -> dict[str, Array]:
     }
 
 
-def _within_control(spent: Array, allowance: Array, replay: Replay) -> Array:
+def _within_control(spent: Array, base_increment: Array, replay: Replay) -> Array:
     """Return the move times, with NaN once a side has spent far more than its control allows.
 
     No training game has such times. Cutting them down instead would make the player look fast.
@@ -84,19 +88,20 @@ def _within_control(spent: Array, allowance: Array, replay: Replay) -> Array:
         own = known[side]
         running = own.cumsum()
         totals[side] = running - (running - own)[np.arange(len(own)) - moves[side]]
-    base, increment = (np.repeat(column, replay.plies) for column in allowance.T)
+    base, increment = (np.repeat(column, replay.plies) for column in base_increment.T)
     return np.where(totals > _MOST_OVERSPENDING * (base + increment * (moves + 1)), np.nan, spent)
 
 
-def whole_seconds(games: pa.Table, replay: Replay, allowance: Array) -> Array:
-    """Seconds left and spent at each ply, as Lichess's PGN would have rounded them.
+def whole_seconds(games: pa.Table, replay: Replay, base_increment: Array) -> Array:
+    """Return the seconds left and spent at each ply, within the range of the training games.
 
-    That is what the network was trained on, and it reads much into "0 seconds".
+    They are rounded as in Lichess's PGN, since the network was trained on that and a time of 0
+    seconds matters much to it.
     """
     clocks, spent = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
     rounded = np.floor(clocks + 0.5)
     rounding = np.where(np.isnan(clocks), 0, rounded - clocks)
     previous_rounding = np.where(replay.ply_numbers() >= 2, np.roll(rounding, 2), 0)
     spent = np.floor(spent + previous_rounding - rounding + 0.5)
-    spent = _within_control(spent.clip(0, LONGEST_MOVE), allowance, replay)
+    spent = _within_control(spent.clip(0, LONGEST_MOVE), base_increment, replay)
     return np.stack([rounded.clip(0, LONGEST_CLOCK), spent], axis=1, dtype=np.float32)

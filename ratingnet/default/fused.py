@@ -11,13 +11,13 @@ from numba.extending import overload
 
 from plyscore.games.jit import Array, float_kernel
 
-BLANK_MOVES = 6  # marks count as if they followed these, so that first impressions are weak
+PRIOR_MOVES = 6  # a running mean starts with this many zeros, so that early moves count less
 LABELS_OF_A_PLY = 6
 _ZERO = np.float32(0)
 
 
 def _get(value: Any) -> Any:
-    """An element as a float32."""
+    """Return an element of either kind of array as a float32."""
     raise TypeError("only kernels can call this")
 
 
@@ -45,14 +45,14 @@ def _put_for(row, at, value):  # type: ignore[no-untyped-def]
 
 
 @float_kernel
-def write_inputs(numbers: Array, centre: Array, readings: Array, out: Array) -> None:
-    """`readings` has a column for each ply."""
+def write_inputs(numbers: Array, centre: Array, features: Array, out: Array) -> None:
+    """Write each ply's centred numbers and then its features, which have a column for each ply."""
     for ply in range(len(out)):
         given, row, rest = numbers[ply], out[ply], out[ply][len(centre) :]
         for at in range(len(centre)):
             _put(row, at, _get(given[at]) - _get(centre[at]))
-        for at in range(len(readings)):
-            _put(rest, at, readings[at, ply])
+        for at in range(len(features)):
+            _put(rest, at, features[at, ply])
 
 
 @float_kernel
@@ -75,20 +75,20 @@ def activate_and_add(values: Array, bias: Array, others: Array) -> None:
 
 
 @float_kernel
-def _write_mean(earlier: Array, mark: Array, moves: int, out: Array) -> None:
-    share = np.float32(1 / (moves + BLANK_MOVES))
+def _write_mean(earlier: Array, embedding: Array, moves: int, out: Array) -> None:
+    share = np.float32(1 / (moves + PRIOR_MOVES))
     for at in range(len(out)):
-        out[at] = earlier[at] + share * (max(_get(mark[at]), _ZERO) - earlier[at])
+        out[at] = earlier[at] + share * (max(_get(embedding[at]), _ZERO) - earlier[at])
 
 
 @float_kernel
-def write_running_means(marks: Array, out: Array) -> None:
-    """Each game's row of `out` starts with two blank plies."""
-    for game in range(len(marks)):
+def write_running_means(embeddings: Array, out: Array) -> None:
+    """Write each colour's running mean. Each game's row of `out` starts with two plies of zeros."""
+    for game in range(len(embeddings)):
         means = out[game]
         means[:2] = 0
-        for ply in range(marks.shape[1]):
-            _write_mean(means[ply], marks[game, ply], ply // 2 + 1, means[ply + 2])
+        for ply in range(embeddings.shape[1]):
+            _write_mean(means[ply], embeddings[game, ply], ply // 2 + 1, means[ply + 2])
 
 
 @float_kernel

@@ -1,6 +1,6 @@
 """The steps between the default network's matrix products.
 
-Each is defined in torch, for training and GPUs. Inference on a CPU takes a kernel of `fused`.
+Each is defined in torch, for training and GPUs. Inference on a CPU uses a kernel from `fused`.
 """
 
 import torch
@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag, pad, relu
 
 from plyscore.games.jit import Array
 from plyscore.ratingnet.default import fused
-from plyscore.ratingnet.default.fused import BLANK_MOVES
+from plyscore.ratingnet.default.fused import PRIOR_MOVES
 
 
 def is_cpu_inference(values: Tensor) -> bool:
@@ -17,27 +17,30 @@ def is_cpu_inference(values: Tensor) -> bool:
 
 
 def _arrays(*tensors: Tensor) -> list[Array]:
-    """They share the tensors' memory."""
+    """Return arrays that share the tensors' memory."""
     plain = (t.view(torch.uint16) if t.dtype == torch.bfloat16 else t for t in tensors)
     return [tensor.detach().numpy() for tensor in plain]
 
 
 def product(values: Tensor, weight: Tensor) -> Tensor:
-    """A linear layer without its bias. A CPU is quicker with the weights laid out this way."""
+    """Apply a linear layer without its bias. A CPU is faster with the weights transposed."""
     return values @ weight.T.contiguous()
 
 
-def joined_inputs(numbers: Tensor, centre: Tensor, readings: Tensor, kind: torch.dtype) -> Tensor:
-    """Plies by inputs. `readings` has a column for each ply."""
+def joined_inputs(numbers: Tensor, centre: Tensor, features: Tensor, kind: torch.dtype) -> Tensor:
+    """Return a row of inputs for each ply. `features` has a column for each ply."""
     if not is_cpu_inference(numbers):
-        return torch.cat([(numbers - centre).to(kind), readings.T.to(kind)], 1)
-    inputs = torch.empty((len(numbers), len(centre) + len(readings)), dtype=kind)
-    fused.write_inputs(*_arrays(numbers, centre, readings, inputs))
+        return torch.cat([(numbers - centre).to(kind), features.T.to(kind)], 1)
+    inputs = torch.empty((len(numbers), len(centre) + len(features)), dtype=kind)
+    fused.write_inputs(*_arrays(numbers, centre, features, inputs))
     return inputs
 
 
 def relu_with_rows(values: Tensor, bias: Tensor, labels: Tensor, table: Tensor) -> Tensor:
-    """Each row of `labels` names the rows of `table` to add. `values` may be overwritten."""
+    """Return the ReLU of `values` plus the bias and the rows of `table` that `labels` names.
+
+    `values` may be overwritten.
+    """
     if not is_cpu_inference(values):
         return relu(values + bias + embedding_bag(labels, table, mode="sum"))
     assert labels.shape[1] == fused.LABELS_OF_A_PLY
@@ -46,34 +49,39 @@ def relu_with_rows(values: Tensor, bias: Tensor, labels: Tensor, table: Tensor) 
 
 
 def relu_plus(values: Tensor, bias: Tensor, others: Tensor) -> Tensor:
-    """`values` may be overwritten."""
+    """Return relu(values + bias) + others. `values` may be overwritten."""
     if not is_cpu_inference(values):
         return relu(values + bias) + others
     fused.activate_and_add(*_arrays(values, bias, others))
     return values
 
 
-def running_means(marks: Tensor) -> Tensor:
-    """Of each colour's activated marks after 0, 1, 2... of its moves: games x moves x colours."""
-    if not is_cpu_inference(marks):
-        by_move = pad(relu(marks).float().unflatten(1, (-1, 2)), (0, 0, 0, 0, 1, 0))
-        moves = torch.arange(by_move.shape[1], device=marks.device)[:, None, None]
-        return by_move.cumsum(1) / (moves + BLANK_MOVES)
-    means = torch.empty((len(marks), marks.shape[1] + 2, marks.shape[2]))
-    fused.write_running_means(*_arrays(marks, means))
+def running_means(embeddings: Tensor) -> Tensor:
+    """Return the mean of each colour's activated embeddings after 0, 1, 2... of its moves.
+
+    The result is games x moves x colours x width.
+    """
+    if not is_cpu_inference(embeddings):
+        by_move = pad(relu(embeddings).float().unflatten(1, (-1, 2)), (0, 0, 0, 0, 1, 0))
+        moves = torch.arange(by_move.shape[1], device=embeddings.device)[:, None, None]
+        return by_move.cumsum(1) / (moves + PRIOR_MOVES)
+    means = torch.empty((len(embeddings), embeddings.shape[1] + 2, embeddings.shape[2]))
+    fused.write_running_means(*_arrays(embeddings, means))
     return means.unflatten(1, (-1, 2))
 
 
 def views_by_ply(roles: Tensor, bias: Tensor) -> Tensor:
-    """Each colour's latest value as the player, plus the other's as the opponent.
+    """Return, at each ply, each colour's value as the player plus the other's as the opponent.
 
-    `roles` is laid out as `running_means` gives it, with those two values end to end.
+    `roles` is laid out as the result of `running_means` is, with those two values end to end.
     """
     if not is_cpu_inference(roles):
         white, black = roles.unbind(2)
         player, opponent = white[:, 1:, None].chunk(2, -1)
-        rival, rivals_opponent = black.unfold(1, 2, 1).transpose(2, 3).chunk(2, -1)
-        return torch.stack([player + rivals_opponent, rival + opponent], 3).flatten(1, 2) + bias
+        black_player, black_opponent = black.unfold(1, 2, 1).transpose(2, 3).chunk(2, -1)
+        return (
+            torch.stack([player + black_opponent, black_player + opponent], 3).flatten(1, 2) + bias
+        )
     views = torch.empty((len(roles), 2 * roles.shape[1] - 2, 2, len(bias)))
     fused.write_views(*_arrays(roles.flatten(1, 2), bias, views))
     return views

@@ -1,1 +1,1 @@
-"""What the default network is told about each move, worked out by compiled code."""
+"""Compiled code that computes facts about each move, such as material and threats."""

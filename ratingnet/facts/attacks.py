@@ -73,7 +73,7 @@ def rightwards(squares: int) -> int:
 
 @inline_kernel
 def attacks_from(piece: int, square: int, occupied: int) -> int:
-    """For any piece but a pawn."""
+    """Return the squares that a piece attacks. The piece must not be a pawn."""
     if piece == KNIGHT:
         return KNIGHT_ATTACKS[square]
     if piece == KING:
@@ -101,6 +101,7 @@ def _pinned(board: Array, side: int) -> int:
 
 @kernel
 def write_attacks(board: Array, side: int, row: Array) -> None:
+    """Fill one side's row of the attack table."""
     ahead = forwards(pieces(board, side, PAWN), side)
     once, twice = leftwards(ahead) | rightwards(ahead), leftwards(ahead) & rightwards(ahead)
     row[PAWN] = once
@@ -125,7 +126,10 @@ def _steppers_seeing(board: Array, square: int) -> int:
 
 @kernel
 def exchange(board: Array, attacks: Array, side: int, square: int) -> int:
-    """Pawns won if `side` may start capturing on a square, and either side may stop."""
+    """Return the material, in pawns, that `side` wins by starting to capture on a square.
+
+    Either side may stop capturing at any point.
+    """
     occupied, steppers, held = occupied_squares(board), _steppers_seeing(board, square), 0
     for owner in range(2):
         line = RAY_THROUGH[lowest(pieces(board, owner, KING)), square]

@@ -1,4 +1,4 @@
-"""The facts of each move, from the mover's side of the board."""
+"""The facts about each move, from the mover's point of view."""
 
 from typing import NamedTuple
 
@@ -75,6 +75,8 @@ class MoveFacts(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """The buffers that the kernels work in, since they cannot allocate."""
+
     board: Array
     attacks: Array
     facts: Array  # before and after the move, in turn
@@ -161,6 +163,7 @@ def _write_labels(move: int, side: int, piece: int, victim: int, row: Array, lab
 
 @kernel
 def write_move(codes: Array, ply: int, row: Array, labels: Array, scratch: Scratch) -> None:
+    """Play one move on the scratch board, and write its numbers and labels."""
     board, attacks, facts = scratch
     move, side, before, after = codes[ply], board[TURN], facts[ply % 2], facts[1 - ply % 2]
     piece, target = piece_at(board, move & 63), move >> 6 & 63
@@ -192,6 +195,7 @@ def _write_games(
 
 
 def move_facts(replay: Replay) -> MoveFacts:
+    """Return the facts about every move of some games."""
     out = MoveFacts(
         np.empty((len(replay.codes), NUMBERS), np.int8),
         np.empty((len(replay.codes), LABELS), np.int16),

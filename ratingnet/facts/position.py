@@ -55,7 +55,7 @@ _AHEAD = RAYS[[1, 3]]
 
 
 @inline_kernel
-def _write_army(board: Array, attacks: Array, side: int, facts: Array) -> None:
+def _write_pieces(board: Array, attacks: Array, side: int, facts: Array) -> None:
     own, material = board[COLOURS + side], 0
     for piece in range(KING):
         facts[piece] = count(board[piece] & own)
@@ -115,7 +115,7 @@ def describe(board: Array, attacks: Array, facts: Array) -> None:
     for side in range(2):
         write_attacks(board, side, attacks[side])
     for side in range(2):
-        _write_army(board, attacks, side, facts[side])
+        _write_pieces(board, attacks, side, facts[side])
         _write_kings(board, attacks, side, facts[side])
         _write_pawns(board, side, facts[side])
         _write_threats(board, attacks, side, facts[side])

@@ -30,7 +30,7 @@ from plyscore.ratingnet.facts.attacks import (
 
 @kernel
 def best_captures(board: Array, attacks: Array, side: int) -> tuple[int, int, int]:
-    """The two largest gains, and the square of the first (or -1)."""
+    """Return the two largest gains from captures, and the square of the first (or -1)."""
     own, enemy = attacks[side], attacks[1 - side]
     targets = own[ANY] & board[COLOURS + 1 - side] & ~board[KING]
     targets &= ~(board[PAWN] & enemy[PAWN] & ~own[TWICE])
@@ -47,7 +47,7 @@ def best_captures(board: Array, attacks: Array, side: int) -> tuple[int, int, in
 
 @inline_kernel
 def _safe_squares(board: Array, attacks: Array, side: int) -> int:
-    """Where a piece can go and be attacked by nothing, or only by a king that cannot take it."""
+    """Return the squares that are not attacked, or only by a king that cannot capture there."""
     enemy = attacks[1 - side]
     only_by_king = enemy[KING] & ~enemy[TWICE] & attacks[side, TWICE]
     return ~board[COLOURS + side] & (~enemy[ANY] | only_by_king)
@@ -67,7 +67,7 @@ def _mates(board: Array, attacks: Array, side: int, piece: int, square: int) -> 
 
 @kernel
 def safe_checks(board: Array, attacks: Array, side: int) -> tuple[int, bool]:
-    """How many there are, and whether one mates."""
+    """Return the number of safe checks, and whether one of them mates."""
     king, safe = lowest(pieces(board, 1 - side, KING)), _safe_squares(board, attacks, side)
     checks, mate = 0, False
     for piece in range(KNIGHT, KING):
@@ -96,7 +96,7 @@ def _forking_squares(board: Array, side: int, piece: int, targets: int) -> int:
 
 @kernel
 def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
-    """How many safe forks there are by pawns and knights, and by other pieces."""
+    """Return the number of safe forks by pawns and knights, and the number by other pieces."""
     enemy, safe = attacks[1 - side], _safe_squares(board, attacks, side)
     men = board[COLOURS + 1 - side] & ~board[PAWN]
     pushes = forwards(pieces(board, side, PAWN), side) & ~occupied_squares(board)
@@ -115,5 +115,5 @@ def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
 
 @inline_kernel
 def pressed_pins(attacks: Array, side: int) -> int:
-    """How many pinned enemy pieces are attacked again."""
+    """Return the number of pinned enemy pieces that are attacked a second time."""
     return count(attacks[1 - side, PINNED] & (attacks[side, TWICE] | attacks[side, PAWN]))

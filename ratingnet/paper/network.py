@@ -13,19 +13,19 @@ from plyscore.ratingnet.sequences import Batch, Sequences
 
 CLOCK_MEAN, CLOCK_SD = 273.0, 380.0
 SLOPE = 0.01
-BOARD_WIDTH, MEMORY_WIDTH = 256, 64
+BOARD_WIDTH, LSTM_WIDTH = 256, 64
 
 
 def board_planes(pieces: Tensor) -> Tensor:
-    """Bitboards (... x 12) as planes of 0 and 1 (... x 12 x 8 x 8), with the eighth rank first."""
+    """Return bitboards (... x 12) as planes of 0 and 1 (... x 12 x 8 x 8), eighth rank first."""
     ranks = pieces.contiguous().view(torch.uint8).unflatten(-1, (12, 8)).flip(-1)
     return ranks[..., None] >> torch.arange(8, dtype=torch.uint8, device=pieces.device) & 1
 
 
 def as_matrix(convolution: nn.Conv2d, side: int) -> tuple[Tensor, Tensor]:
-    """A convolution on a small board, most of which is padding, as a linear layer's parameters.
+    """Return the weight and bias of a linear layer that equals a convolution on a small board.
 
-    Its inputs and outputs are in channels-last order.
+    This saves multiplying the padding. Inputs and outputs are in channels-last order.
     """
     assert convolution.bias is not None
     places = torch.arange(side, device=convolution.bias.device)
@@ -38,7 +38,7 @@ def _convolve(convolution: nn.Conv2d, boards: Tensor) -> Tensor:
     side = boards.shape[-1]
     if side > 4 or boards.is_cuda or not convolution.training:
         return convolution(boards)
-    # The same sums. A CPU works out their gradients several times faster this way.
+    # The result is the same, and a CPU computes its gradients several times faster.
     flat = nn.functional.linear(
         boards.permute(0, 2, 3, 1).flatten(1), *as_matrix(convolution, side)
     )
@@ -46,6 +46,8 @@ def _convolve(convolution: nn.Conv2d, boards: Tensor) -> Tensor:
 
 
 class PaperNetwork(nn.Module):
+    """Four convolutions over each position, and a bidirectional LSTM over the game."""
+
     ROUNDED: tuple[str, ...] = ()
 
     def __init__(self, uses_clocks: bool = True, dropout: float = 0.5) -> None:
@@ -55,8 +57,8 @@ class PaperNetwork(nn.Module):
         self.conv2, self.bn2 = nn.Conv2d(32, 64, 3, padding=1), nn.BatchNorm2d(64)
         self.conv3, self.bn3 = nn.Conv2d(64, 128, 3, padding=1), nn.BatchNorm2d(128)
         self.conv4, self.bn4 = nn.Conv2d(128, BOARD_WIDTH, 3, padding=1), nn.BatchNorm2d(256)
-        self.lstm = nn.LSTM(BOARD_WIDTH + 1, MEMORY_WIDTH, 3, batch_first=True, bidirectional=True)
-        self.fc1, self.fc2 = nn.Linear(2 * MEMORY_WIDTH, 32), nn.Linear(32, 2)
+        self.lstm = nn.LSTM(BOARD_WIDTH + 1, LSTM_WIDTH, 3, batch_first=True, bidirectional=True)
+        self.fc1, self.fc2 = nn.Linear(2 * LSTM_WIDTH, 32), nn.Linear(32, 2)
         self.dropout = nn.Dropout(dropout)
 
     def stages(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
@@ -64,6 +66,7 @@ class PaperNetwork(nn.Module):
         return list(zip(convolutions, (self.bn1, self.bn2, self.bn3, self.bn4), strict=True))
 
     def clocks(self, games: pa.Table, replay: Replay) -> np.ndarray:
+        """Return the standardised clock at each ply, or 0 where it is unknown or unused."""
         clocks = (
             per_ply(games["clocks"], replay.plies).clip(0, LONGEST_CLOCK) - CLOCK_MEAN
         ) / CLOCK_SD
@@ -75,7 +78,7 @@ class PaperNetwork(nn.Module):
         return Sequences.of(replay.plies, per_ply, {})
 
     def forward(self, batch: Batch) -> Tensor:
-        """White's and Black's standardised rating at every ply."""
+        """Return White's and Black's standardised ratings at every ply."""
         played = batch["played"]
         boards = board_planes(batch["pieces"][played]).to(self.fc1.weight.dtype)
         boards = boards.contiguous(memory_format=torch.channels_last)
@@ -86,8 +89,8 @@ class PaperNetwork(nn.Module):
         steps[played] = self.dropout(boards.flatten(1))
         steps = torch.cat([steps, batch["clocks"][..., None]], -1)
         packed = pack_padded_sequence(steps, batch["plies"].cpu(), True, enforce_sorted=False)
-        memory = pad_packed_sequence(self.lstm(packed)[0], True, total_length=played.shape[1])[0]
-        return self.head(memory)
+        hidden = pad_packed_sequence(self.lstm(packed)[0], True, total_length=played.shape[1])[0]
+        return self.head(hidden)
 
-    def head(self, memory: Tensor) -> Tensor:
-        return self.fc2(self.dropout(nn.functional.leaky_relu(self.fc1(memory), SLOPE)))
+    def head(self, hidden: Tensor) -> Tensor:
+        return self.fc2(self.dropout(nn.functional.leaky_relu(self.fc1(hidden), SLOPE)))

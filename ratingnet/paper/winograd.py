@@ -7,18 +7,21 @@ board takes 36 products of channels by filters in place of 144, and a 2x2 one 9 
 import torch
 from torch import Tensor, nn
 
-from plyscore.ratingnet.paper.kernels import pool_boards
+from plyscore.ratingnet.paper.kernels import downsample_boards
 
 
 def _evaluation(points: int, terms: int) -> Tensor:
-    """From coefficients to values. Points around a half circle keep rounding errors small."""
+    """Return the matrix that turns a polynomial's coefficients into its values at some points.
+
+    The points lie around a half circle, which keeps rounding errors small.
+    """
     angles = torch.arange(points, dtype=torch.float64)[:, None] * torch.pi / points
     powers = torch.arange(terms)
     return angles.sin() ** powers * angles.cos() ** powers.flip(0)
 
 
 def _transforms(side: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Along one axis: for the squares, for the taps, and back from their products."""
+    """Return the transforms along one axis: of the squares, of the taps, and of their products."""
     if side == 2:  # the two outer results are not needed, which saves a product
         squares, back = [[1, 1], [1, 0], [0, 1]], [[1, 0, 1], [1, 1, 0]]
         taps = [[0, 1, 0], [1, -1, 0], [0, -1, 1]]
@@ -29,7 +32,10 @@ def _transforms(side: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class SmallConvolution:
-    """With its activation and pooling. Boards are rows x columns x boards x channels."""
+    """A convolution, its activation and its 2x2 average.
+
+    Boards are rows x columns x boards x channels.
+    """
 
     def __init__(self, convolution: nn.Conv2d, side: int) -> None:
         assert convolution.bias is not None
@@ -44,6 +50,6 @@ class SmallConvolution:
         side, _, count, channels = boards.shape
         values = (self._squares @ boards.view(side * side, -1)).view(-1, count, channels)
         sums = (self._back @ values.bmm(self._weight).flatten(1)).view(side, side, count, -1)
-        pooled = torch.empty((side // 2, side // 2, *sums.shape[2:]))
-        pool_boards(sums.numpy(), self._bias, pooled.numpy())
-        return pooled
+        averaged = torch.empty((side // 2, side // 2, *sums.shape[2:]))
+        downsample_boards(sums.numpy(), self._bias, averaged.numpy())
+        return averaged

@@ -1,4 +1,4 @@
-"""The facts of every move that a solver could play."""
+"""The facts about every move that a puzzle's solver could play."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from plyscore.ratingnet.facts.moves import LABELS, NUMBERS, Scratch, new_scratch
 from plyscore.ratingnet.facts.position import describe
 
 # The rows of a turn: the opponent's move, the solution, then as many other moves as fit.
-PROMPT, SOLUTION, ROWS = 0, 1, 56
+OPPONENT_MOVE, SOLUTION, ROWS = 0, 1, 56
 _MOST_LEGAL_MOVES = 256
 
 
@@ -38,8 +38,11 @@ def _write_turn(
     legal: Array,
     scratch: Scratch,
 ) -> int:
-    """`scratch` starts before the opponent's move at `ply`, and ends after the solution."""
-    write_move(line, ply, numbers[PROMPT], labels[PROMPT], scratch)
+    """Write the rows of one turn, and return their number.
+
+    `scratch` starts before the opponent's move at `ply`, and ends after the solution.
+    """
+    write_move(line, ply, numbers[OPPONENT_MOVE], labels[OPPONENT_MOVE], scratch)
     copy_board(scratch.board, board)
     solution, row = line[ply + 1], SOLUTION + 1
     for move in legal[: legal_moves(board, legal)]:
@@ -74,6 +77,7 @@ def _write_puzzles(
 
 
 def solver_choices(replay: Replay) -> Choices:
+    """Return the facts about the legal moves at each of the solver's turns."""
     turns = offsets_of(replay.plies // 2)[-1]
     out = Choices(
         np.zeros((turns, ROWS, NUMBERS), np.int8),

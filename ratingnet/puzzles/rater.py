@@ -1,4 +1,4 @@
-"""The stage that rates rows of a puzzle file."""
+"""Checking and parsing the rows of a puzzle file, and the stage that rates them."""
 
 import re
 
@@ -24,8 +24,8 @@ def _fault(fen: str, moves: list[str]) -> Fault | None:
     if unknown := [move for move in moves if not _UCI.fullmatch(move)]:
         return Fault("unknown_move", f"{unknown[0][:20]!r} is not a UCI move")
     if not 2 <= len(moves) <= MOST_PUZZLE_PLIES or len(moves) % 2:
-        wanted = f"a move that sets it up, then a solution, in at most {MOST_PUZZLE_PLIES} plies"
-        return Fault("bad_record", f"{len(moves)} plies: a puzzle has an even number, {wanted}")
+        wanted = f"an even number up to {MOST_PUZZLE_PLIES}: a move to set it up, then the solution"
+        return Fault("bad_record", f"it has {len(moves)} plies, and a puzzle needs {wanted}")
     return None
 
 
@@ -36,7 +36,10 @@ def _entry(fen: str | None, line: str | None) -> Entry:
 
 
 def parse_puzzles(rows: pa.Table) -> pa.Table:
-    """`rows` has `fen` and `line`. It gains the moves, or a `reason` and `detail`."""
+    """Return the rows with their moves, parsed from `fen` and `line`.
+
+    A bad row gets a `reason` and a `detail` instead.
+    """
     games = parse_games(list(map(_entry, rows["fen"].to_pylist(), rows["line"].to_pylist())))
     return with_columns(
         rows, games.select(["start_fen", "moves", "plies", "flags", "reason", "detail"])
@@ -47,7 +50,7 @@ _TURNS_PER_BATCH = 1024
 
 
 class PuzzleRater:
-    """Adds `estimate`, which is null where `reason` and `detail` say what is wrong with a row."""
+    """A stage that adds `estimate`. It is null for a bad row, which has a `reason` and `detail`."""
 
     def __init__(self, model: Model, device: str = "cpu") -> None:
         self._network, self._device = model.network.to(device), device
@@ -55,11 +58,11 @@ class PuzzleRater:
     @torch.inference_mode()
     def __call__(self, rows: pa.Table) -> pa.Table:
         puzzles = parse_puzzles(rows)
-        sound = np.flatnonzero(mask_of(puzzles["reason"].is_null()))
+        valid = np.flatnonzero(mask_of(puzzles["reason"].is_null()))
         ratings = np.full(len(rows), np.nan)
-        inputs = self._network.inputs(puzzles.take(sound)).to(self._device)
+        inputs = self._network.inputs(puzzles.take(valid)).to(self._device)
         for chosen in inputs.by_length(_TURNS_PER_BATCH):
-            ratings[sound[chosen]] = self._network(inputs.batch(chosen))[0].cpu().numpy()
+            ratings[valid[chosen]] = self._network(inputs.batch(chosen))[0].cpu().numpy()
         estimates = numbers(in_points(ratings).round(), pa.float32())
         return with_columns(
             puzzles.drop_columns(["moves", "start_fen", "fen", "line"]), {"estimate": estimates}

@@ -1,4 +1,4 @@
-"""The training loop of one worker."""
+"""The training loop of one worker: drawing batches, optimising, validating and checkpoints."""
 
 import io
 import math
@@ -20,17 +20,19 @@ from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
 from plyscore.ratingnet.training.tasks import Task
 
-_BATCHES_SORTED_TOGETHER = 12  # more wastes less on padding, and makes batches less alike
+_BATCHES_SORTED_TOGETHER = 12  # a larger number saves padding, but makes batches less random
 
 
 def drawn_batches(
-    examples: Sequences, chances: Array, recipe: Recipe, random: np.random.Generator
+    examples: Sequences, sampling_weights: Array, recipe: Recipe, random: np.random.Generator
 ) -> Iterator[Batch]:
-    """As many games as there are examples, drawn by `chances`, in batches of like length."""
-    count = math.ceil(len(chances) / recipe.batch_size) * recipe.batch_size
-    # Evenly spaced draws, so that no game comes up more often than it must.
-    points = (np.arange(count) + random.random()) / count * chances.sum()
-    drawn = random.permutation(np.searchsorted(chances.cumsum(), points).clip(max=len(chances) - 1))
+    """Yield one epoch of games, drawn by weight, in batches of games of similar length."""
+    count = math.ceil(len(sampling_weights) / recipe.batch_size) * recipe.batch_size
+    # The draws are evenly spaced, so that no game is repeated more than its weight requires.
+    points = (np.arange(count) + random.random()) / count * sampling_weights.sum()
+    drawn = random.permutation(
+        np.searchsorted(sampling_weights.cumsum(), points).clip(max=len(sampling_weights) - 1)
+    )
     span = recipe.batch_size * _BATCHES_SORTED_TOGETHER
     for games in np.split(drawn, range(span, count, span)):
         by_length = games[np.argsort(examples.plies[games], kind="stable")]
@@ -51,11 +53,13 @@ def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 class Learner:
+    """Trains one model on one worker, and can save and restore its progress."""
+
     def __init__(
-        self, course: Task, model: Model, is_new: bool, schedule: Schedule, device: torch.device
+        self, task: Task, model: Model, is_new: bool, schedule: Schedule, device: torch.device
     ) -> None:
-        self._course, self._model, self._schedule, self._device = course, model, schedule, device
-        self._objective = course.objective(model.network, is_new).to(device)
+        self._task, self._model, self._schedule, self._device = task, model, schedule, device
+        self._objective = task.objective(model.network, is_new).to(device)
         self._optimiser = _optimiser(self._objective, schedule.recipe)
         self.step, self.round_errors = 0, list[float]()
 
@@ -65,9 +69,9 @@ class Learner:
         validation: pa.Table,
         shared: Callable[[nn.Module], nn.Module] = lambda objective: objective,
     ) -> Iterator[bool]:
-        """Step to the schedule's end, yielding whether each step has ended a round.
+        """Train to the end of the schedule, yielding after each step whether it ended a round.
 
-        `tables` gives one pass over the data. `shared` wraps the loss for several workers.
+        `tables` gives one pass over the data. `shared` wraps the objective for several workers.
         """
         held_out = self._examples(validation)
         loss_of, batches = shared(self._objective), self._batches(tables)
@@ -85,15 +89,15 @@ class Learner:
             yield ends_round
 
     def _examples(self, table: pa.Table) -> Sequences:
-        return self._course.examples(self._model.network, table).to(self._device)
+        return self._task.examples(self._model.network, table).to(self._device)
 
     def _batches(self, tables: Callable[[], Iterable[pa.Table]]) -> Iterator[Batch]:
         random = np.random.default_rng(self.step)
         while True:
             for table in tables():
-                chances = self._course.chances(table)
+                sampling_weights = self._task.sampling_weights(table)
                 yield from drawn_batches(
-                    self._examples(table), chances, self._schedule.recipe, random
+                    self._examples(table), sampling_weights, self._schedule.recipe, random
                 )
 
     @torch.no_grad()
@@ -103,6 +107,7 @@ class Learner:
         return RATING_SD * torch.cat(list(map(self._objective.errors, batches))).abs().mean().item()
 
     def checkpoint(self) -> bytes:
+        """Return the state that `restore` needs to resume the training."""
         file = io.BytesIO()
         torch.save(
             [
@@ -122,8 +127,8 @@ class Learner:
         self._optimiser.load_state_dict(optimiser)
 
     def finished(self, validation: pa.Table, provenance: dict[str, Any]) -> bytes:
-        """The model's file. Its interval is measured on the weights as they are stored."""
+        """Return the trained model's file. Its interval is fitted with the weights as stored."""
         stored = load_model(ModelFile("the trained model", model_bytes(self._model)))
         provenance = provenance | {"validation_errors": np.round(self.round_errors, 1).tolist()}
-        interval = self._course.interval(stored, validation)
+        interval = self._task.interval(stored, validation)
         return model_bytes(self._model._replace(interval=interval, provenance=provenance))

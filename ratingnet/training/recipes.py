@@ -1,4 +1,4 @@
-"""Each model's default settings for training."""
+"""Each model's default training settings, and the schedule of steps and learning rates."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,11 @@ from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES
 
 
 class Recipe(NamedTuple):
-    """With a `patience`, the rate halves after that many epochs of no gain. Else it anneals."""
+    """The settings for training a model.
+
+    With a `patience`, the learning rate halves after that many epochs without a gain. Without one,
+    it rises and then falls linearly.
+    """
 
     epochs: float
     batch_size: int  # for each worker
@@ -32,7 +36,7 @@ _MOST_STEPS_IN_A_ROUND = 2000
 
 
 class Schedule(NamedTuple):
-    """Each round of steps ends with validation and a checkpoint. An epoch has one or more."""
+    """The steps of a training run, in rounds that each end with validation and a checkpoint."""
 
     recipe: Recipe
     steps: int
@@ -51,6 +55,7 @@ class Schedule(NamedTuple):
         return steps_done % self.steps_per_round == 0 or steps_done == self.steps
 
     def rate(self, step: int, round_errors: list[float]) -> float:
+        """Return the learning rate at a step, given the validation errors so far."""
         if patience := self.recipe.patience:
             epoch_errors = round_errors[self.rounds_per_epoch - 1 :: self.rounds_per_epoch]
             return self.recipe.learning_rate / 2 ** _plateaus(epoch_errors, patience)

@@ -1,4 +1,4 @@
-"""Which games can teach or judge a network, and which are held out."""
+"""Selecting the games that can be used to train or evaluate a network."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +12,19 @@ from plyscore.ratingnet.schema import shown_columns
 
 
 def ratings_of(games: pa.Table, kind: str = "elo") -> Array:
-    """Games by colours: the true ratings, or one kind of estimate."""
+    """Return the rating tags, or one kind of estimate, as games by colours."""
     return np.stack([floats(games[f"{colour}_{kind}"]) for colour in COLOURS], 1)
 
 
 def rated_human_games(games: pa.Table) -> pa.Table:
+    """Return the rated games between people that have both ratings and the usual start."""
     usable = mask_of(games["start_fen"].is_null()) & (games["plies"].to_numpy() > 0)
     usable &= between_people(games)
     return games.filter(usable & ~np.isnan(ratings_of(games)).any(1))
 
 
 def player_keys(games: pa.Table) -> Array:
-    """For each side. One with no name is a player of that game alone."""
+    """Return a key for each side's player. A side with no name gets a key of its own."""
     keys = []
     for colour in COLOURS:
         stand_in = pc.binary_join_element_wise(games["game_id"], colour, ":")
@@ -32,13 +33,16 @@ def player_keys(games: pa.Table) -> Array:
 
 
 def training_table(games: pa.Table) -> pa.Table:
-    """The rows and columns that training uses."""
+    """Return the rows and columns that training uses."""
     others = "game_id", "source", *COLOURS, *(f"{colour}_elo" for colour in COLOURS)
     return shown_columns(rated_human_games(games), *others)
 
 
 def mislabelled_sources(games: pa.Table) -> list[str]:
-    """Sources where the higher rated player surely does not win more: the tags are other games'."""
+    """Return the sources in which the higher-rated player clearly does not win more often.
+
+    Their rating tags must belong to other games.
+    """
     ratings, (sources, places) = ratings_of(games), distinct(whole(games["source"]))
     expected = 1 / (1 + 10 ** ((ratings[:, 1] - ratings[:, 0]) / 400)) - 0.5
     won, lost = (mask_of(pc.equal(games["result"], result)) for result in ("1-0", "0-1"))

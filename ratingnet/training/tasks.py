@@ -1,4 +1,4 @@
-"""What differs between training on games and on puzzles."""
+"""The parts of training that differ between games and puzzles."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,50 +20,55 @@ from plyscore.ratingnet.rater import estimator
 from plyscore.ratingnet.sequences import Sequences
 from plyscore.ratingnet.training import objectives
 from plyscore.ratingnet.training.selection import ratings_of
-from plyscore.ratingnet.training.survey import Survey
+from plyscore.ratingnet.training.statistics import TrainingStatistics
 
 _HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.06, 0.04
-_REFERENCE_PUZZLE_CHANCE = 2
+_REFERENCE_PUZZLE_WEIGHT = 2
 
 
 @dataclass(frozen=True)
 class GameTask:
-    survey: Survey
+    """The split, examples, objective and interval for training on games."""
+
+    statistics: TrainingStatistics
 
     @classmethod
     def of(cls, sample: pa.Table, references: Collection[str]) -> "GameTask":
-        return cls(Survey.of(sample, references))
+        return cls(TrainingStatistics.of(sample, references))
 
     def held_out(self, games: pa.Table) -> Array:
-        return self.survey.census.held_out(games, _HELD_OUT_PLAYERS)
+        return self.statistics.counts.held_out(games, _HELD_OUT_PLAYERS)
 
     def is_reference(self, games: pa.Table) -> Array:
-        return self.survey.is_reference[self.survey.census.source_of(games)]
+        return self.statistics.is_reference[self.statistics.counts.source_of(games)]
 
     def objective(self, network: Network, is_new: bool) -> objectives.Objective:
         if isinstance(network, PaperNetwork):
-            return objectives.PaperObjective(network, self.survey)
+            return objectives.PaperObjective(network, self.statistics)
         assert isinstance(network, CausalNetwork)
-        network.prior.copy_(torch.tensor(self.survey.population))
+        network.prior.copy_(torch.tensor(self.statistics.population))
         if is_new:
-            objectives.adapt_to(network, self.survey)
-        return objectives.CausalObjective(network, self.survey)
+            objectives.adapt_to(network, self.statistics)
+        return objectives.CausalObjective(network, self.statistics)
 
     def examples(self, network: Network, games: pa.Table) -> Sequences:
-        return network.inputs(games).labelled(self.survey.labels(games))
+        return network.inputs(games).labelled(self.statistics.labels(games))
 
-    def chances(self, games: pa.Table) -> Array:
-        return self.survey.chances(games)
+    def sampling_weights(self, games: pa.Table) -> Array:
+        return self.statistics.sampling_weights(games)
 
     def interval(self, model: Model, validation: pa.Table) -> Interval | None:
         estimates = estimator(model, "cpu")(validation)
-        misses = (standardised(ratings_of(validation)) - estimates.whole) / estimates.sd
-        return Interval.fit(validation["plies"].to_numpy(), misses)
+        errors = (standardised(ratings_of(validation)) - estimates.whole) / estimates.sd
+        return Interval.fit(validation["plies"].to_numpy(), errors)
 
 
 @dataclass(frozen=True)
 class PuzzleTask:
-    """Source 0 is the reference, and source 1 is all other files."""
+    """The split, examples and objective for training on puzzles.
+
+    The reference files are source 0, and all other files are source 1.
+    """
 
     references: list[str]
     number_means: Array
@@ -96,8 +101,8 @@ class PuzzleTask:
             {"ratings": ratings, "source": 1 - self.is_reference(puzzles)}
         )
 
-    def chances(self, puzzles: pa.Table) -> Array:
-        return np.where(self.is_reference(puzzles), _REFERENCE_PUZZLE_CHANCE, 1)
+    def sampling_weights(self, puzzles: pa.Table) -> Array:
+        return np.where(self.is_reference(puzzles), _REFERENCE_PUZZLE_WEIGHT, 1)
 
     def interval(self, model: Model, validation: pa.Table) -> None:
         return None

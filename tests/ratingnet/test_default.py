@@ -8,7 +8,7 @@ import torch
 from plyscore import score_games
 from plyscore.games.columns import floats
 from plyscore.games.parse import read_games
-from plyscore.ratingnet.beliefs import about_both, in_points
+from plyscore.ratingnet.beliefs import in_points, joint_posterior
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import FastCausalNetwork
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
@@ -60,10 +60,12 @@ def test_the_fast_path_is_within_two_points_of_the_module_on_each_game_alone(dev
         batch = inputs.batch(np.array([row]))
         with torch.no_grad():
             evidence, prior = network(batch), network.prior[batch["control"]]
-        so_far = in_points(about_both(evidence.so_far, prior[:, None]).mean)[0, : game["plies"]]
+        so_far = in_points(joint_posterior(evidence.so_far, prior[:, None]).mean)[
+            0, : game["plies"]
+        ]
         assert game["black_trajectory"] == pytest.approx(so_far[:, 1].tolist(), abs=2)
         assert game["white_rating"] == pytest.approx(
-            in_points(about_both(evidence.whole, prior).mean)[0, 0].item(), abs=2
+            in_points(joint_posterior(evidence.whole, prior).mean)[0, 0].item(), abs=2
         )
 
 
@@ -77,8 +79,8 @@ def test_the_trajectory_does_not_see_the_future(plies):
 
 
 def test_it_sees_no_ratings_titles_or_names():
-    disguised = re.sub(r'\[(White|Black)Elo "\d+"\]', r'[\1Elo "2900"]\n[\1Title "GM"]', TEXT)
-    assert (trajectories(disguised.replace('"w1', '"Carlsen')) == trajectories(TEXT)).all()
+    retagged = re.sub(r'\[(White|Black)Elo "\d+"\]', r'[\1Elo "2900"]\n[\1Title "GM"]', TEXT)
+    assert (trajectories(retagged.replace('"w1', '"Carlsen')) == trajectories(TEXT)).all()
 
 
 def test_scores_are_used_only_when_the_run_has_them():

@@ -6,7 +6,7 @@ from plyscore.games.board.replay import Replay
 from plyscore.games.parse import read_games
 from plyscore.ratingnet.facts import moves
 from plyscore.ratingnet.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
-from plyscore.ratingnet.puzzles.choices import PROMPT, SOLUTION, solver_choices
+from plyscore.ratingnet.puzzles.choices import OPPONENT_MOVE, SOLUTION, solver_choices
 from plyscore.ratingnet.puzzles.rater import parse_puzzles
 from tests.support import random_game
 
@@ -43,7 +43,7 @@ def test_a_solvers_choices_are_the_legal_moves():
     )
     assert choices.filled.tolist() == [1 + 20, 1 + 29]
     assert (
-        choices.numbers[:, [PROMPT, SOLUTION]].reshape(4, -1) == facts(line + " *").numbers
+        choices.numbers[:, [OPPONENT_MOVE, SOLUTION]].reshape(4, -1) == facts(line + " *").numbers
     ).all()
     others = {row.tobytes() for row in choices.numbers[1]}
     assert facts("e4 e5 Nf3 Qg5 *").numbers[3].tobytes() in others

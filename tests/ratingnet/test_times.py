@@ -29,7 +29,7 @@ def timed(game, control, clock, spent):
 
 def seconds_of(text):
     games = read_games(text)
-    return whole_seconds(games, Replay.of(games), controls(games)["allowance"])
+    return whole_seconds(games, Replay.of(games), controls(games)["base_increment"])
 
 
 @pytest.mark.parametrize("model", ["default", "paper"])
