@@ -1,15 +1,20 @@
-"""Each player's games, in order."""
+"""Sorting each player's games into the order of play."""
 
 import numpy as np
 import pyarrow as pa
 
 from plyscore.games.columns import floats, ranks
 from plyscore.games.jit import Array
+from plyscore.strength.rounds import sorted_by_round
 from plyscore.strength.sides import without_repeats
 
 
 class Careers:
-    """Sides by player and time class, in order of play. An undated game follows the one before."""
+    """A table of sides, sorted into one career for each player and time class.
+
+    A career is in order of date and time, then of round, then of the input. A game with no date
+    takes the date of the player's game before it. `of_row` gives the career of each row.
+    """
 
     def __init__(self, sides: pa.Table) -> None:
         sides = without_repeats(sides)
@@ -20,22 +25,27 @@ class Careers:
         self.of_row = np.repeat(np.arange(len(self.starts)), self.lengths)
         moments = floats(sides["played_at"].cast(pa.int64()))[order]
         moments = np.nan_to_num(self.carried(moments), nan=-np.inf)
-        self.sides = sides.take(order[np.lexsort([moments, self.of_row])])
+        by_moment = np.lexsort([moments, self.of_row])
+        order, moments = order[by_moment], moments[by_moment]
+        starts_tie = np.diff(self.of_row, prepend=-1) > 0
+        starts_tie[1:] |= moments[1:] != moments[:-1]
+        self.sides = sides.take(sorted_by_round(sides, order, starts_tie.cumsum()))
 
     @property
     def lasts(self) -> Array:
+        """The last row of each career."""
         return self.starts + self.lengths - 1
 
     def carried(self, values: Array) -> Array:
-        """Where a value is NaN, the last one of that career."""
+        """Return the values, with each NaN replaced by the career's latest known value."""
         latest = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))
         return np.where(latest >= self.starts[self.of_row], values[latest], np.nan)
 
     def total(self, values: Array) -> Array:
-        """For each career, leaving out NaN."""
+        """Return the sum of each career's values, leaving out NaN."""
         return np.bincount(self.of_row, np.nan_to_num(values), len(self.starts))
 
     def so_far(self, values: Array) -> Array:
-        """For each row, the career's total up to and including it."""
+        """Return the career's running total at each row, including that row."""
         totals = np.cumsum(values := np.nan_to_num(values))
         return totals - (totals - values)[self.starts][self.of_row]
