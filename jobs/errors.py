@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-_USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_USER_IN_URL = re.compile(r"(?<=://)(?!anonymous@)[^/\s]*@")  # that name marks a public bucket
 _QUERY_IN_URL = re.compile(r"(\bhttps?://[^\s?]*|(?<=url: )/[^\s?]*)\?[^\s'\"]*")
 _SECRET_VARIABLE = re.compile(r"SECRET|TOKEN$|PASSWORD|ACCESS_KEY|ACCOUNT_KEY|API_KEY")
 _SHORTEST_SECRET = 8  # a shorter value would also match ordinary words

@@ -96,8 +96,9 @@ def as_in_a_terminal(*arguments):
 
 
 def in_process(*arguments):
-    """The command, without the cost of a new interpreter. Its errors are raised."""
-    app([*map(str, arguments)], standalone_mode=False)
+    """The command, without the cost of a new interpreter. Its errors are raised, and a status
+    that it exits with is returned."""
+    return app([*map(str, arguments)], standalone_mode=False)
 
 
 def games_in(out):

@@ -94,7 +94,7 @@ def score_files(
 ) -> pa.Table:
     """Do as `score_games` does, for files, folders, globs or URLs. All rows must fit in memory."""
     checked = CheckedOptions.of(**options)
-    paths = list(map(fspath, [inputs] if isinstance(inputs, str | PathLike) else inputs))
+    paths = [fspath(path) for path in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
     found = find_inputs(paths, partial(holds_games, encoding=checked.reading.encoding))
     splits = plan_splits(without_copies(found.files))
     tables = (table for split in splits for table in read_whole(split, checked.reading))

@@ -85,34 +85,34 @@ def sides_in(files: Sequence[ScoredFile], columns: Sequence[str], make: MakeSide
 
 
 class _Division(NamedTuple):
-    """Divides players into `count` tables, by a digit of their key that `step` chooses."""
+    """Divides players into so many `tables`, by a digit of their key that `step` chooses."""
 
     step: int
-    count: int
+    tables: int
 
     def write(self, task: tuple[Location, Callable[[], pa.Table]]) -> None:
         """Write a file that starts with the offsets of its tables."""
         location, read = task
         sides = read().combine_chunks()
-        owners = name_keys(sides["player_id"]) // self.step % self.count
+        owners = name_keys(sides["player_id"]) // self.step % self.tables
         order = np.argsort(owners, kind="stable")
-        bounds = offsets_of(np.bincount(owners, minlength=self.count))
+        bounds = offsets_of(np.bincount(owners, minlength=self.tables))
         tables = [ipc_bytes(sides.take(order[start:stop])) for start, stop in pairwise(bounds)]
-        offsets = offsets_of(np.array([len(table) for table in tables])) + 8 * (self.count + 1)
+        offsets = offsets_of(np.array([len(table) for table in tables])) + 8 * (self.tables + 1)
         location.write(b"".join([offsets.astype("<i8").tobytes(), *tables]))
 
     def run(
         self, readers: Sequence[Callable[[], pa.Table]], folder: Location, executor: Executor
     ) -> list[list[ByteRange]]:
         """Return where each file has each table. A stopped try's files are kept."""
-        files = [folder / f"sides-{self.step}-{self.count}-{n:06}" for n in range(len(readers))]
+        files = [folder / f"sides-{self.step}-{self.tables}-{n:06}" for n in range(len(readers))]
         done = folder.files()
         list(
             executor.map(
                 self.write, [t for t in zip(files, readers, strict=True) if t[0] not in done]
             )
         )
-        heads = read_ranges((file, 0, 8 * (self.count + 1)) for file in files)
+        heads = read_ranges((file, 0, 8 * (self.tables + 1)) for file in files)
         return [
             [(file, *bounds) for bounds in pairwise(np.frombuffer(head, "<i8").tolist())]
             for file, head in zip(files, heads, strict=True)

@@ -1,17 +1,18 @@
 """The `puzzles` job."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
 
-from plyscore.jobs.commands.corpus import Corpus
+from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import (
     Needs,
     Pipeline,
+    Shard,
     Stage,
     TableFunction,
     table_of,
@@ -37,12 +38,16 @@ def _start_network(model: ModelFile, device: str) -> TableFunction:
     return PuzzleRater(load_model(model), device)
 
 
+def _shards(read: Reader) -> Iterator[Shard[None]]:
+    return unlabelled(read())
+
+
 def rate_puzzles(
     corpus: Corpus, model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
     """Return the rows that got an `estimate` and the bad rows, both in the order of the input."""
     stage = Stage("network", Needs.DEVICE, partial(_start_network, model))
-    pipeline = Pipeline(lambda read: unlabelled(read()), [stage], table_of)
+    pipeline = Pipeline(_shards, [stage], table_of)
     tables, done, workload = [], 0, corpus.workload()
     with Executors(address) as executors, progress("puzzles") as show:
         for table in executors.for_workload(workload).run(

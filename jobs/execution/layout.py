@@ -35,10 +35,10 @@ class Machine(NamedTuple):
 class Workers(NamedTuple):
     """The workers of one stage, and what each of them reserves."""
 
-    count: int
+    size: int
     cpus: float = 0
     gpus: float = 0
-    most: int = 0  # the count that they may grow to, if that is more
+    most: int = 0  # the size that they may grow to, if that is more
     avoided_machines: tuple[str, ...] = ()
 
     @property
@@ -78,9 +78,9 @@ def _cpus_and_gpus(
 def _sized(workers: Workers, workload: Workload, bytes_per_actor: int) -> Workers:
     """Limit workers to what the input can use. Those that reserve something grow freely."""
     useful = workload.input_bytes // bytes_per_actor + 1
-    most = _MOST_ACTORS if workers.cpus or workers.gpus else 8 * workers.count
+    most = _MOST_ACTORS if workers.cpus or workers.gpus else 8 * workers.size
     return workers._replace(
-        count=min(workers.count, useful), most=min(most, useful) * workload.is_elastic
+        size=min(workers.size, useful), most=min(most, useful) * workload.is_elastic
     )
 
 

@@ -125,12 +125,12 @@ def _read_items(
     context.target_max_block_size = context.target_min_block_size = 1  # pass each row on at once
     # Without a limit, readers would run ahead of the actors until the object store was full.
     context.execution_options.resource_limits = context.execution_options.resource_limits.copy(
-        object_store_memory=(readers.count + others) * _BYTES_IN_FLIGHT_PER_WORKER
+        object_store_memory=(readers.size + others) * _BYTES_IN_FLIGHT_PER_WORKER
     )
     return read_tables(
         sources,
         lambda source: map(_as_row, read(source)),
-        compute=ray.data.TaskPoolStrategy(size=readers.count),
+        compute=ray.data.TaskPoolStrategy(size=readers.size),
         num_cpus=readers.cpus,
     )
 
@@ -143,9 +143,9 @@ def _through_actors(
         _Actor,
         fn_constructor_args=arguments,
         compute=ray.data.ActorPoolStrategy(
-            min_size=1 if workers.most else workers.count,  # else Ray would shrink and regrow it
-            initial_size=workers.count,
-            max_size=max(workers.count, workers.most),
+            min_size=1 if workers.most else workers.size,  # else Ray would shrink and regrow it
+            initial_size=workers.size,
+            max_size=max(workers.size, workers.most),
             max_tasks_in_flight_per_actor=2,
         ),
         num_cpus=workers.cpus,
@@ -184,7 +184,7 @@ class RayExecutor:
 
         halves = zip((engines, raters), engine_and_other_stages(pipeline.stages), strict=True)
         steps = [(workers, stages) for workers, stages in halves if workers and stages]
-        dataset = _read_items(sources, pipeline.read, readers, sum(w.count for w, _ in steps))
+        dataset = _read_items(sources, pipeline.read, readers, sum(w.size for w, _ in steps))
         for number, (workers, stages) in enumerate(steps, 1):
             finish = pipeline.finish if number == len(steps) else None
             dataset = _through_actors(dataset, workers, stages, workers.device, finish)
@@ -246,7 +246,7 @@ def with_stages(
             dataset = dataset.map_batches(
                 _KeptStage,
                 fn_constructor_args=[stage, raters.device],
-                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=raters.count),
+                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=raters.size),
                 num_cpus=0,
                 num_gpus=raters.gpus,
                 batch_size=gpu_rows,

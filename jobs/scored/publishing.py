@@ -77,10 +77,10 @@ class Publisher:
     def unfinished(self, splits: Sequence[Split]) -> list[tuple[Split, FinishedShards]]:
         first, shards_before = self._next
         early, lengths = dict[int, set[int]](), dict[int, int]()
-        for (split, number), receipt in self._early.items():
-            early.setdefault(split, set()).add(number)
+        for receipt in self._early.values():
+            early.setdefault(receipt.split, set()).add(receipt.number)
             if receipt.is_last:
-                lengths[split] = number + 1
+                lengths[receipt.split] = receipt.number + 1
         left = []
         for split in splits[first:]:
             before, others = shards_before * (split.number == first), early.get(split.number, set())

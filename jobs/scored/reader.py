@@ -107,7 +107,7 @@ class Scored(NamedTuple):
     @classmethod
     @checking_the_call()
     def of(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> Self:
-        folders = []
+        folders = list[Location]()
         for given in arguments:
             matches = Location.of(given).matches()
             folders += [at for at, info in matches.items() if info.kind == "folder"] or matches

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -140,10 +141,11 @@ class ScoredWriter:
             if theirs.total() == total:
                 removed[dataset] = [*removed.get(dataset, ()), number]
         scored, filtered = rows.pop(None, 0), sum(entry.outcome.filtered for entry in entries)
+        reasons = Counter[Any](self._record.rejected_by_reason)
         record = self._record.replace(
             complete=False,
             counts=self._record.counts - Counts.of(scored, rows.total(), filtered),
-            rejected_by_reason=dict(Counter(self._record.rejected_by_reason) - rows),
+            rejected_by_reason=dict(reasons - rows),
         )
         self._store(record.with_progress(removing=sources, removed_parts=removed))
         self._finish_removing(

@@ -7,6 +7,7 @@ files are still known to be ours.
 
 import contextlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import NamedTuple
@@ -112,15 +113,18 @@ class OutputFolder:
     def clear_work(self, kind: str) -> None:
         """Remove the work folders of this kind, with those of earlier tries that were given up."""
         self._lease.check()
-        work, files, folders = self.root / WORK, [], set()
-        for file in work.files():
-            top, *below = file.relative_to(work).split("/")
-            if below and (match := records.WORK_FOLDER.fullmatch(top)) and match[1] == kind:
-                files.append(file)
-                folders |= {"/".join([top, *below[:depth]]) for depth in range(len(below))}
-        remove_all(files)
-        for folder in sorted(folders, reverse=True):
-            (work / folder).remove_if_empty()
+
+        def is_of_kind(name: str) -> bool:
+            return bool((match := records.WORK_FOLDER.fullmatch(name)) and match[1] == kind)
+
+        work = self.root / WORK
+        remove_all(
+            file for file in work.files() if is_of_kind(file.relative_to(work).split("/")[0])
+        )
+        if work.is_local:  # an object store has no folders
+            for folder, _, _ in os.walk(work.url, topdown=False):
+                if is_of_kind(Location(folder).relative_to(work).split("/")[0]):
+                    Location(folder).remove_if_empty()
 
     def _owns(self, name: str) -> bool:
         return name in self._recorded or name in self._reserved

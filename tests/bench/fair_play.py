@@ -66,7 +66,7 @@ def power(simulation):
 
 def simulation_of(scored):
     run = Scored.of([str(scored)]).runs[0]
-    baseline = Baseline.of(shipped_versions(), run.setting, run.model)
+    baseline = Baseline.of(shipped_versions(), run.setting, run.record.model["version"])
     return Simulation(
         pq.read_table(f"{scored}/games"), BUDGETS[run.record.engine["setting"]], baseline
     )

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from plyscore.games.parse import read_games
-from plyscore.jobs.inputs.finding import find_inputs, plan_units
-from plyscore.jobs.inputs.reading import UnitReader
+from plyscore.jobs.inputs.finding import find_inputs
+from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
 from tests.bench.data import clocked_games, pgn_file
 from tests.support import oracle_games
 
@@ -23,10 +23,14 @@ def _seconds(work):
 
 def _games_a_second(path):
     """The best of three passes, as `score` reads."""
-    units = plan_units(find_inputs([str(path)]).files)
-    count = sum(table["reason"].null_count for unit in units for table in UnitReader(unit, None))
+    splits = plan_splits(find_inputs([str(path)]).files)
+    count = sum(
+        table["reason"].null_count
+        for split in splits
+        for table in SplitReader(split, ReadOptions())
+    )
     return count / min(
-        _seconds(lambda: [list(UnitReader(u, None)) for u in units]) for _ in range(3)
+        _seconds(lambda: [list(SplitReader(s, ReadOptions())) for s in splits]) for _ in range(3)
     )
 
 

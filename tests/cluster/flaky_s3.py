@@ -17,6 +17,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.command == "PUT":
+            self.server.put_conditions.append(self.headers.get("If-None-Match"))
+            if self.server.refusals:
+                status, code = self.server.refusals.pop()
+                error = f"<Error><Code>{code}</Code><Message>No.</Message></Error>".encode()
+                return self._reply(status, {"Content-Length": len(error)}, error)
         fault = self.server.next_fault()
         if fault == "503":
             return self._reply(503, {"Content-Length": len(_SLOW_DOWN)}, _SLOW_DOWN)
@@ -50,6 +56,7 @@ class FlakyS3(ThreadingHTTPServer):
             f"http://127.0.0.1:{self.server_port}",
         )
         self.every, self.faults, self._requests = every, Counter(), itertools.count(1)
+        self.refusals, self.put_conditions = [], []  # statuses and codes for the next writes
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_fault(self):

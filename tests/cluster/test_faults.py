@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -25,7 +26,20 @@ import plyscore.jobs.scored.publishing as publishing, plyscore.jobs.cli.main as 
 publishing.FILE_GAMES = 25
 cli.main()
 """
+# Small shards that the driver takes slowly until the cluster has grown, so that work is left then.
+SLOW_SHARDS = """
+import time
+import plyscore.jobs.commands.score.shards as shards, plyscore.jobs.execution.ray_executor as on_ray
+shards.ShardSizes.of = lambda *_: shards.ShardSizes(2, 2, 1)
+on_ray._SECONDS_BETWEEN_LOOKS, look = 0, on_ray.RayExecutor.has_outgrown_layout
+def slow_look(executor):
+    time.sleep(len(on_ray.live_machines()) == 2)
+    return look(executor)
+on_ray.RayExecutor.has_outgrown_layout = slow_look
+"""
 POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -214,10 +228,34 @@ def test_a_full_disk(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (
-        "status 1" in done.stdout
-        and done.stderr == f"error: cannot write to {disk}: No space left on device\n"
-    )
+    assert "status 1" in done.stdout and len(done.stderr.splitlines()) == 1
+    assert done.stderr.startswith(f"error: cannot write to {disk}/")
+    assert done.stderr.endswith(": No space left on device\n")
     assert_same_scores(
         games_in(tmp_path / "disk.copy"), score_games(SAMPLE.read_bytes(), engine="off")
     )
+
+
+def test_the_workers_are_laid_out_again_when_the_cluster_grows(nodes, tmp_path):
+    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(10) * 8)
+    program = [
+        sys.executable,
+        "-c",
+        SLOW_SHARDS + SMALL_FILES,
+        "score",
+        source,
+        "--out",
+        tmp_path / "out",
+    ]
+    options = ["--engine", "off", "--verbose", "--address", nodes.address]
+    with (
+        (log := tmp_path / "log").open("w") as errors,
+        subprocess.Popen([*program, *options], env=nodes.environment, stderr=errors) as job,
+    ):
+        wait_for(job, lambda: list(tmp_path.glob("out/_work/shards-*/*.json")))
+        joined = nodes.add(cpus=3)
+        assert job.wait(200) == 0
+    nodes.kill(joined)
+    assert re.findall(r"laid out for Machine\(cpus=(\d)", log.read_text()) == ["1", "4"]
+    assert games_in(tmp_path / "out")["source_index"].to_pylist() == list(range(80))
+    assert_same_scores(games_in(tmp_path / "out"), score_games(text, engine="off"))

@@ -1,4 +1,4 @@
-"""The functions that `jobs` exports."""
+"""The functions that `import plyscore` offers."""
 
 import gzip
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from plyscore import score_games
+from plyscore import CalibrationWarning, score_games
 from plyscore.games.columns import with_columns
 from plyscore.jobs.errors import CallError, JobError
 from tests.leagues import league, scored, scored_folder
@@ -131,3 +131,25 @@ def test_pawnbooks_refit_and_a_reference_alone(tmp_path):
     assert game["white_strength"] == round(
         1600 - line["elo_per_ase"] * (game["white_ase"] - line["anchor_ase"])
     )
+
+
+def test_a_calibration_is_not_applied_to_another_pools_games(tmp_path, capsys):
+    elsewhere = league(60, 3).replace("lichess.org/", "www.chess.com/game/live/")
+    in_process("calibrate", scored_folder(tmp_path / "in", league(60, 3)), "--out", tmp_path)
+    (mixed := tmp_path / "mixed.pgn").write_text(league(2, 1, seed=4) + elsewhere)
+    options = "--calibration", tmp_path
+    in_process("score", mixed, "--out", out := tmp_path / "out", "--engine", "embedded", *options)
+    assert capsys.readouterr().err.count("pool chesscom get no strength") == 1
+    games = pd.read_parquet(out / "games").groupby("pool")
+    assert games.white_strength.count().to_dict() == {"chesscom": 0, "lichess": 1}
+    assert games.white_ase.count()["chesscom"] > 80
+
+    for scored_by, given in [
+        (out, ()),
+        (scored_folder(tmp_path / "plain", mixed.read_text()), options),
+    ]:
+        in_process("players", scored_by, "--out", tmp_path / "people", *given)
+        assert "pool chesscom get no strength" in capsys.readouterr().err
+        assert pd.read_parquet(tmp_path / "people/players.parquet").strength.count() == 2
+    with pytest.warns(CalibrationWarning, match="pool chesscom, but .* give Lichess ratings"):
+        assert score_games(elsewhere, engine="embedded")["white_strength"].null_count < 10

@@ -1,4 +1,4 @@
-"""Inputs, filters, shards and pools, without Ray."""
+"""Inputs, filters, shards and workers, without Ray."""
 
 from datetime import date
 
@@ -8,14 +8,19 @@ import pytest
 
 from plyscore.games.parse import read_games
 from plyscore.jobs.commands.score.filters import Filters
-from plyscore.jobs.commands.score.shards import Done, ShardCutter, ShardSizes
-from plyscore.jobs.execution.layout import Node, Work, lay_out
-from plyscore.jobs.execution.workers import _is_small
-from plyscore.jobs.inputs.finding import find_inputs, plan_units
-from plyscore.jobs.inputs.reading import UnitReader
+from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
+from plyscore.jobs.execution.executors import is_small
+from plyscore.jobs.execution.layout import Machine, Workload, has_outgrown, lay_out
+from plyscore.jobs.inputs.finding import find_inputs
+from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
+from plyscore.jobs.scored.publishing import FinishedShards
 from tests.support import as_lichess_frames, rated_pgn
 
 GAMES = read_games(rated_pgn(300))
+
+
+def kept(games, **settings):
+    return games.filter(Filters(**settings).passes(games))
 
 
 def names_found(*arguments):
@@ -39,36 +44,37 @@ def test_folders_globs_and_links(tmp_path):
 
 
 @pytest.mark.parametrize("framed", [False, True])
-def test_a_file_on_s3_is_read_in_ranges(bucket, framed):
+def test_a_file_on_s3_is_read_in_ranges(bucket, framed, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.inputs.splits.RANGE_BYTES", 15_000)
     data = rated_pgn(300).encode()
     fsspec.filesystem("s3").pipe_file(
         f"{bucket}/a", as_lichess_frames(data, 9000) if framed else data
     )
-    units = plan_units(find_inputs([f"{bucket}/*"]).files, part_bytes=15_000)
-    parts = [table for unit in units for table in UnitReader(unit, None)]
+    splits = plan_splits(find_inputs([f"{bucket}/*"]).files)
+    parts = [table for split in splits for table in SplitReader(split, ReadOptions())]
     games = pa.concat_tables(parts).sort_by("source_index")
     assert len(parts) >= 3
     assert games["moves"].equals(GAMES["moves"])
 
 
 def test_only_little_work_is_done_without_ray():
-    assert _is_small(Work(1, 1 << 20)) and _is_small(Work(1, 50_000, nodes=2_400))
-    for work in [Work(1, 0), Work(1, 1 << 20, nodes=400), Work(1, 50_000, nodes=10**6)]:
-        assert not _is_small(work)
+    assert is_small(Workload(1, 1 << 20)) and is_small(Workload(1, 50_000, engine_nodes=2_400))
+    for work in [Workload(1, 1 << 20, engine_nodes=400), Workload(1, 50_000, engine_nodes=10**6)]:
+        assert not is_small(work)
 
 
 def test_small_files_are_bundled(tmp_path):
     for number in range(50):
         (tmp_path / f"{number:02}.pgn").write_text(f'[White "{number}"]\n\n1. e4 *')
-    (unit,) = plan_units(find_inputs([str(tmp_path)]).files)
-    (games,) = UnitReader(unit, None)
+    (split,) = plan_splits(find_inputs([str(tmp_path)]).files)
+    (games,) = SplitReader(split, ReadOptions())
     assert games["white"].to_pylist() == list(map(str, range(50)))
     assert set(games["source_index"].to_pylist()) == {0}
 
 
 def test_a_sample_is_seeded_and_ignores_order():
     def chosen(games, **settings):
-        return set(Filters(**settings)(games)["game_id"].to_pylist())
+        return set(kept(games, **settings)["game_id"].to_pylist())
 
     fifth = chosen(GAMES, sample=0.2)
     assert 40 < len(fifth) < 80
@@ -78,32 +84,70 @@ def test_a_sample_is_seeded_and_ignores_order():
 
 
 def test_filters_by_tag():
-    assert Filters(players=("W3", "b7"))(GAMES)["white"].to_pylist() == ["w3", "w7"]
-    assert [len(Filters(time_classes=(name,))(GAMES)) for name in ("blitz", "rapid")] == [300, 0]
+    assert kept(GAMES, players=("W3", "b7"))["white"].to_pylist() == ["w3", "w7"]
+    assert [len(kept(GAMES, time_classes=(name,))) for name in ("blitz", "rapid")] == [300, 0]
     late = read_games('[UTCDate "2024.01.02"]\n[UTCTime "23:59:59"]\n\n1. e4 *\n\n1. d4 *')
-    assert [len(Filters(until=date(2024, 1, day))(late)) for day in (1, 2)] == [0, 1]
+    assert [len(kept(late, until=date(2024, 1, day))) for day in (1, 2)] == [0, 1]
+
+
+def cutter_of(folder, text, sizes, **changes):
+    (folder / "a.pgn").write_text(text)
+    (split,) = plan_splits(find_inputs([str(folder)]).files)
+    cutter = ShardCutter(split, FinishedShards(), sizes, Filters(), ReadOptions(), False, 60)
+    return cutter._replace(**changes)
 
 
 def test_shards_hold_each_game_once_and_repeat(tmp_path):
-    (tmp_path / "a.pgn").write_text(rated_pgn(300))
-    (unit,) = plan_units(find_inputs([str(tmp_path)]).files)
-    cutter = ShardCutter(ShardSizes(3, 20, 4), Filters(sample=0.5), None, keeps_text=False)
-    shards = list(cutter.cut(unit, Done(0, set())))
-    assert pa.concat_tables(s.games for s in shards)["white"].equals(cutter.filters(GAMES)["white"])
-    assert len(shards[0].games) == 20 > len(shards[-2].games)
-    assert sum(len(s.games) + s.receipt.filtered for s in shards) == 300
-    assert [s.games for s in cutter.cut(unit, Done(1, {2}))] == [
-        s.games for s in [shards[1], *shards[3:]]
+    cutter = cutter_of(tmp_path, rated_pgn(300), ShardSizes(3, 20, 4), filters=Filters(sample=0.5))
+    tables = [shard.table for shard in cutter.shards()]
+    assert pa.concat_tables(tables)["white"].equals(kept(GAMES, sample=0.5)["white"])
+    assert len(tables[0]) == 20 > len(tables[-2])
+    assert sum(len(s.table) + s.label.counts.filtered for s in cutter.shards()) == 300
+    resumed = cutter._replace(finished=FinishedShards(1, frozenset({2})))
+    assert [shard.table for shard in resumed.shards()] == [tables[1], *tables[3:]]
+
+
+def test_slow_work_starts_with_small_shards(tmp_path):
+    cutter = cutter_of(tmp_path, rated_pgn(300), ShardSizes(3, 40, 1, starts_small=True))
+    assert [len(shard.table) for shard in cutter.shards()][:6] == [3, 6, 12, 24, 40, 40]
+
+
+def test_reading_past_finished_shards_gives_signs_of_life(tmp_path):
+    cutter = cutter_of(tmp_path, rated_pgn(300), ShardSizes(20, 20, 1), finished=FinishedShards(14))
+    *signs, last = cutter._replace(longest_silence=0).shards()
+    assert len(signs) >= 14 and set(signs) == {None} and last.label.is_last
+    assert [shard.label for shard in cutter.shards()] == [last.label]
+
+
+def test_games_with_huge_texts_make_small_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.commands.score.shards._MOST_SHARD_BYTES", 1 << 20)
+    huge = "1. e4 e5 2. Ke3 {" + "words " * 50_000 + "} *\n\n"
+    tables = [s.table for s in cutter_of(tmp_path, huge * 20, ShardSizes(99, 99, 1)).shards()]
+    assert sum(map(len, tables)) == 20 and max(table.nbytes for table in tables) <= 1 << 20
+
+
+def test_when_a_cluster_has_outgrown_its_layout():
+    small, off, engine = [Machine(4)], Workload(9, 1 << 30), Workload(9, 1 << 30, 2_400)
+    grown = {cpus: [*small, Machine(cpus - 4)] for cpus in (7, 8, 31, 32)}
+    assert [has_outgrown(small, now, off) for now in grown.values()] == [False, True, True, True]
+    assert [has_outgrown(small, now, engine) for now in grown.values()] == [False] * 3 + [True]
+    assert [has_outgrown(small, [*small, Machine(0, 1)], work) for work in (off, engine)] == [
+        True,
+        False,
     ]
 
 
 @pytest.mark.parametrize("cpus", [1, 2, 16, 1000])
 @pytest.mark.parametrize("gpus", [0, 1, 8])
 @pytest.mark.parametrize("uses_engine", [False, True])
-def test_pools_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
-    layout = lay_out([Node(cpus, gpus)], "auto", Work(1000, 30 << 30, nodes=2_400 * uses_engine))
-    pools = [pool for pool in layout if pool]
-    assert min(pool.size for pool in pools) >= 1
-    assert sum(pool.size * pool.cpus for pool in pools) == (cpus if uses_engine or not gpus else 0)
+def test_workers_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
+    layout = lay_out(
+        [Machine(cpus, gpus)], "auto", Workload(1000, 30 << 30, engine_nodes=2_400 * uses_engine)
+    )
+    stages = [workers for workers in layout if workers]
+    assert min(workers.size for workers in stages) >= 1
+    assert sum(workers.size * workers.cpus for workers in stages) == (
+        cpus if uses_engine or not gpus else 0
+    )
     assert layout.raters.size * layout.raters.gpus <= gpus
     assert layout.raters.device == ("cuda" if gpus else "cpu")

@@ -5,8 +5,8 @@ import pytest
 
 from plyscore.jobs.errors import CallError
 from plyscore.strength.history.results import after_period
-from tests.leagues import league, pgn, scored, scored_folder
-from tests.support import in_process, needs_shared, plyscore, shared_pgn
+from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
+from tests.support import in_process, needs_shared, shared_pgn
 
 
 def followed(folder, text, *options, **scoring):
@@ -96,24 +96,46 @@ def test_rolling_strength_is_unbiased_and_its_errors_hold(tmp_path):
     assert first.rating.tolist() == alone
 
 
-def test_many_groups_on_ray_and_s3_give_the_same_rows(tmp_path, bucket, monkeypatch):
-    players, history = followed(tmp_path, league(), files=3)
-    fsspec.filesystem("s3").put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
-    for size in ("BYTES_PER_GROUP", "_BYTES_PER_TASK"):
-        monkeypatch.setattr(f"plyscore.jobs.commands.grouping.{size}", 200_000)
-    in_process("players", f"{bucket}/in/", "--out", f"{bucket}/out")
-    plyscore("players", f"{bucket}/in", "--out", tmp_path / "ray", "--address", "local")
-    written = fsspec.filesystem("s3").find(f"{bucket}/out")
-    assert sum("history" in name for name in written) > 2 and not any(
-        "_work" in name for name in written
-    )
-    for out in (f"{bucket}/out", tmp_path / "ray"):
-        fsspec.get_fs_token_paths(out)[0].get(
-            str(out), str(copy := tmp_path / f"copy{len(str(out))}"), recursive=True
-        )
-        for expected, name in ((players, "players.parquet"), (history, "history")):
-            rows = pd.read_parquet(copy / name).sort_values(["player", "games"], ignore_index=True)
-            pd.testing.assert_frame_equal(rows, expected)
+def rows_in(out, name, copy):
+    fsspec.get_fs_token_paths(out)[0].get(f"{out}/{name}", str(copy), recursive=True)
+    return pd.read_parquet(copy).sort_values(["player", "games"], ignore_index=True)
+
+
+@pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, on_ray):
+    players, history = followed(tmp_path, league(), files=5)
+    s3, out = fsspec.filesystem("s3"), f"{bucket}/out"
+    s3.put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
+    in_many_groups(monkeypatch, two_passes=on_ray)
+    in_process("players", f"{bucket}/in/", "--out", out, *["--address", "local"] * on_ray)
+    assert len(s3.find(f"{out}/history")) > 4 and not s3.find(f"{out}/_work")
+    for expected, name in ((players, "players.parquet"), (history, "history")):
+        pd.testing.assert_frame_equal(rows_in(out, name, tmp_path / name), expected)
+
+    monkeypatch.undo()
+    in_process("players", f"{bucket}/in/", "--out", out)
+    assert len(s3.find(f"{out}/history", refresh=True)) == 1
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["https://example.org/game/7", "lichess:00000001"],
+        ["Games", "https://lichess.org/broadcast/open/round-1/abcdefgh/ijklmnop"],
+        ["https://lichess.org/00000001 https://example.org/7"],
+    ],
+)
+def test_an_unknown_link_is_never_dropped(tmp_path, lines):
+    (listed := tmp_path / "list").write_text("\n".join(lines))
+    with pytest.raises(CallError, match=r"line \d has a link that is not known"):
+        followed(tmp_path, ann(1), "--exclude", listed)
+
+
+def test_a_name_cannot_steer_the_terminal(tmp_path, capsys):
+    name = "Ann\x1b]0;title\x07\x1b[2J"
+    followed(tmp_path, ann(1, White=name), "--player", name)
+    shown = capsys.readouterr().out
+    assert "Ann" in shown and not {"\x1b", "\x07"} & set(shown)
 
 
 def test_refusals(tmp_path):

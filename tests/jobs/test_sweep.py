@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from plyscore.jobs.errors import CallError, JobError
-from tests.leagues import league, pgn, scored_folder
+from tests.leagues import in_many_groups, league, pgn, scored_folder
 from tests.support import (
     SAMPLE,
     in_process,
@@ -172,6 +172,21 @@ def test_a_pool_with_no_reference(tmp_path, capsys, players, has_norm):
     assert ("the swept players: strength" if has_norm else "Dropped") in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("two_passes", [False, True])
+def test_several_groups_give_the_same_report(tmp_path, monkeypatch, two_passes):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.job.MOST_CASES", 20)  # so that some are cut
+    games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
+    one, many = tmp_path / "one", tmp_path / "many"
+    in_process("sweep", games, "--out", one, "--deep", 0)
+    in_many_groups(monkeypatch, two_passes)
+    in_process("sweep", games, "--out", many, "--deep", 0)
+    assert len(list(many.glob("player_games/*"))) > 4
+    for name in ("players.csv", "games.pgn", "report.html"):
+        assert (one / name).read_bytes() == (many / name).read_bytes(), name
+    assert len(oracle_games((many / "games.pgn").read_text())) > 50
+
+
+@pytest.mark.slow
 def test_the_second_stage_on_ray_keeps_its_work(tmp_path):
     text = "".join(
         pgn(n, QUIET_GAME, White="Ann", WhiteElo=1500, TimeControl="300+0") for n in range(5)
@@ -184,7 +199,7 @@ def test_the_second_stage_on_ray_keeps_its_work(tmp_path):
         "--deep",
         1,
     )
-    assert "analysed again" in plyscore(*command).stdout
+    assert "analysed again" in plyscore(*command, "--address", "local").stdout
     (ann,) = pd.read_parquet(tmp_path / "players.parquet").itertuples()
     assert ann.z_top3 > 0 and ann.score == pytest.approx(
         (ann.screen_score + ann.deep_score) / 2, abs=0.001

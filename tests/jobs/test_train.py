@@ -38,9 +38,11 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
     arguments = ["train", str(scored), "--out", str(out := tmp_path / "out"), "--workers", "2"]
     arguments += ["--epochs", "12", "--batch-size", "16", "--start", "default", "--device", "cpu"]
     with as_in_a_terminal(*arguments) as job:
-        while not (out / "_work/checkpoint.pt").exists():
+        while len(list(out.glob("_work/train-*/checkpoint_*/state.pt"))) < 1:
             assert job.poll() is None
             time.sleep(0.02)
+        while "checkpoint_2" not in "".join(f.read_text() for f in out.glob("_work/*/*.json")):
+            time.sleep(0.02)  # until Ray Train has recorded it
         os.killpg(job.pid, signal.SIGINT)
         job.communicate()
     assert job.returncode == 130 and not (out / "model.safetensors").exists()

@@ -35,7 +35,7 @@ def test_one_line_and_nothing_written(arguments, said, tmp_path):
 
 
 def test_missing_buckets_and_credentials(bucket):
-    assert "check the bucket" in refusal("s3://no-such-bucket/a.pgn", "--out", bucket)
+    assert "Check the bucket" in refusal("s3://no-such-bucket/a.pgn", "--out", bucket)
     assert "bucket does not exist" in refusal(SAMPLE, "--out", "s3://no-such-bucket/out")
     keyless = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
     assert "AWS_ACCESS_KEY_ID" in refusal(SAMPLE, "--out", bucket, env=keyless)

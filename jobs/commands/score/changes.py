@@ -94,8 +94,8 @@ class _Comparison:
         for file in _without_copies(unknown):
             self._take_unknown(file, [*by_path.get(path_of(file.location), ()), *partial])
         for entry in self._ledger:
-            if file := matched.get(entry.source):
-                self._take_known(entry, file)
+            if entry.source in matched:
+                self._take_known(entry, matched[entry.source])
             elif entry.is_partial and not entry.is_gone and entry.source not in self._replaced:
                 logger.warning(
                     "%s was only partly scored, and is no longer in the input. Its scored games "

@@ -37,7 +37,6 @@ from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.storage.listing import FileInfo
 from plyscore.jobs.storage.locations import Location, be_patient
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
-from plyscore.jobs.storage.records import OwnOutputs
 from plyscore.jobs.views.terminal import progress
 
 logger = logging.getLogger(__name__)
@@ -104,10 +103,6 @@ class ScoreJob:
         if runs:
             inputs = Inputs([file for run in runs for file in [*run.files, *run.rejected]], 0)
         else:
-            if self.out in map(Location.of, arguments) and (files := self.out.files()):
-                outputs = OwnOutputs()
-                if all(file in outputs for file in files):
-                    raise CallError(f"{self.out} cannot be rescored in place. Choose another --out")
             inputs = find_inputs(arguments, partial(holds_games, encoding=self.options.encoding))
         archives = {path_of(file.location) for file in inputs.files if not file.is_scored}
         if stray := [location for location in self.replaced if path_of(location) not in archives]:

@@ -14,6 +14,7 @@ from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scored.record import FileOutcome, Record
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.records import OwnOutputs
 from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,8 @@ def runs_to_rescore(arguments: Sequence[str], out: Location, allow_unfinished: b
     """Return the runs that INPUT names, or none if it names archives."""
     locations = list(dict.fromkeys(map(Location.of, arguments)))
     # A folder of archives may be its own OUT.
+    if out in locations and (files := out.files()) and all(map(OwnOutputs().__contains__, files)):
+        raise CallError(f"{out} cannot be rescored in place. Choose another --out")
     runs = [run for at in locations if at != out and (run := Run.at(at, allow_unfinished))]
     if 0 < len(runs) < len(locations):
         raise CallError("scored output and archives cannot be mixed. Score them one after another")

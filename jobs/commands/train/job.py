@@ -106,7 +106,7 @@ class TrainJob:
                 self.kind,
                 self.start,
                 task,
-                Schedule.of(self.recipe, max(count // workers.count, 1)),
+                Schedule.of(self.recipe, max(count // workers.size, 1)),
                 validation,
                 self.seed,
                 self._settings() | {"examples": count, "validated_on": held_out},

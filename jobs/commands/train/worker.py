@@ -160,7 +160,7 @@ def _run_config(folder: Location, reports: Queue) -> ray.train.RunConfig:
         if folder.is_local
         else pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(system)),
         checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
-        callbacks=[_ForwardReports(reports)],
+        callbacks=[_ForwardReports(reports)],  # type: ignore[list-item]  # Ray has two RunConfigs
     )
 
 
@@ -173,7 +173,7 @@ def run_workers(work: Assignment, examples: Dataset, workers: Workers, folder: L
         _train_on_worker,
         train_loop_config={"work": work},
         scaling_config=ray.train.ScalingConfig(
-            num_workers=workers.count,
+            num_workers=workers.size,
             use_gpu=bool(workers.gpus),
             resources_per_worker={"CPU": workers.cpus},
         ),

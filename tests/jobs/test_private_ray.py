@@ -1,0 +1,123 @@
+"""The guards around a private Ray, and stopping a command while Ray starts."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.support import SAMPLE, as_in_a_terminal
+
+pytestmark = pytest.mark.slow
+
+# Every Python process imports this. It notes each host that is looked up or called, and lets none
+# but this machine through, so that the test reaches nothing even if a guard is broken.
+SPY = """
+import os, sys
+def note(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("ray_bootstrap_config.yaml"):
+        host = f"bootstrap file {os.path.exists(arguments[0]) or arguments[1]}"
+    elif event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    os.write(NOTES, f"{host}\\n".encode())
+    if event != "open" and host not in ("127.0.0.1", "::1", "localhost", None):
+        raise OSError("the test allows only loopback")
+NOTES = os.open(os.environ["NOTES"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+sys.addaudithook(note)
+"""
+SESSION = """
+import json, os, sys
+from plyscore.jobs.execution.ray_session import ray_session
+with ray_session(None):
+    import ray
+    home = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
+    address, token = ray.get_runtime_context().gcs_address, os.environ["RAY_AUTH_TOKEN"]
+    print(json.dumps({"address": address, "token": token, "home": home}), flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("spy")).joinpath("sitecustomize.py").write_text(SPY)
+    spied = os.environ | {"PYTHONPATH": str(folder), "NOTES": str(folder / "notes")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", SESSION], env=spied, **pipes) as driver:
+        yield json.loads(driver.stdout.readline()) | {"pid": driver.pid, "notes": folder / "notes"}
+
+
+def test_it_listens_on_loopback_only(session):
+    driver, addresses = psutil.Process(session["pid"]), set()
+    for process in [driver, *driver.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            addresses |= {link.laddr.ip for link in process.net_connections()}
+    assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in addresses} <= {"127.0.0.1", "::1"}
+
+
+def test_it_answers_only_to_its_token(session):
+    import grpc
+
+    def status(*metadata):
+        with grpc.insecure_channel(session["address"]) as channel:
+            ask = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")
+            try:
+                ask(b"", timeout=10, metadata=metadata)
+            except grpc.RpcError as error:
+                return error.code().name
+        return "OK"
+
+    assert status() == status(("authorization", "Bearer wrong")) == "UNAUTHENTICATED"
+    assert status(("authorization", f"Bearer {session['token']}")) == "OK"
+
+
+def test_it_asks_no_metadata_address(session):
+    """Ray looks for the bootstrap file at the very place where it would otherwise ask."""
+    deadline = time.monotonic() + 30
+    while not {"bootstrap file True", "bootstrap file r"} & (
+        notes := set(session["notes"].read_text().splitlines())
+    ):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    assert notes <= {"bootstrap file w", "bootstrap file True", "127.0.0.1", "::1", "localhost"}
+    assert session["home"] == os.environ["HOME"]
+
+
+@pytest.mark.parametrize("after", ["gcs_server", "raylet"])
+def test_sigterm_while_ray_starts(tmp_path, after):
+    with as_in_a_terminal("score", SAMPLE, "--out", tmp_path, "--address", "local") as job:
+        started, names = set(), set()
+        while after not in names:
+            assert job.poll() is None
+            started |= set(psutil.Process(job.pid).children(recursive=True))
+            with contextlib.suppress(psutil.Error):
+                names |= {process.name() for process in started if process.is_running()}
+            time.sleep(0.02)
+        job.terminate()
+        assert job.wait(30) == 130 and b"Traceback" not in job.stderr.read()
+    assert not psutil.wait_procs(started, 5)[1] and not list(tmp_path.glob("_work/lease/*"))
+
+
+def test_a_stop_that_a_library_swallows_still_ends_the_process():
+    program = """
+import contextlib, subprocess, time, plyscore.jobs.execution.process as process
+process._SECONDS_TO_STOP = 0.2
+process.stop_on_signals()
+child = subprocess.Popen(["sleep", "60"])
+while True:
+    with contextlib.suppress(KeyboardInterrupt):
+        print(child.pid, flush=True)
+        time.sleep(60)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as stubborn:
+        child = psutil.Process(int(stubborn.stdout.readline()))
+        stubborn.send_signal(signal.SIGTERM)
+        assert stubborn.wait(20) == 130 and not child.is_running()

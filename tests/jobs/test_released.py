@@ -1,0 +1,97 @@
+"""What format version 1 stored still opens whole. tests/released/README.md says how it was made."""
+
+import json
+import re
+import shlex
+import shutil
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from plyscore import CallError, open_scored, score_games
+from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.models import load_model
+from tests.leagues import league
+from tests.support import ROOT, assert_same_scores, games_in, in_process
+
+GAMES = 90
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A copy of the stored files, as if its input had been at this place."""
+    folder = shutil.copytree(ROOT / "tests/released/version-1", tmp_path / "old")
+    for ledger in folder.glob("*/_inputs/*.json"):
+        ledger.write_text(ledger.read_text().replace("/data/", f"{folder}/"))
+    return folder
+
+
+def test_every_command_reads_its_scored_output(old, tmp_path, capsys):
+    games, rejected, run = open_scored(old / "scored")
+    assert games.to_table().equals(pq.read_table(old / "scored/games"))
+    assert (games.count_rows(), rejected.count_rows(), run["format_version"]) == (GAMES, 1, 1)
+
+    in_process("players", old / "scored", "--out", tmp_path / "players")
+    for name in ("players.parquet", "history"):
+        now, then = (pd.read_parquet(out / "players" / name) for out in (tmp_path, old))
+        pd.testing.assert_frame_equal(now, then)
+    in_process("sweep", old / "scored", "--out", tmp_path / "sweep", "--deep", 0)
+    assert len(pd.read_parquet(tmp_path / "sweep/player_games")) == 2 * GAMES
+    in_process("evaluate", old / "scored", "--out", tmp_path / "evaluation")
+    figures = json.loads((tmp_path / "evaluation/evaluation.json").read_text())
+    assert figures["by_time_class"]["all"]["count"] == GAMES
+    in_process("show", old / "scored", "--game", GAMES)
+    assert games_in(old / "scored")["white"][-1].as_py() in capsys.readouterr().out
+
+
+def test_its_folders_can_be_written_to_again(old):
+    in_process("players", old / "scored", "--out", old / "players")
+    in_process("score", old / "dumps", "--out", old / "stopped", "--engine", "off", "--overwrite")
+    assert len(games_in(old / "stopped")) == GAMES and not (old / "stopped/_work").exists()
+    assert [file.name for file in (old / "stopped/_inputs").iterdir()] == ["files.json"]
+
+
+def test_its_calibration_is_used_and_added_to(old, tmp_path):
+    file = old / "calibration/strength-model.json"
+    (stored,) = json.loads(file.read_text())["versions"]
+    in_process("score", old / "scored", "--out", tmp_path / "new", "--calibration", file)
+    assert_same_scores(games_in(tmp_path / "new"), games_in(old / "recalibrated"))
+    in_process("players", old / "recalibrated", "--out", tmp_path / "players")
+    assert pd.read_parquet(tmp_path / "players/players.parquet").strength.count() == 60
+    in_process("calibrate", old / "scored", "--out", file.parent, "--per-player", 2)
+    first, second = json.loads(file.read_text())["versions"]
+    assert first == stored and second["samples"]["sides"] == 120
+
+
+def test_its_model_gives_the_same_ratings(old):
+    weights = old / "model/model.safetensors"
+    assert load_model(ModelFile("old", weights.read_bytes())).provenance["start"]
+    text = (old / "dumps/january.pgn").read_text().removesuffix("1. e4 e5 2. Ke3 1-0\n")
+    games = score_games(text, engine="embedded", model=weights, calibration=old / "calibration")
+    assert_same_scores(games, games_in(old / "remodelled"))
+
+
+@pytest.mark.parametrize("name", ["scored", "stopped"])
+def test_its_monthly_command_goes_on_after_the_upgrade(old, committed, name):
+    assert open_scored(old / name, allow_unfinished=True).games.count_rows() == GAMES
+    (old / "dumps/february.pgn").write_text(league(2, 3, first_game=900))
+    monthly = "score", old / "dumps", "--engine", "embedded", "--out"
+    with pytest.raises(CallError, match="another version of plyscore") as refusal:
+        in_process(*monthly, old / name)
+    in_process(*shlex.split(re.search("`(.*)`", str(refusal.value))[1])[1:])
+    committed.clear()
+    in_process(*monthly, new := old / f"{name}-rescored")
+    assert len(open_scored(new).games.to_table()["game_id"].unique()) == GAMES + 3
+    assert len(games_in(new)) == GAMES + 3
+    assert len(committed) == 1 or name == "stopped"  # a file that was not finished is done again
+
+
+@pytest.mark.slow
+def test_training_reads_its_scored_output_and_its_model(old, tmp_path):
+    more = tmp_path / "more.pgn"
+    more.write_text(league(60, 1, seed=7, first_game=900))
+    start = "--start", old / "model/model.safetensors", "--epochs", 0.5
+    in_process("train", old / "scored", more, "--out", tmp_path / "out", *start)
+    model = load_model(ModelFile("new", (tmp_path / "out/model.safetensors").read_bytes()))
+    assert model.provenance["examples"] + model.provenance["validated_on"] == GAMES + 30
