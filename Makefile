@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PACKAGES := plyscore games ratingnet strength jobs
 
-.PHONY: setup stockfish demo test lint bench check-install lock
+.PHONY: setup stockfish demo test test-fast lint bench check-install lock
 
 setup: stockfish $(INSTALLED)
 	@$(BIN)/python -m compileall -q $(PACKAGES)
@@ -14,6 +14,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+test-fast: setup
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

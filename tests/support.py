@@ -22,6 +22,7 @@ from plyscore.ratingnet.schema import RATING_COLUMNS
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 SAMPLE = ROOT / "docs" / "sample.pgn"
+RELEASED = ROOT / "tests" / "released" / "version-1"
 PLYSCORE = str(Path(sys.executable).parent / "plyscore")
 
 needs_shared = pytest.mark.skipif(not (SHARED / "games").is_dir(), reason="needs ../shared")

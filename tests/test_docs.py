@@ -49,6 +49,7 @@ def lay_out_files(folder, page, bucket):
     fsspec.filesystem("s3").pipe_file(f"{bucket}/dumps/2025-01.pgn.zst", dump)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(filter(examples, PAGES)))
 def test_the_examples(name, tmp_path, bucket, monkeypatch):
     lay_out_files(tmp_path, PAGES[name].read_text(), bucket)

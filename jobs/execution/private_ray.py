@@ -27,10 +27,12 @@ _WARNING_LINE = re.compile(r"\[[\d ,:-]+ [WEFC] ")
 def _environment(home: str) -> dict[str, str]:
     # Ray asks cloud metadata addresses where it is, unless HOME has a bootstrap file.
     (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
+    paths = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return {
         "HOME": home,
         "PLYSCORE_HOME": str(Path.home()),
         "PLYSCORE_FOLDER": str(Path.cwd()),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, paths)),  # Ray starts in another folder
         "PYTHONUSERBASE": site.getuserbase(),
         "MIMALLOC_PURGE_DELAY": "2000",  # ms, or torch would return each batch's pages at once
         "RAY_AUTH_MODE": "token",
@@ -70,7 +72,7 @@ def _end_processes(spared: set[psutil.Process]) -> None:
 @contextlib.contextmanager
 def private_ray(start: Callable[..., None]) -> Iterator[None]:
     """Run a private Ray. `start` takes the arguments of ray.init."""
-    parent = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    parent = str(Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()).absolute())
     parent = parent if len(parent) <= _LONGEST_TEMP_PATH else "/tmp"
     real_home, spared = str(Path.home()), set(psutil.Process().children(recursive=True))
     with (

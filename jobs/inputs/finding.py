@@ -83,7 +83,13 @@ def find_inputs(
     """
     infos, skipped, outputs = dict[Location, FileInfo](), set[Location](), OwnOutputs()
     for given in map(Location.of, arguments):
-        found = [each for each in _files_named(given) if each[0] == given or each[0] not in outputs]
+        named = list(_files_named(given))
+        found = [each for each in named if each[0] == given or each[0] not in outputs]
+        if named and not found:
+            raise CallError(
+                f"{given} holds only plyscore's own output. To read scored output, give the folder "
+                "that has its run.json to a command, or to open_scored"
+            )
         if not any(is_wanted for _, _, is_wanted in found):
             raise CallError(f"{given} has no files of games. Check the path")
         if found[0][0] == given and not holds_content(given):

@@ -73,6 +73,7 @@ def test_opening_scored_output(tmp_path, bucket, on_s3):
     assert (rejected.count_rows(), run["counts"]["scored"]) == (0, 5)
 
 
+@pytest.mark.slow
 def test_the_users_own_dataset():
     texts = [rated_pgn(3), BAD_GAME, None, SAMPLE.read_text()]
     with ray_session(None):

@@ -15,7 +15,7 @@ from plyscore.jobs.errors import without_secrets
 from plyscore.jobs.storage.locations import Location
 from tests.jobs.web import WebServer
 from tests.leagues import league, scored_folder
-from tests.support import SAMPLE, in_process, plyscore, rated_pgn
+from tests.support import PLYSCORE, SAMPLE, in_process, plyscore, rated_pgn
 
 # A bug in the code that reads the input, which runs on a worker when Ray is used.
 WITH_A_BUG = """
@@ -61,12 +61,8 @@ def test_secrets_in_the_messages_of_http_libraries():
 def test_verbose_shows_the_cause_of_an_ordinary_failure(tmp_path):
     (tmp_path / "file").touch()
     command = "puzzles", tmp_path / "missing.csv", "--out", tmp_path
-    done = subprocess.run(
-        [Path(sys.executable).with_name("plyscore"), "show", SAMPLE, "--engine", "off", "--verbose"]
-        + ["--out", tmp_path / "file" / "game.html"],
-        capture_output=True,
-        text=True,
-    )
+    show = [PLYSCORE, "show", SAMPLE, "--engine", "off", "--out", tmp_path / "file" / "game.html"]
+    done = subprocess.run([*show, "--verbose"], capture_output=True, text=True)
     assert "FileExistsError" in done.stderr and "direct cause" in done.stderr
     assert done.stderr.splitlines()[-1].startswith("error: cannot write to")
     (event,) = map(json.loads, plyscore(*command, "--json", status=2).stdout.splitlines())

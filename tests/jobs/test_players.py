@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import fsspec
 import numpy as np
 import pandas as pd
@@ -6,7 +9,13 @@ import pytest
 from plyscore.jobs.errors import CallError
 from plyscore.strength.history.results import after_period
 from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
-from tests.support import in_process, needs_shared, shared_pgn
+from tests.support import ROOT, in_process, needs_shared, shared_pgn
+
+IN_MANY_GROUPS = """
+import pytest, plyscore.jobs.cli.main as cli, tests.leagues
+tests.leagues.in_many_groups(pytest.MonkeyPatch(), two_passes=True)
+cli.main()
+"""
 
 
 def followed(folder, text, *options, **scoring):
@@ -106,9 +115,13 @@ def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, on_ray):
     players, history = followed(tmp_path, league(), files=5)
     s3, out = fsspec.filesystem("s3"), f"{bucket}/out"
     s3.put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
-    in_many_groups(monkeypatch, two_passes=on_ray)
-    in_process("players", f"{bucket}/in/", "--out", out, *["--address", "local"] * on_ray)
-    assert len(s3.find(f"{out}/history")) > 4 and not s3.find(f"{out}/_work")
+    if on_ray:  # in a process of its own, since Ray keeps its token for as long as one lasts
+        command = "players", f"{bucket}/in/", "--out", out, "--address", "local"
+        subprocess.run([sys.executable, "-c", IN_MANY_GROUPS, *command], cwd=ROOT, check=True)
+    else:
+        in_many_groups(monkeypatch, two_passes=False)
+        in_process("players", f"{bucket}/in/", "--out", out)
+    assert len(s3.find(f"{out}/history", refresh=True)) > 4 and not s3.find(f"{out}/_work")
     for expected, name in ((players, "players.parquet"), (history, "history")):
         pd.testing.assert_frame_equal(rows_in(out, name, tmp_path / name), expected)
 

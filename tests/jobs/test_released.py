@@ -1,6 +1,10 @@
-"""What format version 1 stored still opens whole. tests/released/README.md says how it was made."""
+"""What format version 1 stored still opens whole. tests/released/README.md says how it was made.
+
+`train` reads the scored output and the model in test_train.py.
+"""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,17 +17,17 @@ from plyscore import CallError, open_scored, score_games
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
 from tests.leagues import league
-from tests.support import ROOT, assert_same_scores, games_in, in_process
+from tests.support import RELEASED, assert_same_scores, games_in, in_process
 
 GAMES = 90
 
 
 @pytest.fixture
 def old(tmp_path):
-    """A copy of the stored files, as if its input had been at this place."""
-    folder = shutil.copytree(ROOT / "tests/released/version-1", tmp_path / "old")
-    for ledger in folder.glob("*/_inputs/*.json"):
-        ledger.write_text(ledger.read_text().replace("/data/", f"{folder}/"))
+    """A copy of the stored files. The input has moved since, and has kept its time."""
+    folder = shutil.copytree(RELEASED, tmp_path / "old")
+    ((_, _, modified),) = json.loads((folder / "scored/_inputs/batch-000000.json").read_text())
+    os.utime(folder / "dumps/january.pgn", (float(modified),) * 2)
     return folder
 
 
@@ -85,13 +89,3 @@ def test_its_monthly_command_goes_on_after_the_upgrade(old, committed, name):
     assert len(open_scored(new).games.to_table()["game_id"].unique()) == GAMES + 3
     assert len(games_in(new)) == GAMES + 3
     assert len(committed) == 1 or name == "stopped"  # a file that was not finished is done again
-
-
-@pytest.mark.slow
-def test_training_reads_its_scored_output_and_its_model(old, tmp_path):
-    more = tmp_path / "more.pgn"
-    more.write_text(league(60, 1, seed=7, first_game=900))
-    start = "--start", old / "model/model.safetensors", "--epochs", 0.5
-    in_process("train", old / "scored", more, "--out", tmp_path / "out", *start)
-    model = load_model(ModelFile("new", (tmp_path / "out/model.safetensors").read_bytes()))
-    assert model.provenance["examples"] + model.provenance["validated_on"] == GAMES + 30

@@ -12,6 +12,7 @@ import numba
 import pandas as pd
 import psutil
 import pyarrow.parquet as pq
+import pytest
 
 from plyscore import score_games
 from tests.support import (
@@ -28,6 +29,7 @@ ON_RAY = "--address", "local"
 BAD_GAME = '[White "Bad"]\n\n1. e4 e5 2. Ke3 1-0\n\n'
 
 
+@pytest.mark.slow
 def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
     s3, text = fsspec.filesystem("s3"), rated_pgn(8)
     s3.pipe_file(f"{bucket}/in/a [1].pgn.zst", as_lichess_frames((text + BAD_GAME).encode(), 999))
@@ -85,6 +87,7 @@ def addresses(process):
         return set()
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(80))
     arguments = [

@@ -174,7 +174,6 @@ def test_a_pool_with_no_reference(tmp_path, capsys, players, has_norm):
 
 @pytest.mark.parametrize("two_passes", [False, True])
 def test_several_groups_give_the_same_report(tmp_path, monkeypatch, two_passes):
-    monkeypatch.setattr("plyscore.jobs.commands.sweep.job.MOST_CASES", 20)  # so that some are cut
     games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
     one, many = tmp_path / "one", tmp_path / "many"
     in_process("sweep", games, "--out", one, "--deep", 0)

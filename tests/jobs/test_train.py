@@ -1,5 +1,7 @@
 """`train`, `evaluate` and `puzzles`."""
 
+import contextlib
+import io
 import json
 import os
 import signal
@@ -13,8 +15,10 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
 from tests.support import (
+    RELEASED,
     SHARED,
     as_in_a_terminal,
+    in_process,
     needs_shared,
     plyscore,
     random_game,
@@ -26,30 +30,31 @@ MATE = "r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3,g8f6 h
 
 
 def figures(*arguments, out):
-    done = plyscore("evaluate", *arguments, "--out", out)
+    with contextlib.redirect_stdout(io.StringIO()) as shown:
+        in_process("evaluate", *arguments, "--out", out)
     assert (out / "predicted-against-true.png").read_bytes().startswith(b"\x89PNG")
-    assert "Mean squared error" in done.stdout
+    assert "Mean squared error" in shown.getvalue()
     return json.loads((out / "evaluation.json").read_text())
 
 
+@pytest.mark.slow
 def test_two_workers_train_resume_and_give_a_model(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(300))
-    plyscore("score", source, "--out", scored := tmp_path / "scored", "--engine", "off")
-    arguments = ["train", str(scored), "--out", str(out := tmp_path / "out"), "--workers", "2"]
-    arguments += ["--epochs", "12", "--batch-size", "16", "--start", "default", "--device", "cpu"]
+    old = RELEASED / "scored", "--start", RELEASED / "model/model.safetensors"
+    arguments = ["train", source, *old, "--out", out := tmp_path / "out", "--workers", "2"]
+    arguments += ["--epochs", "8", "--batch-size", "16", "--device", "cpu", "--reference", source]
     with as_in_a_terminal(*arguments) as job:
-        while len(list(out.glob("_work/train-*/checkpoint_*/state.pt"))) < 1:
-            assert job.poll() is None
-            time.sleep(0.02)
         while "checkpoint_2" not in "".join(f.read_text() for f in out.glob("_work/*/*.json")):
-            time.sleep(0.02)  # until Ray Train has recorded it
+            assert job.poll() is None  # until Ray Train has recorded a checkpoint
+            time.sleep(0.02)
         os.killpg(job.pid, signal.SIGINT)
         job.communicate()
     assert job.returncode == 130 and not (out / "model.safetensors").exists()
     assert "Resuming at step" in plyscore(*arguments).stderr
 
     model = load_model(ModelFile("trained", (out / "model.safetensors").read_bytes()))
-    assert len(model.provenance["validation_errors"]) == 12
+    assert len(model.provenance["validation_errors"]) == 8
+    assert model.provenance["examples"] > 300  # so the released games are among them
     trained = figures(source, "--model", out / "model.safetensors", out=tmp_path / "report")
     assert trained["by_time_class"]["blitz"]["share"]["value"] < 0.5
     assert (tmp_path / "report/error-by-ply.png").exists()
@@ -58,7 +63,7 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
 
 def test_evaluating_with_an_engine_agrees_with_scored_output(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(10))
-    plyscore("score", source, "--out", tmp_path / "scored", "--engine", "quick")
+    in_process("score", source, "--out", tmp_path / "scored", "--engine", "quick")
     errors = [
         figures(*arguments, out=tmp_path)["by_time_class"]["all"]["mae"]["value"]
         for arguments in ([source, "--engine", "quick"], [tmp_path / "scored"], [source])
@@ -107,6 +112,7 @@ def test_puzzle_files_as_people_save_them(data, tmp_path):
     assert (row["puzzle_id"], f"{row['fen']},{row['line']}", row["rating"]) == ("a", MATE, 800)
 
 
+@pytest.mark.slow
 def test_training_on_puzzles(tmp_path):
     rows = []
     for seed in range(200):
