@@ -10,22 +10,27 @@ import pyarrow.compute as pc
 from plyscore.games.board.rules import TURN
 from plyscore.games.columns import distinct, mask_of
 from plyscore.games.jit import Array, kernel
-from plyscore.games.pgn.commands import CLOCK, ELAPSED, to_millisecond
+from plyscore.games.pgn.commands import to_millisecond
+from plyscore.games.pgn.evals import CLOCK, ELAPSED
 from plyscore.games.pgn.moves import Moves
 from plyscore.games.pgn.tags import Tags
 from plyscore.games.time_control import (
     CORRESPONDENCE,
     MOST_STAGES,
+    Control,
+    Minutes,
     Stages,
+    chance_of_minutes,
     in_minutes,
-    may_be_minutes,
-    read_time_control,
+    read_control,
     time_class,
 )
+from plyscore.games.venue import Venues
 
 _MOVES, _SECONDS, _INCREMENT = range(3)
 # What is known of a game besides its control. The first two are indexed by colour.
-_WHITE_BERSERK, _BLACK_BERSERK, _LICHESS, _CHESSCOM, _ARENA, _ENDED_BY_MOVE, _DRAWN = range(7)
+_WHITE_BERSERK, _BLACK_BERSERK = range(2)
+_LICHESS, _CHESSCOM, _ARENA, _ALLOWS_BERSERK, _ENDED_BY_MOVE, _DRAWN = range(2, 8)
 _CALM, _BERSERK, _UNCLEAR = range(3)
 _MOVES_TO_SHOW_NO_INCREMENT = 10
 
@@ -44,7 +49,7 @@ def _berserk(clocks: Array, base: float, increment: float, facts: Array) -> int:
     for move in range(1, len(clocks)):
         if clocks[move] > clocks[move - 1]:
             return _CALM
-    if facts[_CHESSCOM] or len(clocks) == 0 or math.isnan(clocks[0]):
+    if not facts[_ALLOWS_BERSERK] or len(clocks) == 0 or math.isnan(clocks[0]):
         return _CALM
     if base > 2 and abs(clocks[0] - base / 2) < 1:
         return _BERSERK
@@ -122,34 +127,52 @@ def _stage_table(controls: list[Stages]) -> Array:
     return table
 
 
-def _controls(tags: Tags, first_clock: Array, has_pool: Array) -> tuple[list[Stages], Array, Array]:
-    """The distinct controls, each game's place among them, and where the unit is in doubt."""
+def _lacks_unit(chances: Array, venues: Venues) -> Array:
+    """Return whether each game's control could be in either minutes or seconds.
+
+    `chances` holds the `Minutes` of each game.
+    """
+    open_to_doubt = (chances > Minutes.NO) & ~venues.lichess & ~venues.chesscom
+    if not open_to_doubt.any():
+        return open_to_doubt
+    # People also type "3+2" under a server's name. Only a server's own Event vouches for that.
+    evidence = [venues.server_event, venues.online, venues.over_the_board]
+    trusted_up_to = [Minutes.LIKELY, Minutes.POSSIBLE, Minutes.NO]
+    return open_to_doubt & (chances > np.select(evidence, trusted_up_to, Minutes.UNLIKELY))
+
+
+def _controls(tags: Tags, first_clock: Array, venues: Venues) -> tuple[list[Control], Array, Array]:
+    """Return the distinct controls, each game's index among them, and whether it is ambiguous."""
     texts, places = distinct(tags["TimeControl"])
-    written = [read_time_control(text) for text in texts]
-    _, base, increment = _stage_table(written)[places, 0].T
-    clock_shows_minutes = (first_clock - increment > 25 * base) & (base > 0)
-    doubtful = np.array([may_be_minutes(stages) for stages in written], bool)[places]
-    ambiguous = doubtful & ~has_pool & np.isnan(first_clock)
-    places = np.where(ambiguous, -1, places + len(written) * clock_shows_minutes)
-    return [*written, *map(in_minutes, written), ()], places, ambiguous
+    written = [read_control(text) for text in texts]
+    _, base, increment = _stage_table([control.stages for control in written])[places, 0].T
+    is_bare = np.array([not control.states_units for control in written])[places]
+    clock_shows_minutes = (first_clock - increment > 25 * base) & (base > 0) & is_bare
+    chances = np.array([chance_of_minutes(control) for control in written])[places]
+    ambiguous = _lacks_unit(np.where(np.isnan(first_clock), chances, Minutes.NO), venues)
+    places = np.where(ambiguous, 2 * len(written), places + len(written) * clock_shows_minutes)
+    scaled = [Control(in_minutes(control.stages)) for control in written]
+    return [*written, *scaled, Control()], places, ambiguous
 
 
-def read_times(tags: Tags, pool: pa.Array, result: pa.Array, moves: Moves) -> Times:
+def read_times(tags: Tags, venues: Venues, result: pa.Array, moves: Moves) -> Times:
+    """Return the time class of each game, and the clock and the time spent for each ply."""
     clocks, spent = moves.notes[:, CLOCK].copy(), moves.notes[:, ELAPSED].copy()
     first_clock = np.where(moves.plies > 0, np.append(clocks, np.nan)[moves.offsets[:-1]], np.nan)
-    controls, places, ambiguous = _controls(tags, first_clock, mask_of(pool.is_valid()))
-    lichess, chesscom = (mask_of(pc.equal(pool, name)) for name in ("lichess", "chesscom"))
+    controls, places, ambiguous = _controls(tags, first_clock, venues)
 
-    classes = pa.array(map(time_class, controls), pa.string()).take(places % len(controls))
+    classes = pa.array([time_class(each.stages) for each in controls], pa.string()).take(places)
     untimed = mask_of(pc.equal(tags["TimeControl"], "-"))
-    untimed &= lichess | tags.matches("correspondence", "Event")
+    untimed &= venues.lichess | tags.matches("correspondence", "Event")
     classes = pc.if_else(untimed, CORRESPONDENCE, classes)
 
     facts = [tags.matches("^true$", f"{colour}Berserk") for colour in ("White", "Black")]
-    facts += [lichess, chesscom, tags.matches(r"arena|^(rated|casual) .*tournament", "Event")]
+    facts += [venues.lichess, venues.chesscom, venues.arena, venues.allows_berserk]
     facts += [moves.ended_by_move, mask_of(pc.equal(result, "1/2-1/2"))]
     berserk = np.zeros(len(places), bool)
-    stages, turns = _stage_table(controls)[places], moves.starts[:, TURN].copy()
+    # A clock with a delay does not show the first seconds of a move.
+    stages = _stage_table([() if each.has_delay else each.stages for each in controls])[places]
+    turns = moves.starts[:, TURN].copy()
     _all_times(clocks, moves.offsets, stages, turns, np.stack(facts, axis=1), spent, berserk)
 
     # In daily games %clk is not time left.

@@ -13,11 +13,14 @@ from plyscore.games.columns import map_distinct, mask_of
 from plyscore.games.jit import Array
 from plyscore.games.pgn.characters import as_text
 from plyscore.games.pgn.tags import Tags
-from plyscore.games.pgn.tokens import RESULTS, read_result
+from plyscore.games.pgn.tokens import DRAWN, NO_RESULT, PENALTY, RESULTS, read_result
 from plyscore.games.schema import TIMESTAMP
+from plyscore.games.venue import Venues
 
 _RATING = re.compile(r"(\d[,.'\s]?\d{3}|\d{3})(?:[.,]0*)?\s*[?*PpEe]?")
-_RESULT_WORDS = {"draw": "1/2-1/2", "drawn": "1/2-1/2", "=": "1/2-1/2", "=-=": "1/2-1/2"}
+_RESULT_WORDS = dict.fromkeys(["draw", "drawn", "=", "=-="], DRAWN)
+_FORFEIT = re.compile(r"[-+] ?[-/:]? ?[-+]|0 ?[-\u2010-\u2015\u2212] ?0|[01]F ?- ?[01]F", re.I)
+_DATE_TAGS = ("UTCDate", "Date")
 _YEAR_FIRST = re.compile(r"(\d{4})[-./ ]?(\d\d?)[-./ ](\d\d?)(?:[T ].*)?|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-./]) ?(\d\d?)[-./] ?(\d{4})")
 _NAMED_MONTHS = ["%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"]
@@ -31,8 +34,10 @@ def read_rating(text: str) -> int | None:
     return rating if 0 < rating < 5000 else None
 
 
-def _read_result(text: str) -> str | None:
-    return RESULTS.get(read_result(as_text(text.encode()), 0)[0]) or _RESULT_WORDS.get(text.lower())
+def _read_result(text: str) -> int:
+    if _FORFEIT.fullmatch(text):
+        return PENALTY
+    return _RESULT_WORDS.get(text.lower(), read_result(as_text(text.encode()), 0)[0])
 
 
 def _year_month_day(text: str) -> tuple[int, ...] | None:
@@ -64,30 +69,63 @@ def ratings(tags: Tags, colour: str) -> pa.Array:
     return map_distinct(written, read_rating, pa.int16())
 
 
-def results(tags: Tags, tokens: Array) -> tuple[pa.Array, Array]:
-    """The Result tag, or else the result after the moves; and where the two disagree."""
-    tagged = map_distinct(tags["Result"], _read_result, pa.string())
-    spelled = pa.array([RESULTS[token] for token in sorted(RESULTS)])
-    closing = spelled.take(pa.array(tokens, mask=~np.isin(tokens, list(RESULTS))))
-    return pc.coalesce(tagged, closing), mask_of(pc.not_equal(tagged, closing))
+def tagged_results(tags: Tags) -> Array:
+    """Return each game's Result tag as one of the result codes in `pgn.tokens`."""
+    return map_distinct(tags["Result"], _read_result, pa.int64()).fill_null(NO_RESULT).to_numpy()
 
 
-def played_at(tags: Tags) -> pa.Array:
-    day = pc.coalesce(
-        *(map_distinct(tags[name], read_date, TIMESTAMP) for name in ("UTCDate", "Date"))
-    )
+def results(tagged: Array, closing: Array) -> tuple[pa.Array, Array]:
+    """Return each game's result, and whether its tag and its closing token disagree.
+
+    The tag wins. A penalty result is null, because it does not say how the play ended.
+    """
+    codes = np.where(tagged == NO_RESULT, closing, tagged)
+    names = pa.array([RESULTS[code] for code in sorted(RESULTS)])
+    result = names.take(pa.array(codes, mask=~np.isin(codes, list(RESULTS))))
+    return result, (closing != NO_RESULT) & (closing != codes)
+
+
+def _read_year(text: str) -> int | None:
+    return int(match[0]) if (match := re.search(r"[12]\d{3}", text)) else None
+
+
+def played_at(tags: Tags, venues: Venues) -> pa.Array:
+    """Return when each game was played.
+
+    A study's UTCDate and UTCTime say when its chapter was made. They are ignored in a study, and
+    in any other game that has no link and whose Date is more than a day away.
+    """
+    utc_date, date = (map_distinct(tags[name], read_date, TIMESTAMP) for name in _DATE_TAGS)
+    apart = pc.greater(pc.abs(pc.days_between(utc_date, date)), 1)
+    if date.null_count > tags["Date"].null_count:  # a Date such as 1998.??.?? still has a year
+        years = map_distinct(tags["Date"], _read_year, pa.int64())
+        apart = pc.coalesce(apart, pc.not_equal(years, pc.year(utc_date)))
+    ignores_utc = venues.study | (mask_of(apart) & ~venues.has_link)
     parts = pc.extract_regex(tags["UTCTime"], _TIME_OF_DAY).flatten()
     hours, minutes, seconds = (part.cast(pa.int64()).fill_null(0).to_numpy() for part in parts)
-    return pc.add(day, pa.array(1000 * (3600 * hours + 60 * minutes + seconds), pa.duration("ms")))
+    time = pa.array(1000 * (3600 * hours + 60 * minutes + seconds), pa.duration("ms"))
+    return pc.if_else(ignores_utc, date, pc.add(pc.coalesce(utc_date, date), time))
 
 
-def has_bot(tags: Tags) -> Array:
+def has_bot(tags: Tags, linked_ids: pa.Array) -> Array:
+    """Return whether either player is a computer."""
     return (
         tags.matches("^bot$", "WhiteTitle", "BlackTitle")
         | tags.matches("^yes$", "WhiteIsComp", "BlackIsComp")
         | tags.matches("^(program|computer)$", "WhiteType", "BlackType")
         | tags.matches(r"^lichess AI level \d", "White", "Black")
+        | tags.matches(r"^(play )?vs\.? (the )?(bot|coach|computer)s?\b", "Event")
+        | mask_of(pc.starts_with(linked_ids, "chesscom:computer:"))
     )
+
+
+def has_provisional_rating(tags: Tags) -> Array:
+    """Return whether the source marks either player's rating as provisional."""
+    found = tags.matches("^true$", "WhiteProvisional", "BlackProvisional")
+    for name in ("WhiteElo", "BlackElo", "WhiteRating", "BlackRating"):
+        if not pc.all(pc.ascii_is_decimal(tags[name]), min_count=0).as_py():
+            found |= tags.matches(r"\d\s*[?p]$", name)
+    return found
 
 
 def is_unrated(tags: Tags) -> Array:

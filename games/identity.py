@@ -13,8 +13,8 @@ _HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"
 _GAME_LINKS = {
     "lichess": _HOST + r"lichess\.org)/(?P<id>[A-Za-z0-9]{8})(?:[\w-]{4})?"
     r"(?:/white|/black|/)?(?:[#?].*)?$",
-    "chesscom": _HOST + r"chess\.com)/(?:analysis/)?(?:game/)?(?P<kind>live|daily)/"
-    r"(?:game/)?(?P<id>\d+)",
+    "chesscom": _HOST + r"chess\.com)/(?:[a-z]{2}(?:-[A-Za-z]{2})?/)?(?:analysis/)?"
+    r"(?:game/|(?:game/)?(?P<kind>live|daily|computer)(?:/game/|/|#g=))(?P<id>\d+)\b",
 }
 # Pages whose address has the shape of a game's.
 _LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
@@ -24,6 +24,8 @@ def _link_ids(links: pa.Array, pool: str) -> pa.Array:
     if not pc.any(pc.match_substring(links, "chess", ignore_case=True)).as_py():
         return pa.nulls(len(links), pa.string())
     parts = pc.extract_regex(links, _GAME_LINKS[pool]).flatten()
+    if pool == "chesscom":  # a short link names no kind, and leads to a live game
+        parts[0] = pc.if_else(pc.equal(parts[0], ""), "live", parts[0])
     ids = pc.binary_join_element_wise(pool, *parts, ":")
     return pc.if_else(pc.is_in(parts[-1], _LICHESS_PAGES), None, ids)
 

@@ -16,15 +16,17 @@ from plyscore.games.columns import any_known, lists, mask_of, numbers, offsets_o
 from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
 from plyscore.games.formats.entries import Entry, make_entry
 from plyscore.games.formats.files import read_entries
-from plyscore.games.formats.tables import MOVETEXT, movetext_entries
+from plyscore.games.formats.tables import MOVETEXT, table_entries
 from plyscore.games.formats.text import TextDecoder
 from plyscore.games.jit import Array
-from plyscore.games.pgn.commands import EVAL, MATE
+from plyscore.games.pgn.evals import EVAL, MATE
 from plyscore.games.pgn.mainline import RESULT_TOKEN
 from plyscore.games.pgn.moves import Moves, read_moves
 from plyscore.games.pgn.tags import Tags
+from plyscore.games.pgn.tokens import PENALTY
 from plyscore.games.rejections import rejection_columns
 from plyscore.games.schema import PARSED_COLUMNS
+from plyscore.games.venue import Venues
 
 _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 
@@ -34,18 +36,21 @@ def _flag_lists(flags: dict[str, Array]) -> pa.Array:
     return lists(pa.array(flags.keys()).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
 
 
-def _flags(tags: Tags, moves: Moves, times: Times, result_conflict: Array) -> pa.Array:
+def _flags(
+    tags: Tags, linked: pa.Array, moves: Moves, times: Times, result_conflict: Array
+) -> pa.Array:
     chess960 = moves.starts[:, CHESS960] != 0
     return _flag_lists(
         {
             "berserk": times.berserk,
             "no_clocks": ~any_known(times.clocks, moves.offsets),
-            "bot": headers.has_bot(tags),
+            "bot": headers.has_bot(tags, linked),
             "unrated": headers.is_unrated(tags),
             "chess960": chess960,
             "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
             "result_conflict": result_conflict,
             "ambiguous_time_control": times.ambiguous,
+            "provisional": headers.has_provisional_rating(tags),
         }
     )
 
@@ -78,11 +83,14 @@ def parse_games(
         return PARSED_COLUMNS.empty_table()
     texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
     tags = Tags(texts)
-    moves = read_moves(texts, tags, {row: e.fault for row, e in enumerate(entries) if e.fault})
+    tagged_results = headers.tagged_results(tags)
+    faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
+    moves = read_moves(texts, tags, tagged_results == PENALTY, faults)
     linked = identity.linked_ids(tags)
     pools = identity.pools(linked, pool)
-    result, result_conflict = headers.results(tags, moves.reports[:, RESULT_TOKEN])
-    times = read_times(tags, pools, result, moves)
+    venues = Venues(tags, linked, pools)
+    result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
+    times = read_times(tags, venues, result, moves)
     columns = {
         "source": pa.array(sources or [None] * len(entries), pa.string()),
         "source_index": pa.array(indexes or np.arange(len(entries)), pa.int64()),
@@ -91,7 +99,7 @@ def parse_games(
         "white_elo": headers.ratings(tags, "White"),
         "black_elo": headers.ratings(tags, "Black"),
         "result": result,
-        "played_at": headers.played_at(tags),
+        "played_at": headers.played_at(tags, venues),
         "time_control": tags["TimeControl"],
         "time_class": times.time_class,
         "tags": tags.as_map(),
@@ -99,7 +107,7 @@ def parse_games(
         "plies": pa.array(moves.plies, pa.int16()),
         "moves": lists(move_names(moves.codes), moves.offsets),
         "start_fen": moves.start_fens,
-        "flags": _flags(tags, moves, times, result_conflict),
+        "flags": _flags(tags, linked, moves, times, result_conflict),
         "text": texts,
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),
@@ -155,7 +163,7 @@ def games_in_rows(
 ) -> Iterator[pa.Table]:
     """`source_index` is each game's row. Beside a `movetext` column, the others are tags."""
     if column.lower() == MOVETEXT:
-        placed = ((entry, None, row) for row, entry in enumerate(movetext_entries(rows, column)))
+        placed = ((entry, None, row) for row, entry in table_entries(rows, column))
         return parsed_tables(placed, pool)
     cells = enumerate(rows[column].cast(pa.large_binary()).fill_null(b"").to_pylist())
     return parsed_tables(

@@ -1,26 +1,28 @@
-"""The TimeControl tag and the time classes."""
+"""Read the TimeControl tag, and sort controls into time classes."""
 
 import re
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from plyscore.games.control_words import DAY, read_control_words
+
 CORRESPONDENCE = "correspondence"
-# Each class, with the base + 40 x increment at which the next one begins.
-_CLASS_ENDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": 86400}
+# Each class ends where base + 40 x increment reaches this many seconds.
+_CLASS_ENDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": DAY}
 TIME_CLASSES = (*_CLASS_ENDS, CORRESPONDENCE)
 MOST_STAGES = 4
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
 _STAGE = re.compile(rf"(?:(\d{{1,4}})/)?{_NUMBER}(?:\+{_NUMBER})?")
-_WITH_UNITS = re.compile(
-    rf"(?:g/{_NUMBER}|{_NUMBER}(?:min(?:ute)?s?\.?|m|['\u2019\u2032]|(?=\|)))"
-    rf"(?:[+|]{_NUMBER}(?:sec(?:ond)?s?\.?|s|''|[\"\u201d\u2033])?)?"
-)
-_DAYS = re.compile(r"(\d{1,3})days?(?:permove)?")
+_MINUTES_BAR_SECONDS = re.compile(rf"{_NUMBER}(?:min|m)?\|{_NUMBER}(?:sec|s)?")
+_USUAL_ONLINE = {(15, 0), (30, 0), (60, 0), (60, 1), (60, 2), (120, 0), (120, 1), (120, 2)}
 
 
 class Stage(NamedTuple):
-    moves: int  # 0 for the rest of the game
+    """One period of a time control."""
+
+    moves: int  # 0 means the rest of the game
     seconds: float
     increment: float
 
@@ -28,35 +30,79 @@ class Stage(NamedTuple):
 Stages = tuple[Stage, ...]
 
 
+class Control(NamedTuple):
+    """A time control. It has no stages if it is unknown."""
+
+    stages: Stages = ()
+    states_units: bool = False
+    has_delay: bool = False
+
+
+class Minutes(IntEnum):
+    """How likely it is that a control's bare numbers are minutes, and not PGN's seconds."""
+
+    NO = 0
+    UNLIKELY = 1  # such as 60+0, which is common online
+    POSSIBLE = 2  # such as 25+5
+    LIKELY = 3  # such as 90+30 or 3+2
+
+
+def _duration(stages: Stages) -> float:
+    return stages[0].seconds + 40 * stages[0].increment
+
+
+def _written_control(text: str) -> Control:
+    compact = re.sub(r"\s", "", text).lower()
+    if match := _MINUTES_BAR_SECONDS.fullmatch(compact):
+        return Control((Stage(0, 60 * float(match[1]), float(match[2])),), states_units=True)
+    matches = [_STAGE.fullmatch(stage) for stage in compact.split(":", MOST_STAGES)]
+    if all(matches):
+        return Control(
+            tuple(Stage(int(m[1] or 0), float(m[2]), float(m[3] or 0)) for m in matches if m)
+        )
+    stages, has_delay = read_control_words(text)
+    return Control(tuple(map(Stage._make, stages)), states_units=True, has_delay=has_delay)
+
+
 @lru_cache(maxsize=4096)
+def read_control(text: str | None) -> Control:
+    """Read a TimeControl tag. A control that gives under a second in all is unknown."""
+    control = _written_control(text or "")
+    stages = control.stages
+    well_formed = 0 < len(stages) <= MOST_STAGES and all(stage.moves for stage in stages[:-1])
+    return control if well_formed and _duration(stages) >= 1 else Control()
+
+
 def read_time_control(text: str | None) -> Stages:
-    """The stages of a control. There are none if the text is not understood."""
-    text = re.sub(r"\s", "", text or "").lower()
-    if match := _WITH_UNITS.fullmatch(text):
-        return (Stage(0, 60 * float(match[1] or match[2]), float(match[3] or 0)),)
-    if match := _DAYS.fullmatch(text):
-        return (Stage(1, 86400 * int(match[1]), 0),)
-    matches = [_STAGE.fullmatch(stage) for stage in text.split(":", MOST_STAGES - 1)]
-    stages = tuple(Stage(int(m[1] or 0), float(m[2]), float(m[3] or 0)) for m in matches if m)
-    well_formed = len(stages) == len(matches) and all(stage.moves for stage in stages[:-1])
-    return stages if well_formed and stages[0].seconds + stages[0].increment else ()
+    """Return the stages of a TimeControl tag. There are none if it is not understood."""
+    return read_control(text).stages
 
 
 def in_minutes(stages: Stages) -> Stages:
-    """The control if its writer meant minutes, as people do with "90+30"."""
+    """Return the stages that are meant if the times are minutes, as they are in "90+30"."""
     return tuple(stage._replace(seconds=60 * stage.seconds) for stage in stages)
 
 
-def may_be_minutes(stages: Stages) -> bool:
-    """Whether a control is common in minutes and nearly unheard of in the standard's seconds."""
-    if not stages or not stages[0].seconds or stages[0].increment % 1:
-        return False
-    moves, seconds, increment = stages[0]
-    return seconds <= 10 or (seconds <= 90 and increment >= 10) or (moves >= 20 and seconds <= 150)
+def chance_of_minutes(control: Control) -> Minutes:
+    """Judge from a control's numbers alone whether its writer meant minutes."""
+    if control.states_units or not control.stages:
+        return Minutes.NO
+    moves, base, increment = control.stages[0]
+    if not base or increment % 1:  # only engines play with a fraction of a second
+        return Minutes.NO
+    if base <= 10 or (base <= 90 and increment >= 10) or (moves >= 20 and base <= 150):
+        return Minutes.LIKELY
+    if (base, increment) in _USUAL_ONLINE:
+        return Minutes.UNLIKELY
+    is_round = base <= 25 or base % 5 == 0
+    return (
+        Minutes.POSSIBLE if is_round and base <= (180 if increment >= 30 else 150) else Minutes.NO
+    )
 
 
 def time_class(stages: Stages) -> str | None:
+    """Return the name of a control's class, such as "blitz", or None if it has no stages."""
     if not stages:
         return None
-    duration = stages[0].seconds + 40 * stages[0].increment
+    duration = _duration(stages)
     return next((name for name, end in _CLASS_ENDS.items() if duration < end), CORRESPONDENCE)

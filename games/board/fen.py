@@ -13,6 +13,8 @@ from plyscore.games.jit import Array
 
 _STANDARD = {"", "standard", "standardchess", "chess", "normal", "classic", "classical", "orthodox"}
 _SET_UP = {"fromposition", "setup", "odds", "oddschess"}
+# These FICS variants shuffle or advance the pieces, and keep the ordinary rules.
+_FICS_WILD = {"wild2", "wild3", "wild4", "wild8", "wild8a"}
 _CHESS960 = re.compile(r"(chess|schach)?960|fisc?herr?andom(chess)?(960)?|frc|wildfr|freestyle")
 _USUAL = chess.Board()
 _STALE = chess.STATUS_INVALID_CASTLING_RIGHTS | chess.STATUS_INVALID_EP_SQUARE
@@ -30,12 +32,13 @@ def read_start(variant: str | None, fen: str | None) -> Start:
     """Read the Variant and FEN tags. The FEN that comes back is safe to give to an engine."""
     rules = re.sub(r"[\W_]", "", variant or "").lower()
     chess960 = bool(_CHESS960.fullmatch(rules))
-    if not (chess960 or rules in _STANDARD or rules in _SET_UP):
+    needs_fen = rules in _SET_UP or rules in _FICS_WILD
+    if not (chess960 or needs_fen or rules in _STANDARD):
         return Start(fault=Fault("variant", f"Variant {variant!r} is not chess or Chess960"))
-    if fen is None and rules in _SET_UP:
+    if fen is None and needs_fen:
         return Start(fault=Fault("bad_position", f"Variant {variant!r} needs a FEN tag"))
     try:
-        board = _possible_board(fen or chess.STARTING_FEN, chess960)
+        board = _possible_board(fen or chess.STARTING_FEN, chess960, rules not in _FICS_WILD)
     except ValueError as error:
         return Start(fault=Fault("bad_position", f"FEN {fen!r}: {error}"))
     if not board.chess960 and board.occupied == _USUAL.occupied and board.epd() == _USUAL.epd():
@@ -43,12 +46,12 @@ def read_start(variant: str | None, fen: str | None) -> Start:
     return Start(board.fen(), board.chess960, None, _compiled(board))
 
 
-def _possible_board(fen: str, chess960: bool) -> chess.Board:
+def _possible_board(fen: str, chess960: bool, may_be_chess960: bool) -> chess.Board:
     board = chess.Board(fen, chess960=True)
     rights = "".join(fen.split()[2:3])
     names_rook_files = bool(re.search("[a-hA-H]", rights)) and board.has_chess960_castling_rights()
     shuffled = board.chess960_pos() is not None and board.has_chess960_castling_rights()
-    board.chess960 = chess960 or names_rook_files or shuffled
+    board.chess960 = chess960 or (may_be_chess960 and (names_rook_files or shuffled))
     if board.ep_square is not None and (
         board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_legal_en_passant()
     ):

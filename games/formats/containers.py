@@ -11,6 +11,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.archives import (
+    STEP_BYTES,
+    Chunks,
+    Members,
+    is_tar,
+    tar_members,
+    zip_members,
+)
 from plyscore.games.formats.text import TextDecoder
 
 if sys.version_info >= (3, 14):
@@ -18,11 +26,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-Chunks = Iterator[bytes]
-
 HEAD_BYTES = 4096
-# A decoder that meets damage returns nothing from that call, so calls are small.
-_STEP_BYTES = 1 << 14
 _MOST_NESTING = 4
 _NOT_GAMES = re.compile(r"\..*|(readme|license|licence)(\.txt)?|.*\.(md|rst|html?|py)", re.I)
 
@@ -69,7 +73,7 @@ def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks
         while output or (data := data if decoder else data.lstrip(b"\0")):
             decoder = decoder or new_decoder()
             try:
-                output = decoder.decompress(data, _STEP_BYTES)
+                output = decoder.decompress(data, STEP_BYTES)
             except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
                 raise DamagedFileError(f"corrupt compressed data ({error})") from None
             yield output
@@ -80,35 +84,24 @@ def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks
         raise DamagedFileError("the compressed data is cut off")
 
 
-def _zip_errors_as_damage(items: Iterator[Any]) -> Iterator[Any]:
-    from stream_unzip import TruncatedDataError, UnzipError
-
-    try:
-        yield from items
-    except TruncatedDataError:
-        raise DamagedFileError("the zip file is cut off") from None
-    except UnzipError as error:
-        raise DamagedFileError(f"cannot unzip it ({type(error).__name__})") from None
-
-
-def _zip_members(chunks: Chunks) -> Iterator[Chunks]:
-    # Reads from the front, so a download that lacks its directory still gives its games.
-    from stream_unzip import stream_unzip
-
-    for name, _, data in _zip_errors_as_damage(iter(stream_unzip(chunks, chunk_size=_STEP_BYTES))):
-        member = _zip_errors_as_damage(iter(data))
-        if may_hold_games(name.decode(errors="replace")):
-            yield member
-        for _ in member:
+def _wanted(members: Members) -> Iterator[Chunks]:
+    """Yield the content of each member of an archive that may hold games."""
+    for name, content in members:
+        if may_hold_games(name):
+            yield content
+        for _ in content:  # the next member starts only after this one is read
             pass
 
 
 def _unwrap_once(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Chunks] | None:
+    """Return the streams one layer inside this one, or None if it is a plain file."""
+    if is_tar(head):
+        return _wanted(tar_members(chunks))
     for magic, new_decoder in _DECOMPRESSORS.items():
         if re.match(magic, head):
             return iter([decompress(chunks, new_decoder)])
     if head.startswith(b"PK\x03\x04"):
-        return _zip_members(chunks)
+        return _wanted(zip_members(chunks))
     if encoding := decoder.wide_encoding(head):
         return iter([decoder.recode_stream(chunks, encoding)])
     return None

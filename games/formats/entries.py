@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plyscore.games.faults import CUT_OFF, MAX_GAME_BYTES, TOO_LARGE, DamagedFileError, Fault
-from plyscore.games.pgn.boundaries import find_games
+from plyscore.games.pgn.boundaries import find_games, shorten_game
 from plyscore.games.pgn.characters import as_text
 
 _KEPT_OF_LARGE_GAME = 1 << 16
@@ -55,13 +55,7 @@ class _Splitter:
         game = self._held[self._game_start :]
         if len(game) > MAX_GAME_BYTES:
             yield from self.unfinished(TOO_LARGE)
-            cut = game.rfind(b" ", 0, -_KEPT_OF_LARGE_GAME)
-            cut = max(cut, len(game) - 2 * _KEPT_OF_LARGE_GAME)
-            in_comment = game.rfind(b"{", 0, cut) > game.rfind(b"}", 0, cut)
-            # A stand-in for the dropped part, which leaves the scanner in the same state.
-            game = (
-                b'[A ""] ' * game.startswith(b"[") + b"1. e4 e5 " + b"{" * in_comment + game[cut:]
-            )
+            game = shorten_game(game, _KEPT_OF_LARGE_GAME)
             self._in_large_game = True
         self._held, self._game_start = game, 0
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from plyscore.games.formats.containers import Chunks, decompress, is_wrapped, peek, unwrap
+from plyscore.games.formats.archives import Chunks
+from plyscore.games.formats.containers import decompress, is_wrapped, peek, unwrap
+from plyscore.games.formats.csv_rows import csv_entries, find_layout
 from plyscore.games.formats.entries import Entry, pgn_entries
 from plyscore.games.formats.json_records import JSON_START, json_entries
 from plyscore.games.formats.ranges import FRAME_START, Part, part_text, read_chunks
@@ -19,7 +21,11 @@ def _is_binary(head: bytes) -> bool:
 def _plain_entries(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Entry]:
     if JSON_START.match(head):
         return json_entries(decoder.blocks(chunks))
-    return iter([]) if _is_binary(head) else pgn_entries(decoder.blocks(chunks))
+    if _is_binary(head):
+        return iter([])
+    layout = find_layout(head)
+    blocks = decoder.blocks(chunks)
+    return csv_entries(blocks, layout) if layout else pgn_entries(blocks)
 
 
 def can_split(file: BinaryIO) -> bool:
@@ -29,7 +35,7 @@ def can_split(file: BinaryIO) -> bool:
         head = peek(decompress(chunks))[0]
     elif head.startswith(PARQUET_START):
         return True
-    return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head))
+    return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head) or find_layout(head))
 
 
 def read_entries(

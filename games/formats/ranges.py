@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from plyscore.games.faults import DamagedFileError
-from plyscore.games.formats.containers import Chunks, decompress
+from plyscore.games.formats.archives import Chunks
+from plyscore.games.formats.containers import decompress
 from plyscore.games.pgn.boundaries import SAFE_CUT
 
 # A skippable frame that holds the next frame's length, then that frame: pzstd's layout.

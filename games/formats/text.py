@@ -54,7 +54,8 @@ class TextDecoder:
         """Convert line by line, since a file that was made with `cat` can mix encodings."""
         if lines.isascii():
             return lines
-        joined_files = lines.split(codecs.BOM_UTF8)
+        # Looking for one byte is much faster than looking for three.
+        joined_files = lines.split(codecs.BOM_UTF8) if codecs.BOM_UTF8[0] in lines else [lines]
         with contextlib.suppress(UnicodeDecodeError):
             lines.decode()
             return b"".join(joined_files)

@@ -246,3 +246,50 @@ def find_games(text: Array, final: bool, spans: Array) -> tuple[int, int]:
         count += 1
         start = _game_start(text, stop, final)
     return count, start
+
+
+@kernel
+def _scan_to(game: Array, limit: int) -> tuple[int, int, int, bool, bool]:
+    """Scan an unfinished game up to the first token that ends after `limit`.
+
+    Return where the token before it ends, where it starts, the depth of variations there, and
+    whether moves and move numbers have come before it.
+    """
+    header_end = _header_end(game, 0, False)[0]
+    at = depth = 0
+    has_moves = numbered = False
+    while True:
+        kind, start, stop = next_token(game, at)
+        if kind == TAG:
+            stop = tag_value(game, tag_name(game, start)[1])[2]
+        elif kind == COMMENT:
+            stop = _comment_end(game, stop, header_end > 0, False)[0]
+        if kind == END or stop > limit:
+            return at, start, depth, has_moves, numbered
+        if start >= header_end:
+            depth = max(depth + (kind == OPEN) - (kind == CLOSE), 0)
+            numbered |= kind == NUMBER
+            has_moves |= kind == WORD and looks_like_move(game, start, stop)
+        at = stop
+
+
+def shorten_game(game: bytes, kept: int) -> bytes:
+    """Return a short stand-in for an unfinished game, which `find_games` ends at the same place.
+
+    It has at least the last `kept` bytes of the game. The text before them is made up, and leaves
+    the scanner in the same state: in a header, a tag, a comment or a variation.
+    """
+    limit = len(game) - kept
+    cut, token, depth, has_moves, numbered = _scan_to(as_text(game), limit)
+    start = b""
+    if is_tagged := game.startswith(b"["):
+        # A repeat of one of these tags starts the next game.
+        seen = [name for name in (b"Event", b"White") if game.find(b"[%b " % name, 0, cut) >= 0]
+        start = b" ".join(b'[%b ""]' % name for name in [b"Site", *seen])
+    if has_moves or not is_tagged:
+        start += b" 1." * numbered + b" e4 e5"
+    start += b" (" * min(depth, kept)
+    if token >= limit - kept:
+        return start + b" " + game[max(cut, limit - kept) :]
+    # The opening of a long token shows what kind it is.
+    return start + b" " + game[max(token - 1, cut) : token + 100] + game[limit - kept // 2 :]

@@ -1,5 +1,7 @@
 """Characters of UTF-8 text, with typographic forms folded to what a typist would have used."""
 
+import math
+
 import numpy as np
 
 from plyscore.games.jit import Array, inline_kernel, kernel
@@ -135,3 +137,22 @@ def read_integer(text: Array, at: int) -> tuple[int, int]:
         value = min(10 * value + text[at] - ZERO, 10**15)
         at += 1
     return value, at
+
+
+@inline_kernel
+def read_decimal(text: Array, at: int) -> tuple[float, int]:
+    """Return the unsigned number at `at` and its end. The number is NaN if there is none."""
+    if not (
+        is_digit(byte_at(text, at))
+        or (byte_at(text, at) == DOT and is_digit(byte_at(text, at + 1)))
+    ):
+        return math.nan, at
+    whole, at = read_integer(text, at)
+    value, scale = float(whole), 1.0
+    if byte_at(text, at) == DOT:
+        at += 1
+        while is_digit(byte_at(text, at)):
+            if scale < 1e6:
+                value, scale = 10 * value + (text[at] & 15), 10 * scale
+            at += 1
+    return value / scale, at

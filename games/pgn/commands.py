@@ -4,25 +4,18 @@ import math
 
 from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.pgn.characters import (
-    DASH,
-    DOT,
-    SPACE,
     as_text,
     byte_at,
-    character,
     is_digit,
+    read_decimal,
     read_integer,
     skip_space,
     starts_with,
 )
-from plyscore.games.pgn.tokens import COLON, COMMA, LEFT_BRACE, PERCENT, RIGHT_BRACE, RIGHT_BRACKET
-
-# What a ply's comments can say. NaN where they do not.
-CLOCK, ELAPSED, EVAL, MATE, NOTE_FIELDS = range(5)
+from plyscore.games.pgn.evals import CLOCK, ELAPSED, read_eval
+from plyscore.games.pgn.tokens import COLON, COMMA, LEFT_BRACE, PERCENT, RIGHT_BRACE, ends_value
 
 _CLK, _CLKC, _EMT, _EVAL = as_text(b"clk"), as_text(b"clkc"), as_text(b"emt"), as_text(b"eval")
-_PLUS, _HASH = b"+#"
-_LARGEST_SCORE = 32000
 
 
 @inline_kernel
@@ -30,51 +23,16 @@ def to_millisecond(seconds: float) -> float:
     return math.floor(1000 * seconds + 0.5) / 1000
 
 
-@inline_kernel
-def _decimal(text: Array, at: int) -> tuple[float, int]:
-    if not (
-        is_digit(byte_at(text, at))
-        or (byte_at(text, at) == DOT and is_digit(byte_at(text, at + 1)))
-    ):
-        return math.nan, at
-    whole, at = read_integer(text, at)
-    value, scale = float(whole), 1.0
-    if byte_at(text, at) == DOT:
-        at += 1
-        while is_digit(byte_at(text, at)):
-            if scale < 1e6:
-                value, scale = 10 * value + (text[at] & 15), 10 * scale
-            at += 1
-    return value / scale, at
-
-
-@inline_kernel
-def _ends_value(text: Array, at: int) -> bool:
-    return character(text, at)[0] in (SPACE, RIGHT_BRACKET, COMMA)
-
-
 @kernel
 def _seconds(text: Array, at: int) -> float:
-    seconds, at = _decimal(text, skip_space(text, at))
+    seconds, at = read_decimal(text, skip_space(text, at))
     while byte_at(text, at) == COLON:
-        part, at = _decimal(text, skip_space(text, at + 1))  # ChessBase wraps lines here
+        part, at = read_decimal(text, skip_space(text, at + 1))  # ChessBase wraps lines here
         seconds = 60 * seconds + part
     if byte_at(text, at) == COMMA and is_digit(byte_at(text, at + 1)):
         fraction, stop = read_integer(text, at + 1)
         seconds, at = seconds + fraction / 10.0 ** (stop - at - 1), stop
-    return to_millisecond(seconds) if seconds < 1e9 and _ends_value(text, at) else math.nan
-
-
-@kernel
-def _read_eval(text: Array, at: int, notes: Array) -> None:
-    at = skip_space(text, at)
-    is_mate = byte_at(text, at) == _HASH
-    at += is_mate
-    sign, after = character(text, at)
-    value, at = _decimal(text, after if sign in (DASH, _PLUS) else at)
-    if not math.isnan(value) and _ends_value(text, at):
-        size = math.floor(min(value if is_mate else 100 * value, _LARGEST_SCORE) + 0.5)
-        notes[MATE if is_mate else EVAL] = -size if sign == DASH else size
+    return to_millisecond(seconds) if seconds < 1e9 and ends_value(text, at) else math.nan
 
 
 @kernel
@@ -87,8 +45,8 @@ def _read_command(text: Array, at: int, notes: Array) -> None:
     elif starts_with(text, at, _EMT):
         if math.isnan(notes[ELAPSED]):
             notes[ELAPSED] = _seconds(text, at + 3)
-    elif starts_with(text, at, _EVAL) and math.isnan(notes[EVAL]) and math.isnan(notes[MATE]):
-        _read_eval(text, at + 4, notes)
+    elif starts_with(text, at, _EVAL):
+        read_eval(text, at + 4, notes)
 
 
 @kernel

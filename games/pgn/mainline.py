@@ -8,15 +8,18 @@ import numpy as np
 from plyscore.games.board.rules import BOARD_SIZE, NO_MOVE, TURN, copy_board, legal_moves, play
 from plyscore.games.faults import MAX_PLIES
 from plyscore.games.jit import Array, inline_kernel, kernel
-from plyscore.games.pgn.characters import read_integer
+from plyscore.games.pgn.characters import ZERO, is_letter, read_integer
 from plyscore.games.pgn.commands import read_comment
+from plyscore.games.pgn.evals import CLOCK, ELAPSED, NOTE_FIELDS, settle_evals
 from plyscore.games.pgn.notation import (
     AMBIGUOUS,
     ANNOTATION,
+    KINGSIDE,
     LONGEST_WORD,
     LOWER_CASTLING,
     LOWER_PIECE,
     NULL_MOVE,
+    QUEENSIDE,
     UNKNOWN,
     UPPER_FILE,
     UPPER_PIECE,
@@ -32,6 +35,7 @@ from plyscore.games.pgn.tokens import (
     NO_RESULT,
     NUMBER,
     OPEN,
+    PENALTY,
     RESULT,
     next_token,
     read_result,
@@ -84,32 +88,37 @@ def _keep_word(text: Array, start: int, stop: int, word: Array, letters: Array) 
 
 
 @kernel
-def _collect_words(text: Array, notes: Array, scratch: Scratch) -> tuple[int, int, int]:
-    """Keep the main line's words and their notes. Returns a status, their number and the result."""
+def _collect_words(text: Array, notes: Array, scratch: Scratch) -> tuple[int, int, int, bool]:
+    """Store the main line's words and their notes.
+
+    Return a status, the number of words, the result, and whether there is a result token or "*".
+    """
     at = plies = depth = number = 0
+    closed = False
     result = NO_RESULT
     while True:
         kind, start, at = next_token(text, at)
         if kind == END:
-            return (OPEN_VARIATION if depth else LEGAL), plies, result
+            return (OPEN_VARIATION if depth else LEGAL), plies, result, closed
         if kind == COMMENT:
             at = read_comment(text, at, notes[max(plies - 1, 0)], plies > 0 and depth == 0)
             if at < 0:
-                return OPEN_COMMENT, plies, result
+                return OPEN_COMMENT, plies, result, closed
         elif kind == OPEN or depth:
             depth += (kind == OPEN) - (kind == CLOSE)
         elif kind == NUMBER:
             number = read_integer(text, start)[0]
         elif kind == RESULT:
-            result = max(read_result(text, start)[0], result)
+            result, closed = max(read_result(text, start)[0], result), True
         elif kind != GLYPH:
             word = scratch.words[plies]
             if _keep_word(text, start, at, word, scratch.letters) == ANNOTATION:
                 continue
             if result != NO_RESULT or plies == MAX_PLIES:
-                return (TOO_LONG if plies == MAX_PLIES else AFTER_RESULT), plies, result
-            word[_NUMBER], number = number, 0
-            notes[plies, :] = math.nan
+                return (TOO_LONG if plies == MAX_PLIES else AFTER_RESULT), plies, result, closed
+            word[_NUMBER], number, closed = number, 0, False
+            for field in range(NOTE_FIELDS):
+                notes[plies, field] = math.nan
             plies += 1
 
 
@@ -209,18 +218,54 @@ def _numbering_gap(words: Array, black_starts: int, set_up: bool) -> int:
 
 
 @kernel
+def _ends_with_zeros(text: Array, words: Array, notes: Array) -> bool:
+    """Return whether the last word is a bare "0-0", which may be castling or a double forfeit."""
+    if len(words) == 0 or words[-1, _AS_WRITTEN] != KINGSIDE:
+        return False
+    is_timed = not (math.isnan(notes[-1, CLOCK]) and math.isnan(notes[-1, ELAPSED]))
+    return text[words[-1, _START]] == text[words[-1, _STOP] - 1] == ZERO and not is_timed
+
+
+@kernel
+def _zeros_are_no_move(text: Array, words: Array, black_starts: int) -> bool:
+    """Return whether the game writes its moves in a way that the closing "0-0" does not follow."""
+    last = len(words) - 1
+    if last >= 2 and (last + black_starts) % 2 == 0 and words[last - 2, _NUMBER]:
+        return True
+    for ply in range(last):
+        castles = words[ply, _AS_WRITTEN] in (KINGSIDE, QUEENSIDE)
+        if castles and is_letter(text[words[ply, _START]]):
+            return True
+    return False
+
+
+@kernel
 def read_mainline(
     text: Array,
     start: Array,
     set_up: bool,
+    tagged_penalty: bool,
     moves: Array,
     notes: Array,
     report: Array,
     scratch: Scratch,
 ) -> int:
-    """Read movetext into `moves`, `notes` and `report`. Returns the plies kept."""
-    ending, plies, report[RESULT_TOKEN] = _collect_words(text, notes, scratch)
+    """Read movetext into `moves`, `notes` and `report`, and return the number of plies kept.
+
+    `tagged_penalty` says that the Result tag is a penalty result, such as "0-0".
+    """
+    ending, plies, report[RESULT_TOKEN], closed = _collect_words(text, notes, scratch)
     status, ply = _resolve_words(start, moves[:plies], scratch)
+    words = scratch.words[:plies]
+    if ending == LEGAL and not closed and _ends_with_zeros(text, words, notes[:plies]):
+        if words[-1, _NUMBER]:  # with a number of its own, it is a move if it can be one
+            is_result = tagged_penalty and status != LEGAL
+        else:
+            is_result = tagged_penalty or _zeros_are_no_move(text, words, start[TURN])
+        if is_result:
+            plies, report[RESULT_TOKEN] = plies - 1, PENALTY
+            status, ply = _resolve_words(start, moves[:plies], scratch)
+    settle_evals(text, notes[:plies])
     if ending in (OPEN_COMMENT, OPEN_VARIATION) or (status == LEGAL and ending != LEGAL):
         status, ply = ending, plies
     elif status == LEGAL:

@@ -12,7 +12,7 @@ from plyscore.games.columns import distinct, string_bytes
 from plyscore.games.faults import MAX_PLIES, Fault
 from plyscore.games.jit import Array, kernel
 from plyscore.games.pgn import mainline
-from plyscore.games.pgn.commands import NOTE_FIELDS
+from plyscore.games.pgn.evals import NOTE_FIELDS
 from plyscore.games.pgn.mainline import PLY, REPORT_FIELDS, STATUS, WORD_START, WORD_STOP, Scratch
 from plyscore.games.pgn.tags import Tags
 
@@ -59,6 +59,7 @@ def _read_games(
     spans: Array,
     starts: Array,
     set_up: Array,
+    penalties: Array,
     codes: Array,
     notes: Array,
     offsets: Array,
@@ -68,7 +69,14 @@ def _read_games(
     for game in range(len(starts)):
         text, first = texts[spans[game, 0] : spans[game, 1]], offsets[game]
         offsets[game + 1] = first + mainline.read_mainline(
-            text, starts[game], set_up[game], codes[first:], notes[first:], reports[game], scratch
+            text,
+            starts[game],
+            set_up[game],
+            penalties[game],
+            codes[first:],
+            notes[first:],
+            reports[game],
+            scratch,
         )
 
 
@@ -88,7 +96,13 @@ def _starts(tags: Tags) -> tuple[list[Start], Array]:
     return [read_start(*(part or None for part in pair.split("\n"))) for pair in values], places
 
 
-def read_moves(texts: pa.Array, tags: Tags, known_faults: dict[int, Fault]) -> Moves:
+def read_moves(
+    texts: pa.Array, tags: Tags, penalties: Array, known_faults: dict[int, Fault]
+) -> Moves:
+    """Read the moves of every game, except those in `known_faults`.
+
+    `penalties` is true for the games whose Result tag is a penalty result.
+    """
     starts, places = _starts(tags)
     boards = np.stack([start.board for start in starts])[places]
     fens = pa.array([start.fen for start in starts], pa.string()).take(places)
@@ -105,7 +119,16 @@ def read_moves(texts: pa.Array, tags: Tags, known_faults: dict[int, Fault]) -> M
     reports = np.zeros((len(texts), REPORT_FIELDS), np.int64)
     set_up = fens.is_valid().to_numpy(zero_copy_only=False)
     _read_games(
-        source, spans, boards, set_up, codes, notes, offsets, reports, mainline.new_scratch()
+        source,
+        spans,
+        boards,
+        set_up,
+        penalties,
+        codes,
+        notes,
+        offsets,
+        reports,
+        mainline.new_scratch(),
     )
 
     for game in set(np.flatnonzero(reports[:, STATUS]).tolist()) - faults.keys():

@@ -23,14 +23,14 @@ from plyscore.games.pgn.characters import (
 )
 
 END, TAG, COMMENT, OPEN, CLOSE, NUMBER, RESULT, GLYPH, WORD = range(9)
-# A result is White's score in half points.
-NO_RESULT, BLACK_WON, DRAWN, WHITE_WON, UNFINISHED = range(-1, 4)
+# A result is White's score in half points. PENALTY is any whose scores do not add up to one.
+NO_RESULT, BLACK_WON, DRAWN, WHITE_WON, PENALTY = range(-1, 4)
 RESULTS = {WHITE_WON: "1-0", BLACK_WON: "0-1", DRAWN: "1/2-1/2"}
 
 LEFT_BRACE, RIGHT_BRACE, LEFT_BRACKET, RIGHT_BRACKET, LEFT_PAREN, RIGHT_PAREN = b"{}[]()"
 COLON, SEMICOLON, COMMA, SLASH, PERCENT, DOLLAR, STAR, ONE, TWO, FIVE = b":;,/%$*125"
 
-IS_GLYPH = character_set(b"!?+-=/#~.,")
+IS_GLYPH = character_set(b"!?+-=/#~.,:")
 _ENDS_WORD = character_set(b"\0 {}()[;,$*")
 _IN_TAG_NAME = character_set(b"_-+#=:")
 
@@ -118,9 +118,18 @@ def read_result(text: Array, at: int) -> tuple[int, int]:
     code, after = character(text, skip_space_in_line(text, after_white))
     if code in (DASH, COLON):
         black, after = _score(text, skip_space_in_line(text, after))
-        if white + black == WHITE_WON:
+        if black != NO_RESULT and white + black == WHITE_WON:
             return white, after
+        may_castle = white == black == BLACK_WON and code == DASH
+        if black != NO_RESULT and not may_castle and not is_digit(byte_at(text, after)):
+            return PENALTY, after
     return (DRAWN, after_white) if white == DRAWN else (NO_RESULT, at)
+
+
+@inline_kernel
+def ends_value(text: Array, at: int) -> bool:
+    """Return whether the value of a command such as %clk can end at `at`."""
+    return character(text, at)[0] in (SPACE, RIGHT_BRACKET, COMMA)
 
 
 @inline_kernel

@@ -137,3 +137,24 @@ def test_a_huge_game_costs_itself_and_bounded_memory(filling):
 )
 def test_other_files_hold_no_games(data):
     assert entries_of(data) == []
+
+
+@pytest.mark.parametrize(
+    ("layout", "filling"),
+    [
+        (b'[Event "%b"]\n[White "Huge"]\n\n1. e4 e5 *', b"x"),
+        (b'[Event "A"]\n[Note "%b"]\n[White "Huge"]\n\n1. e4 e5 *', b"1. e4 e5 1-0 { "),
+        (b'[Event "A"]\n%b[White "Huge"]\n\n1. e4 e5 *', b'[Note "words"]\n'),
+        (b'[Event "A"]\n%b', b'[Note "words"]\n'),
+        (b'[Event "A"]\n{%b}\n[White "Huge"]\n\n1. e4 e5 *', b"words "),
+        (b'[Event "A"]\n\n1. e4 (%b) e5 2. Nf3 Nc6 *', b"1. d4 d5 1-0\n"),
+        (b'[Event "A"]\n\n1. e4 ;%b\ne5 2. Nf3 Nc6 *', b"1. d4 d5 1-0 { "),
+        (b"1. e4 e5 {%b} 2. Nf3 Nc6 *", b"words "),
+    ],
+)
+@pytest.mark.parametrize("mebibytes", [12, 20])
+def test_a_large_game_is_one_row_wherever_its_bulk_is(layout, filling, mebibytes):
+    huge = layout % (filling * ((mebibytes << 20) // len(filling)))
+    entries = entries_of(PGN + huge + b"\n\n" + PGN)
+    assert entries[:300] == entries[301:] == entries_of(PGN)
+    assert entries[300].fault.reason == "too_large"

@@ -10,6 +10,8 @@ from plyscore.games.parse import read_games
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
+REPORTED = Path(__file__).parent / "reported"
+REPORTED_READINGS = json.loads((REPORTED / "expected.json").read_text())
 OPENING = ["e2e4", "e7e5", "g1f3", "b8c6"]
 WHOLE = '[White "Neighbour"]\n\n1. e4 e5 2. Nf3 Nc6 1-0\n\n'
 
@@ -130,3 +132,126 @@ def test_game_ids():
         only_game(moves, Site="London")["game_id"] for moves in ("1. e4", "1.e4 {!}", "1. d4")
     ]
     assert in_town[0] == in_town[1] != in_town[2]
+
+
+@pytest.mark.parametrize("name", REPORTED_READINGS)
+def test_reported_files(name):
+    expected = REPORTED_READINGS[name]
+    options = dict(zip(expected["options"][::2], expected["options"][1::2], strict=True))
+    data = (REPORTED / "files" / name).read_bytes()
+    rows = read_games(data, encoding=options.get("--encoding")).to_pylist()
+    for row, game in zip(rows, expected["games"], strict=True):
+        row["evals"] = row["embedded_evals"]
+        row["played_at"] = row["played_at"] and f"{row['played_at']:%Y-%m-%dT%H:%M:%SZ}"
+        assert row["reason"] is None
+        assert {column: row[column] for column in game} == game
+
+
+@pytest.mark.parametrize(
+    ("written", "evals", "mates"),
+    [
+        ("28,17 -5,18 0,0", [28, -5, 0], None),
+        ("0.28,17 1,18 -2", [28, 100, -200], None),
+        ("0,28 -0,35 12,5", [28, -35, 1250], None),
+        ("0,05 1,20 2", [5, 120, 200], None),
+        ("0,28,17 1,20,18 2,5,18", [28, 120, 250], None),
+        ("0,28 0,31 1,15", None, None),
+        ("28 -31 4", [28, -31, 4], None),
+        ("0 1 15", [0, 100, 1500], None),
+        ("450,20 32764,30 -29997,30", [450, None, None], [None, 3, -2]),
+        ("#3 #-2,20 -32767,0", None, [3, -2, 0]),
+    ],
+)
+def test_a_game_decides_the_unit_of_its_evals(written, evals, mates):
+    plies = zip(["e4", "e5", "Nf3"], written.split(), strict=True)
+    row = only_game(" ".join(f"{move} {{[%eval {value}]}}" for move, value in plies))
+    assert (row["embedded_evals"], row["embedded_mates"]) == (evals, mates)
+
+
+@pytest.mark.parametrize(
+    "result",
+    ["1/2-0", "0-1/2", "½-0", "0–½", "0.5-0", "1/2 - 0", "1-1", "0-0", "0:0", "+/-", "-/+", "-:+"],
+)
+@pytest.mark.parametrize("tagged", [True, False])
+def test_penalty_results(result, tagged):
+    head = f'[Result "{result}"]\n' * tagged
+    game, after = read_games(f"{head}\n1. e4 e5 2. Nf3 Nc6 {result}\n\n{WHOLE}").to_pylist()
+    assert (game["moves"], game["result"], game["flags"]) == (OPENING, None, ["no_clocks"])
+    assert after["result"] == "1-0"
+
+
+def test_a_penalty_in_the_tag_wins_over_the_closing_token():
+    row = only_game("1. e4 e5 1/2-1/2", Result="1/2-0")
+    assert (row["result"], row["flags"]) == (None, ["no_clocks", "result_conflict"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "result", "last_move"),
+    [
+        ("4. 0-0", "*", "e1g1"),
+        ("4. 0-0", "0-0", "e1g1"),
+        ("4. 0-0 0-0", "*", "e8g8"),
+        ("4. 0-0 0-0", "0-0", "e1g1"),
+        ("4. 0-0 0-0 0-0", "0-0", "e8g8"),
+        ("4. O-O 0-0", "*", "e1g1"),
+        ("4. O-O 0-0 *", "*", "e8g8"),
+        ("4. O-O 0-0 {[%clk 0:01:00]}", "*", "e8g8"),
+        ("4. Ke2 d6 5. 0-0", "0-0", "d7d6"),
+        ("0-0", "*", "f8c5"),
+    ],
+)
+def test_closing_zeros_are_castling_or_the_result(ending, result, last_move):
+    row = only_game(f"1. e4 e5 2. Nf3 Nf6 3. Bc4 Bc5 {ending}", Result=result)
+    assert row["moves"][-1] == last_move
+
+
+@pytest.mark.parametrize(
+    ("tags", "moment"),
+    [
+        ({"Date": "2023.02.06"}, (2023, 2, 7, 19)),
+        ({"Date": "2023.02.05"}, (2023, 2, 5)),
+        ({"Date": "2023.02.06", "StudyName": "Mine"}, (2023, 2, 6)),
+        ({"Date": "1998.06.14", "Site": "https://lichess.org/AbCd1234"}, (2023, 2, 7, 19)),
+        ({"Date": "1998.??.??"}, None),
+        ({"Site": "https://lichess.org/study/AbCd1234/EfGh5678"}, None),
+        ({}, (2023, 2, 7, 19)),
+    ],
+)
+def test_a_chapters_date_is_not_the_games(tags, moment):
+    row = only_game(UTCDate="2023.02.07", UTCTime="19:00:00", **tags)
+    assert row["played_at"] == (moment and datetime(*moment, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(
+    ("path", "game_id"),
+    [
+        ("game/12?move=3", "chesscom:live:12"),
+        ("de/game/daily/12", "chesscom:daily:12"),
+        ("analysis/game/computer/12", "chesscom:computer:12"),
+        ("games/view/12", None),
+    ],
+)
+def test_chesscom_links(path, game_id):
+    row = only_game(Link=f"https://www.chess.com/{path}")
+    assert (row["pool"] and row["game_id"]) == game_id
+    assert ("bot" in row["flags"]) == ("computer" in path)
+
+
+@pytest.mark.parametrize(
+    ("tags", "flags"),
+    [
+        ({"Event": "vs. Computer"}, ["bot"]),
+        ({"Event": "Tal vs Botvinnik"}, []),
+        ({"BlackElo": "1500?"}, ["provisional"]),
+        ({"BlackElo": "?"}, []),
+    ],
+)
+def test_flags_from_tags(tags, flags):
+    assert only_game(**tags)["flags"] == ["no_clocks", *flags]
+
+
+@pytest.mark.parametrize("variant", ["wild/2", "wild/3", "wild/4", "wild/8", "wild/8a"])
+def test_fics_wild_is_never_chess960(variant):
+    row = only_game(Variant=variant, FEN="bnqbnrkr/pppppppp/8/8/8/8/PPPPPPPP/BNQBNRKR w KQkq - 0 1")
+    assert (row["flags"], row["start_fen"].split()[2]) == (["no_clocks", "from_position"], "-")
+    assert only_game(Variant=variant)["reason"] == "bad_position"

@@ -1,0 +1,81 @@
+"""Tell from a game's tags whether it was played online or over the board."""
+
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import mask_of
+from plyscore.games.jit import Array
+from plyscore.games.pgn.tags import Tags
+
+_SERVER = (
+    r"https?://|www\.|\.(com|org|net)\b|lichess|chess24|playchess|tornelo|internet|online"
+    r"|\b(fics|icc|int)\b"
+)
+_SERVER_EVENT = r"^(\w+ )?(rated|casual|unrated) (.* )?(game|tournament)\b|^live chess"
+_ARENA_EVENT = r"arena|^(rated|casual) .*tournament"
+_LICHESS_NAME = r"lichess|^(rated|casual) |marathon|team battle"
+# These pages show games that were played somewhere else.
+_RELAY = r"lichess\.org/(broadcast|study)/|chess\.com/events/|livechesscloud"
+_NO_PLACE = r"^([\s\p{P}]*|unknown|n/?a|none|site)$"
+
+
+class Venues:
+    """The evidence on where each game of a batch was played. Each attribute is a boolean array.
+
+    Patterns are matched only on demand, because most archives never need them.
+    """
+
+    def __init__(self, tags: Tags, linked_ids: pa.Array, pools: pa.Array) -> None:
+        self._tags = tags
+        self.has_link = mask_of(linked_ids.is_valid())
+        self.lichess = mask_of(pc.equal(pools, "lichess"))
+        self.chesscom = mask_of(pc.equal(pools, "chesscom"))
+
+    @cached_property
+    def arena(self) -> Array:
+        """Whether the Event is a Lichess arena's."""
+        return self._tags.matches(_ARENA_EVENT, "Event")
+
+    @cached_property
+    def server_event(self) -> Array:
+        """Whether a server wrote the Event, as in "Rated bullet game"."""
+        return self._tags.matches(_SERVER_EVENT, "Event")
+
+    @cached_property
+    def online(self) -> Array:
+        """Whether the game's link, Site or Event shows a server."""
+        on_server = self._tags.matches(_SERVER, "Site") & ~self._tags.matches(_RELAY, "Site")
+        found = self.has_link | on_server
+        return found if found.all() else found | self.server_event
+
+    @cached_property
+    def over_the_board(self) -> Array:
+        """Whether FIDE ids, a broadcast or a Site that is no server point to a real board."""
+        if self.online.all():
+            return ~self.online
+        tags = self._tags
+        has_place = mask_of(tags["Site"].is_valid()) & ~tags.matches(_NO_PLACE, "Site")
+        has_fide_id = tags.matches("[1-9]", "WhiteFideId", "BlackFideId")
+        return (has_place | has_fide_id) & ~self.online
+
+    @cached_property
+    def allows_berserk(self) -> Array:
+        """Whether the game may be from a Lichess arena, the only place with berserk."""
+        if (self.has_link | self.chesscom).all():
+            return self.lichess
+        may_be_lichess = self.lichess | self.arena
+        if not may_be_lichess.all():
+            may_be_lichess |= self._tags.matches(_LICHESS_NAME, "Event", "Site")
+        return may_be_lichess & ~self.chesscom & ~self.over_the_board
+
+    @cached_property
+    def study(self) -> Array:
+        """Whether the game is a chapter of a Lichess study, and has no link of its own."""
+        if self.has_link.all():
+            return ~self.has_link
+        tags = self._tags
+        is_chapter = tags.matches(".", "StudyName", "ChapterName", "ChapterURL")
+        is_chapter |= tags.matches(r"^(https?://)?lichess\.org/(study|@)/", "Site", "Annotator")
+        return is_chapter & ~self.has_link

@@ -1,0 +1,240 @@
+"""Games in CSV, Parquet, JSON and tar files."""
+
+import csv
+import gzip
+import io
+import json
+import tarfile
+import tracemalloc
+import zlib
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from plyscore.games.faults import MAX_GAME_BYTES
+from plyscore.games.formats.files import can_split, read_entries
+from plyscore.games.parse import parse_games, read_games
+from tests.games.test_containers import PGN, entries_of, until_damage
+from tests.games.test_forms import OPENING, REPORTED
+
+MOVES = "e4 e5 Nf3 Nc6"
+
+
+def outcomes(data):
+    """Return White's name for each game that is read, and the reason for each that is not."""
+    games = parse_games(data) if isinstance(data, list) else read_games(data)
+    return [row["reason"] or row["white"] for row in games.select(["reason", "white"]).to_pylist()]
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def as_parquet(columns):
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def whole_pgn(white):
+    return f'[Event "Open, A"]\n[White "{white}"]\n\n1. e4 e5 2. Nf3 Nc6 1-0'
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("title", ["", "Club games, 2024\r\n\r\n"])
+def test_csv_dialects(delimiter, encoding, title):
+    rows = [["White Name", "white_rating", "Moves"], ["Réti, R", "1500", MOVES], ["", "", ""]]
+    data = (title + as_csv(rows, delimiter=delimiter)).encode(encoding)
+    for packed in (data, gzip.compress(data)):
+        (row,) = read_games(packed).to_pylist()
+        assert (row["white"], row["white_elo"], row["moves"]) == ("Réti, R", 1500, OPENING)
+        assert not can_split(io.BytesIO(packed))
+
+
+def test_kaggles_table_in_csv_and_parquet():
+    text = (REPORTED / "files" / "games.csv").read_text().replace("1.50421E+12", "1504210000000.0")
+    header, *rows = csv.reader(text.splitlines())
+    games = read_games(text)
+    assert read_games(as_parquet(dict(zip(header, zip(*rows, strict=True), strict=True)))) == games
+    first, second = games.to_pylist()
+    assert (first["game_id"], first["time_control"]) == ("lichess:Pq7rLm2x", "900+2")
+    assert first["played_at"] == datetime(2017, 8, 31, 20, 6, 40, tzinfo=UTC)
+    assert (second["played_at"], second["flags"]) == (None, ["no_clocks", "unrated"])
+
+
+@pytest.mark.parametrize("header", [["white", "fen", "pgn"], ["white", "fen", "Partie"], []])
+def test_a_cell_with_pgn_keeps_its_own_tags_and_position(header):
+    final = "4k3/8/8/8/8/8/8/4K3 w - - 0 1"
+    rows = [["x", final, whole_pgn("a")], ["x", final, whole_pgn("b") + "\n\n" + whole_pgn("c")]]
+    assert outcomes(as_csv([header, *rows])) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("cell", [lambda _: MOVES, whole_pgn])
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ("b,1", "bad_record"),
+        (f"b,1,{MOVES},extra", "bad_record"),
+        (f'b,1,"{MOVES}', "bad_record"),
+        ('b,1,"' + whole_pgn("b").replace('"', '""'), "bad_record"),
+        ("b,1,", "no_moves"),
+        pytest.param("b,1," + "x " * MAX_GAME_BYTES, "too_large", id="huge"),
+    ],
+)
+def test_a_bad_row_is_rejected_alone(cell, bad, reason):
+    before, after = (as_csv([[name, 1, cell(name)] for name in names]) for names in ("a", "cd"))
+    assert outcomes(f"white,round,pgn\n{before}{bad}\n{after}") == ["a", reason, "c", "d"]
+
+
+def test_a_cut_off_compressed_csv():
+    packer = zlib.compressobj(wbits=31)
+    text = f"white,moves\na,{MOVES}\nb,e4 e5"
+    packed = packer.compress(text.encode()) + packer.flush(zlib.Z_SYNC_FLUSH)
+    assert outcomes(until_damage(packed)) == ["a", "cut_off"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"PuzzleId": ["a"], "Moves": ["e2e4 e7e5"]},
+        {"source": ["a.pgn"], "source_index": [0], "moves": ["e2e4 e7e5"]},
+        {"player": ["a"], "moves": [31]},
+    ],
+)
+def test_other_tables_hold_no_games(columns):
+    assert entries_of(as_parquet(columns)) == []
+    assert entries_of(as_csv([columns, *zip(*columns.values(), strict=True)]).encode()) == []
+
+
+@pytest.mark.parametrize("title", ["Moves", "PGN", "Games, moves, results"])
+def test_a_title_above_pgn_is_no_header(title):
+    for game in (whole_pgn("a"), "1. e4 e5\n2. Nf3\nNc6 *"):
+        assert read_games(f"{title}\n{game}")["moves"].to_pylist() == [OPENING]
+
+
+def tarred(members, layout=tarfile.PAX_FORMAT):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=layout) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("layout", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_tar(layout):
+    members = {"README.md": PGN, "long" * 40 + ".pgn": PGN, "b.pgn.gz": gzip.compress(PGN)}
+    data = tarred(members, layout)
+    assert entries_of(data) == entries_of(gzip.compress(data)) == 2 * entries_of(PGN)
+    assert entries_of(data + data) == 4 * entries_of(PGN)
+    assert not can_split(io.BytesIO(data))
+
+
+def test_a_damaged_tar():
+    data = tarred({"a.pgn": whole_pgn("a").encode(), "b.pgn": whole_pgn("b").encode()})
+    assert outcomes(until_damage(data[:1024])) == ["a"]
+    assert outcomes(until_damage(data[:1100])) == ["a"]
+    assert outcomes(until_damage(data[:1580])) == ["a", "cut_off"]
+    assert outcomes(until_damage(data[:2048])) == ["a", "b"]
+    assert outcomes(until_damage(data[:1024] + b"?" * 512 + data[1536:])) == ["a"]
+    assert outcomes(until_damage(gzip.compress(data)[:-4])) == ["a", "b"]
+
+
+def lichess_record(number, **fields):
+    players = {"white": {"user": {"id": "w", "name": str(number)}}, "black": {"rating": 1500}}
+    record = {"id": f"{number:08}", "players": players, "moves": MOVES, "clocks": [100, 100]}
+    return json.dumps(record | fields)
+
+
+def chesscom_record(number):
+    return json.dumps({"url": "x", "pgn": whole_pgn(number).replace("e5", "e5 {[%clk 0:03:00]}")})
+
+
+WRAPPERS = {
+    "lines": lambda records: "\n".join(records),
+    "list": lambda records: f"[{','.join(records)}]",
+    "any key": lambda records: f'{{"count": 3, "partien": [{",".join(records)}], "next": null}}',
+    "deep": lambda records: (
+        f'{{"id": "t", "players": ["a"], "rounds": [{{"n": {{"all": [{",".join(records)}]}}}}]}}'
+    ),
+    "by id": lambda records: "{" + ",".join(f'"{n}": {r}' for n, r in enumerate(records)) + "}",
+}
+BREAKS = {
+    "bare word": lambda record: record.replace(": ", ": oops", 1),
+    "lost quote": lambda record: record.replace('",', ",", 1),
+    "cut short": lambda record: record[:-24],
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("record", [lichess_record, chesscom_record])
+@pytest.mark.parametrize("broken", BREAKS)
+@pytest.mark.parametrize("bad", [(), (0,), (100, 101), (298,)])
+def test_json_loses_only_its_bad_records(wrapper, record, broken, bad):
+    records = [BREAKS[broken](record(n)) if n in bad else record(n) for n in range(300)]
+    expected = ["bad_record" if n in bad else str(n) for n in range(300)]
+    assert outcomes(WRAPPERS[wrapper](records)) == expected
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_bad_last_record_is_no_damage(wrapper):
+    records = [lichess_record(0), BREAKS["bare word"](lichess_record(1))]
+    assert outcomes(WRAPPERS[wrapper](records)) == ["0", "bad_record"]
+
+
+@pytest.mark.parametrize("wrapper", ["list", "any key", "deep", "by id"])
+@pytest.mark.parametrize("record", [lichess_record, chesscom_record])
+def test_json_that_is_cut_anywhere_is_damaged(wrapper, record):
+    text = WRAPPERS[wrapper]([record(0), record(1)])
+    first_end, second_end = (text.index(record(n)) + len(record(n)) for n in range(2))
+    for cut in range(first_end, len(text)):
+        whole = [entry for entry in until_damage(text[:cut].encode()) if not entry.fault]
+        assert len(whole) == 1 + (cut >= second_end)
+
+
+def test_values_that_are_no_games_in_a_list_of_games():
+    text = WRAPPERS["any key"](['{"error": 429}', lichess_record(1), "null"])
+    assert outcomes(text) == ["bad_record", "1", "bad_record"]
+
+
+def test_a_huge_json_record_is_rejected_alone():
+    records = [
+        lichess_record(0),
+        lichess_record(1, moves="e4 " * MAX_GAME_BYTES),
+        lichess_record(2),
+    ]
+    assert outcomes(WRAPPERS["deep"](records)) == ["0", "too_large", "2"]
+
+
+@pytest.mark.parametrize("kind", ["json", "csv", "tar"])
+def test_memory_does_not_grow_with_the_file(kind):
+    filler, count = "words " * 2000, 5000
+    data = {
+        "json": lambda: WRAPPERS["deep"]([lichess_record(1, note=filler)] * count).encode(),
+        "csv": lambda: ("moves,note\n" + f"{MOVES},{filler}\n" * count).encode(),
+        "tar": lambda: tarred({f"{n}.pgn": f"1. e4 {{{filler}}} *".encode() for n in range(count)}),
+    }[kind]()
+    entries_of(PGN)  # compiles the kernels, which takes memory of its own
+    tracemalloc.start()
+    found = sum(not entry.fault for entry in read_entries(io.BytesIO(data)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == count
+    assert peak < len(data) / 2
+
+
+@pytest.mark.parametrize(
+    ("status", "termination"), [("cheat", "Rules infraction"), ("noStart", "Abandoned")]
+)
+def test_lichess_statuses(status, termination):
+    (row,) = read_games(lichess_record(1, status=status, winner="black")).to_pylist()
+    assert (dict(row["tags"])["Termination"], row["result"]) == (termination, "0-1")
+
+
+def test_lichess_provisional_ratings():
+    provisional = lichess_record(1).replace("1500", '1500, "provisional": true')
+    games = read_games(f"{provisional}\n{lichess_record(2)}")
+    assert games["flags"].to_pylist() == [["provisional"], []]
