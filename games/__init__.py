@@ -1,4 +1,4 @@
-"""Reading bytes in any supported format into one Arrow table of games."""
+"""Read chess games from any supported format into one Arrow table."""
 
-# The rating pools. They stand here because the command line needs them before any slow import.
+# The rating pools are defined here because the command line needs them before any slow import.
 POOLS = ("lichess", "chesscom")

@@ -1,4 +1,4 @@
-"""Time left becomes time spent."""
+"""Work out the time spent on each move from the clocks and the time control."""
 
 import math
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from plyscore.games.time_control import (
 from plyscore.games.venue import Venues
 
 _MOVES, _SECONDS, _INCREMENT = range(3)
-# What is known of a game besides its control. The first two are indexed by colour.
+# These index a game's `facts`. The first two are in the order of the colours.
 _WHITE_BERSERK, _BLACK_BERSERK = range(2)
 _LICHESS, _CHESSCOM, _ARENA, _ALLOWS_BERSERK, _ENDED_BY_MOVE, _DRAWN = range(2, 8)
 _CALM, _BERSERK, _UNCLEAR = range(3)
@@ -36,6 +36,8 @@ _MOVES_TO_SHOW_NO_INCREMENT = 10
 
 
 class Times(NamedTuple):
+    """The timing of a batch of games. `clocks` and `spent` are per ply, the rest per game."""
+
     time_class: pa.Array
     clocks: Array
     spent: Array
@@ -45,7 +47,7 @@ class Times(NamedTuple):
 
 @kernel
 def _berserk(clocks: Array, base: float, increment: float, facts: Array) -> int:
-    """Whether one side gave up its increment and half its time, going by its clocks."""
+    """Judge from one side's clocks whether it gave up its increment and half its time."""
     for move in range(1, len(clocks)):
         if clocks[move] > clocks[move - 1]:
             return _CALM
@@ -53,14 +55,17 @@ def _berserk(clocks: Array, base: float, increment: float, facts: Array) -> int:
         return _CALM
     if base > 2 and abs(clocks[0] - base / 2) < 1:
         return _BERSERK
-    if facts[_ARENA] and base < 40 * increment:  # here Lichess takes away only the increment
+    if facts[_ARENA] and base < 40 * increment:  # Lichess then takes only the increment
         return _BERSERK if len(clocks) >= _MOVES_TO_SHOW_NO_INCREMENT else _UNCLEAR
     return _CALM
 
 
 @kernel
 def _time_spent(clocks: Array, stages: Array, berserk: bool, spent: Array) -> None:
-    """One side's times, from its second move: sites differ on when the clock starts."""
+    """Write the time that one side spent on each move, where %emt did not give it.
+
+    The first move is left out, because sites differ on when the clock starts.
+    """
     stage = moves = 0
     for move in range(len(clocks)):
         increment = 0.0 if berserk else stages[stage, _INCREMENT]
@@ -71,13 +76,16 @@ def _time_spent(clocks: Array, stages: Array, berserk: bool, spent: Array) -> No
             moves = 0
             # Some clocks add the next stage's time later. Only a rise shows that this one did.
             seconds = seconds + stages[stage, _SECONDS] if seconds < 0 else math.nan
-        if math.isnan(spent[move]) and seconds > -0.0005:  # below that, time was given
+        if math.isnan(spent[move]) and seconds > -0.0005:  # less means time was given
             spent[move] = to_millisecond(seconds)
 
 
 @kernel
 def _last_time(seconds: float, increment: float, facts: Array) -> float:
-    """Lichess adds no increment to a move that ends the game: a mate, and some draws."""
+    """Return the time spent on a game's last move, or NaN if it cannot be known.
+
+    Lichess adds no increment to a move that ends the game, such as a mate and some draws.
+    """
     if increment == 0 or not seconds >= increment or facts[_CHESSCOM]:
         return seconds
     if facts[_ENDED_BY_MOVE]:
@@ -87,7 +95,7 @@ def _last_time(seconds: float, increment: float, facts: Array) -> float:
 
 @kernel
 def _game_times(clocks: Array, stages: Array, turn: int, facts: Array, spent: Array) -> bool:
-    """Fill in the times that %emt did not give. Returns whether either side went berserk."""
+    """Write the times that %emt did not give, and return whether either side went berserk."""
     any_berserk = False
     last_is_derived = math.isnan(spent[-1])
     for first in range(2):
@@ -121,6 +129,7 @@ def _all_times(
 
 
 def _stage_table(controls: list[Stages]) -> Array:
+    """Return the controls as an array indexed by control, stage and field, padded with NaN."""
     table = np.full((len(controls), MOST_STAGES, 3), np.nan)
     for row, stages in zip(table, controls, strict=True):
         row[: len(stages)] = np.reshape(stages, (-1, 3))

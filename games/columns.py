@@ -1,4 +1,4 @@
-"""Moving between Arrow columns and the flat arrays that kernels use."""
+"""Convert between Arrow columns and the flat arrays that kernels use."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,22 +12,24 @@ from plyscore.games.pgn.characters import as_text
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return a column as one contiguous array."""
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def offsets_of(lengths: Array) -> Array:
+    """Return where each list of these lengths starts, followed by where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
-    """The bytes behind a string column, and the offset of each string."""
+    """Return the bytes of a string column, and the offsets that divide them into strings."""
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int32)[strings.offset : strings.offset + len(strings) + 1]
     return as_text(memoryview(data or b"")), bounds.astype(np.int64)
 
 
 def numbers(values: Array, kind: pa.DataType) -> pa.Array:
-    """A column from floats, null where they are NaN."""
+    """Return floats as a column of type `kind`, with null in place of NaN."""
     validity = np.packbits(~np.isnan(values), bitorder="little")
     with np.errstate(invalid="ignore"):
         data = values.astype(kind.to_pandas_dtype())
@@ -35,7 +37,7 @@ def numbers(values: Array, kind: pa.DataType) -> pa.Array:
 
 
 def lists(values: pa.Array, offsets: Array, known: Array | None = None) -> pa.Array:
-    """A list for each game, or null for the games not `known`."""
+    """Divide `values` into a list for each game. The list is null where `known` is false."""
     column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
     if known is None or known.all():
         return column
@@ -43,13 +45,13 @@ def lists(values: pa.Array, offsets: Array, known: Array | None = None) -> pa.Ar
 
 
 def any_known(values: Array, offsets: Array) -> Array:
-    """For each game, whether any of its plies has a value."""
+    """Return, for each game, whether any of its plies has a value that is not NaN."""
     known = np.logical_or.reduceat(np.append(~np.isnan(values), False), offsets[:-1])
     return known & (np.diff(offsets) > 0)
 
 
 def per_ply(column: pa.Array | pa.ChunkedArray, plies: Array) -> Array:
-    """A list column as flat floats, with NaN for a null ply and for each ply of a null list."""
+    """Flatten a list column to one float for each ply. Null values and null lists give NaN."""
     values = np.full(plies.sum(), np.nan)
     known = np.repeat(mask_of(column.is_valid()), plies)
     values[known] = floats(pc.list_flatten(column))
@@ -57,22 +59,23 @@ def per_ply(column: pa.Array | pa.ChunkedArray, plies: Array) -> Array:
 
 
 def floats(column: pa.Array | pa.ChunkedArray) -> Array:
+    """Return a column as floats, with NaN in place of null."""
     return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def mask_of(column: pa.Array | pa.ChunkedArray) -> Array:
-    """Where a boolean column is true."""
+    """Return a boolean column as an array, with False in place of null."""
     return np.asarray(column.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def distinct(column: pa.Array) -> tuple[list[Any], Array]:
-    """A column's distinct values, null among them, and the place of each row's in that list."""
+    """Return a column's distinct values, including null, and each row's index among them."""
     encoded = column.dictionary_encode(null_encoding="encode")
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
-    """Apply `read` to a column, once for each distinct value that is not null."""
+    """Return `read` applied to each value, calling it once for each distinct one but null."""
     values, places = distinct(column)
     return pa.array([value and read(value) for value in values], kind).take(places)
 
@@ -80,7 +83,10 @@ def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType
 def with_columns(
     table: pa.Table, columns: pa.Table | dict[str, pa.Array], schema: pa.Schema | None = None
 ) -> pa.Table:
-    """Add or replace columns. Those of `schema` that are not given are null."""
+    """Return the table with these columns added or replaced.
+
+    Any column of `schema` that is not given is filled with nulls.
+    """
     given = (
         dict(zip(columns.column_names, columns.columns, strict=True))
         if isinstance(columns, pa.Table)
@@ -91,13 +97,19 @@ def with_columns(
 
 
 def in_pieces(table: pa.Table, size: int) -> Iterator[pa.Table]:
-    """Each is a copy, since a pickled slice would take its whole table along."""
+    """Yield the rows as tables of at most `size` rows.
+
+    Each is a copy, because pickling a slice would pickle the whole table.
+    """
     for start in range(0, len(table), size):
         yield table.take(np.arange(start, min(start + size, len(table))))
 
 
 def numbered(*columns: pa.Array) -> Array:
-    """For each row, a number from 0 that stands for its values, in the order that they come."""
+    """Return a group number for each row. Rows with the same values share a number.
+
+    Groups are numbered from 0 in order of first appearance.
+    """
     numbers = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         places = whole(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
@@ -106,6 +118,6 @@ def numbered(*columns: pa.Array) -> Array:
 
 
 def ranks(column: pa.Array) -> Array:
-    """Numbers that sort as the column does, nulls last."""
+    """Return integers that sort in the same order as the column, with nulls last."""
     encoded = whole(column).dictionary_encode(null_encoding="encode")
     return pc.rank(encoded.dictionary).take(encoded.indices).to_numpy().astype(np.int64)

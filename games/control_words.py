@@ -106,13 +106,14 @@ def _join_hours(match: re.Match[str]) -> str:
 
 
 class _Reading:
-    """The stages that the clauses so far describe. Each method returns whether its clause fits."""
+    """The stages that the clauses read so far describe."""
 
     def __init__(self) -> None:
         self.periods: list[_Period] = []
         self.has_delay = False
 
     def take(self, kind: str, match: re.Match[str]) -> bool:
+        """Apply one clause, and return whether it fits the stages before it."""
         found = {name.rstrip("2"): text for name, text in match.groupdict().items() if text}
         time, moves = float(found["time"]), int(found.get("moves", 0))
         first_move = int(found.get("move") or found.get("nth") or 1) + (found.get("since") == "a")

@@ -1,4 +1,4 @@
-"""What can be wrong with a game or a file, and the limits on a game."""
+"""Define what can be wrong with a game or a file, and the limits on a game."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,15 @@ MAX_GAME_BYTES = 8 << 20
 
 
 class Fault(NamedTuple):
-    """Why one game is rejected."""
+    """The reason why one game is rejected, and a sentence that gives the detail."""
 
     reason: str
     detail: str
 
 
-TOO_LARGE = Fault("too_large", f"over {MAX_GAME_BYTES >> 20} MiB of text; its start is kept")
+TOO_LARGE = Fault(
+    "too_large", f"the game has over {MAX_GAME_BYTES >> 20} MiB of text, so only its start is kept"
+)
 NO_GAME = Fault("no_moves", "the text holds no game")
 CUT_OFF = Fault("cut_off", "the file is damaged before the end of this game")
 

@@ -1,4 +1,4 @@
-"""Ratings, results and dates, however their tags spell them. What is unclear is null."""
+"""Read ratings, results, dates and flags from tags. A value that is unclear is null."""
 
 import contextlib
 import re
@@ -19,7 +19,9 @@ from plyscore.games.venue import Venues
 
 _RATING = re.compile(r"(\d[,.'\s]?\d{3}|\d{3})(?:[.,]0*)?\s*[?*PpEe]?")
 _RESULT_WORDS = dict.fromkeys(["draw", "drawn", "=", "=-="], DRAWN)
-_FORFEIT = re.compile(r"[-+] ?[-/:]? ?[-+]|0 ?[-\u2010-\u2015\u2212] ?0|[01]F ?- ?[01]F", re.I)
+_FORFEIT = re.compile(
+    r"[-+] ?[-/:]? ?[-+]|0 ?[-\u2010-\u2015\u2212] ?0|[01]F ?- ?[01]F|(1/2|½)-1", re.I
+)
 _DATE_TAGS = ("UTCDate", "Date")
 _YEAR_FIRST = re.compile(r"(\d{4})[-./ ]?(\d\d?)[-./ ](\d\d?)(?:[T ].*)?|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-./]) ?(\d\d?)[-./] ?(\d{4})")
@@ -29,6 +31,7 @@ _TIME_OF_DAY = r"^(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d):(?P<s>[0-5]\d)"
 
 @lru_cache(maxsize=8192)
 def read_rating(text: str) -> int | None:
+    """Return the rating in text such as "1500", "1,500" or "1500?", or None if there is none."""
     match = _RATING.fullmatch(text)
     rating = int(re.sub(r"\D", "", match[1])) if match else 0
     return rating if 0 < rating < 5000 else None
@@ -57,6 +60,7 @@ def _year_month_day(text: str) -> tuple[int, ...] | None:
 
 @lru_cache(maxsize=8192)
 def read_date(text: str) -> datetime | None:
+    """Return midnight UTC on the date in `text`, or None if it is invalid or ambiguous."""
     try:
         year, month, day = _year_month_day(text) or (0, 0, 0)
         return datetime(year, month, day, tzinfo=UTC)
@@ -65,6 +69,7 @@ def read_date(text: str) -> datetime | None:
 
 
 def ratings(tags: Tags, colour: str) -> pa.Array:
+    """Return each game's rating for `colour`, which is "White" or "Black"."""
     written = pc.coalesce(tags[f"{colour}Elo"], tags[f"{colour}Rating"])
     return map_distinct(written, read_rating, pa.int16())
 
@@ -129,5 +134,6 @@ def has_provisional_rating(tags: Tags) -> Array:
 
 
 def is_unrated(tags: Tags) -> Array:
+    """Return whether each game's tags say that it was casual or unrated."""
     said_by_event = tags.matches(r"^casual \w.* (game|tournament)|\bunrated .*\bgame\b", "Event")
     return said_by_event | tags.matches("^(false|no)$", "Rated")

@@ -1,4 +1,4 @@
-"""Which game this is, and whose ratings it carries."""
+"""Give each game an id, and find the rating pool that its link names."""
 
 import hashlib
 
@@ -16,7 +16,7 @@ _GAME_LINKS = {
     "chesscom": _HOST + r"chess\.com)/(?:[a-z]{2}(?:-[A-Za-z]{2})?/)?(?:analysis/)?"
     r"(?:game/|(?:game/)?(?P<kind>live|daily|computer)(?:/game/|/|#g=))(?P<id>\d+)\b",
 }
-# Pages whose address has the shape of a game's.
+# These pages have eight-letter addresses, as games do.
 _LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
 
 
@@ -31,21 +31,23 @@ def _link_ids(links: pa.Array, pool: str) -> pa.Array:
 
 
 def ids_of_links(links: pa.Array) -> pa.Array:
+    """Return the game id in each Lichess or chess.com link, and null for other text."""
     return pc.coalesce(*(_link_ids(links, pool) for pool in POOLS))
 
 
 def linked_ids(tags: Tags) -> pa.Array:
-    """An id such as lichess:q7ZvsdUF for each game with a link of its own, and null for others."""
+    """Return an id such as lichess:q7ZvsdUF for each game with its own link, or else null."""
     return pc.coalesce(*(ids_of_links(tags[name]) for name in _LINK_TAGS))
 
 
 def pools(ids: pa.Array, otherwise: str | None) -> pa.Array:
+    """Return the rating pool that each linked id names, or `otherwise` where there is no id."""
     linked = pc.list_element(pc.split_pattern(ids, ":"), 0)
     return linked.fill_null(otherwise) if otherwise else linked
 
 
 def game_ids(linked: pa.Array, content: list[pa.Array]) -> pa.Array:
-    """The linked id, or else a hash of the `content` columns."""
+    """Return each game's linked id, or a hash of its `content` columns if it has none."""
     unlinked = linked.is_null()
     columns = [column.filter(unlinked).cast(pa.string()) for column in content]
     keys = pc.binary_join_element_wise(*columns, "\n", null_handling="replace").cast(pa.binary())

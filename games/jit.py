@@ -1,4 +1,4 @@
-"""How kernels are compiled."""
+"""Compile functions with numba. A compiled function is called a kernel."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -13,9 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile `function`, once per machine. It cannot allocate: callers pass every buffer.
+    """Compile `function`, and cache the result on this machine.
 
-    That turns off numba's reference counting, which costs more than a small function's work.
+    A kernel cannot allocate, so its caller passes every buffer. That lets it run without numba's
+    reference counting, which costs more than a small function's work.
     """
     options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
@@ -28,10 +29,10 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def inline_kernel(function: Function) -> Function:
-    """A small kernel for other kernels to call, which costs them no call."""
+    """Compile a small kernel that is inlined into the kernels that call it."""
     return kernel(function, forceinline=True)
 
 
 def float_kernel(function: Function) -> Function:
-    """A kernel whose floating-point arithmetic may be reordered, and so vectorised."""
+    """Compile an inlined kernel whose floating-point arithmetic may be reordered for speed."""
     return kernel(function, fastmath=True, forceinline=True)

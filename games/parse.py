@@ -1,4 +1,4 @@
-"""Entries become one Arrow table of games."""
+"""Parse entries into one Arrow table of games."""
 
 import io
 import itertools
@@ -32,6 +32,7 @@ _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 
 
 def _flag_lists(flags: dict[str, Array]) -> pa.Array:
+    """Return, for each game, the list of the names of the flags that are set."""
     raised = np.stack(list(flags.values()), axis=1)
     return lists(pa.array(flags.keys()).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
 
@@ -56,6 +57,7 @@ def _flags(
 
 
 def _ply_columns(moves: Moves, times: Times) -> dict[str, pa.Array]:
+    """Return the columns with a value for each ply. A game with no values gets a null list."""
     values = {
         "clocks": times.clocks,
         "move_times": times.spent,
@@ -78,7 +80,10 @@ def parse_games(
     indexes: Sequence[int] | None = None,
     pool: str | None = None,
 ) -> pa.Table:
-    """One row of PARSED_COLUMNS for each entry. `pool` is for games whose link names none."""
+    """Return a table of PARSED_COLUMNS with one row for each entry.
+
+    `pool` is the rating pool of the games whose link does not name one.
+    """
     if not entries:
         return PARSED_COLUMNS.empty_table()
     texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
@@ -112,17 +117,19 @@ def parse_games(
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),
     }
-    content = [columns[name] for name in ("white", "black", "result", "start_fen")]
-    content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
-    content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
-    columns["game_id"] = identity.game_ids(linked, content)
+    columns["game_id"] = linked
+    if linked.null_count:
+        content = [columns[name] for name in ("white", "black", "result", "start_fen")]
+        content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
+        content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
+        columns["game_id"] = identity.game_ids(linked, content)
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
 
 
 def parsed_tables(
     placed: Iterable[tuple[Entry, str | None, int]], pool: str | None
 ) -> Iterator[pa.Table]:
-    """Tables of bounded size, from entries with their sources and indexes."""
+    """Parse entries, each given with its source and index, into tables of bounded size."""
     held, size = list[tuple[Entry, str | None, int]](), 0
     for each in itertools.chain(placed, [None]):
         if each:
@@ -135,17 +142,21 @@ def parsed_tables(
 
 
 def entries_in(data: str | bytes, encoding: str | None = None) -> Iterator[Entry]:
-    """Of some text, or of the bytes of a file of any supported format."""
+    """Yield the entries in some text, or in the bytes of a file of any supported format."""
     file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
     return read_entries(file, decoder=TextDecoder(encoding))
 
 
 def read_games(data: str | bytes, pool: str | None = None, encoding: str | None = None) -> pa.Table:
+    """Return a table of the games in some text, or in the bytes of a file.
+
+    `encoding` is used for text that is not valid UTF-8. Rejected games have a `reason`.
+    """
     return parse_games(list(entries_in(data, encoding)), pool=pool)
 
 
 def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
-    """At least one, so that no row vanishes."""
+    """Yield the entries in one cell. There is always at least one, so that no row vanishes."""
     entry = None
     try:
         for entry in entries_in(cell, encoding):
@@ -161,7 +172,10 @@ def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
 def games_in_rows(
     rows: pa.Table, column: str, pool: str | None, encoding: str | None = None
 ) -> Iterator[pa.Table]:
-    """`source_index` is each game's row. Beside a `movetext` column, the others are tags."""
+    """Parse the games in one column of a table. `source_index` is the row of each game.
+
+    If the column is named `movetext`, the other columns are read as tags.
+    """
     if column.lower() == MOVETEXT:
         placed = ((entry, None, row) for row, entry in table_entries(rows, column))
         return parsed_tables(placed, pool)

@@ -1,4 +1,4 @@
-"""Who played a game."""
+"""Identify the players of a game by their names."""
 
 import zlib
 
@@ -16,24 +16,24 @@ _PLACEHOLDER = (
 
 
 def folded(names: pa.Array) -> pa.Array:
-    """Names as they are compared: letter case and spacing make no other player."""
+    """Return names in the form used to compare them, which ignores case, spacing and commas."""
     spaced = pc.replace_substring_regex(pc.utf8_normalize(names, "NFKC"), r"[\s,]{2,}|,", " ")
     return pc.utf8_lower(pc.utf8_trim_whitespace(spaced))
 
 
 def player_ids(names: pa.Array) -> pa.Array:
-    """Folded names, and null for those that stand for anyone, such as NN."""
+    """Return folded names, with null for placeholders such as NN."""
     encoded = whole(names).dictionary_encode()
     ids = folded(encoded.dictionary)
     return pc.if_else(pc.match_substring_regex(ids, _PLACEHOLDER), None, ids).take(encoded.indices)
 
 
 def name_keys(names: pa.Array) -> Array:
-    """A number under 2**32 for each name, the same in every run."""
+    """Return a hash under 2**32 for each name. It is the same in every run."""
     values, places = distinct(whole(names))
     return np.array([zlib.crc32(name.encode()) for name in values], np.int64)[places]
 
 
 def between_people(games: pa.Table) -> Array:
-    """Where a game was rated and had no bot, so that its ratings describe its moves."""
+    """Return whether each game was rated and had no bot, so that its ratings fit its moves."""
     return ~has_flag(games, "bot") & ~has_flag(games, "unrated")

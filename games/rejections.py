@@ -1,4 +1,7 @@
-"""A rejected game stays in its table, with a reason and no plies, and later stages pass over it."""
+"""Mark games as rejected.
+
+A rejected game stays in its table with a reason and no plies, and later stages skip it.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +12,7 @@ from plyscore.games.faults import Fault
 
 
 def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array]:
+    """Return the `reason` and `detail` columns for `size` rows, given the faults by row."""
     places = np.full(size, len(faults))
     places[list(faults)] = range(len(faults))
     reasons, details = zip(*faults.values(), (None, None), strict=True)
@@ -19,14 +23,14 @@ def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array
 
 
 def without_needless_text(games: pa.Table) -> pa.Table:
-    """Only a rejected game's text is kept."""
+    """Return the table with `text` set to null for every game that is not rejected."""
     return with_columns(
         games, {"text": pc.if_else(games["reason"].is_valid(), games["text"], None)}
     )
 
 
 def reject(games: pa.Table, faults: dict[int, Fault]) -> pa.Table:
-    """Reject some rows of a table of games that have been read."""
+    """Return the table with the rows in `faults` rejected. An earlier reason is kept."""
     if not faults:
         return games
     added = rejection_columns(faults, len(games))

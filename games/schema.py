@@ -1,4 +1,4 @@
-"""The table of games that the reader makes."""
+"""Define the columns of the table of games that the reader returns."""
 
 import pyarrow as pa
 
@@ -28,7 +28,7 @@ GAME_COLUMNS = pa.schema(
         "flags": pa.list_(pa.string()),
     }
 )
-# What the %eval comments say: White's view after each move.
+# These hold the %eval comments, which score the position after each move from White's side.
 EMBEDDED_COLUMNS = pa.schema(
     {"embedded_evals": pa.list_(pa.int16()), "embedded_mates": pa.list_(pa.int16())}
 )

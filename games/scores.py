@@ -1,4 +1,4 @@
-"""Engine scores as one flat array, with a value for every position."""
+"""Convert a table's engine scores to flat arrays with a value for each ply."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,24 +7,30 @@ from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats, per_ply
 from plyscore.games.jit import Array
 
-# Lichess's centipawn grew with its Stockfish until 15.1 reset it. Each figure is the median score
-# for a pawn's worth of material in that period's games, over the same for Stockfish 15.1.
+# Lichess's scores grew with each Stockfish until version 15.1 reset the scale. Each figure is the
+# median score for an extra pawn in that period's games, divided by the same for Stockfish 15.1.
 _PERIOD_STARTS = np.array(["2019-07", "2021-07", "2023-01"], "datetime64[ms]").astype(float)
 _PERIOD_SCALES = np.array([1.0, 1.3, 1.58, 1.0])
 
 
 def centipawn_scale(games: pa.Table) -> Array:
-    """How many of each game's centipawns make one of today's. 1 unless they are embedded."""
+    """Return how many of each game's centipawns equal one of today's.
+
+    This is 1 except for older games whose scores come from %eval comments.
+    """
     moments = floats(games["played_at"].cast(pa.int64()))
     scales = _PERIOD_SCALES[np.searchsorted(_PERIOD_STARTS, moments, "right")]  # NaN sorts last
     return np.where(np.isnan(floats(games["engine_nodes"])), scales, 1.0)
 
 
 def scores_around(games: pa.Table, replay: Replay) -> tuple[Array, Array]:
-    """The mover's score before and after each ply: centipawns, infinite for a mate, or NaN."""
+    """Return the score before and after each ply, from the mover's side.
+
+    Scores are in centipawns. A mate is infinite, and a missing score is NaN.
+    """
     sign = 1 - 2 * replay.movers()
     evals, mates = (per_ply(games[name], replay.plies) for name in ("evals", "mates"))
-    after = _centipawns(evals, np.where(mates == 0, sign, mates))  # 0: this move gave mate
+    after = _centipawns(evals, np.where(mates == 0, sign, mates))  # 0 means this move mated
     before = np.roll(after, 1)
     played = replay.plies > 0
     starts = _centipawns(floats(games["start_eval"]), floats(games["start_mate"]))

@@ -1,1 +1,1 @@
-"""The rules of chess, compiled: legal moves, replaying games and reading FENs."""
+"""Generate legal moves, replay games and read FENs, mostly in compiled code."""

@@ -1,4 +1,4 @@
-"""Sets of squares as 64-bit integers (bit 0 is a1, bit 63 is h8), and what attacks them."""
+"""Work with bitboards: sets of squares as 64-bit integers, where bit 0 is a1 and 63 is h8."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ EVERY_SQUARE = -1
 
 
 def _reach(steps: list[Step], distance: int = 1) -> Array:
+    """Return, for each square, the squares reached by repeating a step up to `distance` times."""
     table = np.zeros(64, np.uint64)
     for square in range(64):
         for files, ranks in steps:
@@ -38,11 +39,13 @@ PAWN_ATTACKS = np.stack([_reach([(-1, 1), (1, 1)]), _reach([(-1, -1), (1, -1)])]
 
 @inline_kernel
 def lowest(squares: int) -> int:
+    """Return the lowest square in a set that is not empty."""
     return int(trailing_zeros(squares))  # type: ignore[call-arg]
 
 
 @inline_kernel
 def highest(squares: int) -> int:
+    """Return the highest square in a set that is not empty."""
     return 63 - int(leading_zeros(squares))  # type: ignore[call-arg]
 
 
@@ -53,18 +56,19 @@ def _population(_context: Any, bits: Any) -> Any:
 
 @inline_kernel
 def count(squares: int) -> int:
+    """Return the number of squares in a set."""
     return int(_population(squares))  # type: ignore[call-arg]
 
 
 @kernel
 def span(first: int, second: int) -> int:
-    """The squares from one to the other along a rank, both included."""
+    """Return the squares from one square to another on the same rank, including both."""
     return (2 << max(first, second)) - (1 << min(first, second))
 
 
 @inline_kernel
 def sliders_reaching(square: int, sliders: int, occupied: int, lines: int) -> int:
-    """Those of `sliders` that see `square` along STRAIGHT or DIAGONAL `lines`."""
+    """Return those of `sliders` that attack `square` along STRAIGHT or DIAGONAL `lines`."""
     found = 0
     for direction in range(lines, lines + 4):
         ray = RAYS[direction, square]
@@ -77,11 +81,11 @@ def sliders_reaching(square: int, sliders: int, occupied: int, lines: int) -> in
 
 @inline_kernel
 def slider_attacks(square: int, occupied: int, lines: int) -> int:
-    """What a slider on `square` attacks along STRAIGHT or DIAGONAL `lines`."""
+    """Return the squares attacked from `square` along STRAIGHT or DIAGONAL `lines`."""
     attacks = 0
     for up in range(lines, lines + 2):
         rising, falling = RAYS[up, square], RAYS[up + 2, square]
-        # No ray leads on from a corner, so corners stand in where nothing blocks.
+        # No ray continues past a corner, so a corner serves as the blocker where there is none.
         attacks |= rising ^ RAYS[up, lowest(rising & occupied | -1 << 63)]
         attacks |= falling ^ RAYS[up + 2, highest(falling & occupied | 1)]
     return attacks

@@ -1,4 +1,4 @@
-"""The position that a game starts from, and the rules that it is played by."""
+"""Read the position that a game starts from, and the rules that it is played by."""
 
 import re
 from functools import lru_cache
@@ -21,7 +21,9 @@ _STALE = chess.STATUS_INVALID_CASTLING_RIGHTS | chess.STATUS_INVALID_EP_SQUARE
 
 
 class Start(NamedTuple):
-    fen: str | None = None  # None for the usual position under the usual rules
+    """A game's starting position, or the fault that makes the game unplayable."""
+
+    fen: str | None = None  # None means the usual position under the usual rules
     chess960: bool = False
     fault: Fault | None = None
     board: Array = USUAL_START
@@ -29,7 +31,7 @@ class Start(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def read_start(variant: str | None, fen: str | None) -> Start:
-    """Read the Variant and FEN tags. The FEN that comes back is safe to give to an engine."""
+    """Read the Variant and FEN tags. The FEN in the result is safe to give to an engine."""
     rules = re.sub(r"[\W_]", "", variant or "").lower()
     chess960 = bool(_CHESS960.fullmatch(rules))
     needs_fen = rules in _SET_UP or rules in _FICS_WILD
@@ -40,13 +42,14 @@ def read_start(variant: str | None, fen: str | None) -> Start:
     try:
         board = _possible_board(fen or chess.STARTING_FEN, chess960, rules not in _FICS_WILD)
     except ValueError as error:
-        return Start(fault=Fault("bad_position", f"FEN {fen!r}: {error}"))
+        return Start(fault=Fault("bad_position", f"FEN {fen!r} cannot be used: {error}"))
     if not board.chess960 and board.occupied == _USUAL.occupied and board.epd() == _USUAL.epd():
         return Start()
     return Start(board.fen(), board.chess960, None, _compiled(board))
 
 
 def _possible_board(fen: str, chess960: bool, may_be_chess960: bool) -> chess.Board:
+    """Return the position without stale rights. Raise ValueError if it is impossible."""
     board = chess.Board(fen, chess960=True)
     rights = "".join(fen.split()[2:3])
     names_rook_files = bool(re.search("[a-hA-H]", rights)) and board.has_chess960_castling_rights()
@@ -57,13 +60,14 @@ def _possible_board(fen: str, chess960: bool, may_be_chess960: bool) -> chess.Bo
     ):
         board.ep_square = None
     if faults := board.status() & ~_STALE:
-        raise ValueError(str(chess.Status(faults).name).lower().replace("_", " "))
+        names = str(chess.Status(faults).name).lower().replace("_", " ").replace("|", ", ")
+        raise ValueError(f"the position is impossible ({names})")
     return board
 
 
 @lru_cache(maxsize=4096)
 def compiled_board(fen: str | None, chess960: bool) -> Array:
-    """The position in the layout of `games.board`."""
+    """Return a position as the array that the kernels in `rules` use."""
     return _compiled(chess.Board(fen or chess.STARTING_FEN, chess960=chess960))
 
 

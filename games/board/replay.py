@@ -1,4 +1,4 @@
-"""Playing through the games of a table."""
+"""Replay the games of a table, and convert between UCI moves and the kernels' move codes."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -23,6 +23,9 @@ from plyscore.games.board.rules import (
 from plyscore.games.columns import distinct, offsets_of, string_bytes, whole
 from plyscore.games.jit import Array, kernel
 
+# Apart from CHECKMATE, these count the legal moves in a position, up to two.
+CHECKMATE, STALEMATE, FORCED, FREE = range(-1, 3)
+
 _PROMOTIONS = "nbrq"
 _PROMOTION_CODES = np.zeros(256, np.int64)
 _PROMOTION_CODES[list(_PROMOTIONS.encode())] = range(1, 5)
@@ -35,6 +38,7 @@ def _names() -> pa.Array:
 
 
 def move_names(codes: Array) -> pa.Array:
+    """Return the UCI name of each move code."""
     return _names().take(codes)
 
 
@@ -52,13 +56,11 @@ def _encode(text: Array, bounds: Array, codes: Array) -> None:
 
 
 def move_codes(names: pa.Array) -> Array:
+    """Return the move code of each UCI name."""
     codes = np.empty(len(names), np.int16)
     if len(names):
         _encode(*string_bytes(names), codes)
     return codes
-
-
-CHECKMATE, STALEMATE, FORCED, FREE = range(-1, 3)
 
 
 def _start_board(fen: str | None, chess960: bool) -> Array:
@@ -70,6 +72,7 @@ def _start_board(fen: str | None, chess960: bool) -> Array:
 
 
 def has_flag(games: pa.Table, flag: str) -> Array:
+    """Return whether each game has this flag."""
     flags = whole(games["flags"])
     found = np.zeros(len(games), bool)
     found[pc.list_parent_indices(flags).filter(pc.equal(flags.flatten(), flag)).to_numpy()] = True
@@ -88,6 +91,7 @@ def _write_pieces(starts: Array, codes: Array, offsets: Array, board: Array, out
 
 @kernel
 def _freedom(board: Array, two_moves: Array) -> int:
+    """Return CHECKMATE, STALEMATE, FORCED or FREE for a position."""
     count = legal_moves(board, two_moves)
     return CHECKMATE if count == 0 and in_check(board) else count
 
@@ -106,7 +110,10 @@ def _write_freedom(
 
 @dataclass(frozen=True)
 class Replay:
-    """Start boards, and the moves of all games in one array that `offsets` divides."""
+    """The starting boards and moves of a batch of games.
+
+    `codes` holds the moves of all the games, and `offsets` says where each game starts in it.
+    """
 
     starts: Array
     codes: Array
@@ -114,6 +121,7 @@ class Replay:
 
     @classmethod
     def of(cls, games: pa.Table) -> "Replay":
+        """Return the replay of a table of parsed games."""
         fens, places = distinct(whole(games["start_fen"]))
         keys, places = np.unique(2 * places + has_flag(games, "chess960"), return_inverse=True)
         boards = [_start_board(fens[key // 2], bool(key % 2)) for key in keys]
@@ -123,31 +131,35 @@ class Replay:
 
     @property
     def plies(self) -> Array:
+        """The number of plies in each game."""
         return np.diff(self.offsets)
 
     @property
     def last_positions(self) -> Array:
-        """Each game's place in an array with a value for every position."""
+        """The index of each game's final position in an array that has every position."""
         return self.offsets[1:] + np.arange(len(self.starts))
 
     def ply_numbers(self) -> Array:
-        """From 0 in each game."""
+        """Return the number of each ply within its game, counting from 0."""
         return np.arange(len(self.codes)) - np.repeat(self.offsets[:-1], self.plies)
 
     def movers(self) -> Array:
-        """WHITE or BLACK for each ply."""
+        """Return WHITE or BLACK for each ply."""
         first = np.repeat(self.starts[:, TURN] - self.offsets[:-1], self.plies)
         return (first + np.arange(len(self.codes))) % 2
 
     def pieces(self) -> Array:
-        """After each ply, twelve bitboards: White's P N B R Q K, then Black's."""
+        """Return twelve bitboards after each ply: White's P, N, B, R, Q and K, then Black's."""
         out = np.empty((len(self.codes), 12), np.int64)
         _write_pieces(self.starts, self.codes, self.offsets, np.empty(BOARD_SIZE, np.int64), out)
         return out
 
     @cached_property
     def freedom(self) -> Array:
-        """CHECKMATE, STALEMATE, FORCED or FREE for each position: one more a game than plies."""
+        """CHECKMATE, STALEMATE, FORCED or FREE for each position.
+
+        FORCED means that there is one legal move. A game has one more position than it has plies.
+        """
         out = np.empty(len(self.codes) + len(self.starts), np.int8)
         scratch = np.empty(BOARD_SIZE, np.int64), np.empty(2, np.int16)
         _write_freedom(self.starts, self.codes, self.offsets, *scratch, out)

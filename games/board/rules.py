@@ -1,7 +1,8 @@
-"""The rules of chess and Chess960, compiled.
+"""Apply the rules of chess and Chess960 in compiled code.
 
-A board is an int64 array: a bitboard for each kind of piece and each colour, then the turn, the
-rooks that may castle and the en passant square. A move is origin | target << 6 | promotion << 12.
+A board is an int64 array. It holds a bitboard for each piece type and each colour, then the turn,
+the rooks that may castle, the en passant square and whether the game is Chess960. A move code is
+origin | target << 6 | promotion << 12.
 """
 
 import numpy as np
@@ -42,6 +43,7 @@ USUAL_START = np.array(
 
 @inline_kernel
 def make_move(origin: int, target: int, promotion: int) -> int:
+    """Return the code of a move."""
     return origin | target << 6 | promotion << 12
 
 
@@ -58,16 +60,19 @@ def occupied_squares(board: Array) -> int:
 
 @inline_kernel
 def own_squares(board: Array) -> int:
+    """Return the squares occupied by the side to move."""
     return board[COLOURS + board[TURN]]
 
 
 @inline_kernel
 def king_square(board: Array) -> int:
+    """Return the square of the king of the side to move."""
     return lowest(board[KING] & own_squares(board))
 
 
 @inline_kernel
 def piece_at(board: Array, square: int) -> int:
+    """Return the type of the piece on a square, or NO_PIECE."""
     for piece in range(KING + 1):
         if board[piece] & (1 << square):
             return piece
@@ -76,6 +81,7 @@ def piece_at(board: Array, square: int) -> int:
 
 @kernel
 def enemy_attackers(board: Array, square: int, occupied: int) -> int:
+    """Return the opponent's pieces that attack `square` when `occupied` squares block them."""
     enemies = board[COLOURS + 1 - board[TURN]]
     return enemies & (
         (PAWN_ATTACKS[board[TURN], square] & board[PAWN])
@@ -88,6 +94,7 @@ def enemy_attackers(board: Array, square: int, occupied: int) -> int:
 
 @kernel
 def in_check(board: Array) -> bool:
+    """Return whether the side to move is in check."""
     return enemy_attackers(board, king_square(board), occupied_squares(board)) != 0
 
 
@@ -106,6 +113,7 @@ def _pawn_origins(board: Array, pawns: int, target: int) -> int:
 
 @inline_kernel
 def _unchecked_origins(board: Array, piece: int, target: int) -> int:
+    """Return the squares from which `piece` can reach `target`, ignoring checks."""
     pieces = board[piece] & own_squares(board)
     if piece == PAWN:
         return _pawn_origins(board, pieces, target)
@@ -138,7 +146,7 @@ def _keeps_king_safe(board: Array, piece: int, origin: int, target: int) -> bool
 
 @kernel
 def origins(board: Array, piece: int, target: int) -> int:
-    """The squares from which the mover's `piece` can legally go to `target`, castling aside."""
+    """Return the squares from which `piece` can legally move to `target`, without castling."""
     if own_squares(board) & (1 << target):
         return 0
     legal = untried = _unchecked_origins(board, piece, target)
@@ -152,12 +160,13 @@ def origins(board: Array, piece: int, target: int) -> int:
 
 @inline_kernel
 def promotes(piece: int, target: int) -> bool:
+    """Return whether moving `piece` to `target` is a promotion."""
     return piece == PAWN and not 8 <= target < 56
 
 
 @kernel
 def _castling_squares(board: Array, kingside: bool) -> tuple[int, int, int]:
-    """The castling rook's square (or NO_SQUARE), then where the king and the rook end."""
+    """Return the castling rook's square or NO_SQUARE, then the king's and rook's targets."""
     corner = 56 * board[TURN]
     rooks = board[CASTLING] & span(king_square(board), corner + 7 * kingside) & RANK_1 << corner
     rook = lowest(rooks) if rooks else NO_SQUARE
@@ -166,7 +175,10 @@ def _castling_squares(board: Array, kingside: bool) -> tuple[int, int, int]:
 
 @kernel
 def castling_move(board: Array, kingside: bool) -> int:
-    """The legal castling move to that side, or NO_MOVE. In Chess960 the king takes its rook."""
+    """Return the legal castling move to that side, or NO_MOVE.
+
+    In Chess960 the move's target is the rook's square.
+    """
     rook, king_to, rook_to = _castling_squares(board, kingside)
     if rook == NO_SQUARE or in_check(board):
         return NO_MOVE
@@ -195,7 +207,7 @@ def _castle(board: Array, king: int, kingside: bool) -> None:
 
 @kernel
 def play(board: Array, move: int) -> None:
-    """Make a legal move in place."""
+    """Play a legal move on the board, in place."""
     origin, target, promotion = move & 63, move >> 6 & 63, move >> 12
     side, piece = board[TURN], piece_at(board, origin)
     if piece == KING and (own_squares(board) & (1 << target) or abs(target - origin) == 2):
@@ -236,7 +248,7 @@ def _append_moves_to(board: Array, piece: int, target: int, moves: Array, count:
 
 @kernel
 def legal_moves(board: Array, moves: Array) -> int:
-    """Write legal moves until there are no more or `moves` is full, and return how many."""
+    """Write legal moves until there are no more or `moves` is full, and return their number."""
     count = 0
     for piece in range(KING + 1):
         if board[piece] & own_squares(board):

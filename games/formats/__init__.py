@@ -1,1 +1,1 @@
-"""Reading the file formats that hold games: compression, archives, JSON, tables and byte ranges."""
+"""Read the file formats that hold games: compression, archives, JSON, tables and PGN text."""

@@ -1,4 +1,4 @@
-"""Compression and archives, known by their first bytes and opened as streams."""
+"""Recognise compression and archives by their first bytes, and open them as streams."""
 
 import bz2
 import itertools
@@ -45,12 +45,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 
 
 def may_hold_games(path: str) -> bool:
-    """False for hidden files and documents in a folder or zip file, which may quote a game."""
+    """Return False for hidden files and for documents, which may only quote a game."""
     return not _NOT_GAMES.fullmatch(PurePosixPath(path).name)
 
 
 def peek(chunks: Chunks) -> tuple[bytes, Chunks]:
-    """The first bytes of a stream, and the whole stream. Damage shows when that is read."""
+    """Return the first bytes of a stream, and the whole stream.
+
+    If the stream is damaged, the error is raised when it is read, and not here.
+    """
     head = b""
     try:
         while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
@@ -66,7 +69,10 @@ def _failing(error: Exception) -> Chunks:
 
 
 def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks:
-    """Every stream or frame in turn. The standard file readers pass over a corrupt later one."""
+    """Decompress every stream or frame in turn. Raise DamagedFileError if one is bad.
+
+    The standard library's file readers would silently ignore a corrupt later stream.
+    """
     decoder = None
     for chunk in chunks:
         data, output = chunk, b""
@@ -108,11 +114,15 @@ def _unwrap_once(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[
 
 
 def is_wrapped(head: bytes) -> bool:
+    """Return whether these first bytes are compressed, archived, or in a wide encoding."""
     return _unwrap_once(head, iter([]), TextDecoder()) is not None
 
 
 def unwrap(chunks: Chunks, decoder: TextDecoder, depth: int = 0) -> Iterator[tuple[bytes, Chunks]]:
-    """The first bytes and the stream of each plain file inside, to be read in turn."""
+    """Yield the first bytes and the stream of each plain file inside a stream.
+
+    The caller must finish with one file before it asks for the next.
+    """
     head, chunks = peek(chunks)
     members = _unwrap_once(head, chunks, decoder)
     if members is None:

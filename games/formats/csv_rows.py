@@ -80,7 +80,8 @@ def _layout_by_content(lines: list[str], at: int) -> Layout | None:
 
 def find_layout(head: bytes) -> Layout | None:
     """Return the layout of the CSV file that starts with these bytes, or None if it is not one."""
-    lines = [line.decode("utf-8-sig", "replace") for line in head.splitlines(keepends=True)]
+    text = head.partition(b"\0")[0]
+    lines = [line.decode("utf-8-sig", "replace") for line in text.splitlines(keepends=True)]
     for at, line in enumerate(lines[:_MOST_TITLE_LINES]):
         if _PGN_LINE.match(line):
             break
@@ -176,7 +177,8 @@ def _rows(lines: _Lines, layout: Layout, moves: int) -> Iterator[list[str] | Ent
         except csv.Error:
             yield _skip_broken_row(lines, layout.delimiter, moves)
             continue
-        if not any(cells) or cells == layout.names:  # joined files repeat their header
+        # Joined files repeat their header, and pasted ones end in a Markdown fence.
+        if not any(cells) or cells in (layout.names, ["```"]):
             continue
         if len(cells) < needed or any(cells[width:]):
             detail = f"this row has {len(cells)} cells, but the header has {width}"

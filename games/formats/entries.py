@@ -1,4 +1,4 @@
-"""A stream of PGN becomes one entry for each game, in bounded memory."""
+"""Divide a stream of PGN into one entry for each game, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -13,20 +13,21 @@ _KEPT_OF_LARGE_GAME = 1 << 16
 
 
 class Entry(NamedTuple):
-    """One game as PGN in UTF-8. Every format is read by way of this."""
+    """One game as PGN in UTF-8. Every format is converted to this before it is parsed."""
 
     text: bytes
     fault: Fault | None = None
 
 
 def make_entry(text: bytes, fault: Fault | None = None) -> Entry:
+    """Return an entry for this text. A game over the size limit is shortened and rejected."""
     if len(text) > MAX_GAME_BYTES:
         return Entry(text[:_KEPT_OF_LARGE_GAME].decode(errors="ignore").encode(), TOO_LARGE)
     return Entry(text, fault)
 
 
 class _Splitter:
-    """Holds back the last game of each block until it is known to be whole."""
+    """Finds the games in blocks of text, and holds back the last one until it is complete."""
 
     def __init__(self) -> None:
         self._held = b""
@@ -34,6 +35,7 @@ class _Splitter:
         self._in_large_game = False
 
     def feed(self, block: bytes, final: bool = False) -> Iterator[Entry]:
+        """Add a block, and yield the games that it completes. `final` means that no more follow."""
         text = self._held + block
         spans = np.empty((len(text) // 4 + 1, 2), np.int64)
         count, unfinished = find_games(as_text(text), final, spans)
@@ -46,12 +48,13 @@ class _Splitter:
             yield from self._shed()
 
     def unfinished(self, fault: Fault) -> Iterator[Entry]:
+        """Yield the game that is held back, if there is one, as rejected for `fault`."""
         game = self._held[self._game_start :].rstrip()
         if game and not self._in_large_game:
             yield make_entry(game, fault)
 
     def _shed(self) -> Iterator[Entry]:
-        """Drop prose, or all but the end of a game past the limit."""
+        """Free memory by dropping text between games, or most of a game that is too large."""
         game = self._held[self._game_start :]
         if len(game) > MAX_GAME_BYTES:
             yield from self.unfinished(TOO_LARGE)
@@ -61,6 +64,7 @@ class _Splitter:
 
 
 def pgn_entries(blocks: Iterable[bytes]) -> Iterator[Entry]:
+    """Yield an entry for each game. If the stream is damaged, the last one is cut off."""
     splitter = _Splitter()
     try:
         for block in blocks:

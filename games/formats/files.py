@@ -1,4 +1,4 @@
-"""Any supported file becomes entries. Its content decides how, never its name."""
+"""Read the entries of any supported file. Its content decides the format, never its name."""
 
 import re
 from collections.abc import Iterator
@@ -21,15 +21,16 @@ def _is_binary(head: bytes) -> bool:
 def _plain_entries(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Entry]:
     if JSON_START.match(head):
         return json_entries(decoder.blocks(chunks))
-    if _is_binary(head):
-        return iter([])
-    layout = find_layout(head)
-    blocks = decoder.blocks(chunks)
-    return csv_entries(blocks, layout) if layout else pgn_entries(blocks)
+    if layout := find_layout(head):
+        return csv_entries(decoder.blocks(chunks), layout)
+    return iter([]) if _is_binary(head) else pgn_entries(decoder.blocks(chunks))
 
 
 def can_split(file: BinaryIO) -> bool:
-    """Whether the file can be read in parts: plain PGN, PGN in pzstd's frames, or Parquet."""
+    """Return whether the file can be read by byte range.
+
+    That is true of plain PGN, PGN in pzstd's frames, and Parquet.
+    """
     head, chunks = peek(read_chunks(file))
     if FRAME_START.match(head):
         head = peek(decompress(chunks))[0]
@@ -41,9 +42,10 @@ def can_split(file: BinaryIO) -> bool:
 def read_entries(
     file: BinaryIO, part: Part | None = None, decoder: TextDecoder | None = None
 ) -> Iterator[Entry]:
-    """The games of a file, or of one part if it `can_split`. There are none if it is not chess.
+    """Yield the games of a file, or of one byte range of a file that `can_split`.
 
-    Raises DamagedFileError after the last game before the damage.
+    A file that is not chess yields nothing. A damaged file raises DamagedFileError after the last
+    game before the damage.
     """
     decoder = decoder or TextDecoder()
     head, chunks = peek(read_chunks(file))

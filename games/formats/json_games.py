@@ -32,7 +32,7 @@ def _player_tags(colour: str, player: Record) -> str:
 
 def _time_control(game: Record) -> str | None:
     if clock := game.get("clock"):
-        return f"{clock['initial']}+{clock['increment']}"
+        return f"{float(clock['initial']):.10g}+{float(clock['increment']):.10g}"
     if days := game.get("daysPerTurn"):
         return f"1/{86400 * int(days)}"
     return "-" if game.get("speed") == "correspondence" else None
@@ -40,16 +40,18 @@ def _time_control(game: Record) -> str | None:
 
 def _eval_comment(ply: Record) -> str:
     if "mate" in ply:
-        return f"{{[%eval #{ply['mate']:d}]}}"
-    return f"{{[%eval {ply['eval'] / 100}]}}" if "eval" in ply else ""
+        return f"{{[%eval #{int(ply['mate'])}]}}"
+    return f"{{[%eval {float(ply['eval']) / 100}]}}" if "eval" in ply else ""
 
 
 def _movetext(game: Record) -> str:
     moves = game.get("moves", "").split()
-    # Either list can be shorter than the game. Clocks often have one entry more.
+    # Either list can be shorter than the game, and the clocks often have one entry too many.
     if evals := game.get("analysis"):
         moves[: len(evals)] = map(str.__add__, moves, map(_eval_comment, evals))
     clocks = game.get("clocks", [])[: len(moves)]
+    if clocks and isinstance(clocks[0], str):
+        clocks = list(map(int, clocks))
     timed = moves[: len(clocks)] * 2
     timed[::2], timed[1::2] = moves[: len(clocks)], clocks
     return "%s {[%%clkc %d]} " * len(clocks) % tuple(timed) + " ".join(moves[len(clocks) :])
@@ -65,7 +67,8 @@ def _lichess_pgn(game: Record) -> str:
     tags = _tag("Event", f"{rated}{game.get('speed', 'Lichess')} {kind}")
     tags += _tag("Site", f"https://lichess.org/{game['id']}")
     if "createdAt" in game:
-        created = time.gmtime(game["createdAt"] // (1000 if game["createdAt"] > 1e11 else 1))
+        moment = float(game["createdAt"])
+        created = time.gmtime(moment // 1000 if moment > 1e11 else moment)
         tags += time.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n', created)
     tags += _player_tags("White", game["players"]["white"])
     tags += _player_tags("Black", game["players"]["black"])
@@ -76,7 +79,10 @@ def _lichess_pgn(game: Record) -> str:
 
 
 def _enclosed_pgn(game: Record) -> str:
-    """The record's own PGN, with what only the record says. Later tags win over earlier ones."""
+    """Return the record's own PGN, with tags added for what only the record says.
+
+    The added tags come first, so that the PGN's own tags win.
+    """
     rules = game.get("rules")
     tags = _tag("Variant", None if rules == "chess" else rules) + _tag("Link", game.get("url"))
     tags += _tag("Rated", "false" if game.get("rated") is False else None)

@@ -125,7 +125,7 @@ class _Container:
     """A list or object that is open. The file itself is one with no closer."""
 
     closer: str
-    first_key: str | None = None  # of its latest game; None until it has had one
+    first_key: str | None = None  # the first key of its latest game, or None before any
     waiting: list[Entry] = field(default_factory=list)
     waiting_bytes: int = 0
 

@@ -1,7 +1,8 @@
-"""Reading one large PGN file in parts, each by byte range and with no knowledge of the others.
+"""Read one byte range of a large PGN file, with no knowledge of the other ranges.
 
-A part runs from the first safe cut after its offset to the next part's. Neighbours look at the
-same bytes, so they agree. Where there is no cut, the part is empty and the one before reads on.
+A range's text runs from the first safe cut after its start to the first safe cut after its end.
+Neighbouring ranges examine the same bytes, so they agree on the cut. A range with no cut is empty,
+and the range before it reads on.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from plyscore.games.formats.archives import Chunks
 from plyscore.games.formats.containers import decompress
 from plyscore.games.pgn.boundaries import SAFE_CUT
 
-# A skippable frame that holds the next frame's length, then that frame: pzstd's layout.
+# pzstd puts a skippable frame before each frame, to give that frame's length.
 FRAME_START = re.compile(rb"\x50\x2a\x4d\x18\x04\0\0\0.{4}\x28\xb5\x2f\xfd", re.DOTALL)
 _FRAME_START_BYTES = 16
 _CHUNK_BYTES = 1 << 16
@@ -24,7 +25,7 @@ _CUT_WINDOW_BYTES = 1 << 18
 
 @dataclass(frozen=True)
 class Part:
-    """Part `index` of a file of `size` bytes, cut about every `step` bytes."""
+    """Byte range number `index` of a file of `size` bytes that is cut every `step` bytes."""
 
     index: int
     step: int
@@ -32,10 +33,12 @@ class Part:
 
     @property
     def offsets(self) -> range:
+        """The offsets in the file that belong to this range."""
         return range(self.index * self.step, min((self.index + 1) * self.step, self.size))
 
 
 def read_chunks(file: BinaryIO, start: int = 0, stop: int | None = None) -> Chunks:
+    """Yield the bytes of a file from `start` to `stop`, or to its end."""
     while stop is None or start < stop:
         if file.tell() != start:
             file.seek(start)
@@ -47,6 +50,8 @@ def read_chunks(file: BinaryIO, start: int = 0, stop: int | None = None) -> Chun
 
 
 class _Cutter:
+    """Finds the places in a plain or framed file where one game ends and another starts."""
+
     def __init__(self, file: BinaryIO, part: Part, framed: bool) -> None:
         self._file, self._part, self._framed = file, part, framed
 
@@ -55,12 +60,12 @@ class _Cutter:
         return decompress(chunks) if self._framed else chunks
 
     def cut_after(self, offset: int) -> tuple[int, bytes] | None:
-        """Where decoding can start after `offset`, and the text from there to the first cut."""
+        """Return where decoding can start after `offset`, and the text from there to a cut."""
         start = self._first_frame(offset) if self._framed else offset
         if start is None:
             return None
         window = bytearray()
-        with contextlib.suppress(DamagedFileError):  # the part that owns the damage reports it
+        with contextlib.suppress(DamagedFileError):  # the range with the damage reports it
             for chunk in self.text(start, self._part.size):
                 window += chunk
                 if len(window) >= _CUT_WINDOW_BYTES:
@@ -78,6 +83,7 @@ class _Cutter:
         return None
 
     def to_next_cut(self, start: int) -> Chunks:
+        """Yield the text from `start` to the cut at which the next range begins."""
         for offset in range(self._part.offsets.stop, self._part.size, self._part.step):
             if cut := self.cut_after(offset):
                 yield from self.text(start, cut[0])
@@ -87,7 +93,7 @@ class _Cutter:
 
 
 def part_text(file: BinaryIO, part: Part, framed: bool) -> Iterator[bytes]:
-    """The text of a part of a plain file, or of a `framed` zstd file."""
+    """Yield the text of one byte range. `framed` means that the file is in zstd frames."""
     cutter = _Cutter(file, part, framed)
     if cut := cutter.cut_after(part.offsets.start) if part.index else (0, b""):
         unwanted = len(cut[1])

@@ -88,13 +88,13 @@ def _epoch_reader(layout: str) -> Callable[[str], str | None]:
     return read
 
 
-# The columns whose values are not written as the tag's are.
+# These columns write their values differently from the tags that they become.
 _CONVERSIONS: dict[str, Callable[[str], str | None]] = {
     "winner": lambda text: _WINNERS.get(text.lower(), text),
     "incrementcode": _control_in_seconds,
     "victorystatus": TERMINATIONS.get,
 }
-# The tags that only Kaggle's table of Lichess games gives. Elsewhere "id" could be anything.
+# Only Kaggle's table of Lichess games gives these tags. Elsewhere "id" could be anything.
 _KAGGLE_TAGS = {
     "Site": ("id", _lichess_link),
     "UTCDate": ("createdat", _epoch_reader("%Y.%m.%d")),

@@ -1,4 +1,4 @@
-"""Turning a stream of bytes into blocks of UTF-8 text."""
+"""Turn a stream of bytes into blocks of UTF-8 text."""
 
 import codecs
 import contextlib
@@ -25,13 +25,14 @@ class TextDecoder:
         self.used: str | None = None
 
     def wide_encoding(self, head: bytes) -> str | None:
-        """Return the encoding of a stream whose ASCII takes several bytes a letter, or None."""
+        """Return the encoding of a stream in UTF-16 or UTF-32, or None for any other stream."""
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return "utf-32" if head.startswith(codecs.BOM_UTF32_LE) else "utf-16"
         is_wide = self.encoding.startswith(("utf-16-", "utf-32-"))
         return self.encoding if is_wide and b"\0" in head[:8] else None
 
     def recode_stream(self, chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+        """Convert a whole stream from `encoding` to UTF-8."""
         self.used = encoding
         return map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
 
@@ -43,8 +44,8 @@ class TextDecoder:
                 held += chunk
                 if len(held) >= _BLOCK_BYTES:
                     cut = _block_end(held)
-                    yield self._to_utf8(bytes(held[:cut]))
-                    del held[:cut]
+                    yield self._to_utf8(bytes(memoryview(held)[:cut]))
+                    held = held[cut:]
         except DamagedFileError:
             yield self._to_utf8(bytes(held))
             raise

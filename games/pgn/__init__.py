@@ -1,1 +1,1 @@
-"""The compiled PGN reader."""
+"""Read PGN text in compiled code."""

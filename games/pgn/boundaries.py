@@ -1,4 +1,4 @@
-"""Where each game starts and ends in PGN text."""
+"""Find where each game starts and ends in PGN text."""
 
 import re
 
@@ -38,8 +38,8 @@ from plyscore.games.pgn.tokens import (
     tag_value,
 )
 
-# A place where `find_games` starts a game whatever came before, so that a file can be cut there:
-# a tag after a result, unless a closing brace shows that both are quoted in a comment.
+# `find_games` starts a game at a tag after a result whatever came before, so a file can be cut
+# there. The exception is when a closing brace shows that both are quoted in a comment.
 _TAG_AFTER_RESULT = rb'\s(?:1-0|0-1|1/2-1/2|\*)[ \t]{0,9}[\r\n]{1,9}(?=\[[A-Za-z]{1,40} ")'
 SAFE_CUT = re.compile(_TAG_AFTER_RESULT + rb"(?=[^{}]*?(?:\{|%b))" % _TAG_AFTER_RESULT)
 
@@ -49,7 +49,7 @@ _MOVES_IN_A_TITLE = 5
 
 @kernel
 def _opens_first_move(text: Array, at: int) -> bool:
-    """Whether "1." and a move of White's stand at `at`."""
+    """Return whether "1." and a move start at `at`."""
     if text[at] != ONE or is_digit(byte_at(text, at + 1)):
         return False
     kind, _, stop = next_token(text, at)
@@ -77,9 +77,10 @@ def _next_brace_or_game(text: Array, at: int, tagged: bool) -> int:
 
 @kernel
 def _comment_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bool]:
-    """Where a comment ends, and whether it is closed.
+    """Return where a comment ends, and whether it is closed.
 
-    A game that starts inside it ends it, unless a closing brace shows that game to be a quotation.
+    A new game inside a comment ends it, unless a later closing brace shows that the game is only
+    quoted.
     """
     at = _next_brace_or_game(text, at, tagged)
     while byte_at(text, at) == LEFT_BRACE:
@@ -97,7 +98,7 @@ def _comment_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, 
 
 @kernel
 def _game_in_line(line: Array) -> int:
-    """Where tags or a whole game's moves start in a line of prose, or -1."""
+    """Return where tags or a game's moves start in a line of prose, or -1 if they do not."""
     first_move, moves = -1, 0
     kind, start, stop = next_token(line, 0)
     while kind not in (END, TAG):
@@ -112,7 +113,7 @@ def _game_in_line(line: Array) -> int:
 
 @kernel
 def _game_start(text: Array, at: int, final: bool) -> int:
-    """Pass over titles and remarks to the next game, or to the end of the text."""
+    """Skip titles and remarks. Return the start of the next game, or the end of the text."""
     while True:
         kind, start, at = next_token(text, at)
         if kind in (END, TAG) or opens_unquoted_tag(text, start):
@@ -133,7 +134,7 @@ def _game_start(text: Array, at: int, final: bool) -> int:
 
 @kernel
 def _next_header_tag(text: Array, at: int, final: bool) -> int:
-    """The next tag, if no move or result comes first. Otherwise -1."""
+    """Return the start of the next tag, or -1 if a move or a result comes first."""
     while True:
         kind, start, at = next_token(text, at)
         if kind in (END, RESULT) or (kind == WORD and looks_like_move(text, start, at)):
@@ -150,7 +151,7 @@ def _next_header_tag(text: Array, at: int, final: bool) -> int:
 
 @kernel
 def next_tag(text: Array, at: int) -> int:
-    """The next tag in the header of one whole game, or -1."""
+    """Return the start of the next tag in the header of one complete game, or -1."""
     return _next_header_tag(text, at, True)
 
 
@@ -161,7 +162,7 @@ def _is_named(text: Array, start: int, stop: int, name: Array) -> bool:
 
 @kernel
 def _heads_a_block(text: Array, previous_end: int, tag: int) -> bool:
-    """Whether a tag has an empty line above it, and another tag right below."""
+    """Return whether a tag has an empty line above it and another tag directly below it."""
     stop = tag_value(text, tag_name(text, tag)[1])[2]
     kind, following, _ = next_token(text, stop)
     is_close = kind == TAG and line_breaks(text, stop, following) < 2
@@ -170,7 +171,10 @@ def _heads_a_block(text: Array, previous_end: int, tag: int) -> bool:
 
 @kernel
 def _header_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
-    """Where a header ends, and whether the next game's follows at once, as a repeated tag shows."""
+    """Return where a header ends, and whether the next game's header follows at once.
+
+    A repeated Event or White tag shows that a new header has begun.
+    """
     first, first_event, before_gap = at, -1, -1
     has_white = False
     tag = _next_header_tag(text, at, final)
@@ -195,7 +199,7 @@ def _header_end(text: Array, at: int, final: bool) -> tuple[int, bool]:
 
 @kernel
 def _moves_go_on(text: Array, at: int) -> bool:
-    """Whether a result is followed on its line by more moves of the same game."""
+    """Return whether more moves of the same game follow a result on its line."""
     kind, start, stop = next_token(text, at)
     if line_breaks(text, at, start):
         return False
@@ -204,7 +208,7 @@ def _moves_go_on(text: Array, at: int) -> bool:
 
 @kernel
 def _movetext_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int, bool]:
-    """Where movetext ends, and whether that is certain even if more text is to come."""
+    """Return where movetext ends, and whether that is certain even if more text follows."""
     depth = words = 0
     numbered = False
     while True:
@@ -230,9 +234,10 @@ def _movetext_end(text: Array, at: int, tagged: bool, final: bool) -> tuple[int,
 
 @kernel
 def find_games(text: Array, final: bool, spans: Array) -> tuple[int, int]:
-    """Write the spans of whole games. Returns their number, and where an unfinished one starts.
+    """Write the start and end of each complete game to `spans`.
 
-    Unless the text is `final`, more will follow it.
+    Return the number of games, and where an unfinished game starts. `final` means that no more text
+    follows.
     """
     count = 0
     start = _game_start(text, 0, final)

@@ -1,4 +1,4 @@
-"""Characters of UTF-8 text, with typographic forms folded to what a typist would have used."""
+"""Read the characters of UTF-8 text, folding typographic forms to their ASCII equivalents."""
 
 import math
 
@@ -8,7 +8,7 @@ from plyscore.games.jit import Array, inline_kernel, kernel
 
 SPACE, QUOTE, BACKSLASH, DOT, DASH, ZERO = b' "\\.-0'
 HALF = 1  # stands for "½"
-FOREIGN = 2  # any character that means nothing in notation
+FOREIGN = 2  # stands for any character that has no meaning in notation
 
 _FOLDS = {
     " ": "".join(map(chr, [*range(33), 0x85, 0xA0, *range(0x2000, 0x2010), 0x2028, 0x2029]))
@@ -29,12 +29,15 @@ for _plain, _forms in _FOLDS.items():
 
 
 def character_set(characters: bytes) -> Array:
-    """A table that a kernel indexes to ask whether a byte is one of `characters`."""
+    """Return a table that is true at the index of each of these bytes."""
     return np.isin(np.arange(256), list(characters))
 
 
 def as_text(data: bytes | memoryview) -> Array:
-    """Bytes as kernels take them. Always read-only, so that each is compiled for one type."""
+    """Return bytes as the array that kernels take.
+
+    It is always read-only, so that each kernel is compiled for only one type.
+    """
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 
 
@@ -52,7 +55,7 @@ def _wide_character(text: Array, at: int) -> tuple[int, int]:
 
 @inline_kernel
 def character(text: Array, at: int) -> tuple[int, int]:
-    """The folded character at `at` (0 at the end of the text), and where the next one starts."""
+    """Return the folded character at `at`, or 0 at the end, and where the next one starts."""
     if at >= len(text):
         return 0, at
     if text[at] < 128:
@@ -62,6 +65,7 @@ def character(text: Array, at: int) -> tuple[int, int]:
 
 @inline_kernel
 def byte_at(text: Array, at: int) -> int:
+    """Return the byte at `at`, or 0 if that is outside the text."""
     return int(text[at]) if 0 <= at < len(text) else 0
 
 
@@ -87,7 +91,7 @@ def is_line_break(code: int) -> bool:
 
 @inline_kernel
 def starts_with(text: Array, at: int, word: Array) -> bool:
-    """Whether lower-case `word` stands at `at`, in either case."""
+    """Return whether `word` starts at `at`, ignoring case."""
     for index in range(len(word)):  # noqa: SIM110 (kernels have no generators)
         if byte_at(text, at + index) | 32 != word[index] | 32:
             return False
@@ -96,6 +100,7 @@ def starts_with(text: Array, at: int, word: Array) -> bool:
 
 @inline_kernel
 def skip_space(text: Array, at: int) -> int:
+    """Return the offset of the first character from `at` that is not white space."""
     code, after = character(text, at)
     while code == SPACE:
         at = after
@@ -105,6 +110,7 @@ def skip_space(text: Array, at: int) -> int:
 
 @inline_kernel
 def skip_space_in_line(text: Array, at: int) -> int:
+    """Skip white space as `skip_space` does, but stop at a line break."""
     code, after = character(text, at)
     while code == SPACE and not is_line_break(text[at]):
         at = after
@@ -114,6 +120,7 @@ def skip_space_in_line(text: Array, at: int) -> int:
 
 @kernel
 def line_end(text: Array, at: int) -> int:
+    """Return the offset of the next line break, or the end of the text."""
     while at < len(text) and not is_line_break(text[at]):
         at += 1
     return at
@@ -121,7 +128,7 @@ def line_end(text: Array, at: int) -> int:
 
 @kernel
 def line_breaks(text: Array, start: int, stop: int) -> int:
-    """How many lines end in the span, whether with LF, CR LF or CR."""
+    """Return the number of line endings in a span, whether they are LF, CR LF or CR."""
     feeds = returns = 0
     for at in range(start, stop):
         feeds += text[at] == 10
@@ -131,7 +138,7 @@ def line_breaks(text: Array, start: int, stop: int) -> int:
 
 @inline_kernel
 def read_integer(text: Array, at: int) -> tuple[int, int]:
-    """The digits at `at` as a number, which saturates, and where they end."""
+    """Return the number that the digits at `at` spell, at most 10**15, and where they end."""
     value = 0
     while is_digit(byte_at(text, at)):
         value = min(10 * value + text[at] - ZERO, 10**15)

@@ -1,4 +1,4 @@
-"""The commands inside a comment: %clk, %clkc, %emt and %eval."""
+"""Read the commands inside a comment: %clk, %clkc, %emt and %eval."""
 
 import math
 
@@ -20,11 +20,13 @@ _CLK, _CLKC, _EMT, _EVAL = as_text(b"clk"), as_text(b"clkc"), as_text(b"emt"), a
 
 @inline_kernel
 def to_millisecond(seconds: float) -> float:
+    """Return seconds rounded to the nearest millisecond."""
     return math.floor(1000 * seconds + 0.5) / 1000
 
 
 @kernel
 def _seconds(text: Array, at: int) -> float:
+    """Return a time such as 1:02:03.4 in seconds, or NaN if it is malformed."""
     seconds, at = read_decimal(text, skip_space(text, at))
     while byte_at(text, at) == COLON:
         part, at = read_decimal(text, skip_space(text, at + 1))  # ChessBase wraps lines here
@@ -51,7 +53,10 @@ def _read_command(text: Array, at: int, notes: Array) -> None:
 
 @kernel
 def _closes_again(text: Array, at: int) -> bool:
-    """Comments do not nest in the standard, but a second closing brace shows that this one does."""
+    """Return whether the next brace is a closing one.
+
+    The standard does not let comments nest, but a second closing brace shows that this one does.
+    """
     while at < len(text) and text[at] != LEFT_BRACE and text[at] != RIGHT_BRACE:
         at += 1
     return byte_at(text, at) == RIGHT_BRACE
@@ -59,7 +64,10 @@ def _closes_again(text: Array, at: int) -> bool:
 
 @kernel
 def read_comment(text: Array, at: int, notes: Array, wanted: bool) -> int:
-    """Note a comment's commands if `wanted`. Returns where it ends, or -1 if it never does."""
+    """Return where a comment ends, or -1 if it is never closed.
+
+    If `wanted` is true, also write its commands to `notes`.
+    """
     inner_braces = 0
     while at < len(text):
         code = text[at]

@@ -1,4 +1,4 @@
-"""A game's movetext becomes its legal moves and the notes on each, or the reason why not."""
+"""Read one game's movetext into its legal moves and their notes, or find what is wrong."""
 
 import math
 from typing import NamedTuple
@@ -55,18 +55,20 @@ from plyscore.games.pgn.tokens import (
     TOO_LONG,
 ) = range(11)
 
-# What is reported of each game. A fault comes with its ply and the span of the word at fault.
+# These are the fields of a game's report. A fault comes with its ply and the span of its word.
 STATUS, PLY, WORD_START, WORD_STOP, RESULT_TOKEN, ENDED_BY_MOVE, REPORT_FIELDS = range(7)
-# What is kept of each written move.
+# These are the fields stored for each written move.
 _AS_WRITTEN, _CASELESS, _START, _STOP, _NUMBER, _STYLE, _WORD_FIELDS = range(7)
-_MOST_STEPS = 32 * MAX_PLIES  # of the search for a second reading
+_MOST_STEPS = 32 * MAX_PLIES  # limits the search for a second reading
 
 
 class Scratch(NamedTuple):
+    """The working memory that `read_mainline` reuses for every game."""
+
     letters: Array
     words: Array
     trial: Array
-    boards: Array  # the current one, one for each fork, and last the game's final position
+    boards: Array  # holds the current board, one for each fork, and then the final position
     forks: Array
 
 
@@ -124,7 +126,7 @@ def _collect_words(text: Array, notes: Array, scratch: Scratch) -> tuple[int, in
 
 @inline_kernel
 def _options(board: Array, word: Array, style: int) -> tuple[int, int]:
-    """The one or two legal moves that a word can mean in text of this style."""
+    """Return the one or two legal moves that a word can mean in text of this style."""
     first = resolve(board, word[_AS_WRITTEN])
     needs = LOWER_PIECE if is_bishop_move(word[_CASELESS]) else UPPER_FILE
     if word[_CASELESS] == UNKNOWN or not style & needs:
@@ -145,7 +147,10 @@ def _first_difference(moves: Array, trial: Array) -> int:
 
 @kernel
 def _only_reading(start: Array, style: int, moves: Array, scratch: Scratch) -> tuple[int, int]:
-    """Fill `moves` with the one reading that is legal throughout. Returns a status and its ply."""
+    """Fill `moves` with the only reading in which every move is legal.
+
+    Return a status, and the ply that it refers to.
+    """
     boards, forks, trial = scratch.boards, scratch.forks, scratch.trial
     board = boards[0]
     copy_board(start, board)
@@ -182,6 +187,10 @@ def _only_reading(start: Array, style: int, moves: Array, scratch: Scratch) -> t
 
 @kernel
 def _resolve_words(start: Array, moves: Array, scratch: Scratch) -> tuple[int, int]:
+    """Turn the stored words into moves, going by the game's use of capitals.
+
+    Return a status, and the ply that it refers to.
+    """
     style = 0
     for ply in range(len(moves)):
         style |= scratch.words[ply, _STYLE]
@@ -200,9 +209,10 @@ def _resolve_words(start: Array, moves: Array, scratch: Scratch) -> tuple[int, i
 
 @kernel
 def _numbering_gap(words: Array, black_starts: int, set_up: bool) -> int:
-    """The ply from which move numbers stay out of step, or -1. A lone slip does not count.
+    """Return the ply from which the move numbers stay out of step, or -1.
 
-    The moves around a lost line of text are often legal, so this is the only sign of it.
+    The moves around a lost line of text are often legal, so the numbers are the only sign of it. A
+    single wrong number does not count.
     """
     first, gap = (-1 if set_up else 1), -1
     for ply in range(len(words)):

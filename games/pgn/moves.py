@@ -1,4 +1,4 @@
-"""The main lines of a batch of games, and the words for what is wrong with those that fail."""
+"""Read the main lines of a batch of games, and describe the faults of those that fail."""
 
 from dataclasses import dataclass
 
@@ -21,20 +21,25 @@ _FAULTS = {
     mainline.ILLEGAL_MOVE: Fault("illegal_move", "{move} is not legal"),
     mainline.AMBIGUOUS_MOVE: Fault("ambiguous_move", "{move} has more than one legal reading"),
     mainline.UNKNOWN_MOVE: Fault("unknown_move", "{move} is not English algebraic notation"),
-    mainline.PASSED_MOVE: Fault("null_move", "{move} is a pass"),
-    mainline.MISSING_MOVES: Fault("move_numbers", "the numbers are out of step from {move} on"),
+    mainline.PASSED_MOVE: Fault("null_move", "{move} is a pass, not a move"),
+    mainline.MISSING_MOVES: Fault(
+        "move_numbers", "the move numbers are out of step from {move} on"
+    ),
     mainline.AFTER_RESULT: Fault("after_result", "{move} comes after the result"),
     mainline.OPEN_COMMENT: Fault("unclosed_comment", "a {{ before move {number} is never closed"),
     mainline.OPEN_VARIATION: Fault(
         "unclosed_variation", "a ( before move {number} is never closed"
     ),
-    mainline.TOO_LONG: Fault("too_long", f"over {MAX_PLIES} plies"),
+    mainline.TOO_LONG: Fault("too_long", f"the game has over {MAX_PLIES} plies"),
 }
 
 
 @dataclass(frozen=True)
 class Moves:
-    """Per-ply arrays run over all games, and `offsets` divides them. A faulty game has no plies."""
+    """The moves of a batch of games. A game with a fault has no plies.
+
+    `codes` and `notes` hold the plies of all the games, and `offsets` says where each game starts.
+    """
 
     codes: Array
     notes: Array
@@ -46,10 +51,12 @@ class Moves:
 
     @property
     def plies(self) -> Array:
+        """The number of plies in each game."""
         return np.diff(self.offsets)
 
     @property
     def ended_by_move(self) -> Array:
+        """Whether each game's last move gave checkmate or stalemate."""
         return self.reports[:, mainline.ENDED_BY_MOVE].astype(bool)
 
 
@@ -81,6 +88,7 @@ def _read_games(
 
 
 def _describe(report: Array, movetext: Array, start: Start, turn: int) -> Fault:
+    """Return the fault in a game's report, naming the move and its number."""
     number, side = divmod(int(report[PLY]) + turn, 2)
     number += int(start.fen.split()[-1]) if start.fen else 1
     word = movetext[report[WORD_START] : report[WORD_STOP]][:40].tobytes().decode(errors="ignore")
@@ -91,6 +99,7 @@ def _describe(report: Array, movetext: Array, start: Start, turn: int) -> Fault:
 
 
 def _starts(tags: Tags) -> tuple[list[Start], Array]:
+    """Return the distinct starting positions, and each game's index among them."""
     pairs = pc.binary_join_element_wise(tags["Variant"], tags["FEN"], "\n", null_handling="replace")
     values, places = distinct(pairs)
     return [read_start(*(part or None for part in pair.split("\n"))) for pair in values], places

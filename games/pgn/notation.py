@@ -1,6 +1,7 @@
-"""One written move: what it says, and which legal move that is.
+"""Read one written move, and find the legal move that it means.
 
-A pattern packs what is written: the target, the piece, a promotion, and any of the origin.
+A pattern is an integer that packs what is written: the target square, the piece, the promotion, and
+whichever of the file and rank of origin are given.
 """
 
 import numpy as np
@@ -33,8 +34,8 @@ from plyscore.games.pgn.characters import (
 from plyscore.games.pgn.tokens import IS_GLYPH, ONE, RIGHT_PAREN
 
 UNKNOWN, ANNOTATION, NULL_MOVE, KINGSIDE, QUEENSIDE = range(-1, -6, -1)
-AMBIGUOUS = -2  # beside NO_MOVE
-# What a move shows of the writer's use of capitals.
+AMBIGUOUS = -2  # `resolve` returns this, so it must differ from NO_MOVE
+# These bits make up a move's style, which shows how the writer uses capitals.
 UPPER_PIECE, LOWER_PIECE, UPPER_FILE, LOWER_CASTLING = 1, 2, 4, 8
 LONGEST_WORD = 16
 
@@ -63,7 +64,7 @@ def _rank(code: int) -> int:
 
 @inline_kernel
 def _fold(text: Array, word: Array) -> int:
-    """Copy a word's folded characters. Returns how many, or -1 if there are too many."""
+    """Copy a word's folded characters. Return their number, or -1 if there are too many."""
     at = length = 0
     while at < len(text):
         if length == len(word):
@@ -75,6 +76,7 @@ def _fold(text: Array, word: Array) -> int:
 
 @inline_kernel
 def _without_suffixes(word: Array, length: int) -> int:
+    """Return the length of a word without its check marks, annotations and "e.p."."""
     while length:
         if IS_GLYPH[word[length - 1]]:
             length -= 1
@@ -100,7 +102,7 @@ def _castling(word: Array) -> int:
 
 @inline_kernel
 def _promotion(word: Array) -> tuple[int, int]:
-    """The piece promoted to, and the length of the word before it."""
+    """Return the piece promoted to, and the length of the word before the promotion."""
     length = len(word) - (word[-1] == RIGHT_PAREN)
     if length < 3 or not PAWN < _PIECES[word[length - 1]] < KING:
         return NO_PROMOTION, len(word)
@@ -109,7 +111,7 @@ def _promotion(word: Array) -> tuple[int, int]:
 
 @inline_kernel
 def _with_origin(piece: int, origin: Array, target: int, promotion: int) -> int:
-    """The pattern for a `piece` whose `origin` is written as a file, a rank, both or neither."""
+    """Return the pattern of a move whose `origin` is a file, a rank, both or neither."""
     file = rank = _ANY_LINE
     at = 0
     if at < len(origin) and _file(origin[at]) >= 0:
@@ -149,7 +151,7 @@ def _readings(word: Array) -> tuple[int, int, int]:
 
 @kernel
 def read_word(text: Array, word: Array) -> tuple[int, int, int]:
-    """A word's pattern as written, its pattern if capitals mean nothing, and its style.
+    """Return a word's pattern as written, its pattern if case is ignored, and its style.
 
     `word` is scratch space of LONGEST_WORD bytes.
     """
@@ -175,7 +177,10 @@ def is_bishop_move(pattern: int) -> bool:
 
 @kernel
 def _castling_by_squares(board: Array, origin: int, target: int) -> int:
-    """Castling written as the king's move: to where it ends, or onto its rook."""
+    """Return the castling move that is written as the king's move, or NO_MOVE.
+
+    The target may be the king's final square or the rook's square.
+    """
     move = castling_move(board, target > origin)
     if move == NO_MOVE or origin // 8 != target // 8:
         return NO_MOVE
@@ -187,7 +192,7 @@ def _castling_by_squares(board: Array, origin: int, target: int) -> int:
 
 @kernel
 def resolve(board: Array, pattern: int) -> int:
-    """The one legal move that fits a pattern, or NO_MOVE, or AMBIGUOUS."""
+    """Return the one legal move that fits a pattern, or NO_MOVE, or AMBIGUOUS."""
     if pattern < 0:
         castles = pattern in (KINGSIDE, QUEENSIDE)
         return castling_move(board, pattern == KINGSIDE) if castles else NO_MOVE

@@ -1,4 +1,4 @@
-"""The tag pairs of a batch of games."""
+"""Read the tag pairs of a batch of games."""
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ _NULL = pa.scalar(None, pa.string())
 
 @kernel
 def _append(text: Array, data: Array, offsets: Array, count: int) -> None:
-    """Add a string to an Arrow column, without its escapes."""
+    """Append a string to the buffers of an Arrow column, removing its escapes."""
     at, end = 0, offsets[count]
     while at < len(text):
         at += text[at] == BACKSLASH and byte_at(text, at + 1) in (QUOTE, BACKSLASH)
@@ -44,7 +44,7 @@ def _copy_tags(
 
 
 class Tags:
-    """Where a game repeats a tag, the last one counts."""
+    """The tags of a batch of games. If a game repeats a tag, the last value counts."""
 
     def __init__(self, texts: pa.Array) -> None:
         source, bounds = string_bytes(texts)
@@ -63,7 +63,10 @@ class Tags:
         self._columns: dict[str, pa.Array] = {}
 
     def __getitem__(self, name: str) -> pa.Array:
-        """Each game's value of a tag, whatever the case of its name. Empty and "?" are null."""
+        """Return each game's value of a tag, ignoring the case of its name.
+
+        A value that is missing, empty or "?" is null.
+        """
         if name.lower() not in self._kind_of:
             return pa.nulls(self._size, pa.string())
         if name not in self._columns:
@@ -71,7 +74,7 @@ class Tags:
         return self._columns[name]
 
     def matches(self, pattern: str, *names: str) -> Array:
-        """Where any of these tags matches a pattern, in either case."""
+        """Return, for each game, whether any of these tags matches a pattern, ignoring case."""
         found = np.zeros(self._size, bool)
         for name in names:
             if name.lower() in self._kind_of:
@@ -86,7 +89,10 @@ class Tags:
         return pc.if_else(pc.is_in(values, _UNKNOWN), _NULL, values)
 
     def as_map(self) -> pa.Array:
-        """With each name once, since DuckDB and Spark refuse a map that repeats a key."""
+        """Return all the tags as a map column.
+
+        Each name appears once in a game, because DuckDB and Spark refuse a map that repeats a key.
+        """
         keys = self._games * len(self._kind_of) + self._kinds
         kept = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
         offsets = offsets_of(np.bincount(self._games[kept], minlength=self._size))

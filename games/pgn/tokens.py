@@ -1,4 +1,4 @@
-"""The tokens of PGN, shared by the code that finds games and the code that reads them."""
+"""Divide PGN into tokens, both for finding games and for reading them."""
 
 from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.pgn.characters import (
@@ -37,7 +37,7 @@ _IN_TAG_NAME = character_set(b"_-+#=:")
 
 @inline_kernel
 def tag_name(text: Array, at: int) -> tuple[int, int]:
-    """The span of the name after the bracket at `at`. It is empty if there is none."""
+    """Return the span of the name after the bracket at `at`. It is empty if there is no name."""
     start = stop = skip_space_in_line(text, at + 1)
     code = byte_at(text, stop)
     while is_letter(code) or (stop > start and (is_digit(code) or _IN_TAG_NAME[code])):
@@ -48,6 +48,7 @@ def tag_name(text: Array, at: int) -> tuple[int, int]:
 
 @kernel
 def opens_tag(text: Array, at: int) -> bool:
+    """Return whether a bracket, a name and a quote start at `at`."""
     if text[at] != LEFT_BRACKET or byte_at(text, at + 1) == PERCENT:
         return False
     start, stop = tag_name(text, at)
@@ -56,7 +57,10 @@ def opens_tag(text: Array, at: int) -> bool:
 
 @kernel
 def opens_unquoted_tag(text: Array, at: int) -> bool:
-    """A line such as [White Tal]. Among moves it could be a remark, so only headers have them."""
+    """Return whether a line such as [White Tal] starts at `at`.
+
+    Among moves such a line could be a remark, so it counts as a tag only in a header.
+    """
     if text[at] != LEFT_BRACKET:
         return False
     start, stop = tag_name(text, at)
@@ -72,9 +76,9 @@ def opens_unquoted_tag(text: Array, at: int) -> bool:
 
 @kernel
 def tag_value(text: Array, at: int) -> tuple[int, int, int]:
-    """The span of the value after a tag's name, and where the tag ends.
+    """Return the span of the value after a tag's name, and where the tag ends.
 
-    A quote closes the value only before a bracket, since many programs do not escape quotes.
+    A quote closes the value only before a bracket, because many programs do not escape quotes.
     """
     start = skip_space_in_line(text, at)
     code, after = character(text, start)
@@ -96,6 +100,7 @@ def tag_value(text: Array, at: int) -> tuple[int, int, int]:
 
 @inline_kernel
 def _score(text: Array, at: int) -> tuple[int, int]:
+    """Return one player's score at `at` in half points, or NO_RESULT, and where it ends."""
     code, after = character(text, at)
     second, third = byte_at(text, after), byte_at(text, after + 1)
     if code == HALF:
@@ -111,7 +116,10 @@ def _score(text: Array, at: int) -> tuple[int, int]:
 
 @inline_kernel
 def read_result(text: Array, at: int) -> tuple[int, int]:
-    """The result at `at` in any spelling (or NO_RESULT), and where it ends."""
+    """Return the result at `at` in any spelling, or NO_RESULT, and where it ends.
+
+    "0-0" is NO_RESULT here, because only the whole game shows whether it is castling.
+    """
     white, after_white = _score(text, at)
     if white == NO_RESULT:
         return NO_RESULT, at
@@ -121,7 +129,9 @@ def read_result(text: Array, at: int) -> tuple[int, int]:
         if black != NO_RESULT and white + black == WHITE_WON:
             return white, after
         may_castle = white == black == BLACK_WON and code == DASH
-        if black != NO_RESULT and not may_castle and not is_digit(byte_at(text, after)):
+        is_cut_draw = white == DRAWN and black == WHITE_WON
+        is_whole = black != NO_RESULT and not is_digit(byte_at(text, after))
+        if is_whole and not (may_castle or is_cut_draw):
             return PENALTY, after
     return (DRAWN, after_white) if white == DRAWN else (NO_RESULT, at)
 
@@ -181,9 +191,10 @@ def _punctuation(text: Array, at: int, code: int, after: int) -> tuple[int, int]
 
 @inline_kernel
 def next_token(text: Array, at: int) -> tuple[int, int, int]:
-    """The kind and span of the next token. Of a TAG or a COMMENT, that is the opening bracket.
+    """Return the kind and the span of the next token.
 
-    GLYPH is whatever can be passed over: NAGs, stray dots, and comments to the end of the line.
+    The span of a TAG or a COMMENT covers only its opening bracket. A GLYPH is anything that can be
+    skipped: a NAG, a stray dot, or a comment that runs to the end of the line.
     """
     at = skip_space(text, at)
     code, after = character(text, at)
@@ -203,7 +214,7 @@ def next_token(text: Array, at: int) -> tuple[int, int, int]:
 
 @kernel
 def looks_like_move(text: Array, start: int, stop: int) -> bool:
-    """Whether a word could be a move in some notation, not only in one that can be read."""
+    """Return whether a word could be a move in some notation, even one that is not supported."""
     if stop - start <= 12:
         for at in range(start + 1, stop):
             is_rank = ONE <= text[at] <= ONE + 7 and not is_digit(byte_at(text, at + 1))
@@ -214,5 +225,6 @@ def looks_like_move(text: Array, start: int, stop: int) -> bool:
 
 @kernel
 def move_follows(text: Array, at: int) -> bool:
+    """Return whether the next token looks like a move."""
     kind, start, stop = next_token(text, at)
     return kind == WORD and looks_like_move(text, start, stop)

@@ -238,3 +238,14 @@ def test_lichess_provisional_ratings():
     provisional = lichess_record(1).replace("1500", '1500, "provisional": true')
     games = read_games(f"{provisional}\n{lichess_record(2)}")
     assert games["flags"].to_pylist() == [["provisional"], []]
+
+
+def test_json_numbers_written_as_text():
+    fields = {"clocks": ["18000"] * 4, "clock": {"initial": "180", "increment": 2.0}}
+    (row,) = read_games(lichess_record(1, createdAt="1709985600000", **fields)).to_pylist()
+    assert (row["time_control"], row["clocks"]) == ("180+2", [180] * 4)
+    assert row["played_at"] == datetime(2024, 3, 9, 12, tzinfo=UTC)
+
+
+def test_csv_in_a_markdown_fence():
+    assert outcomes(f"```csv\nwhite,moves\na,{MOVES}\n```\n") == ["a"]
