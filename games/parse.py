@@ -1,4 +1,4 @@
-"""Entries become one Arrow table of games."""
+"""Parse entries into one Arrow table of games."""
 
 import io
 import itertools
@@ -16,41 +16,48 @@ from plyscore.games.columns import any_known, lists, mask_of, numbers, offsets_o
 from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
 from plyscore.games.formats.entries import Entry, make_entry
 from plyscore.games.formats.files import read_entries
-from plyscore.games.formats.tables import MOVETEXT, movetext_entries
+from plyscore.games.formats.tables import MOVETEXT, table_entries
 from plyscore.games.formats.text import TextDecoder
 from plyscore.games.jit import Array
-from plyscore.games.pgn.commands import EVAL, MATE
+from plyscore.games.pgn.evals import EVAL, MATE
 from plyscore.games.pgn.mainline import RESULT_TOKEN
 from plyscore.games.pgn.moves import Moves, read_moves
 from plyscore.games.pgn.tags import Tags
+from plyscore.games.pgn.tokens import PENALTY
 from plyscore.games.rejections import rejection_columns
 from plyscore.games.schema import PARSED_COLUMNS
+from plyscore.games.venue import Venues
 
 _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
 
 
 def _flag_lists(flags: dict[str, Array]) -> pa.Array:
+    """Return, for each game, the list of the names of the flags that are set."""
     raised = np.stack(list(flags.values()), axis=1)
     return lists(pa.array(flags.keys()).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
 
 
-def _flags(tags: Tags, moves: Moves, times: Times, result_conflict: Array) -> pa.Array:
+def _flags(
+    tags: Tags, linked: pa.Array, moves: Moves, times: Times, result_conflict: Array
+) -> pa.Array:
     chess960 = moves.starts[:, CHESS960] != 0
     return _flag_lists(
         {
             "berserk": times.berserk,
             "no_clocks": ~any_known(times.clocks, moves.offsets),
-            "bot": headers.has_bot(tags),
+            "bot": headers.has_bot(tags, linked),
             "unrated": headers.is_unrated(tags),
             "chess960": chess960,
             "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
             "result_conflict": result_conflict,
             "ambiguous_time_control": times.ambiguous,
+            "provisional": headers.has_provisional_rating(tags),
         }
     )
 
 
 def _ply_columns(moves: Moves, times: Times) -> dict[str, pa.Array]:
+    """Return the columns with a value for each ply. A game with no values gets a null list."""
     values = {
         "clocks": times.clocks,
         "move_times": times.spent,
@@ -73,16 +80,22 @@ def parse_games(
     indexes: Sequence[int] | None = None,
     pool: str | None = None,
 ) -> pa.Table:
-    """One row of PARSED_COLUMNS for each entry. `pool` is for games whose link names none."""
+    """Return a table of PARSED_COLUMNS with one row for each entry.
+
+    `pool` is the rating pool of the games whose link does not name one.
+    """
     if not entries:
         return PARSED_COLUMNS.empty_table()
     texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
     tags = Tags(texts)
-    moves = read_moves(texts, tags, {row: e.fault for row, e in enumerate(entries) if e.fault})
+    tagged_results = headers.tagged_results(tags)
+    faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
+    moves = read_moves(texts, tags, tagged_results == PENALTY, faults)
     linked = identity.linked_ids(tags)
     pools = identity.pools(linked, pool)
-    result, result_conflict = headers.results(tags, moves.reports[:, RESULT_TOKEN])
-    times = read_times(tags, pools, result, moves)
+    venues = Venues(tags, linked, pools)
+    result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
+    times = read_times(tags, venues, result, moves)
     columns = {
         "source": pa.array(sources or [None] * len(entries), pa.string()),
         "source_index": pa.array(indexes or np.arange(len(entries)), pa.int64()),
@@ -91,7 +104,7 @@ def parse_games(
         "white_elo": headers.ratings(tags, "White"),
         "black_elo": headers.ratings(tags, "Black"),
         "result": result,
-        "played_at": headers.played_at(tags),
+        "played_at": headers.played_at(tags, venues),
         "time_control": tags["TimeControl"],
         "time_class": times.time_class,
         "tags": tags.as_map(),
@@ -99,22 +112,24 @@ def parse_games(
         "plies": pa.array(moves.plies, pa.int16()),
         "moves": lists(move_names(moves.codes), moves.offsets),
         "start_fen": moves.start_fens,
-        "flags": _flags(tags, moves, times, result_conflict),
+        "flags": _flags(tags, linked, moves, times, result_conflict),
         "text": texts,
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),
     }
-    content = [columns[name] for name in ("white", "black", "result", "start_fen")]
-    content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
-    content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
-    columns["game_id"] = identity.game_ids(linked, content)
+    columns["game_id"] = linked
+    if linked.null_count:
+        content = [columns[name] for name in ("white", "black", "result", "start_fen")]
+        content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
+        content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
+        columns["game_id"] = identity.game_ids(linked, content)
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
 
 
 def parsed_tables(
     placed: Iterable[tuple[Entry, str | None, int]], pool: str | None
 ) -> Iterator[pa.Table]:
-    """Tables of bounded size, from entries with their sources and indexes."""
+    """Parse entries, each given with its source and index, into tables of bounded size."""
     held, size = list[tuple[Entry, str | None, int]](), 0
     for each in itertools.chain(placed, [None]):
         if each:
@@ -127,17 +142,21 @@ def parsed_tables(
 
 
 def entries_in(data: str | bytes, encoding: str | None = None) -> Iterator[Entry]:
-    """Of some text, or of the bytes of a file of any supported format."""
+    """Yield the entries in some text, or in the bytes of a file of any supported format."""
     file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
     return read_entries(file, decoder=TextDecoder(encoding))
 
 
 def read_games(data: str | bytes, pool: str | None = None, encoding: str | None = None) -> pa.Table:
+    """Return a table of the games in some text, or in the bytes of a file.
+
+    `encoding` is used for text that is not valid UTF-8. Rejected games have a `reason`.
+    """
     return parse_games(list(entries_in(data, encoding)), pool=pool)
 
 
 def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
-    """At least one, so that no row vanishes."""
+    """Yield the entries in one cell. There is always at least one, so that no row vanishes."""
     entry = None
     try:
         for entry in entries_in(cell, encoding):
@@ -153,9 +172,12 @@ def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
 def games_in_rows(
     rows: pa.Table, column: str, pool: str | None, encoding: str | None = None
 ) -> Iterator[pa.Table]:
-    """`source_index` is each game's row. Beside a `movetext` column, the others are tags."""
+    """Parse the games in one column of a table. `source_index` is the row of each game.
+
+    If the column is named `movetext`, the other columns are read as tags.
+    """
     if column.lower() == MOVETEXT:
-        placed = ((entry, None, row) for row, entry in enumerate(movetext_entries(rows, column)))
+        placed = ((entry, None, row) for row, entry in table_entries(rows, column))
         return parsed_tables(placed, pool)
     cells = enumerate(rows[column].cast(pa.large_binary()).fill_null(b"").to_pylist())
     return parsed_tables(

@@ -1,4 +1,4 @@
-"""Compression and archives, known by their first bytes and opened as streams."""
+"""Recognise compression and archives by their first bytes, and open them as streams."""
 
 import bz2
 import itertools
@@ -11,6 +11,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from plyscore.games.faults import DamagedFileError
+from plyscore.games.formats.archives import (
+    STEP_BYTES,
+    Chunks,
+    Members,
+    is_tar,
+    tar_members,
+    zip_members,
+)
 from plyscore.games.formats.text import TextDecoder
 
 if sys.version_info >= (3, 14):
@@ -18,11 +26,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-Chunks = Iterator[bytes]
-
 HEAD_BYTES = 4096
-# A decoder that meets damage returns nothing from that call, so calls are small.
-_STEP_BYTES = 1 << 14
 _MOST_NESTING = 4
 _NOT_GAMES = re.compile(r"\..*|(readme|license|licence)(\.txt)?|.*\.(md|rst|html?|py)", re.I)
 
@@ -41,12 +45,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 
 
 def may_hold_games(path: str) -> bool:
-    """False for hidden files and documents in a folder or zip file, which may quote a game."""
+    """Return False for hidden files and for documents, which may only quote a game."""
     return not _NOT_GAMES.fullmatch(PurePosixPath(path).name)
 
 
 def peek(chunks: Chunks) -> tuple[bytes, Chunks]:
-    """The first bytes of a stream, and the whole stream. Damage shows when that is read."""
+    """Return the first bytes of a stream, and the whole stream.
+
+    If the stream is damaged, the error is raised when it is read, and not here.
+    """
     head = b""
     try:
         while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
@@ -62,14 +69,17 @@ def _failing(error: Exception) -> Chunks:
 
 
 def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks:
-    """Every stream or frame in turn. The standard file readers pass over a corrupt later one."""
+    """Decompress every stream or frame in turn. Raise DamagedFileError if one is bad.
+
+    The standard library's file readers would silently ignore a corrupt later stream.
+    """
     decoder = None
     for chunk in chunks:
         data, output = chunk, b""
         while output or (data := data if decoder else data.lstrip(b"\0")):
             decoder = decoder or new_decoder()
             try:
-                output = decoder.decompress(data, _STEP_BYTES)
+                output = decoder.decompress(data, STEP_BYTES)
             except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
                 raise DamagedFileError(f"corrupt compressed data ({error})") from None
             yield output
@@ -80,46 +90,39 @@ def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks
         raise DamagedFileError("the compressed data is cut off")
 
 
-def _zip_errors_as_damage(items: Iterator[Any]) -> Iterator[Any]:
-    from stream_unzip import TruncatedDataError, UnzipError
-
-    try:
-        yield from items
-    except TruncatedDataError:
-        raise DamagedFileError("the zip file is cut off") from None
-    except UnzipError as error:
-        raise DamagedFileError(f"cannot unzip it ({type(error).__name__})") from None
-
-
-def _zip_members(chunks: Chunks) -> Iterator[Chunks]:
-    # Reads from the front, so a download that lacks its directory still gives its games.
-    from stream_unzip import stream_unzip
-
-    for name, _, data in _zip_errors_as_damage(iter(stream_unzip(chunks, chunk_size=_STEP_BYTES))):
-        member = _zip_errors_as_damage(iter(data))
-        if may_hold_games(name.decode(errors="replace")):
-            yield member
-        for _ in member:
+def _wanted(members: Members) -> Iterator[Chunks]:
+    """Yield the content of each member of an archive that may hold games."""
+    for name, content in members:
+        if may_hold_games(name):
+            yield content
+        for _ in content:  # the next member starts only after this one is read
             pass
 
 
 def _unwrap_once(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Chunks] | None:
+    """Return the streams one layer inside this one, or None if it is a plain file."""
+    if is_tar(head):
+        return _wanted(tar_members(chunks))
     for magic, new_decoder in _DECOMPRESSORS.items():
         if re.match(magic, head):
             return iter([decompress(chunks, new_decoder)])
     if head.startswith(b"PK\x03\x04"):
-        return _zip_members(chunks)
+        return _wanted(zip_members(chunks))
     if encoding := decoder.wide_encoding(head):
         return iter([decoder.recode_stream(chunks, encoding)])
     return None
 
 
 def is_wrapped(head: bytes) -> bool:
+    """Return whether these first bytes are compressed, archived, or in a wide encoding."""
     return _unwrap_once(head, iter([]), TextDecoder()) is not None
 
 
 def unwrap(chunks: Chunks, decoder: TextDecoder, depth: int = 0) -> Iterator[tuple[bytes, Chunks]]:
-    """The first bytes and the stream of each plain file inside, to be read in turn."""
+    """Yield the first bytes and the stream of each plain file inside a stream.
+
+    The caller must finish with one file before it asks for the next.
+    """
     head, chunks = peek(chunks)
     members = _unwrap_once(head, chunks, decoder)
     if members is None:
