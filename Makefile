@@ -32,7 +32,7 @@ check-install: stockfish
 
 lock: $(INSTALLED)
 	echo '# What `make`, CI and the image install, from `make lock`. pyproject.toml has the ranges.' > constraints.txt
-	$(BIN)/pip freeze --exclude-editable | sed 's/+[a-z0-9]*$$//' >> constraints.txt
+	$(BIN)/pip freeze --exclude plyscore | sed 's/+[a-z0-9]*$$//' >> constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -96,7 +96,7 @@ def with_columns(
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)
 
 
-def in_pieces(table: pa.Table, size: int) -> Iterator[pa.Table]:
+def in_slices(table: pa.Table, size: int) -> Iterator[pa.Table]:
     """Yield the rows as tables of at most `size` rows.
 
     Each is a copy, because pickling a slice would pickle the whole table.

@@ -38,6 +38,11 @@ def _source_files() -> dict[str, Path]:
     }
 
 
+def cache_folder() -> Path:
+    """Return the folder that numba found it can write to: the installation's, or the user's."""
+    return Path(FunctionCache(kernel).cache_path)
+
+
 def stamp_file() -> Path:
     """Return the stamp's path. Its stem stands for the source, and its suffix for the machine."""
     source = hashlib.sha256()
@@ -46,7 +51,7 @@ def stamp_file() -> Path:
     processor = get_host_cpu_name(), get_host_cpu_features().flatten()
     machine = hashlib.sha256(ascii([numba.__version__, sys.version, processor]).encode())
     name = f"compiled-{source.hexdigest()[:16]}.{machine.hexdigest()[:16]}"
-    return Path(FunctionCache(kernel).cache_path) / name
+    return cache_folder() / name
 
 
 def discard_stale_code(stamp: Path) -> None:

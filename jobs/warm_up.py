@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from plyscore.jobs.compiling import compile_once, discard_stale_code, stamp_file
+from plyscore.jobs.views.pages import vega_script
 
 _GAME = '[TimeControl "60+0"]\n\n1. e4 {[%clk 0:01:00] [%eval 0.2]} e5 2. Nf3 *'
 _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
@@ -38,3 +39,4 @@ def compile_now() -> None:
 
 if __name__ == "__main__":
     compile_once()
+    vega_script()

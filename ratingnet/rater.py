@@ -14,7 +14,7 @@ from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.models import Model
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
-from plyscore.ratingnet.schema import RATING_COLUMNS, shown_columns
+from plyscore.ratingnet.schema import RATING_COLUMNS, network_columns
 
 
 def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
@@ -55,7 +55,7 @@ class Rater:
         known = mask_of(games["start_fen"].is_null()) & (plies > 0)
         if not known.any():
             return with_columns(games, {}, RATING_COLUMNS)
-        shown = shown_columns(games)
+        shown = network_columns(games)
         estimates = self._within_memory(shown if known.all() else shown.filter(known))
         values = {"rating": estimates.whole, "own_rating": estimates.own}
         if self._interval:

@@ -27,7 +27,7 @@ _SHOWN = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_
 _SHOWN += ["time_class", "result", "evals", "mates", "start_eval", "start_mate", "engine_nodes"]
 
 
-def shown_columns(games: pa.Table, *others: str) -> pa.Table:
+def network_columns(games: pa.Table, *others: str) -> pa.Table:
     """Return the columns that a network may see, and `others`.
 
     A network never sees ratings, titles or names.

@@ -89,9 +89,7 @@ def scored_folder(folder, games, files=1, complete=True, **options):
     return folder
 
 
-def in_many_groups(monkeypatch, two_passes):
+def in_many_groups(monkeypatch):
     """Make a league's players fall into several groups. The driver alone reads these sizes."""
     for name in ("BYTES_PER_GROUP", "BYTES_PER_TASK"):
         monkeypatch.setattr(f"plyscore.jobs.commands.grouping.{name}", 150_000)
-    most = 3 if two_passes else 999
-    monkeypatch.setattr("plyscore.jobs.commands.grouping.MOST_GROUPS_IN_ONE_PASS", most)

@@ -155,7 +155,7 @@ class Replay:
         return out
 
     @cached_property
-    def freedom(self) -> Array:
+    def position_states(self) -> Array:
         """CHECKMATE, STALEMATE, FORCED or FREE for each position.
 
         FORCED means that there is one legal move. A game has one more position than it has plies.

@@ -9,7 +9,7 @@ from plyscore.games.formats.containers import decompress, is_wrapped, peek, unwr
 from plyscore.games.formats.csv_rows import csv_entries, find_layout
 from plyscore.games.formats.entries import Entry, pgn_entries
 from plyscore.games.formats.json_records import JSON_START, json_entries
-from plyscore.games.formats.ranges import FRAME_START, Part, part_text, read_chunks
+from plyscore.games.formats.ranges import FRAME_START, ByteRange, range_text, read_chunks
 from plyscore.games.formats.tables import PARQUET_START, parquet_entries
 from plyscore.games.formats.text import TextDecoder
 
@@ -40,7 +40,7 @@ def can_split(file: BinaryIO) -> bool:
 
 
 def read_entries(
-    file: BinaryIO, part: Part | None = None, decoder: TextDecoder | None = None
+    file: BinaryIO, byte_range: ByteRange | None = None, decoder: TextDecoder | None = None
 ) -> Iterator[Entry]:
     """Yield the games of a file, or of one byte range of a file that `can_split`.
 
@@ -50,9 +50,11 @@ def read_entries(
     decoder = decoder or TextDecoder()
     head, chunks = peek(read_chunks(file))
     if head.startswith(PARQUET_START):
-        yield from parquet_entries(file, part)
-    elif part:
-        yield from pgn_entries(decoder.blocks(part_text(file, part, bool(FRAME_START.match(head)))))
+        yield from parquet_entries(file, byte_range)
+    elif byte_range:
+        yield from pgn_entries(
+            decoder.blocks(range_text(file, byte_range, bool(FRAME_START.match(head))))
+        )
     else:
         for member_head, member in unwrap(chunks, decoder):
             yield from _plain_entries(member_head, member, decoder)

@@ -24,7 +24,7 @@ _CUT_WINDOW_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
-class Part:
+class ByteRange:
     """Byte range number `index` of a file of `size` bytes that is cut every `step` bytes."""
 
     index: int
@@ -52,8 +52,8 @@ def read_chunks(file: BinaryIO, start: int = 0, stop: int | None = None) -> Chun
 class _Cutter:
     """Finds the places in a plain or framed file where one game ends and another starts."""
 
-    def __init__(self, file: BinaryIO, part: Part, framed: bool) -> None:
-        self._file, self._part, self._framed = file, part, framed
+    def __init__(self, file: BinaryIO, byte_range: ByteRange, framed: bool) -> None:
+        self._file, self._range, self._framed = file, byte_range, framed
 
     def text(self, start: int, stop: int) -> Chunks:
         chunks = read_chunks(self._file, start, stop)
@@ -66,7 +66,7 @@ class _Cutter:
             return None
         window = bytearray()
         with contextlib.suppress(DamagedFileError):  # the range with the damage reports it
-            for chunk in self.text(start, self._part.size):
+            for chunk in self.text(start, self._range.size):
                 window += chunk
                 if len(window) >= _CUT_WINDOW_BYTES:
                     break
@@ -75,8 +75,8 @@ class _Cutter:
 
     def _first_frame(self, offset: int) -> int | None:
         tail = b""
-        stop = offset + self._part.step + _FRAME_START_BYTES - 1
-        for chunk in read_chunks(self._file, offset, min(stop, self._part.size)):
+        stop = offset + self._range.step + _FRAME_START_BYTES - 1
+        for chunk in read_chunks(self._file, offset, min(stop, self._range.size)):
             if found := FRAME_START.search(tail + chunk):
                 return offset - len(tail) + found.start()
             tail, offset = (tail + chunk)[1 - _FRAME_START_BYTES :], offset + len(chunk)
@@ -84,18 +84,18 @@ class _Cutter:
 
     def to_next_cut(self, start: int) -> Chunks:
         """Yield the text from `start` to the cut at which the next range begins."""
-        for offset in range(self._part.offsets.stop, self._part.size, self._part.step):
+        for offset in range(self._range.offsets.stop, self._range.size, self._range.step):
             if cut := self.cut_after(offset):
                 yield from self.text(start, cut[0])
                 yield cut[1]
                 return
-        yield from self.text(start, self._part.size)
+        yield from self.text(start, self._range.size)
 
 
-def part_text(file: BinaryIO, part: Part, framed: bool) -> Iterator[bytes]:
+def range_text(file: BinaryIO, byte_range: ByteRange, framed: bool) -> Iterator[bytes]:
     """Yield the text of one byte range. `framed` means that the file is in zstd frames."""
-    cutter = _Cutter(file, part, framed)
-    if cut := cutter.cut_after(part.offsets.start) if part.index else (0, b""):
+    cutter = _Cutter(file, byte_range, framed)
+    if cut := cutter.cut_after(byte_range.offsets.start) if byte_range.index else (0, b""):
         unwanted = len(cut[1])
         for chunk in cutter.to_next_cut(cut[0]):
             yield chunk[unwanted:]

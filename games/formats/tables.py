@@ -17,7 +17,7 @@ from plyscore.games.columns import map_distinct, mask_of, whole
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.entries import Entry, make_entry, pgn_entries
 from plyscore.games.formats.json_games import TERMINATIONS
-from plyscore.games.formats.ranges import Part
+from plyscore.games.formats.ranges import ByteRange
 
 PARQUET_START, MOVETEXT = b"PAR1", "movetext"
 STARTS_WITH_TAG = r'^\s*\[\s*[A-Za-z]\w*\s*"'
@@ -162,7 +162,7 @@ def table_entries(rows: pa.Table | pa.RecordBatch, moves: str) -> Iterator[tuple
             yield row, make_entry(text)
 
 
-def _row_group_entries(table: pq.ParquetFile, part: Part | None) -> Iterator[Entry]:
+def _row_group_entries(table: pq.ParquetFile, byte_range: ByteRange | None) -> Iterator[Entry]:
     schema = table.schema_arrow
     columns = _plain_columns(schema)
     # A column of numbers that is called "moves" only counts them.
@@ -171,16 +171,16 @@ def _row_group_entries(table: pq.ParquetFile, part: Part | None) -> Iterator[Ent
         return
     for group in range(table.num_row_groups):
         offset = table.metadata.row_group(group).column(0).data_page_offset
-        if part is None or offset in part.offsets:
+        if byte_range is None or offset in byte_range.offsets:
             for batch in table.iter_batches(1024, [group], columns, use_threads=False):
                 yield from (entry for _, entry in table_entries(batch, candidates[0]))
 
 
-def parquet_entries(file: BinaryIO, part: Part | None) -> Iterator[Entry]:
-    """Yield the games of a Parquet file, or those of the row groups that start in `part`."""
+def parquet_entries(file: BinaryIO, byte_range: ByteRange | None) -> Iterator[Entry]:
+    """Yield the games of a Parquet file, or those of the row groups that start in `byte_range`."""
     try:
         table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        yield from _row_group_entries(table, part)
+        yield from _row_group_entries(table, byte_range)
     except (pa.ArrowInvalid, OSError) as error:
         if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
             raise  # the storage failed, not the file

@@ -141,9 +141,9 @@ def calibrate(
     from plyscore.jobs.commands.calibrate.job import CalibrateJob
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location
-    from plyscore.strength.calibration.sampling import Design
+    from plyscore.strength.calibration.sampling import SampleDesign
 
-    design = Design(seed, per_player, per_stratum)
+    design = SampleDesign(seed, per_player, per_stratum)
     CalibrateJob(Location.of(out), str(method), design, pool and str(pool), address).run(
         Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from plyscore.games.columns import floats, in_pieces
+from plyscore.games.columns import floats, in_slices
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.commands.puzzles import rate_puzzles
 from plyscore.jobs.commands.score.shards import ShardSizes
@@ -73,7 +73,7 @@ def _show_game_figures(figures: Figures) -> None:
 
 def _rated_games(shard_games: int, read: Reader) -> Iterator[Shard[None]]:
     for games in map(rated_human_games, read()):
-        yield from unlabelled(in_pieces(games, shard_games))
+        yield from unlabelled(in_slices(games, shard_games))
 
 
 def _outcomes(shard: Shard[None]) -> Outcomes:

@@ -1,49 +1,41 @@
-"""Bringing each player's games together, by way of files under OUT/_work.
+"""Bringing each player's games together.
 
-Each task writes one file that has a table for each group of players, and a later task reads its own
-group's table from every file.
+The executor shuffles the sides, on Ray with Ray Data's groupby. Each group is then kept as a file
+under OUT/_work, because commands read it more than once, and a stopped run can use it again.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import offsets_of, with_columns
+from plyscore.games.columns import with_columns
 from plyscore.games.people import name_keys
-from plyscore.jobs.execution.pipeline import Executor
+from plyscore.jobs.execution.pipeline import GROUP, Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
-from plyscore.jobs.storage.locations import Location, read_ranges
+from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table, parquet_tables
 
 BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
-# Up to this many groups, one pass is enough. With more, the requests of one pass would grow with
-# the square of the input, so a first pass makes coarse groups and a second divides them.
-MOST_GROUPS_IN_ONE_PASS = 16
 PLACE_COLUMNS = ("scored_file", "scored_row")  # where a game is among the scored output
+_ORDER = "order"  # a shuffle loses the order of the games, which breaks ties between them
 
 # Takes the number of a run and some of its games, and returns their sides with a `player_id`.
 MakeSides = Callable[[int, pa.Table], pa.Table]
-ByteRange = tuple[Location, int, int]
 
 
 class PlayerGroup(NamedTuple):
     """All the sides of some players. Any worker can read them."""
 
     number: int
-    ranges: list[ByteRange]
+    file: Location
 
     def read(self) -> pa.Table:
-        return _read_tables(self.ranges)
-
-
-def _read_tables(ranges: Sequence[ByteRange]) -> pa.Table:
-    return pa.concat_tables(map(ipc_table, read_ranges(ranges))).combine_chunks()
+        return ipc_table(self.file.read()).combine_chunks()
 
 
 def _files_by_task(files: Sequence[ScoredFile]) -> list[list[ScoredFile]]:
@@ -77,68 +69,42 @@ def _placed_games(
             first_row += len(games)
 
 
-def sides_in(files: Sequence[ScoredFile], columns: Sequence[str], make: MakeSides) -> pa.Table:
+def _sides_in(files: Sequence[ScoredFile], columns: Sequence[str], make: MakeSides) -> pa.Table:
     made = ((run, make(run, games)) for run, games in _placed_games(files, columns))
     return pa.concat_tables(
         with_columns(sides, {"run": np.full(len(sides), run, np.int32)}) for run, sides in made
     )
 
 
-class _Division(NamedTuple):
-    """Divides players into so many `tables`, by a digit of their key that `step` chooses."""
-
-    step: int
-    tables: int
-
-    def write(self, task: tuple[Location, Callable[[], pa.Table]]) -> None:
-        """Write a file that starts with the offsets of its tables."""
-        location, read = task
-        sides = read().combine_chunks()
-        owners = name_keys(sides["player_id"]) // self.step % self.tables
-        order = np.argsort(owners, kind="stable")
-        bounds = offsets_of(np.bincount(owners, minlength=self.tables))
-        tables = [ipc_bytes(sides.take(order[start:stop])) for start, stop in pairwise(bounds)]
-        offsets = offsets_of(np.array([len(table) for table in tables])) + 8 * (self.tables + 1)
-        location.write(b"".join([offsets.astype("<i8").tobytes(), *tables]))
-
-    def run(
-        self, readers: Sequence[Callable[[], pa.Table]], folder: Location, executor: Executor
-    ) -> list[list[ByteRange]]:
-        """Return where each file has each table. A stopped try's files are kept."""
-        files = [folder / f"sides-{self.step}-{self.tables}-{n:06}" for n in range(len(readers))]
-        done = folder.files()
-        list(
-            executor.map(
-                self.write, [t for t in zip(files, readers, strict=True) if t[0] not in done]
-            )
-        )
-        heads = read_ranges((file, 0, 8 * (self.tables + 1)) for file in files)
-        return [
-            [(file, *bounds) for bounds in pairwise(np.frombuffer(head, "<i8").tolist())]
-            for file, head in zip(files, heads, strict=True)
-        ]
+def _grouped_sides(
+    columns: Sequence[str], make: MakeSides, groups: int, task: tuple[int, list[ScoredFile]]
+) -> pa.Table:
+    number, files = task
+    sides = _sides_in(files, columns, make)
+    group = (name_keys(sides["player_id"]) % groups).astype(np.int32)
+    return with_columns(sides, {GROUP: group, _ORDER: (number << 32) + np.arange(len(sides))})
 
 
-def group_count(scored: Scored) -> int:
-    return max(math.ceil(scored.size / BYTES_PER_GROUP), 1)
+def _keep(groups: Sequence[PlayerGroup], sides: pa.Table) -> None:
+    file = groups[sides[GROUP][0].as_py()].file
+    file.write(ipc_bytes(sides.sort_by(_ORDER).drop_columns([GROUP, _ORDER])))
 
 
 def group_by_player(
     scored: Scored, columns: Sequence[str], make: MakeSides, folder: Location, executor: Executor
 ) -> list[PlayerGroup]:
     """Make the sides of all the games from their `columns`, and divide them by player."""
-    wanted = group_count(scored)
-    fine = 1 if wanted <= MOST_GROUPS_IN_ONE_PASS else math.isqrt(wanted)
-    coarse = math.ceil(wanted / fine)
-    readers = [partial(sides_in, files, columns, make) for files in _files_by_task(scored.files)]
-    groups = list(zip(*_Division(1, coarse).run(readers, folder, executor), strict=True))
-    if fine > 1:
-        # A task joins one coarse group's tables from so many files that it holds one file's worth.
-        starts = range(0, len(readers), coarse)
-        joins = [
-            partial(_read_tables, group[at : at + coarse]) for group in groups for at in starts
-        ]
-        files = _Division(coarse, fine).run(joins, folder, executor)
-        by_coarse_group = (files[at : at + len(starts)] for at in range(0, len(files), len(starts)))
-        groups = [group for some in by_coarse_group for group in zip(*some, strict=True)]
-    return [PlayerGroup(number, list(ranges)) for number, ranges in enumerate(groups)]
+    count = max(math.ceil(scored.size / BYTES_PER_GROUP), 1)
+    groups = [PlayerGroup(n, folder / f"sides-{n:06}-of-{count}") for n in range(count)]
+
+    def missing() -> list[Location]:
+        kept = folder.files()
+        return [group.file for group in groups if group.file not in kept]
+
+    if missing():
+        tasks = list(enumerate(_files_by_task(scored.files)))
+        read = partial(_grouped_sides, columns, make, count)
+        executor.for_each_group(read, tasks, count, partial(_keep, groups))
+        for file in missing():  # no player fell into these groups
+            file.write(ipc_bytes(_sides_in([], columns, make)))
+    return groups

@@ -10,7 +10,13 @@ from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
-from plyscore.strength.calibration.sampling import Design, Drawn, draw, joined, with_stand_ins
+from plyscore.strength.calibration.sampling import (
+    Drawn,
+    SampleDesign,
+    draw,
+    joined,
+    with_anonymous_ids,
+)
 from plyscore.strength.calibration.scales import SIDE_COLUMNS
 from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, with_measures
 from plyscore.strength.fairplay.measures import READ_COLUMNS as MEASURED_COLUMNS
@@ -20,21 +26,21 @@ from plyscore.strength.sides import game_columns, sides_of
 def _candidates(needs_quality: bool, _run: int, games: pa.Table) -> pa.Table:
     if needs_quality:
         games = games.filter(games["evals"].is_valid())
-    return with_stand_ins(sides_of(with_measures(games), [*SIDE_COLUMNS, *MEASURE_COLUMNS]))
+    return with_anonymous_ids(sides_of(with_measures(games), [*SIDE_COLUMNS, *MEASURE_COLUMNS]))
 
 
-def _draw_from(design: Design, group_count: int, group: PlayerGroup) -> Drawn:
+def _draw_from(design: SampleDesign, group_count: int, group: PlayerGroup) -> Drawn:
     sides = group.read()
     rated = pc.and_(sides["between_people"], sides["elo"].is_valid())
     return draw(sides.filter(rated), design, group_count)
 
 
-def sample_of(groups: Sequence[PlayerGroup], design: Design, executor: Executor) -> pa.Table:
+def sample_of(groups: Sequence[PlayerGroup], design: SampleDesign, executor: Executor) -> pa.Table:
     return joined(executor.map(partial(_draw_from, design, len(groups)), groups), design)
 
 
 def draw_sample(
-    scored: Scored, design: Design, needs_quality: bool, folder: Location, executor: Executor
+    scored: Scored, design: SampleDesign, needs_quality: bool, folder: Location, executor: Executor
 ) -> pa.Table:
     """Draw from games that have the engine's scores if `needs_quality`, and else from all."""
     columns = [*game_columns(SIDE_COLUMNS), *MEASURED_COLUMNS]

@@ -8,9 +8,12 @@ from concurrent.futures import Future
 from multiprocessing.pool import ThreadPool
 
 import numba
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from plyscore.jobs.execution.layout import Workload, device_here
 from plyscore.jobs.execution.pipeline import (
+    GROUP,
     Label,
     Pipeline,
     Result,
@@ -68,6 +71,17 @@ class InProcessExecutor:
         self, function: Callable[[Source], Result], items: Sequence[Source]
     ) -> Iterator[Result]:
         return map(function, items)
+
+    def for_each_group(
+        self,
+        read: Callable[[Source], pa.Table],
+        sources: Sequence[Source],
+        groups: int,
+        use: Callable[[pa.Table], None],
+    ) -> None:
+        rows = pa.concat_tables(map(read, sources))
+        for group in pc.unique(rows[GROUP]):
+            use(rows.filter(pc.equal(rows[GROUP], group)))
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         function()

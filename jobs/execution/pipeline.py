@@ -16,6 +16,7 @@ Label = TypeVar("Label")
 Result = TypeVar("Result")
 
 TableFunction = Callable[[pa.Table], pa.Table]
+GROUP = "group"  # the column that `for_each_group` groups by
 
 
 class Needs(Enum):
@@ -98,6 +99,15 @@ class Executor(Protocol):
         self, function: Callable[[Source], Result], items: Sequence[Source]
     ) -> Iterator[Result]:
         """Yield the function's result for each item, in any order."""
+
+    def for_each_group(
+        self,
+        read: Callable[[Source], pa.Table],
+        sources: Sequence[Source],
+        groups: int,
+        use: Callable[[pa.Table], None],
+    ) -> None:
+        """Read the sources, and call `use` on the rows of each number in the column GROUP."""
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         """Start a function that mostly waits for storage, beside a pipeline that is running."""

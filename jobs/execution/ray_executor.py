@@ -26,6 +26,7 @@ from plyscore.jobs.execution.layout import (
     lay_out,
 )
 from plyscore.jobs.execution.pipeline import (
+    GROUP,
     Label,
     Needs,
     Pipeline,
@@ -121,18 +122,19 @@ def _read_items(
     others: int,
 ) -> ray.data.Dataset:
     """Make a dataset with a row for each item. `others` counts the workers that will take them."""
-    context = ray.data.DataContext.get_current()
-    context.target_max_block_size = context.target_min_block_size = 1  # pass each row on at once
-    # Without a limit, readers would run ahead of the actors until the object store was full.
-    context.execution_options.resource_limits = context.execution_options.resource_limits.copy(
-        object_store_memory=(readers.size + others) * _BYTES_IN_FLIGHT_PER_WORKER
-    )
-    return read_tables(
+    dataset = read_tables(
         sources,
         lambda source: map(_as_row, read(source)),
         compute=ray.data.TaskPoolStrategy(size=readers.size),
         num_cpus=readers.cpus,
     )
+    context = dataset.context
+    context.target_max_block_size = context.target_min_block_size = 1  # pass each row on at once
+    # Without a limit, readers would run ahead of the actors until the object store was full.
+    context.execution_options.resource_limits = context.execution_options.resource_limits.copy(
+        object_store_memory=(readers.size + others) * _BYTES_IN_FLIGHT_PER_WORKER
+    )
+    return dataset
 
 
 def _through_actors(
@@ -203,6 +205,25 @@ class RayExecutor:
         if items:
             dataset = _read_items(items, lambda item: [function(item)], Workers(len(items), 1), 0)
             yield from (result for rows in tables_of(dataset) for result in _items_in(rows))
+
+    def for_each_group(
+        self,
+        read: Callable[[Source], pa.Table],
+        sources: Sequence[Source],
+        groups: int,
+        use: Callable[[pa.Table], None],
+    ) -> None:
+        def use_group(rows: pa.Table) -> pa.Table:
+            use(rows)
+            return rows.select([GROUP])[:1]
+
+        dataset = read_tables(sources, lambda source: [read(source)])
+        # The object store spills to disk. Ray's shuffle through files instead would serve them on
+        # a port that asks for no token, and could not recover from the loss of a machine.
+        dataset.context.use_disk_based_hash_shuffle = False
+        # Ray hashes the groups into partitions. Spare ones keep many from falling into the same.
+        grouped = dataset.groupby(GROUP, num_partitions=2 * groups)
+        grouped.map_groups(use_group, batch_format="pyarrow").materialize()
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         if self._threads:  # on one machine, a thread is quicker to start than a task

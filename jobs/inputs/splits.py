@@ -15,7 +15,7 @@ from plyscore.games.columns import with_columns
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.entries import Entry
 from plyscore.games.formats.files import can_split, read_entries
-from plyscore.games.formats.ranges import Part
+from plyscore.games.formats.ranges import ByteRange
 from plyscore.games.formats.text import TextDecoder
 from plyscore.games.parse import parsed_tables
 from plyscore.games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
@@ -35,7 +35,7 @@ _OF_A_REJECTED_GAME: dict[str, object] = {"plies": 0, "moves": [], "flags": []}
 class Split(NamedTuple):
     number: int
     files: list[InputFile]
-    byte_range: Part | None = None
+    byte_range: ByteRange | None = None
 
     @property
     def size(self) -> int:
@@ -62,7 +62,7 @@ def plan_splits(files: Sequence[InputFile], in_ranges: Sequence[bool] | None = N
     for file, is_ranged in zip(files, in_ranges or map(is_read_in_ranges, files), strict=True):
         if is_ranged:
             for index in range(-(-file.size // RANGE_BYTES)):
-                splits.append(Split(len(splits), [file], Part(index, RANGE_BYTES, file.size)))
+                splits.append(Split(len(splits), [file], ByteRange(index, RANGE_BYTES, file.size)))
         elif file.size > room or not file.is_small or len(splits[-1].files) == _MOST_SMALL_FILES:
             splits.append(Split(len(splits), [file]))
             room = _MOST_SMALL_BYTES

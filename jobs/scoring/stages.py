@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
-from plyscore.games.columns import in_pieces, with_columns
+from plyscore.games.columns import in_slices, with_columns
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.in_process import InProcessExecutor
@@ -101,7 +101,7 @@ def score_in_process(
     def shards_of(games: pa.Table) -> Iterator[Shard[None]]:
         if not scoring.nodes:
             return unlabelled([games])
-        return unlabelled(in_pieces(games, math.ceil(_NODES_AT_ONCE / scoring.nodes)))
+        return unlabelled(in_slices(games, math.ceil(_NODES_AT_ONCE / scoring.nodes)))
 
     pipeline = Pipeline(shards_of, scoring_stages(scoring), table_of)
     return InProcessExecutor(engines).run(pipeline, tables, device=device)

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 import fsspec
 
@@ -288,26 +288,21 @@ def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         threads.shutdown(cancel_futures=True)
 
 
-def read_ranges(ranges: Iterable[tuple[Location, int | None, int | None]]) -> list[bytes]:
-    """Read from a start to an end in each of some files, side by side where the storage can."""
+def read_all(locations: Sequence[Location]) -> list[bytes]:
+    """Read some whole files, with many requests at once where they are in an object store."""
     contents = list[bytes]()
-    for system, group in groupby(ranges, lambda each: each[0].resolved()[0]):
-        locations, starts, ends = map(list, zip(*group, strict=True))
-        paths = [location.resolved()[1] for location in locations]
-        options: dict[str, Any] = {"batch_size": _REQUESTS_AT_ONCE} if system.async_impl else {}
-        results = system.cat_ranges(paths, starts, ends, **options)
-        for location, result in zip(locations, results, strict=True):
+    for system, group in groupby(locations, lambda location: location.resolved()[0]):
+        if (some := list(group))[0].protocol not in _OBJECT_STORES:
+            contents += (location.read() for location in some)
+            continue
+        paths = [location.resolved()[1] for location in some]
+        results = system.cat_ranges(paths, None, None, batch_size=_REQUESTS_AT_ONCE)
+        for location, result in zip(some, results, strict=True):
             if isinstance(result, Exception):
                 with _reported(f"read {location}"):
                     raise result
         contents += results
     return contents
-
-
-def read_all(locations: Sequence[Location]) -> list[bytes]:
-    if all(location.protocol in _OBJECT_STORES for location in locations):
-        return read_ranges((location, None, None) for location in locations)
-    return [location.read() for location in locations]
 
 
 def remove_all(locations: Iterable[Location]) -> None:

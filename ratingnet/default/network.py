@@ -104,7 +104,7 @@ class CausalNetwork(nn.Module):
         self.last_move, self.ending = nn.Linear(embedding, 2 * head), nn.Linear(head, 4)
 
     def inputs(self, games: pa.Table) -> Sequences:
-        """Return the network's inputs for a table from `shown_columns`."""
+        """Return the network's inputs for a table from `network_columns`."""
         replay = Replay.of(games)
         facts = move_facts(replay)
         book = Book(*(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields))

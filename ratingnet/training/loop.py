@@ -52,7 +52,7 @@ def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
     return kind(groups, recipe.learning_rate, weight_decay=0, fused=True)
 
 
-class Learner:
+class Trainer:
     """Trains one model on one worker, and can save and restore its progress."""
 
     def __init__(

@@ -8,7 +8,7 @@ from plyscore.games.columns import distinct, floats, mask_of, whole
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, name_keys
 from plyscore.games.schema import COLOURS
-from plyscore.ratingnet.schema import shown_columns
+from plyscore.ratingnet.schema import network_columns
 
 
 def ratings_of(games: pa.Table, kind: str = "elo") -> Array:
@@ -35,7 +35,7 @@ def player_keys(games: pa.Table) -> Array:
 def training_table(games: pa.Table) -> pa.Table:
     """Return the rows and columns that training uses."""
     others = "game_id", "source", *COLOURS, *(f"{colour}_elo" for colour in COLOURS)
-    return shown_columns(rated_human_games(games), *others)
+    return network_columns(rated_human_games(games), *others)
 
 
 def mislabelled_sources(games: pa.Table) -> list[str]:

@@ -18,7 +18,7 @@ from plyscore.strength.calibration.scales import (
 )
 from plyscore.strength.calibration.trend import (
     ANY_CLASS,
-    Classes,
+    TimeClasses,
     fit_trend,
     least_squares,
     persistence,
@@ -48,7 +48,7 @@ def check_enough(sample: pa.Table) -> None:
 def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str, float]:
     """Return the weights that best predict the rating, given the game's length and time class."""
     traits, log_plies = traits_of(sample), np.log(floats(sample["eligible_plies"]))
-    classes = Classes.of(sample["time_class"]).common().values()
+    classes = TimeClasses.of(sample["time_class"]).common().values()
     columns = np.column_stack([traits, log_plies, *classes])
     sds = np.maximum(columns.std(0), 1e-6)
     design = np.column_stack([(columns - columns.mean(0)) / sds, np.ones(len(sample))])
@@ -59,7 +59,7 @@ def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str
 
 def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
     ratings, weights = floats(population["elo"]), floats(population["weight"])
-    groups = {ANY_CLASS: np.ones(len(ratings), bool)} | Classes.of(
+    groups = {ANY_CLASS: np.ones(len(ratings), bool)} | TimeClasses.of(
         population["time_class"]
     ).common()
     priors = {}

@@ -21,7 +21,7 @@ BAND_WIDTH = 200
 _STRATUM = ["pool", "time_class", "band"]
 
 
-class Design(NamedTuple):
+class SampleDesign(NamedTuple):
     """The seed of a sample, and the most sides that it takes from one player and one stratum."""
 
     seed: int = 0
@@ -30,13 +30,13 @@ class Design(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """The sides drawn from one part of the input, and the size of each stratum in that part."""
+    """The sides drawn from one group of players, and the size of each stratum in that group."""
 
     sides: pa.Table
     sizes: Counter[tuple[Any, ...]]
 
 
-def with_stand_ins(sides: pa.Table) -> pa.Table:
+def with_anonymous_ids(sides: pa.Table) -> pa.Table:
     """Return the sides, with a `player_id` of its own for each side that has no name."""
     stand_ins = pc.binary_join_element_wise(sides["game_id"], sides["colour"], "\n")
     return with_columns(sides, {"player_id": pc.coalesce(sides["player_id"], stand_ins)})
@@ -75,8 +75,8 @@ def _sizes(sides: pa.Table) -> Counter[tuple[Any, ...]]:
     )
 
 
-def draw(sides: pa.Table, design: Design, parts: int = 1) -> Drawn:
-    """Draw from one of `parts` tables, which must hold different players."""
+def draw(sides: pa.Table, design: SampleDesign, groups: int = 1) -> Drawn:
+    """Draw from one of `groups` tables, which must hold different players."""
     sides = without_repeats(sides)
     draws = {
         "band": pa.array(floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH, pa.int16()),
@@ -84,17 +84,17 @@ def draw(sides: pa.Table, design: Design, parts: int = 1) -> Drawn:
         "game_draw": _draws(sides["game_id"], design.seed),
     }
     capped = _first_of_each(with_columns(sides, draws), player_numbers(sides), design.per_player)
-    # Keep far more than this part's share, so that the sample does not depend on the split.
-    enough = min(2 * design.per_stratum // parts + 25 * design.per_player, design.per_stratum)
+    # Keep far more than this group's share, so that the sample does not depend on the grouping.
+    enough = min(2 * design.per_stratum // groups + 25 * design.per_player, design.per_stratum)
     return Drawn(_first_of_each(capped, _strata(capped), enough), _sizes(capped))
 
 
-def joined(parts: Iterable[Drawn], design: Design) -> pa.Table:
-    """Join the parts into the sample. `weight` is the number of sides that a row stands for."""
+def joined(groups: Iterable[Drawn], design: SampleDesign) -> pa.Table:
+    """Join the groups into the sample. `weight` is the number of sides that a row stands for."""
     held, sizes = list[pa.Table](), Counter[tuple[Any, ...]]()
-    for part in parts:
-        sizes += part.sizes
-        sides = pa.concat_tables([*held, part.sides])
+    for group in groups:
+        sizes += group.sizes
+        sides = pa.concat_tables([*held, group.sides])
         held = [_first_of_each(sides, _strata(sides), design.per_stratum)]
     strata = _strata(sample := held[0])
     keys = sample.select(_STRATUM).take(np.unique(strata, return_index=True)[1]).to_pylist()

@@ -12,9 +12,9 @@ from plyscore.strength.calibration.trend import (
     ANY_CLASS,
     CENTRE,
     USUAL_COUNT,
-    Classes,
     Observed,
     Stored,
+    TimeClasses,
     Trend,
 )
 
@@ -121,7 +121,10 @@ def quality_and_length(
     sides: pa.Table, trait_weights: dict[str, float], ratings: Array
 ) -> tuple[Observed, Observed]:
     """Return the two measures that a fitted scale uses."""
-    plies, classes = np.maximum(floats(sides["eligible_plies"]), 1), Classes.of(sides["time_class"])
+    plies, classes = (
+        np.maximum(floats(sides["eligible_plies"]), 1),
+        TimeClasses.of(sides["time_class"]),
+    )
     quality = traits_of(sides) @ [trait_weights[name] for name in TRAITS]
     return (
         Observed(quality, plies, ratings, classes),

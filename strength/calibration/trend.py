@@ -36,7 +36,7 @@ _PRIOR_SIDES, _PRIOR_PAIRS = 30, 300
 _LEAST_VARIANCE = 1e-10
 
 
-class Classes(NamedTuple):
+class TimeClasses(NamedTuple):
     """The time class of each row, as a place in a list of names."""
 
     names: list[str | None]
@@ -63,10 +63,10 @@ class Observed(NamedTuple):
     values: Array
     counts: Array
     ratings: Array
-    classes: Classes
+    classes: TimeClasses
 
     def rows(self, chosen: Array) -> "Observed":
-        classes = Classes(self.classes.names, self.classes.places[chosen])
+        classes = TimeClasses(self.classes.names, self.classes.places[chosen])
         return Observed(self.values[chosen], self.counts[chosen], self.ratings[chosen], classes)
 
 

@@ -133,7 +133,7 @@ class Analyser:
 
     def __call__(self, games: pa.Table) -> pa.Table:
         replay = Replay.of(games)
-        states = np.split(replay.freedom, replay.last_positions[:-1] + 1)
+        states = np.split(replay.position_states, replay.last_positions[:-1] + 1)
         records = games.select(["moves", "start_fen"]).to_pylist()
         chess960 = has_flag(games, "chess960").tolist()
         rows: list[dict[str, Any]] = [{} for _ in records]
@@ -166,7 +166,7 @@ def use_embedded(games: pa.Table, replay: Replay | None = None) -> pa.Table:
     known = any_known(np.fmax(evals, mates), replay.offsets)
     # Sites write no score after the move that ends a game.
     last_plies = replay.offsets[1:][known] - 1
-    endings = replay.freedom[replay.last_positions][known]
+    endings = replay.position_states[replay.last_positions][known]
     mated, stalemated = last_plies[endings == CHECKMATE], last_plies[endings == STALEMATE]
     evals[mated], mates[mated], evals[stalemated], mates[stalemated] = np.nan, 0, 0, np.nan
     start = np.where(known & mask_of(games["start_fen"].is_null()), START_EVAL, np.nan)

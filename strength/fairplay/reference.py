@@ -10,9 +10,9 @@ from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.sampling import player_numbers
 from plyscore.strength.calibration.trend import (
-    Classes,
     Observed,
     Stored,
+    TimeClasses,
     Trend,
     fit_trend,
     persistence,
@@ -67,7 +67,7 @@ class Reference(Stored, frozen=True):
 def observed(sides: pa.Table, measure: str) -> Observed:
     """Return one measure's values for a table of sides."""
     values, counts = (floats(sides[f"{measure}_{part}"]) for part in ("value", "count"))
-    classes = Classes.of(sides["time_class"].fill_null(_UNKNOWN_CLASS))
+    classes = TimeClasses.of(sides["time_class"].fill_null(_UNKNOWN_CLASS))
     return Observed(values, counts, floats(sides["elo"]), classes)
 
 

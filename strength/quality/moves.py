@@ -38,7 +38,7 @@ def scaled_error(loss: Array) -> Array:
 
 def _gives_mate(replay: Replay) -> Array:
     """Return whether each ply is a checkmate."""
-    return np.delete(replay.freedom, replay.last_positions - replay.plies) == CHECKMATE
+    return np.delete(replay.position_states, replay.last_positions - replay.plies) == CHECKMATE
 
 
 def _accuracy(replay: Replay, sides: SideSums, before: Array, after: Array, known: Array) -> Array:
@@ -87,7 +87,7 @@ def add_quality(games: pa.Table, scale: Scale, replay: Replay | None = None) -> 
     replay, centipawn = replay or Replay.of(games), centipawn_scale(games)
     before, after = scores_around(games, replay)
     loss = cp_loss(before, after)
-    forced = np.delete(replay.freedom, replay.last_positions) == FORCED
+    forced = np.delete(replay.position_states, replay.last_positions) == FORCED
     eligible = (np.abs(before) <= DECIDED) & ~forced & ~np.isnan(loss)
 
     sides = _summaries(replay, before, after, loss, eligible, np.repeat(centipawn, replay.plies))

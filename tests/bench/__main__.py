@@ -7,7 +7,6 @@ from pathlib import Path
 from tests.bench.doors import doors
 from tests.bench.engine import agreement
 from tests.bench.fair_play import cheats
-from tests.bench.grouping import groupby
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.network import network
@@ -19,7 +18,7 @@ from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
-_ALL += [agreement, scale, groupby, cheats]
+_ALL += [agreement, scale, cheats]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

@@ -18,7 +18,7 @@ from plyscore.games.schema import GAME_COLUMNS
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
-from plyscore.ratingnet.schema import shown_columns
+from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
 
 _EAGER_BATCH = 32
@@ -53,7 +53,7 @@ def random_games(count):
         for moves in (_random_moves(rng) for _ in range(count))
     ]
     games = pa.Table.from_pylist(rows, GAME_COLUMNS)
-    return shown_columns(with_columns(games, {}, EVALUATION_COLUMNS))
+    return network_columns(with_columns(games, {}, EVALUATION_COLUMNS))
 
 
 @torch.no_grad()  # in inference mode the module would take our kernels

@@ -59,7 +59,7 @@ def fuzz(rounds, seed=0):
             has_tags = len(re.findall(rb'^\[\w+ "[^"\n]*"\]', body, re.M)) > 1
             assert after > before + 1 or not has_tags, f"a game vanished: {body!r}"
         assert all(bool(row["plies"]) != bool(row["reason"]) for row in rows)
-        assert len(Replay.of(games).freedom) >= len(games)
+        assert len(Replay.of(games).position_states) >= len(games)
         _check_legal(games)
         read_games(bodies[0])  # with nothing after it, for reads past the end
 

@@ -17,7 +17,7 @@ import pytest
 from plyscore.games.faults import MAX_GAME_BYTES, MAX_PLIES, DamagedFileError
 from plyscore.games.formats.containers import zstd
 from plyscore.games.formats.files import can_split, read_entries
-from plyscore.games.formats.ranges import Part
+from plyscore.games.formats.ranges import ByteRange
 from plyscore.games.parse import parse_games, read_games
 from tests.support import as_lichess_frames, rated_pgn
 
@@ -56,7 +56,7 @@ def entries_of(data, part=None):
 
 def in_parts(data, step):
     assert can_split(io.BytesIO(data))
-    parts = (Part(index, step, len(data)) for index in range(-(-len(data) // step)))
+    parts = (ByteRange(index, step, len(data)) for index in range(-(-len(data) // step)))
     return [entries_of(data, part) for part in parts]
 
 

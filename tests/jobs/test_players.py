@@ -13,7 +13,7 @@ from tests.support import ROOT, in_process, needs_shared, shared_pgn
 
 IN_MANY_GROUPS = """
 import pytest, plyscore.jobs.cli.main as cli, tests.leagues
-tests.leagues.in_many_groups(pytest.MonkeyPatch(), two_passes=True)
+tests.leagues.in_many_groups(pytest.MonkeyPatch())
 cli.main()
 """
 
@@ -119,7 +119,7 @@ def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, on_ray):
         command = "players", f"{bucket}/in/", "--out", out, "--address", "local"
         subprocess.run([sys.executable, "-c", IN_MANY_GROUPS, *command], cwd=ROOT, check=True)
     else:
-        in_many_groups(monkeypatch, two_passes=False)
+        in_many_groups(monkeypatch)
         in_process("players", f"{bucket}/in/", "--out", out)
     assert len(s3.find(f"{out}/history", refresh=True)) > 4 and not s3.find(f"{out}/_work")
     for expected, name in ((players, "players.parquet"), (history, "history")):

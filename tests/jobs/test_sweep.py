@@ -172,12 +172,11 @@ def test_a_pool_with_no_reference(tmp_path, capsys, players, has_norm):
     assert ("the swept players: strength" if has_norm else "Dropped") in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("two_passes", [False, True])
-def test_several_groups_give_the_same_report(tmp_path, monkeypatch, two_passes):
+def test_several_groups_give_the_same_report(tmp_path, monkeypatch):
     games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
     one, many = tmp_path / "one", tmp_path / "many"
     in_process("sweep", games, "--out", one, "--deep", 0)
-    in_many_groups(monkeypatch, two_passes)
+    in_many_groups(monkeypatch)
     in_process("sweep", games, "--out", many, "--deep", 0)
     assert len(list(many.glob("player_games/*"))) > 4
     for name in ("players.csv", "games.pgn", "report.html"):

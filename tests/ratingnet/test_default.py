@@ -14,7 +14,7 @@ from plyscore.ratingnet.default.network import FastCausalNetwork
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.rater import Rater
-from plyscore.ratingnet.schema import shown_columns
+from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.engine.analysis import use_embedded
 from tests.support import (
     SAMPLE,
@@ -55,7 +55,7 @@ def with_evals(text):
 )
 def test_the_fast_path_is_within_two_points_of_the_module_on_each_game_alone(device):
     games, network = use_embedded(read_games(with_evals(TEXT))), model().network
-    inputs = network.inputs(shown_columns(games))
+    inputs = network.inputs(network_columns(games))
     for row, game in enumerate(Rater(model(), device)(games).to_pylist()):
         batch = inputs.batch(np.array([row]))
         with torch.no_grad():

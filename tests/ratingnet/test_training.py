@@ -11,7 +11,7 @@ from plyscore.ratingnet.beliefs import Interval
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.evaluation import error_figures
 from plyscore.ratingnet.models import Model, load_model, new_network
-from plyscore.ratingnet.training.loop import Learner
+from plyscore.ratingnet.training.loop import Trainer
 from plyscore.ratingnet.training.recipes import RECIPES, Schedule
 from plyscore.ratingnet.training.selection import mislabelled_sources, training_table
 from plyscore.ratingnet.training.tasks import GameTask
@@ -27,10 +27,10 @@ def examples(text):
 GAMES = examples(rated_pgn(300))
 
 
-def learner(kind, epochs):
+def trainer(kind, epochs):
     torch.manual_seed(0)
     schedule = Schedule.of(RECIPES[kind]._replace(epochs=epochs, batch_size=30), len(GAMES))
-    return Learner(
+    return Trainer(
         GameTask.of(GAMES, []),
         Model(kind, new_network(kind)),
         True,
@@ -40,11 +40,11 @@ def learner(kind, epochs):
 
 
 def test_the_default_network_learns_and_resumes():
-    first = learner("default", 6)
+    first = trainer("default", 6)
     steps = first.learn(lambda: [GAMES], GAMES)
     while len(first.round_errors) < 3:
         next(steps)
-    second = learner("default", 6)
+    second = trainer("default", 6)
     second.restore(first.checkpoint())
     assert len(list(second.learn(lambda: [GAMES], GAMES))) == 30
     assert second.round_errors[:3] == first.round_errors
@@ -52,14 +52,14 @@ def test_the_default_network_learns_and_resumes():
     assert load_model(ModelFile("trained", second.finished(GAMES, {}))).interval
 
 
-def weights_of(learner):
+def weights_of(trainer):
     """The trained weights alone: counters and batch norm's statistics move without learning."""
-    state = torch.load(io.BytesIO(learner.checkpoint()), weights_only=True)[0]
+    state = torch.load(io.BytesIO(trainer.checkpoint()), weights_only=True)[0]
     return {name: values for name, values in state.items() if "weight" in name}
 
 
 def test_the_papers_preset_steps():
-    paper = learner("paper-noclock", 0.2)
+    paper = trainer("paper-noclock", 0.2)
     before = weights_of(paper)
     assert list(paper.learn(lambda: [GAMES], GAMES[:20])) == [False, True]
     after = weights_of(paper)

@@ -8,7 +8,7 @@ from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
 from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.strength.calibration.fitting import fit_pawnbook, fit_scale
-from plyscore.strength.calibration.sampling import Design, draw, joined
+from plyscore.strength.calibration.sampling import SampleDesign, draw, joined
 from plyscore.strength.calibration.versions import (
     CalibrationError,
     Setting,
@@ -61,7 +61,7 @@ def simulated(players, games=1):
 
 
 def test_a_stratified_sample_gives_the_populations_scale():
-    sides, design = simulated(8_000, games=4), Design(per_stratum=600)
+    sides, design = simulated(8_000, games=4), SampleDesign(per_stratum=600)
     sample = joined([draw(sides, design)], design)
     assert floats(sample["elo"]).std() > 450 and floats(sample["weight"]).sum() == pytest.approx(
         len(sides)
@@ -75,7 +75,7 @@ def test_a_stratified_sample_gives_the_populations_scale():
 
 
 def test_the_sample_is_seeded_capped_and_ignores_how_the_input_is_cut():
-    sides, design = simulated(300, games=30), Design(per_player=5, per_stratum=100)
+    sides, design = simulated(300, games=30), SampleDesign(per_player=5, per_stratum=100)
     whole = joined([draw(pa.concat_tables([sides, sides]), design)], design)
     halves = [draw(part, design, 2) for part in (sides[4500:], sides[:4500])]
     assert joined(halves, design).equals(whole)

@@ -18,7 +18,7 @@ from plyscore.jobs.storage.records import calibration_names
 from plyscore.jobs.storage.tables import parquet_bytes
 from plyscore.jobs.views.terminal import emit, say
 from plyscore.strength.calibration.fitting import LEAST_SAMPLES
-from plyscore.strength.calibration.sampling import Design
+from plyscore.strength.calibration.sampling import SampleDesign
 from plyscore.strength.calibration.versions import (
     MODEL_FILE,
     CalibrationError,
@@ -49,7 +49,7 @@ def _show(new: Version) -> None:
 class CalibrateJob:
     out: Location
     method: str
-    design: Design
+    design: SampleDesign
     pool: str | None = None
     address: str | None = None
 

@@ -10,7 +10,7 @@ from plyscore.games.jit import Array
 from plyscore.jobs.views.pages import render
 from plyscore.jobs.views.plots import GUIDE, Spec, axis, png, predicted_against_true
 from plyscore.strength.calibration.sampling import BAND_WIDTH
-from plyscore.strength.calibration.trend import Classes
+from plyscore.strength.calibration.trend import TimeClasses
 from plyscore.strength.calibration.versions import Version
 from plyscore.strength.fairplay.reference import Reference, observed
 
@@ -59,7 +59,7 @@ def _lines(points: list[Spec], title: str, **scale: object) -> Spec:
 def _ase_by_rating(sample: pa.Table) -> bytes:
     """Return a PNG of the mean ASE by rating, for each common time class."""
     ratings, ase = floats(sample["elo"]), floats(sample["ase"])
-    classes = Classes.of(sample["time_class"]).common() or {"all": np.ones(len(sample), bool)}
+    classes = TimeClasses.of(sample["time_class"]).common() or {"all": np.ones(len(sample), bool)}
     points = []
     for name, rows in classes.items():
         points += _band_means(name, ratings[rows], ase[rows])

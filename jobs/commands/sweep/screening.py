@@ -14,7 +14,7 @@ from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
 from plyscore.jobs.storage.records import part_name
 from plyscore.jobs.storage.tables import parquet_bytes
-from plyscore.strength.calibration.sampling import Design
+from plyscore.strength.calibration.sampling import SampleDesign
 from plyscore.strength.fairplay.baseline import Baseline, NormsUsed
 from plyscore.strength.fairplay.reference import fit_reference
 from plyscore.strength.fairplay.table import READ_COLUMNS, Screened, ranked, screen, swept_sides
@@ -22,7 +22,7 @@ from plyscore.strength.fairplay.table import READ_COLUMNS, Screened, ranked, scr
 PLAYER_GAMES = "player_games"
 LEAST_POPULATION = 100  # players; among fewer, a few cheats would pass for the norm
 _LEAST_POPULATION_SIDES = 1_000
-_POPULATION = Design(per_stratum=1_000)
+_POPULATION = SampleDesign(per_stratum=1_000)
 
 
 class Screening(NamedTuple):

@@ -28,7 +28,7 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.terminal import progress
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import Model, load_model, new_network
-from plyscore.ratingnet.training.loop import Learner
+from plyscore.ratingnet.training.loop import Trainer
 from plyscore.ratingnet.training.recipes import Schedule
 from plyscore.ratingnet.training.tasks import Task
 
@@ -70,16 +70,16 @@ def _file_of(checkpoint: ray.train.Checkpoint, name: str) -> bytes:
         return Path(folder, name).read_bytes()
 
 
-def _learner(work: Assignment, device: torch.device) -> Learner:
+def _trainer(work: Assignment, device: torch.device) -> Trainer:
     torch.manual_seed(work.seed)
     network = new_network(work.kind, work.schedule.recipe.dropout)
     if work.start:
         network.load_state_dict(load_model(work.start).network.state_dict())
-    learner = Learner(work.task, Model(work.kind, network), not work.start, work.schedule, device)
+    trainer = Trainer(work.task, Model(work.kind, network), not work.start, work.schedule, device)
     if checkpoint := ray.train.get_checkpoint():
-        learner.restore(_file_of(checkpoint, _STATE_FILE))
-    torch.manual_seed(hash((work.seed, learner.step, ray.train.get_context().get_world_rank())))
-    return learner
+        trainer.restore(_file_of(checkpoint, _STATE_FILE))
+    torch.manual_seed(hash((work.seed, trainer.step, ray.train.get_context().get_world_rank())))
+    return trainer
 
 
 def _tables() -> Iterable[pa.Table]:
@@ -94,9 +94,9 @@ def _synchronised(objective: torch.nn.Module) -> torch.nn.Module:
     return DistributedDataParallel(objective, init_sync=False, broadcast_buffers=False)
 
 
-def _report(learner: Learner, files: dict[str, bytes]) -> None:
+def _report(trainer: Trainer, files: dict[str, bytes]) -> None:
     """Every worker must report at the same steps. Any files become a checkpoint."""
-    metrics = {"step": learner.step, "validation_error": next(reversed(learner.round_errors), None)}
+    metrics = {"step": trainer.step, "validation_error": next(reversed(trainer.round_errors), None)}
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
@@ -107,16 +107,16 @@ def _train_on_worker(config: dict[str, Assignment]) -> None:
     work, context, device = config["work"], ray.train.get_context(), ray.train.torch.get_device()
     if work.meeting_file and context.get_world_size() > 1:
         _meet_on_loopback(work.meeting_file, device)
-    learner, saves = _learner(work, device), context.get_world_rank() == 0
-    _report(learner, {})
-    for ends_round in learner.learn(_tables, work.validation, _synchronised):
-        if ends_round or learner.step % _STEPS_BETWEEN_REPORTS == 0:
-            _report(learner, {_STATE_FILE: learner.checkpoint()} if saves and ends_round else {})
+    trainer, saves = _trainer(work, device), context.get_world_rank() == 0
+    _report(trainer, {})
+    for ends_round in trainer.learn(_tables, work.validation, _synchronised):
+        if ends_round or trainer.step % _STEPS_BETWEEN_REPORTS == 0:
+            _report(trainer, {_STATE_FILE: trainer.checkpoint()} if saves and ends_round else {})
     files = {}
     if saves:
-        model = learner.finished(work.validation, work.provenance)
-        files = {_STATE_FILE: learner.checkpoint(), _MODEL_FILE: model}
-    _report(learner, files)
+        model = trainer.finished(work.validation, work.provenance)
+        files = {_STATE_FILE: trainer.checkpoint(), _MODEL_FILE: model}
+    _report(trainer, files)
 
 
 class _ForwardReports(ray.train.UserCallback):
