@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _IN_THE_SUMMARY = ("", "_elo", "_rating", "_rating_low", "_rating_high", "_strength", "_accuracy")
 _MOST_TURNING_POINTS, _LEAST_DROP = 6, 5
-_SETTLED_PLIES = 10  # the estimate jumps about before this
+_SETTLED_PLIES = 10  # the estimate is unstable before this ply
 
 
 def _missing(location: Location, number: int, count: int) -> CallError:

@@ -113,7 +113,7 @@ def with_fingerprints(files: Sequence[InputFile]) -> list[InputFile]:
         return file.location, fingerprint(file.location, file.size)
 
     large = [file for file in unknown if not file.is_small]
-    found.update(map(read, (file for file in large if file.location.is_http)))  # out of courtesy
+    found.update(map(read, (file for file in large if file.location.is_http)))  # one at a time
     found.update(side_by_side(read, (file for file in large if not file.location.is_http)))
     return [file._replace(fingerprint=file.fingerprint or found[file.location]) for file in files]
 

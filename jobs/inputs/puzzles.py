@@ -52,7 +52,9 @@ def _rows(location: Location) -> Iterator[tuple[object, ...]]:
             continue
         if not (delimiter and has_board):
             likeliest = max(",;\t|", key=line.count)
-            if header := _header_places(_cells(line, likeliest)):  # it can come again after `cat`
+            if header := _header_places(
+                _cells(line, likeliest)
+            ):  # files joined with `cat` repeat the header
                 delimiter, places = likeliest, header
                 continue
             if not delimiter and not has_board and number <= _MOST_TITLE_LINES:

@@ -35,7 +35,7 @@ from plyscore.strength.fairplay.reference import LEAST_SIDES, fit_reference
 logger = logging.getLogger(__name__)
 
 REFERENCE_ONLY = "reference"
-_LARGEST_SHARE = 0.99  # of the error of guessing the mean, since luck can gain 1%
+_LARGEST_SHARE = 0.99  # of the error of guessing the mean; luck alone can gain 1%
 
 
 def _drift(earlier: list[Version], scale: Scale, sample: pa.Table) -> Drift | None:
@@ -53,7 +53,7 @@ class Fit(NamedTuple):
     model: str
     seed: int
     sample: pa.Table
-    everyone: pa.Table | None  # a sample of the population, if `sample` is from a selection
+    everyone: pa.Table | None  # stands for all players, where `sample` is not typical
 
     def counts(self) -> SampleCounts:
         digest, sample = (

@@ -39,7 +39,7 @@ class Case(NamedTuple):
 
     @property
     def latest(self) -> pa.Table:
-        """The games for the second stage. The most unusual ones would be no fair sample."""
+        """Return the second stage's games. Taking the most unusual ones would bias it."""
         return self.games[max(len(self.games) - _MOST_GAMES_ANALYSED_AGAIN, 0) :]
 
 

@@ -20,7 +20,7 @@ from plyscore.strength.fairplay.reference import fit_reference
 from plyscore.strength.fairplay.table import READ_COLUMNS, Screened, ranked, screen, swept_sides
 
 PLAYER_GAMES = "player_games"
-LEAST_POPULATION = 100  # players; among fewer, a few cheats would pass for the norm
+LEAST_POPULATION = 100  # players; among fewer, a few cheats would look normal
 _LEAST_POPULATION_SIDES = 1_000
 _POPULATION = SampleDesign(per_stratum=1_000)
 
@@ -29,7 +29,7 @@ class Screening(NamedTuple):
     players: pa.Table  # everyone, in the order of their ranks
     leaders_games: pa.Table  # the top players' rows of `player_games`, with PLACE_COLUMNS
     norms_used: NormsUsed
-    files: list[str]  # those of `player_games`
+    files: list[str]  # the files of `player_games`
 
 
 def _sides(_run: int, games: pa.Table) -> pa.Table:
@@ -53,7 +53,7 @@ def _screen_group(
 def _with_population(
     baseline: Baseline, groups: Sequence[PlayerGroup], executor: Executor
 ) -> Baseline:
-    """Let the swept players of each large enough pool stand in where no reference fits."""
+    """Where no reference fits a pool, make one from its swept players if there are enough."""
     sample = sample_of(groups, _POPULATION, executor)
     for pool in sample["pool"].unique().to_pylist():
         sides = in_pool(sample, pool)

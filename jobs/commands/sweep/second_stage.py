@@ -26,7 +26,7 @@ from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.table import Screened, screen, swept_sides
 
 _GAMES_PER_SPLIT = 256
-_PGN_BYTES_PER_PLY = 6  # so that the work can be sized as an archive's is
+_PGN_BYTES_PER_PLY = 6  # of PGN, since a Workload is measured in bytes of input
 
 
 class SecondStage(NamedTuple):

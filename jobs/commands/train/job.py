@@ -25,7 +25,7 @@ from plyscore.ratingnet.training.recipes import Recipe, Schedule
 logger = logging.getLogger(__name__)
 
 MODEL_FILE = "model.safetensors"
-_STALL_MINUTES = 24 * 60  # the data waits for the training
+_STALL_MINUTES = 24 * 60  # reading stands still while the workers train
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,8 @@ class TrainJob:
             {name: record.get(name) for name in training},
             (self.out / MODEL_FILE).info(),
         )
-        if (
-            earlier == training
-        ):  # a record that names no model may still have an older one beside it
+        if earlier == training:
+            # The record of unfinished training may still have an older model beside it.
             return bool(has_model) and record.get("complete", True)
         if has_model or out.work_folder("train", digest(earlier)).files():
             raise CallError(
