@@ -22,7 +22,12 @@ from plyscore.jobs.storage.locations import PATIENT_RETRIES
 logger = logging.getLogger(__name__)
 
 STALL_MINUTES = 30
-_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    # Ray would keep a killed run's share of the cluster from the next run for three minutes.
+    "RAY_DATA_AUTOSCALING_REQUEST_EXPIRE_TIME_S": "30",
+}
 _SECONDS_BETWEEN_CALLS, _MOST_MISSED_CALLS = 5, 4  # to the head
 
 

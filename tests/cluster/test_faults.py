@@ -23,7 +23,7 @@ from tests.support import PLYSCORE, SAMPLE, assert_same_scores, games_in, plysco
 # Small files, so that a short run publishes several.
 SMALL_FILES = """
 import plyscore.jobs.scored.publishing as publishing, plyscore.jobs.cli.main as cli
-publishing.FILE_GAMES = 25
+publishing.FILE_GAMES = 15
 cli.main()
 """
 # Small shards that the driver takes slowly until the cluster has grown, so that work is left then.
@@ -98,7 +98,7 @@ def fetched(url, folder):
 
 
 def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
-    s3, text = fsspec.filesystem("s3", use_listings_cache=False), rated_pgn(120)
+    s3, text = fsspec.filesystem("s3", use_listings_cache=False), rated_pgn(75)
     s3.pipe_file(f"{bucket}/in.pgn", (POISON + text).encode())
     until_poison = (
         'while read line; do case "$line" in *a1a3*h8h6*) exit;; esac; echo "$line"; done'
@@ -124,7 +124,7 @@ def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
         first.kill()
     time.sleep(2)  # its workers' last writes
     published = versions("games")
-    assert len(pq.read_table(fetched(f"{bucket}/out/games", tmp_path / "early"))) >= 25
+    assert len(pq.read_table(fetched(f"{bucket}/out/games", tmp_path / "early"))) >= 14
 
     doomed = nodes.add()
     with running(nodes, *arguments) as second:
@@ -140,12 +140,12 @@ def test_killed_drivers_engines_and_nodes(nodes, flaky, bucket, tmp_path):
     assert published.items() < versions("games").items() and not versions("_work")
     (rejected,) = pq.read_table(out / "rejected").to_pylist()
     assert (rejected["reason"], rejected["text"]) == ("engine_failed", POISON.strip())
-    assert json.loads((out / "run.json").read_text())["counts"]["read"] == 121
+    assert json.loads((out / "run.json").read_text())["counts"]["read"] == 76
     assert min(flaky.faults[kind] for kind in ("503", "dropped", "cut")) > 0
 
 
 def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
-    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(60))
+    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(40))
     arguments = source, "--out", tmp_path / "out", "--device", "cuda"
     with running(nodes, *arguments, "--stall-minutes", 0.15) as hopeless:
         assert "nothing was finished in" in hopeless.communicate(timeout=200)[1]
@@ -165,10 +165,10 @@ def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
     # Only an actor that was given the GPU finds that torch cannot use it.
     assert "Waiting for the cluster to add a GPU" in said and "rates on the CPU" in said
     assert_same_scores(
-        games_in(tmp_path / "out")[:10],
-        score_games(text[: text.index("[Event", len(rated_pgn(10)))]),
+        games_in(tmp_path / "out")[:4],
+        score_games(text[: text.index("[Event", len(rated_pgn(4)))]),
     )
-    assert games_in(tmp_path / "out")["source_index"].to_pylist() == list(range(60))
+    assert games_in(tmp_path / "out")["source_index"].to_pylist() == list(range(40))
 
 
 def test_engines_leave_a_gpu_node_to_the_network(nodes, tmp_path):

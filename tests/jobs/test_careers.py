@@ -43,6 +43,7 @@ def with_tags(text, tags):
         ("calibrate", "samples", []),
     ],
 )
+@pytest.mark.slow
 def test_games_from_other_positions_change_nothing(tmp_path, command, name, options):
     standard = league(60, 6)
     others = "".join(

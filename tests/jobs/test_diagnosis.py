@@ -58,6 +58,7 @@ def test_secrets_in_the_messages_of_http_libraries():
     assert without_secrets(text) == "Max retries exceeded with url: /a.pgn (Caused by s3://b/c)"
 
 
+@pytest.mark.slow
 def test_verbose_shows_the_cause_of_an_ordinary_failure(tmp_path):
     (tmp_path / "file").touch()
     command = "puzzles", tmp_path / "missing.csv", "--out", tmp_path

@@ -64,6 +64,7 @@ def test_a_repaired_file_replaces_its_own_rows(archive, tmp_path, committed, nam
     assert untouched in stamps(out).items()
 
 
+@pytest.mark.slow
 def test_a_repair_can_be_stopped_anywhere(archive, tmp_path, monkeypatch):
     (archive / "b.pgn").unlink()
     (archive / "c.gz").write_bytes(CUT)

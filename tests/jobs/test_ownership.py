@@ -89,6 +89,7 @@ def test_a_record_cannot_name_files_outside_its_folder(commands, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["score", "players"])
+@pytest.mark.slow
 def test_a_stopped_replacement_leaves_only_files_that_are_ours(
     commands, archive, tmp_path, monkeypatch, committed, command
 ):

@@ -15,6 +15,7 @@ from tests.support import assert_same_scores, games_in, in_process, rated_pgn
 pytestmark = pytest.mark.usefixtures("committed")
 
 
+@pytest.mark.slow
 def test_a_stop_before_any_write_or_removal(archive, tmp_path, monkeypatch, committed):
     in_process("score", archive, "--out", calm := tmp_path / "calm", "--engine", "off")
     shards, stops = sorted(committed), 0

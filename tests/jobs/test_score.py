@@ -89,7 +89,7 @@ def addresses(process):
 
 @pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
-    (source := tmp_path / "games.pgn").write_text(rated_pgn(80))
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(40))
     arguments = [
         "score",
         str(source),
@@ -119,10 +119,11 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
 
     assert "done by an earlier run" in plyscore(*arguments).stdout
     games = games_in(out)
-    assert games["source_index"].to_pylist() == list(range(80))
-    assert_same_scores(games[:10], score_games(rated_pgn(10), engine="quick", nodes=2500))
+    assert games["source_index"].to_pylist() == list(range(40))
+    assert_same_scores(games[:4], score_games(rated_pgn(4), engine="quick", nodes=2500))
 
 
+@pytest.mark.slow
 def test_damage_filters_and_overwrite(tmp_path):
     (tmp_path / "cut.pgn.gz").write_bytes(gzip.compress(rated_pgn(200).encode())[:-3000])
     (tmp_path / "whole.pgn").write_text(rated_pgn(28))

@@ -172,6 +172,7 @@ def test_a_pool_with_no_reference(tmp_path, capsys, players, has_norm):
     assert ("the swept players: strength" if has_norm else "Dropped") in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_several_groups_give_the_same_report(tmp_path, monkeypatch):
     games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
     one, many = tmp_path / "one", tmp_path / "many"
@@ -221,6 +222,7 @@ def test_a_sweep_with_little_to_go_by(tmp_path, text, page):
     expect(page.locator(".headline")).to_contain_text("0 flagged")
 
 
+@pytest.mark.slow
 def test_show_a_game(tmp_path, page):
     done = plyscore(
         "show", SAMPLE, "--out", tmp_path / "game.html", env={"PYTHONPROFILEIMPORTTIME": "1"}

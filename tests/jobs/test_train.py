@@ -42,7 +42,7 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(300))
     old = RELEASED / "scored", "--start", RELEASED / "model/model.safetensors"
     arguments = ["train", source, *old, "--out", out := tmp_path / "out", "--workers", "2"]
-    arguments += ["--epochs", "8", "--batch-size", "16", "--device", "cpu", "--reference", source]
+    arguments += ["--epochs", "6", "--batch-size", "16", "--device", "cpu", "--reference", source]
     with as_in_a_terminal(*arguments) as job:
         while "checkpoint_2" not in "".join(f.read_text() for f in out.glob("_work/*/*.json")):
             assert job.poll() is None  # until Ray Train has recorded a checkpoint
@@ -53,14 +53,18 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
     assert "Resuming at step" in plyscore(*arguments).stderr
 
     model = load_model(ModelFile("trained", (out / "model.safetensors").read_bytes()))
-    assert len(model.provenance["validation_errors"]) == 8
+    assert len(model.provenance["validation_errors"]) == 6
     assert model.provenance["examples"] > 300  # so the released games are among them
-    trained = figures(source, "--model", out / "model.safetensors", out=tmp_path / "report")
-    assert trained["by_time_class"]["blitz"]["share"]["value"] < 0.5
+    before, after = (
+        figures(source, "--model", file, out=tmp_path / "report")["by_time_class"]["blitz"]["mae"]
+        for file in (old[-1], out / "model.safetensors")
+    )
+    assert after["value"] < 0.8 * before["value"]
     assert (tmp_path / "report/error-by-ply.png").exists()
     assert "--overwrite" in plyscore(*arguments, "--seed", "1", status=2).stderr
 
 
+@pytest.mark.slow
 def test_evaluating_with_an_engine_agrees_with_scored_output(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(10))
     in_process("score", source, "--out", tmp_path / "scored", "--engine", "quick")

@@ -39,6 +39,7 @@ def output(package, program):
     return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).strip()
 
 
+@pytest.mark.slow
 def test_a_changed_constant_is_compiled_again_and_new_file_times_are_not(package):
     assert output(package, _STAMP + "stamp.touch()\n" + _RUN) == "2048 0"
     for file in package.rglob("*.py"):

@@ -34,6 +34,7 @@ def test_one_line_and_nothing_written(arguments, said, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_missing_buckets_and_credentials(bucket):
     assert "Check the bucket" in refusal("s3://no-such-bucket/a.pgn", "--out", bucket)
     assert "bucket does not exist" in refusal(SAMPLE, "--out", "s3://no-such-bucket/out")

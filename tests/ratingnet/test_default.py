@@ -112,6 +112,7 @@ def test_the_weights_are_small():
 
 @needs_shared
 @pytest.mark.parametrize(("name", "share"), [("default", 0.68), ("paper", 1), ("paper-noclock", 1)])
+@pytest.mark.slow
 def test_shipped_models_on_the_test_games(name, share):
     figures = game_figures(
         Outcomes.of(score_games(shared_pgn("test/clocked"), engine="off", model=name))

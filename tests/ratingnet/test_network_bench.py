@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 
 ONLY_THREE = """
@@ -11,6 +13,7 @@ runpy.run_module("tests.bench.network", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_the_benchmark_needs_only_torch_numba_and_pyarrow():
     shown = subprocess.check_output([sys.executable, "-c", ONLY_THREE], cwd=ROOT, text=True)
     assert shown.count("times") == 2

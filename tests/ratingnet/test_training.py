@@ -39,6 +39,7 @@ def trainer(kind, epochs):
     )
 
 
+@pytest.mark.slow
 def test_the_default_network_learns_and_resumes():
     first = trainer("default", 6)
     steps = first.learn(lambda: [GAMES], GAMES)

@@ -107,7 +107,7 @@ def test_each_setting_has_a_default_and_another_is_told_of():
         assert Calibration.choose("default", engine).fitted_with == engine
         for other in ({"name": "Stockfish 99"}, {"nodes": budget.nodes + 1}):
             other = engine.model_copy(update=other)
-            assert str(other) in Calibration.choose("default", other).caution(other)
+            assert str(other) in Calibration.choose("default", other).engine_warning(other)
     shallow = [version for version in shipped_versions() if version.engine.lines == 1]
     with pytest.raises(CalibrationError, match="near"):
         nearest_scale(shallow, EMBEDDED, at_any_distance=False)

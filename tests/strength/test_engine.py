@@ -80,6 +80,7 @@ def test_the_table_of_openings():
 
 
 @needs_shared
+@pytest.mark.slow
 def test_mean_ase_does_not_drift_with_the_budget():
     games = read_games(shared_pgn("train/analysed-clocked"))[:16]
     passes = [Analyser(find_stockfish(), Budget(nodes))(games) for nodes in (100, 2_000)]

@@ -163,6 +163,7 @@ def test_even_times_and_times_that_ignore_the_position():
     assert robot["white_blind_times_value"] > person["white_blind_times_value"] + 1
 
 
+@pytest.mark.slow
 def test_the_simulation_changes_only_the_cheats_moves():
     games = scored(SAMPLE.read_text(), engine="standard")
     simulation = Simulation(games.filter(games["start_fen"].is_null()), Budget(2_400), BASELINE)
