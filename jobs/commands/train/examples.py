@@ -68,7 +68,9 @@ def _sample(kind: str, examples: Dataset) -> tuple[pa.Table, list[str]]:
     sample = pa.concat_tables(tables_of(examples.limit(_MOST_SURVEYED)))
     unfit = [] if kind == PUZZLES else mislabelled_sources(sample)
     for source in unfit:
-        logger.warning("Leaving out %s, whose ratings have no bearing on its results.", source)
+        logger.warning(
+            "Leaving out %s, because its higher rated players do not win more often.", source
+        )
     sample = _without(unfit, sample)
     if not len(sample):
         raise CallError("no input has ratings that belong to its games")
