@@ -1,18 +1,20 @@
 """Bringing each player's games together.
 
-The executor shuffles the sides, on Ray with Ray Data's groupby. Each group is then kept as a file
-under OUT/_work, because commands read it more than once, and a stopped run can use it again.
+Each task packs its sides into one compressed row for each group of players, which is far less to
+shuffle than a row for each side. The executor brings each group's rows together, on Ray with Ray
+Data's groupby. They are kept under OUT/_work, where a command or its next try can read them again.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import with_columns
+from plyscore.games.columns import offsets_of, with_columns
 from plyscore.games.people import name_keys
 from plyscore.jobs.execution.pipeline import GROUP, Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
@@ -22,7 +24,6 @@ from plyscore.jobs.storage.tables import ipc_bytes, ipc_table, parquet_tables
 
 BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
 PLACE_COLUMNS = ("scored_file", "scored_row")  # where a game is among the scored output
-_ORDER = "order"  # a shuffle loses the order of the games, which breaks ties between them
 
 # Takes the number of a run and some of its games, and returns their sides with a `player_id`.
 MakeSides = Callable[[int, pa.Table], pa.Table]
@@ -35,7 +36,8 @@ class PlayerGroup(NamedTuple):
     file: Location
 
     def read(self) -> pa.Table:
-        return ipc_table(self.file.read()).combine_chunks()
+        packed = ipc_table(self.file.read())["packed"]
+        return pa.concat_tables(ipc_table(each.as_buffer()) for each in packed).combine_chunks()
 
 
 def _files_by_task(files: Sequence[ScoredFile]) -> list[list[ScoredFile]]:
@@ -76,18 +78,23 @@ def _sides_in(files: Sequence[ScoredFile], columns: Sequence[str], make: MakeSid
     )
 
 
-def _grouped_sides(
+def _packed_sides(
     columns: Sequence[str], make: MakeSides, groups: int, task: tuple[int, list[ScoredFile]]
 ) -> pa.Table:
+    """Return a row for every group, even an empty one, with this task's sides of its players."""
     number, files = task
-    sides = _sides_in(files, columns, make)
-    group = (name_keys(sides["player_id"]) % groups).astype(np.int32)
-    return with_columns(sides, {GROUP: group, _ORDER: (number << 32) + np.arange(len(sides))})
+    sides = _sides_in(files, columns, make).combine_chunks()
+    owners = name_keys(sides["player_id"]) % groups
+    order = np.argsort(owners, kind="stable")
+    bounds = pairwise(offsets_of(np.bincount(owners, minlength=groups)))
+    packed = [ipc_bytes(sides.take(order[start:stop])) for start, stop in bounds]
+    rows = {GROUP: np.arange(groups), "task": np.full(groups, number)}
+    return pa.table(rows | {"packed": pa.array(packed, pa.large_binary())})
 
 
-def _keep(groups: Sequence[PlayerGroup], sides: pa.Table) -> None:
-    file = groups[sides[GROUP][0].as_py()].file
-    file.write(ipc_bytes(sides.sort_by(_ORDER).drop_columns([GROUP, _ORDER])))
+def _keep(groups: Sequence[PlayerGroup], rows: pa.Table) -> None:
+    # A shuffle loses the order of the input, which breaks ties between a player's games.
+    groups[rows[GROUP][0].as_py()].file.write(ipc_bytes(rows.sort_by("task")))
 
 
 def group_by_player(
@@ -96,15 +103,8 @@ def group_by_player(
     """Make the sides of all the games from their `columns`, and divide them by player."""
     count = max(math.ceil(scored.size / BYTES_PER_GROUP), 1)
     groups = [PlayerGroup(n, folder / f"sides-{n:06}-of-{count}") for n in range(count)]
-
-    def missing() -> list[Location]:
-        kept = folder.files()
-        return [group.file for group in groups if group.file not in kept]
-
-    if missing():
+    if not {group.file for group in groups} <= folder.files().keys():
         tasks = list(enumerate(_files_by_task(scored.files)))
-        read = partial(_grouped_sides, columns, make, count)
+        read = partial(_packed_sides, columns, make, count)
         executor.for_each_group(read, tasks, count, partial(_keep, groups))
-        for file in missing():  # no player fell into these groups
-            file.write(ipc_bytes(_sides_in([], columns, make)))
     return groups

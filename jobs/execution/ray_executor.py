@@ -217,7 +217,8 @@ class RayExecutor:
             use(rows)
             return rows.select([GROUP])[:1]
 
-        dataset = read_tables(sources, lambda source: [read(source)])
+        # Reading ends first, because Ray would keep a CPU idle for a shuffle that is waiting.
+        dataset = read_tables(sources, lambda source: [read(source)]).materialize()
         # The object store spills to disk. Ray's shuffle through files instead would serve them on
         # a port that asks for no token, and could not recover from the loss of a machine.
         dataset.context.use_disk_based_hash_shuffle = False
