@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from plyscore.games.formats.tables import column_key
 from plyscore.games.headers import read_rating
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.inputs.finding import InputFile, find_inputs, without_copies
@@ -38,7 +39,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _header_places(cells: list[str]) -> list[int | None] | None:
-    names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
+    names = list(map(column_key, cells))
     if not set(_HEADINGS[:3]) <= set(names):
         return None
     return [names.index(heading) if heading in names else None for heading in _HEADINGS]
@@ -52,9 +53,8 @@ def _rows(location: Location) -> Iterator[tuple[object, ...]]:
             continue
         if not (delimiter and has_board):
             likeliest = max(",;\t|", key=line.count)
-            if header := _header_places(
-                _cells(line, likeliest)
-            ):  # files joined with `cat` repeat the header
+            # Files that were joined with `cat` repeat the header.
+            if header := _header_places(_cells(line, likeliest)):
                 delimiter, places = likeliest, header
                 continue
             if not delimiter and not has_board and number <= _MOST_TITLE_LINES:

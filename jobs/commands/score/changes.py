@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from plyscore.games.formats.text import TextDecoder
 from plyscore.jobs.errors import CallError, JobError
-from plyscore.jobs.inputs.finding import InputFile, holds_games, with_fingerprints
+from plyscore.jobs.inputs.finding import InputFile, holds_games, with_fingerprints, without_copies
 from plyscore.jobs.scored.ledger import LedgerEntry, path_of, query_of
 from plyscore.jobs.storage.fingerprints import LARGEST_READ_WHOLE, fingerprint
 from plyscore.jobs.storage.locations import Location
@@ -91,7 +91,7 @@ class _Comparison:
         by_path, partial = dict[str, list[LedgerEntry]](), [e for e in missing if e.is_partial]
         for entry in missing:
             by_path.setdefault(entry.path, []).append(entry)
-        for file in _without_copies(unknown):
+        for file in without_copies(unknown):
             self._take_unknown(file, [*by_path.get(path_of(file.location), ()), *partial])
         for entry in self._ledger:
             if entry.source in matched:
@@ -156,13 +156,6 @@ def _continues(file: InputFile, entry: LedgerEntry) -> bool:
     """Tell whether the file starts with all that was scored before, as after a cut-off upload."""
     is_longer = bool(entry.fingerprint) and file.size > entry.size
     return is_longer and fingerprint(file.location, entry.size) == entry.fingerprint
-
-
-def _without_copies(files: Iterable[InputFile]) -> list[InputFile]:
-    firsts = dict[str | None, InputFile]()
-    for file in files:
-        firsts.setdefault(file.fingerprint, file)
-    return list(firsts.values())
 
 
 def _with_own_sources(files: Iterable[InputFile], taken: set[str]) -> Iterator[InputFile]:
