@@ -1,4 +1,4 @@
 """Read chess games from any supported format into one Arrow table."""
 
 # The rating pools are defined here because the command line needs them before any slow import.
-POOLS = ("lichess", "chesscom")
+POOLS = LICHESS, CHESSCOM, FIDE = "lichess", "chesscom", "fide"

@@ -1,11 +1,12 @@
-"""Give each game an id, and find the rating pool that its link names."""
+"""Give each game an id, and find the rating pool that its link or tags name."""
 
 import hashlib
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games import POOLS
+from plyscore.games import CHESSCOM, FIDE
+from plyscore.games.jit import Array
 from plyscore.games.pgn.tags import Tags
 
 _LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
@@ -16,6 +17,7 @@ _GAME_LINKS = {
     "chesscom": _HOST + r"chess\.com)/(?:[a-z]{2}(?:-[A-Za-z]{2})?/)?(?:analysis/)?"
     r"(?:game/|(?:game/)?(?P<kind>live|daily|computer)(?:/game/|/|#g=))(?P<id>\d+)\b",
 }
+_CHESSCOM_SITE = r"^\s*(https?://)?(www\.)?chess\.com/?( (iphone|android))?\s*$"
 # These pages have eight-letter addresses, as games do.
 _LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
 
@@ -32,7 +34,7 @@ def _link_ids(links: pa.Array, pool: str) -> pa.Array:
 
 def ids_of_links(links: pa.Array) -> pa.Array:
     """Return the game id in each Lichess or chess.com link, and null for other text."""
-    return pc.coalesce(*(_link_ids(links, pool) for pool in POOLS))
+    return pc.coalesce(*(_link_ids(links, pool) for pool in _GAME_LINKS))
 
 
 def linked_ids(tags: Tags) -> pa.Array:
@@ -40,10 +42,22 @@ def linked_ids(tags: Tags) -> pa.Array:
     return pc.coalesce(*(ids_of_links(tags[name]) for name in _LINK_TAGS))
 
 
-def pools(ids: pa.Array, otherwise: str | None) -> pa.Array:
-    """Return the rating pool that each linked id names, or `otherwise` where there is no id."""
+def has_fide_id(tags: Tags) -> Array:
+    return tags.matches("[1-9]", "WhiteFideId", "BlackFideId")
+
+
+def pools(tags: Tags, ids: pa.Array, otherwise: str | None) -> pa.Array:
+    """Return the pool of each game's ratings: from its link, or its tags, or else `otherwise`.
+
+    FIDE ids come before the Site, because relays and online events give FIDE ratings with them.
+    """
     linked = pc.list_element(pc.split_pattern(ids, ":"), 0)
-    return linked.fill_null(otherwise) if otherwise else linked
+    if not linked.null_count:
+        return linked
+    implied = pc.if_else(
+        tags.matches(_CHESSCOM_SITE, "Site"), CHESSCOM, pa.scalar(otherwise, pa.string())
+    )
+    return pc.coalesce(linked, pc.if_else(has_fide_id(tags), FIDE, implied))
 
 
 def game_ids(linked: pa.Array, content: list[pa.Array]) -> pa.Array:

@@ -82,7 +82,7 @@ def parse_games(
 ) -> pa.Table:
     """Return a table of PARSED_COLUMNS with one row for each entry.
 
-    `pool` is the rating pool of the games whose link does not name one.
+    `pool` is the rating pool of the games whose link and tags do not name one.
     """
     if not entries:
         return PARSED_COLUMNS.empty_table()
@@ -92,7 +92,7 @@ def parse_games(
     faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
     moves = read_moves(texts, tags, tagged_results == PENALTY, faults)
     linked = identity.linked_ids(tags)
-    pools = identity.pools(linked, pool)
+    pools = identity.pools(tags, linked, pool)
     venues = Venues(tags, linked, pools)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
     times = read_times(tags, venues, result, moves)

@@ -5,7 +5,9 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games import POOLS
 from plyscore.games.columns import mask_of
+from plyscore.games.identity import has_fide_id
 from plyscore.games.jit import Array
 from plyscore.games.pgn.tags import Tags
 
@@ -30,8 +32,7 @@ class Venues:
     def __init__(self, tags: Tags, linked_ids: pa.Array, pools: pa.Array) -> None:
         self._tags = tags
         self.has_link = mask_of(linked_ids.is_valid())
-        self.lichess = mask_of(pc.equal(pools, "lichess"))
-        self.chesscom = mask_of(pc.equal(pools, "chesscom"))
+        self.lichess, self.chesscom, self._fide = (mask_of(pc.equal(pools, p)) for p in POOLS)
 
     @cached_property
     def arena(self) -> Array:
@@ -52,13 +53,12 @@ class Venues:
 
     @cached_property
     def over_the_board(self) -> Array:
-        """Whether FIDE ids, a broadcast or a Site that is no server point to a real board."""
+        """Whether FIDE's ids or pool, or a Site that is no server, point to a real board."""
         if self.online.all():
             return ~self.online
         tags = self._tags
         has_place = mask_of(tags["Site"].is_valid()) & ~tags.matches(_NO_PLACE, "Site")
-        has_fide_id = tags.matches("[1-9]", "WhiteFideId", "BlackFideId")
-        return (has_place | has_fide_id) & ~self.online
+        return (has_place | has_fide_id(tags) | self._fide) & ~self.online
 
     @cached_property
     def allows_berserk(self) -> Array:

@@ -1,8 +1,11 @@
 """The names of the shipped models, and model files as bytes. This does not import torch."""
 
 import hashlib
+import json
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from plyscore.games import LICHESS
 
 DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES = "default", "paper", "paper-noclock", "puzzles"
 GAME_MODELS = (DEFAULT, PAPER, PAPER_NOCLOCK)
@@ -27,6 +30,16 @@ class ModelFile(NamedTuple):
     @property
     def is_safetensors(self) -> bool:
         return self.data[8:9] == b"{"
+
+    def header(self) -> dict[str, Any]:
+        """Return our metadata, which the safetensors library reads only from a path."""
+        size = int.from_bytes(self.data[:8], "little")
+        return json.loads(json.loads(self.data[8 : 8 + size])["__metadata__"]["plyscore"])
+
+    @property
+    def scales(self) -> tuple[str, ...]:
+        """The pools whose ratings the model has learned. A file that names none has Lichess's."""
+        return tuple((self.header() if self.is_safetensors else {}).get("scales", [LICHESS]))
 
     def check_start(self) -> None:
         """Raise ModelError unless the file starts as safetensors, a zip file or a pickle does.

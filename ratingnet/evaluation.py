@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games import POOLS
 from plyscore.games.columns import offsets_of, per_ply
 from plyscore.games.jit import Array
+from plyscore.games.pools import scale_numbers
 from plyscore.games.schema import COLOURS
 from plyscore.games.time_control import TIME_CLASSES
-from plyscore.ratingnet.training.selection import ratings_of
+from plyscore.ratingnet.training.selection import ratings_of, true_ratings
 
 CHECKED_PLIES = np.array([1, 2, 4, 7, 10, 15, 20, 30, 40, 50, 60, 80, 100])
 _LENGTHS = {"1-20": (1, 20), "21-40": (21, 40), "41-80": (41, 80), "81+": (81, np.inf)}
@@ -21,6 +23,7 @@ Figures = dict[str, Any]
 class Outcomes(NamedTuple):
     """True and estimated ratings, with a row for each game and a column for each colour."""
 
+    scale: Array  # a place in POOLS
     time_class: Array  # a place in TIME_CLASSES, or -1
     plies: Array
     truth: Array
@@ -33,7 +36,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(cls, games: pa.Table) -> "Outcomes":
         """Return the outcomes of scored games, which must have true and estimated ratings."""
-        plies, truth = games["plies"].to_numpy().astype(int), ratings_of(games)
+        plies, truth = games["plies"].to_numpy().astype(int), true_ratings(games)
         places = offsets_of(plies)[:-1, None] + np.minimum(CHECKED_PLIES, plies[:, None]) - 1
         so_far = np.stack([per_ply(games[f"{c}_trajectory"], plies)[places] for c in COLOURS], -1)
         errors = np.where(
@@ -44,11 +47,27 @@ class Outcomes(NamedTuple):
             for name in ("rating", "rating_low", "rating_high", "own_rating")
         )
         classes = pc.index_in(games["time_class"], pa.array(TIME_CLASSES)).fill_null(-1).to_numpy()
-        return cls(classes, plies, truth, rating, low, high, own, errors.astype(np.float32))
+        return cls(
+            scale_numbers(games["rating_scale"]),
+            classes,
+            plies,
+            truth,
+            rating,
+            low,
+            high,
+            own,
+            errors.astype(np.float32),
+        )
 
     @classmethod
     def joined(cls, parts: list["Outcomes"]) -> "Outcomes":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_scale(self) -> dict[str, "Outcomes"]:
+        """Return the outcomes on each scale, the commonest first."""
+        counts = np.bincount(self.scale)
+        places = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return {POOLS[at]: Outcomes(*(each[self.scale == at] for each in self)) for at in places}
 
 
 def _mean(values: Array) -> Figures:

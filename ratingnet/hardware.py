@@ -19,5 +19,10 @@ def plies_per_batch(device: torch.device) -> int:
     return 1 << (18 if device.type == "cuda" else 15)
 
 
+def is_cpu_inference(values: torch.Tensor) -> bool:
+    """Return whether a compiled kernel can stand in for torch's operations."""
+    return values.is_cpu and torch.is_inference_mode_enabled()
+
+
 def gpu_count() -> int:
     return torch.cuda.device_count()

@@ -3,13 +3,14 @@
 import io
 import json
 import pickle
-import struct
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from plyscore.games import LICHESS
 from plyscore.ratingnet.beliefs import Interval
 from plyscore.ratingnet.catalogue import (
     DEFAULT,
@@ -20,20 +21,22 @@ from plyscore.ratingnet.catalogue import (
     ModelFile,
 )
 from plyscore.ratingnet.default.network import CausalNetwork
+from plyscore.ratingnet.migration import from_version_1
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Network = CausalNetwork | PaperNetwork | PuzzleNetwork
 
 
 class Model(NamedTuple):
-    """A network, with its calibrated interval and a record of how it was trained."""
+    """A network, with the calibrated interval of each scale and a record of how it was trained."""
 
     kind: str  # the name of the shipped model with the same architecture
     network: Network
-    interval: Interval | None = None
+    intervals: Mapping[str, Interval] = {}  # a scale with too few games to fit one has none
     provenance: dict[str, Any] | None = None
+    scales: tuple[str, ...] = (LICHESS,)  # the pools whose ratings it has learned
 
 
 def new_network(kind: str, dropout: float = 0.0) -> Network:
@@ -53,17 +56,16 @@ def model_bytes(model: Model) -> bytes:
     return safetensors.torch.save(state, {"plyscore": json.dumps(header)})
 
 
-def _own_model(data: bytes) -> Model:
-    state = safetensors.torch.load(data)
-    # The library reads metadata only from a path.
-    metadata = json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])["__metadata__"]
-    header = json.loads(metadata["plyscore"])
+def _own_model(file: ModelFile) -> Model:
+    state, header = safetensors.torch.load(file.data), file.header()
     if header["format_version"] > FORMAT_VERSION:
         raise ModelError("was written by a later plyscore: upgrade plyscore to read it")
     network = new_network(header["kind"])
-    network.load_state_dict(state)
-    interval = header["interval"] and Interval(*header["interval"])
-    return Model(header["kind"], network, interval, header["provenance"])
+    is_old = header["format_version"] == 1 and header["kind"] == DEFAULT
+    network.load_state_dict(from_version_1(state) if is_old else state)
+    stored = {LICHESS: header["interval"]} if header["format_version"] == 1 else header["intervals"]
+    intervals = {scale: Interval(*ends) for scale, ends in stored.items() if ends}
+    return Model(header["kind"], network, intervals, header["provenance"], file.scales)
 
 
 def _authors_model(data: bytes) -> Model:
@@ -75,7 +77,7 @@ def _authors_model(data: bytes) -> Model:
 def load_model(file: ModelFile) -> Model:
     """Return the model in a file, ready for inference, or raise ModelError."""
     try:
-        model = (_own_model if file.is_safetensors else _authors_model)(file.data)
+        model = _own_model(file) if file.is_safetensors else _authors_model(file.data)
     except ModelError as error:
         raise ModelError(f"{file.name} {error}") from None
     except (

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 
 from plyscore.games.columns import lists, mask_of, numbers, offsets_of, with_columns
+from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.beliefs import RATING_SD, Estimates, in_points
 from plyscore.ratingnet.catalogue import ModelError
@@ -27,13 +29,13 @@ def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
 
 
 class Rater:
-    """A stage that adds RATING_COLUMNS.
+    """A stage that adds RATING_COLUMNS, on each game's `rating_scale`.
 
     They are null for games from a set position, which no model was trained on.
     """
 
     def __init__(self, model: Model, device: str = "cpu") -> None:
-        self._estimate, self._interval = estimator(model, device), model.interval
+        self._estimate, self._intervals = estimator(model, device), model.intervals
         self._most_games = 1 << 30
 
     def _within_memory(self, games: pa.Table) -> Estimates:
@@ -48,7 +50,8 @@ class Rater:
                 if len(some) == 1:
                     raise
                 self._most_games = len(some) // 2
-        return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+        fields = zip(*parts, strict=True)
+        return Estimates._make(None if each[0] is None else np.concatenate(each) for each in fields)
 
     def __call__(self, games: pa.Table) -> pa.Table:
         plies = games["plies"].to_numpy()
@@ -56,24 +59,36 @@ class Rater:
         if not known.any():
             return with_columns(games, {}, RATING_COLUMNS)
         shown = network_columns(games)
-        estimates = self._within_memory(shown if known.all() else shown.filter(known))
-        values = {"rating": estimates.whole, "own_rating": estimates.own}
-        if self._interval:
-            ends = self._interval.around(estimates.whole, estimates.sd, plies[known])
-            values["rating_low"], values["rating_high"] = ends
-
+        estimates = self._within_memory(shown := shown if known.all() else shown.filter(known))
         columns, offsets = {}, offsets_of(plies * known)
         rows = pa.array(np.cumsum(known) - 1, mask=~known)
-        for side, colour in enumerate(COLOURS):
-            trajectory = pa.array(in_points(estimates.trajectories[:, side]).round())
-            columns[f"{colour}_trajectory"] = lists(trajectory, offsets, known)
-            for name, both in values.items():
-                points = numbers(in_points(both[:, side]).round(), pa.float32())
-                columns[f"{colour}_{name}"] = points.take(rows)
-        mean, sd = estimates.prior.T
-        for name, prior in {
-            "prior_rating": in_points(mean),
-            "prior_rating_sd": sd * RATING_SD,
-        }.items():
-            columns[name] = numbers(prior.round(), pa.float32()).take(rows)
+        paths = {"trajectory": estimates.trajectories, "own_trajectory": estimates.own_trajectories}
+        for name, both in paths.items():
+            for colour, path in zip(COLOURS, both.T, strict=True) if both is not None else []:
+                columns[f"{colour}_{name}"] = lists(
+                    pa.array(in_points(path).round()), offsets, known
+                )
+        for name, values in self._by_game(estimates, shown).items():
+            columns[name] = numbers(values.round(), pa.float32()).take(rows)
         return with_columns(games, columns, RATING_COLUMNS)
+
+    def _by_game(self, estimates: Estimates, games: pa.Table) -> dict[str, Array]:
+        """Return the columns that have one value for each game, in points."""
+        columns, of_sides = {}, {"rating": in_points(estimates.whole)}
+        plies = games["plies"].to_numpy()
+        ends = np.full((2, *estimates.whole.shape), np.nan)
+        for scale, interval in self._intervals.items():
+            rows = mask_of(pc.equal(games["rating_scale"], scale))
+            ends[:, rows] = interval.around(estimates.whole[rows], estimates.sd[rows], plies[rows])
+        of_sides["rating_low"], of_sides["rating_high"] = in_points(ends)
+        if estimates.own_trajectories is not None:
+            of_sides["own_rating"] = in_points(estimates.own_trajectories[plies.cumsum() - 1])
+        if estimates.unshrunk is not None and estimates.unshrunk_sd is not None:
+            of_sides["unshrunk_rating"] = in_points(estimates.unshrunk)
+            of_sides["unshrunk_rating_se"] = estimates.unshrunk_sd * RATING_SD
+        if estimates.prior is not None:
+            mean, sd = estimates.prior.T
+            columns = {"prior_rating": in_points(mean), "prior_rating_sd": sd * RATING_SD}
+        for name, both in of_sides.items():
+            columns |= {f"{colour}_{name}": v for colour, v in zip(COLOURS, both.T, strict=True)}
+        return columns

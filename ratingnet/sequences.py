@@ -34,9 +34,11 @@ class Sequences:
         places = {"plies": plies.astype(np.int64), "first_ply": offsets_of(plies)[:-1]}
         return cls(plies, as_tensors(per_ply), as_tensors(per_game | places))
 
-    def labelled(self, per_game: dict[str, Array]) -> "Sequences":
-        """Return these sequences with more values for each game."""
-        return Sequences(self.plies, self.per_ply, self.per_game | as_tensors(per_game))
+    def labelled(self, per_game: dict[str, Array], **per_ply: Array) -> "Sequences":
+        """Return these sequences with more values for each game, and for each ply."""
+        return Sequences(
+            self.plies, self.per_ply | as_tensors(per_ply), self.per_game | as_tensors(per_game)
+        )
 
     def to(self, device: torch.device | str) -> "Sequences":
         per_ply, per_game = (
@@ -82,3 +84,14 @@ def at_last_move(values: Tensor, batch: Batch) -> Tensor:
     """Return each colour's values after its last move, from those after 0, 1, 2... moves."""
     games, colours = (torch.arange(size, device=values.device) for size in (len(values), 2))
     return values[games[:, None], (batch["plies"][:, None] + 1 - colours) // 2, colours]
+
+
+def after_each_ply(values: Tensor) -> Tensor:
+    """Return each colour's values after each ply, from those after 0, 1, 2... of its moves."""
+    white, black = values.repeat_interleave(2, 1).unbind(2)
+    return torch.stack([white[:, 2:], black[:, 1:-1]], 2)
+
+
+def game_means(values: Tensor, counted: Tensor) -> Tensor:
+    """Return the mean of each game's counted values."""
+    return (values * counted).sum(1) / counted.sum(1).clamp(min=1)

@@ -1,5 +1,7 @@
 """Sorting each player's games into the order of play."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,15 +12,17 @@ from plyscore.strength.sides import without_repeats
 
 
 class Careers:
-    """A table of sides, sorted into one career for each player and time class.
+    """A table of sides, sorted into one career for each player and value of the `apart` columns.
 
     A career is in order of date and time, then of round, then of the input. A game with no date
     takes the date of the player's game before it. `of_row` gives the career of each row.
     """
 
-    def __init__(self, sides: pa.Table) -> None:
+    def __init__(self, sides: pa.Table, apart: Sequence[str] = ("time_class",)) -> None:
         sides = without_repeats(sides)
-        keys = ranks(sides["player_id"]) << 8 | ranks(sides["time_class"])
+        keys = ranks(sides["player_id"])
+        for name in apart:
+            keys = keys << 8 | ranks(sides[name])
         order = np.argsort(keys, kind="stable")
         self.starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         self.lengths = np.diff(self.starts, append=len(keys))

@@ -13,6 +13,7 @@ EVALUATION_COLUMNS = pa.schema(
         "start_mate": pa.int16(),
         "evals": _SCORES,
         "mates": _SCORES,
+        "raw_evals": _SCORES,  # each position's own search, before its neighbours correct it
         "best_moves": pa.list_(pa.string()),
         # A search with several lines adds the engine's choices before each move, best first.
         "line_moves": pa.list_(pa.list_(pa.string())),
@@ -34,5 +35,6 @@ _OF_EACH_SIDE = {
 }
 QUALITY_COLUMNS = pa.schema(
     {"cp_loss": pa.list_(pa.int32()), "eligible": pa.list_(pa.bool_())}
+    | {"centipawn_scale": pa.float64()}
     | {f"{colour}_{name}": kind for colour in COLOURS for name, kind in _OF_EACH_SIDE.items()}
 )

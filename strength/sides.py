@@ -11,18 +11,19 @@ from plyscore.games.board.replay import Replay, has_flag
 from plyscore.games.columns import mask_of, numbered, ranks
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, player_ids
+from plyscore.games.pools import assumed_time_classes
 from plyscore.games.schema import COLOURS
-from plyscore.games.scores import centipawn_scale
 from plyscore.strength.rounds import events_and_rounds
 
 _OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
+_OF_THE_GAME += ["rating_scale", "centipawn_scale"]
 _WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
 
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
     """Return the columns that `sides_of` reads, given the per-side names that are wanted."""
     prefixed = [f"{colour}_{name}" for colour in COLOURS for name in ("elo", *of_each_side)]
-    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", "engine_nodes", *prefixed]
+    return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", *prefixed]
 
 
 def sides_of(
@@ -37,7 +38,10 @@ def sides_of(
     if is_variant.any():
         games = games.filter(~is_variant)
     shared = {name: games[name] for name in (*_OF_THE_GAME, *of_the_game)}
-    shared |= {"centipawn_scale": centipawn_scale(games), "between_people": between_people(games)}
+    shared |= {
+        "assumed_class": assumed_time_classes(games),
+        "between_people": between_people(games),
+    }
     shared |= events_and_rounds(games)
     results = pc.index_in(games["result"], pa.array(list(_WHITE_SCORES)))
     white_scores = pa.array(list(_WHITE_SCORES.values())).take(results)

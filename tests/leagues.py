@@ -75,9 +75,9 @@ def scored(text, **options):
     return _scored(text, tuple(({"engine": "embedded"} | options).items()))
 
 
-def scored_folder(folder, games, files=1, complete=True, **options):
+def scored_folder(folder, games, files=1, complete=True, scale=None, **options):
     """What `score` would write, without the wait for Ray. `games` is PGN or a scored table."""
-    games = games if isinstance(games, pa.Table) else scored(games, **options)
+    games = games if isinstance(games, pa.Table) else scored(games, scale=scale, **options)
     (folder / "games").mkdir(parents=True)
     for number, rows in enumerate(np.array_split(np.arange(len(games)), files)):
         pq.write_table(games.take(rows), folder / "games" / f"part-{number:06}.parquet")

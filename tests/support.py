@@ -11,9 +11,11 @@ from pathlib import Path
 
 import chess
 import chess.pgn
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from plyscore.games.columns import with_columns
 from plyscore.games.formats.containers import decompress, zstd
 from plyscore.jobs.cli.main import app
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
@@ -63,6 +65,12 @@ def rated_pgn(count, most_plies=40):
     return "".join(texts)
 
 
+def on_lichess(games):
+    """The games with the scales that the first stage of scoring would add."""
+    added = {"rating_scale": pa.repeat("lichess", len(games))}
+    return with_columns(games, added | {"centipawn_scale": pa.repeat(1.0, len(games))})
+
+
 def oracle_games(text):
     file = io.StringIO(text)
     return list(iter(lambda: chess.pgn.read_game(file), None))
@@ -108,8 +116,8 @@ def games_in(out):
     )
 
 
-def assert_same_scores(games, expected):
-    for name in set(SCORED_COLUMNS.names) - {"source", "source_index"}:
+def assert_same_scores(games, expected, names=SCORED_COLUMNS.names):
+    for name in set(names) - {"source", "source_index"}:
         for value, wanted in zip(games[name].to_pylist(), expected[name].to_pylist(), strict=True):
             assert value == (
                 pytest.approx(wanted, abs=2) if name in RATING_COLUMNS.names else wanted

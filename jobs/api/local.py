@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from plyscore.games import POOLS
+from plyscore.games import LICHESS, POOLS
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.parse import entries_in, parsed_tables
 from plyscore.jobs.compiling import compile_once
@@ -19,7 +19,12 @@ from plyscore.jobs.inputs.finding import find_inputs, holds_games, without_copie
 from plyscore.jobs.inputs.option_files import check_encoding
 from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, read_whole
 from plyscore.jobs.scored.reader import Run
-from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS, scored_and_rejected
+from plyscore.jobs.scored.schema import (
+    FIRST_WITH_SCALES,
+    REJECTED_COLUMNS,
+    SCORED_COLUMNS,
+    scored_and_rejected,
+)
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.jobs.storage.locations import Location
@@ -37,7 +42,8 @@ class Options(TypedDict, total=False):
     calibration: Path
     device: Literal["auto", "cpu", "cuda"]
     stockfish: Path | None
-    pool: Literal["lichess", "chesscom"] | None
+    pool: Literal["lichess", "chesscom", "fide"] | None
+    scale: Literal["lichess", "chesscom", "fide"] | None
     encoding: str | None
 
 
@@ -56,16 +62,20 @@ class CheckedOptions(NamedTuple):
         device: str = "auto",
         stockfish: Path | None = None,
         pool: str | None = None,
+        scale: str | None = None,
         encoding: str | None = None,
     ) -> Self:
         """Call this from the user's function itself, so that a warning names the user's line."""
-        if pool and pool not in POOLS:
-            raise CallError(f"pool {pool!r} is not one of {', '.join(POOLS)}")
+        for option, name in {"pool": pool, "scale": scale}.items():
+            if name and name not in POOLS:
+                raise CallError(f"{option} {name!r} is not one of {', '.join(POOLS)}")
         if device not in DEVICES:
             raise CallError(f"device {device!r} is not one of {', '.join(DEVICES)}")
         check_encoding(encoding)
         program = fspath(stockfish) if stockfish else None
-        scoring = Scoring.of(engine, nodes, fspath(model), fspath(calibration), program)
+        scoring = Scoring.of(engine, nodes, fspath(model), fspath(calibration), program).on_scale(
+            scale
+        )
         if scoring.engine_warning:
             warnings.warn(scoring.engine_warning, CalibrationWarning, stacklevel=3)
         compile_once()
@@ -129,7 +139,7 @@ def _score(
         message = f"{name} is left out ({game['reason']}): {game['detail']}"
         warnings.warn(message, RejectedGameWarning, stacklevel=3)
     scored = pa.concat_tables(kept).combine_chunks()
-    for message in options.scoring.calibration.pool_warnings(scored["pool"].unique().to_pylist()):
+    for message in options.scoring.pool_warnings(scored["pool"].unique().to_pylist()):
         warnings.warn(message, CalibrationWarning, stacklevel=3)
     return scored, len(left_out)
 
@@ -145,8 +155,9 @@ class ScoredOutput(NamedTuple):
 def open_scored(out: Path, *, allow_unfinished: bool = False) -> ScoredOutput:
     """Open a folder or URL. A run that is unfinished, or has lost a file, raises CallError."""
     run = Run.required(Location.of(fspath(out)), allow_unfinished)
+    lacking = {"rating_scale": LICHESS} if run.record.format_version < FIRST_WITH_SCALES else {}
     return ScoredOutput(
-        parquet_dataset([file.location for file in run.files], SCORED_COLUMNS),
+        parquet_dataset([file.location for file in run.files], SCORED_COLUMNS, **lacking),
         parquet_dataset([file.location for file in run.rejected], REJECTED_COLUMNS),
         run.record.model_dump(mode="json"),
     )

@@ -23,6 +23,7 @@ from plyscore.jobs.cli.options import (
     Out,
     Overwrite,
     Pool,
+    Scale,
     Stockfish,
     TimeClass,
     Verbose,
@@ -70,6 +71,7 @@ def score(
     since: Day = None,
     until: Day = None,
     pool: Pool = None,
+    scale: Scale = None,
     encoding: Encoding = None,
     allow_unfinished: AllowUnfinished = False,
     stall_minutes: Annotated[
@@ -97,9 +99,10 @@ def score(
 
     players, classes = (tuple(sorted(set(map(str, names or [])))) for names in (player, time_class))
     runs = runs_to_rescore(inputs, root := Location.of(out), allow_unfinished)
+    scoring = choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish)
     job = ScoreJob(
         root,
-        choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish),
+        scoring.on_scale(scale and str(scale)),
         Filters(sample, seed, players, classes, since and since.date(), until and until.date()),
         ReadOptions(pool and str(pool), encoding),
         model,
@@ -131,15 +134,19 @@ def show(
     stockfish: Stockfish = None,
     model: Model = "default",
     calibration: Calibration = "default",
+    pool: Pool = None,
+    scale: Scale = None,
     encoding: Encoding = None,
     verbose: Verbose = False,
     json: Json = False,
 ) -> None:
     """Show one game's estimates and turning points."""
     from plyscore.jobs.commands.show import show_game
+    from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.scoring.choices import Scoring
 
     def choose_scoring() -> Scoring:
         return Scoring.of(str(engine), nodes, model, calibration, stockfish)
 
-    show_game(file, game, out, encoding, choose_scoring)
+    options = ReadOptions(pool and str(pool), encoding)
+    show_game(file, game, out, options, scale and str(scale), choose_scoring)

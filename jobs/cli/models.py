@@ -1,6 +1,6 @@
 """The commands that train and judge models, and rate puzzles."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,9 +17,12 @@ from plyscore.jobs.cli.options import (
     Nodes,
     Out,
     Overwrite,
+    Pool,
+    Priors,
     Stockfish,
     Verbose,
     existing_paths,
+    populations,
 )
 
 
@@ -33,6 +36,15 @@ def train(
     start: Annotated[
         str | None, Option(metavar="NAME|PATH", help="The model whose weights to start from.")
     ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|PATH",
+            help="A default model whose trajectories a paper model learns, not true ratings.",
+        ),
+    ] = None,
+    pool: Pool = None,
+    prior: Priors = None,
     reference: Annotated[
         list[str] | None,
         Option(metavar="INPUT", help="One of the inputs that shows who plays. Repeatable."),
@@ -47,6 +59,12 @@ def train(
     ] = None,
     learning_rate: Annotated[
         float | None, Option(min=1e-9, max=1, metavar="RATE", help="The highest learning rate.")
+    ] = None,
+    dropout: Annotated[
+        float | None, Option(min=0, max=0.9, metavar="SHARE", help="The share of units to drop.")
+    ] = None,
+    plies: Annotated[
+        int | None, Option(min=2, metavar="N", help="Learn from each game's first N plies.")
     ] = None,
     anneal: Annotated[
         bool, Option("--anneal", help="Lower a paper model's learning rate steadily to 0.")
@@ -71,13 +89,16 @@ def train(
     Run the same command again to continue stopped training.
     """
     from plyscore.jobs.commands.train.job import TrainJob
-    from plyscore.jobs.scoring.choices import choose_start
+    from plyscore.jobs.inputs.splits import ReadOptions
+    from plyscore.jobs.scoring.choices import choose_start, choose_teacher
     from plyscore.jobs.storage.locations import Location
-    from plyscore.ratingnet.training.recipes import RECIPES
+    from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT
 
     kind, weights = choose_start(model and str(model), start)
     changes = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
-    recipe = RECIPES[kind]._replace(**{name: value for name, value in changes.items() if value})  # type: ignore[arg-type]
+    changes |= {"dropout": dropout, "most_plies": plies}
+    given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
+    recipe = (TAUGHT if teacher else RECIPES[kind])._replace(**given)
     TrainJob(
         Location.of(out),
         kind,
@@ -88,8 +109,10 @@ def train(
         workers,
         str(device),
         address,
-        encoding,
+        ReadOptions(pool and str(pool), encoding),
         allow_unfinished,
+        populations(prior),
+        choose_teacher(kind, teacher) if teacher else None,
     ).run(inputs, overwrite)
 
 
@@ -110,6 +133,7 @@ def evaluate(
     out: Annotated[
         str, Option("--out", metavar="OUT", help="The folder or URL for the figures and plots.")
     ] = "plyscore-evaluation",
+    pool: Pool = None,
     device: Device = AUTO,
     address: Address = None,
     encoding: Encoding = None,
@@ -119,6 +143,7 @@ def evaluate(
 ) -> None:
     """Compare a model's ratings with the true ones."""
     from plyscore.jobs.commands.evaluate import EvaluateJob
+    from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.scoring.choices import ChosenModel
     from plyscore.jobs.storage.locations import Location
 
@@ -130,7 +155,7 @@ def evaluate(
         stockfish,
         str(device),
         address,
-        encoding,
+        ReadOptions(pool and str(pool), encoding),
         allow_unfinished,
     ).run(inputs)
 

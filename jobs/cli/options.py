@@ -1,8 +1,9 @@
 """The arguments and options that several commands share."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -14,6 +15,9 @@ from plyscore.jobs.execution.layout import DEVICES
 from plyscore.jobs.views.terminal import speak_json
 from plyscore.ratingnet.catalogue import GAME_MODELS, PUZZLES
 from plyscore.strength.engine.budgets import ENGINE_SETTINGS
+
+if TYPE_CHECKING:
+    from plyscore.games.pools import Population
 
 _DATE_FORMATS = ["%Y-%m-%d", "%Y.%m.%d", "%Y/%m/%d"]
 
@@ -63,6 +67,22 @@ def _known_encoding(encoding: str | None) -> str | None:
 
     check_encoding(encoding)
     return encoding
+
+
+def populations(priors: list[str] | None) -> "dict[str, Population]":
+    """Read the values of --prior."""
+    from plyscore.games.pools import Population
+
+    found = {}
+    for text in priors or []:
+        parts = re.fullmatch(r"(\w+)=(\d{3,4}),(\d{3})", "".join(text.lower().split()))
+        if not parts or parts[1] not in POOLS or int(parts[2]) > 3300 or int(parts[3]) < 100:
+            raise CallError(
+                f"--prior {text} is not a pool, a mean up to 3300 and an sd from 100 to 999, "
+                "as in fide=2150,300"
+            )
+        found[parts[1]] = Population(int(parts[2]), int(parts[3]))
+    return found
 
 
 Inputs = Annotated[
@@ -138,8 +158,24 @@ AllowUnfinished = Annotated[
 Pool = Annotated[
     PoolName | None,
     Option(
-        help="The site whose ratings are in the tags of games that have no link.",
+        help="Whose ratings are in the tags, for games that have no link or FIDE id to say so.",
         case_sensitive=False,
+    ),
+]
+Scale = Annotated[
+    PoolName | None,
+    Option(
+        help="Put every estimate on this pool's scale. By default each game has its own pool's, "
+        "or else Lichess's.",
+        case_sensitive=False,
+    ),
+]
+Priors = Annotated[
+    list[str] | None,
+    Option(
+        "--prior",
+        metavar="POOL=MEAN,SD",
+        help="Who plays in a pool whose games here are not typical, as in fide=2150,300.",
     ),
 ]
 Encoding = Annotated[

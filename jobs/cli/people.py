@@ -11,9 +11,11 @@ from plyscore.jobs.cli.options import (
     Method,
     Out,
     PoolName,
+    Priors,
     ScoredInputs,
     Stockfish,
     Verbose,
+    populations,
 )
 
 
@@ -114,6 +116,7 @@ def calibrate(
             help="Unselected games that show who plays, if the input is a selection. Repeatable.",
         ),
     ] = None,
+    prior: Priors = None,
     seed: Annotated[
         int, Option(min=0, max=2**31, metavar="N", help="The seed that chooses the sample.")
     ] = 0,
@@ -144,6 +147,6 @@ def calibrate(
     from plyscore.strength.calibration.sampling import SampleDesign
 
     design = SampleDesign(seed, per_player, per_stratum)
-    CalibrateJob(Location.of(out), str(method), design, pool and str(pool), address).run(
-        Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished)
-    )
+    CalibrateJob(
+        Location.of(out), str(method), design, pool and str(pool), address, populations(prior)
+    ).run(Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished))

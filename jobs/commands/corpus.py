@@ -13,14 +13,16 @@ from plyscore.jobs.inputs.finding import InputFile, find_inputs, holds_games, wi
 from plyscore.jobs.inputs.puzzles import find_puzzle_files, read_puzzle_rows
 from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, read_whole
 from plyscore.jobs.scored.reader import Run
+from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.tables import parquet_tables
 
 Reader = Callable[[], Iterator[pa.Table]]  # reads one split, on any worker
 
 
-def _scored_games(location: Location) -> Iterator[pa.Table]:
-    return (with_columns(games, {}, REJECTION_COLUMNS) for games in parquet_tables(location))
+def _scored_games(location: Location, pool: str | None) -> Iterator[pa.Table]:
+    for games in scored_tables(location):
+        pools = games["pool"].fill_null(pool) if pool else games["pool"]
+        yield with_columns(games, {"pool": pools}, REJECTION_COLUMNS)
 
 
 class Corpus(NamedTuple):
@@ -29,17 +31,16 @@ class Corpus(NamedTuple):
 
     @classmethod
     def of_games(
-        cls, arguments: Sequence[str], encoding: str | None, allow_unfinished: bool
+        cls, arguments: Sequence[str], options: ReadOptions, allow_unfinished: bool
     ) -> Self:
         runs = {given: Run.at(Location.of(given), allow_unfinished) for given in arguments}
         others = [given for given, run in runs.items() if not run]
         archives = without_copies(
-            find_inputs(others, partial(holds_games, encoding=encoding)).files
+            find_inputs(others, partial(holds_games, encoding=options.encoding)).files
         )
         scored = [file for run in runs.values() if run for file in run.files]
-        options = ReadOptions(encoding=encoding)
         readers: list[Reader] = [partial(read_whole, s, options) for s in plan_splits(archives)]
-        readers += [partial(_scored_games, file.location) for file in scored]
+        readers += [partial(_scored_games, file.location, options.pool) for file in scored]
         return cls(readers, archives + scored)
 
     @classmethod

@@ -1,16 +1,21 @@
 """The `evaluate` job: rate games or puzzles whose ratings are known, and report the errors."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from plyscore.games.columns import floats, in_slices
+import pyarrow.compute as pc
+
+from plyscore.games.columns import floats, in_slices, mask_of
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.commands.puzzles import rate_puzzles
 from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Pipeline, Shard, unlabelled
+from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.storage.locations import Location
@@ -21,6 +26,8 @@ from plyscore.ratingnet.catalogue import PUZZLES
 from plyscore.ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games
 from plyscore.strength.engine.budgets import EMBEDDED, OFF
+
+logger = logging.getLogger(__name__)
 
 _PLOTS = _BY_PLY, _AGAINST_TRUE = "error-by-ply.png", "predicted-against-true.png"
 
@@ -48,6 +55,7 @@ def _show_errors(groups: dict[str, Figures], heading: str, noun: str) -> None:
 
 
 def _show_game_figures(figures: Figures) -> None:
+    say(f"On the scale {figures['rating_scale']}:")
     _show_errors(figures["by_time_class"], "Time class", "Games")
     if coverage := figures["interval_coverage"]:
         rows = (
@@ -76,8 +84,13 @@ def _rated_games(shard_games: int, read: Reader) -> Iterator[Shard[None]]:
         yield from unlabelled(in_slices(games, shard_games))
 
 
-def _outcomes(shard: Shard[None]) -> Outcomes:
-    return Outcomes.of(shard.table.filter(shard.table["reason"].is_null()))
+def _outcomes(shard: Shard[None]) -> tuple[Outcomes, Counter[str]]:
+    """Also count the games of each pool that the model has no scale for."""
+    games = shard.table.filter(shard.table["reason"].is_null())
+    is_foreign = mask_of(pc.not_equal(games["pool"], games["rating_scale"]))
+    return Outcomes.of(games.filter(~is_foreign)), Counter(
+        games["pool"].filter(is_foreign).to_pylist()
+    )
 
 
 @dataclass(frozen=True)
@@ -89,7 +102,7 @@ class EvaluateJob:
     stockfish: str | None = None
     device: str = "auto"
     address: str | None = None
-    encoding: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
     allow_unfinished: bool = False
 
     def run(self, arguments: Sequence[str]) -> None:
@@ -110,21 +123,37 @@ class EvaluateJob:
         scoring = replace(scoring, keeps_scores=self.engine in (None, EMBEDDED))
         read = partial(_rated_games, ShardSizes.of(scoring).unsaved)
         pipeline = Pipeline(read, scoring_stages(scoring), _outcomes)
-        corpus = Corpus.of_games(arguments, self.encoding, self.allow_unfinished)
+        corpus = Corpus.of_games(arguments, self.reading, self.allow_unfinished)
         workload, results, done = corpus.workload(scoring.nodes), [], 0
+        foreign = Counter[str]()
         with Executors(self.address) as executors, progress("games") as show:
             executor = executors.for_workload(workload)
-            for result in executor.run(pipeline, corpus.readers, workload, self.device):
+            for result, pools in executor.run(pipeline, corpus.readers, workload, self.device):
                 results.append(result)
+                foreign += pools
                 show(done := done + len(result.plies), None)
+        if foreign and not done:
+            raise CallError(
+                f"--model {self.model.file.name} has no scale for the pool {min(foreign)}"
+            )
+        for pool, count in foreign.items():
+            logger.warning(
+                "Leaving out %d games of the pool %s: the model has no such scale.", count, pool
+            )
         if not done:
             raise CallError("the input has no rated game between people with both their ratings")
-        outcomes = Outcomes.joined(results)
-        _show_game_figures(figures := game_figures(outcomes))
+        by_scale = Outcomes.joined(results).by_scale()
+        figures: Figures
+        figures, *others = (
+            game_figures(each) | {"rating_scale": name} for name, each in by_scale.items()
+        )
+        for each in (figures, *others):
+            _show_game_figures(each)
+        outcomes, scale = by_scale[figures["rating_scale"]], figures["rating_scale"]
         error_of_mean = figures["by_time_class"]["all"]["mean_mae"]["value"]
-        return figures, {
-            _BY_PLY: plots.error_by_ply(figures["mae_by_ply"], error_of_mean),
-            _AGAINST_TRUE: plots.predicted_against_true(outcomes.truth, outcomes.rating),
+        return figures | {"other_scales": others}, {
+            _BY_PLY: plots.error_by_ply(figures["mae_by_ply"], error_of_mean, scale),
+            _AGAINST_TRUE: plots.predicted_against_true(outcomes.truth, outcomes.rating, scale),
         }
 
     def _puzzles(self, arguments: Sequence[str]) -> tuple[Figures, dict[str, bytes]]:
@@ -136,4 +165,6 @@ class EvaluateJob:
         truth, ratings = floats(rows["rating"]), floats(rows["estimate"])
         figures = {"all": error_figures(truth, ratings, truth.mean())}
         _show_errors(figures, "", "Puzzles")
-        return figures, {_AGAINST_TRUE: plots.predicted_against_true(truth, ratings)}
+        return figures, {
+            _AGAINST_TRUE: plots.predicted_against_true(truth, ratings, "lichess puzzles")
+        }

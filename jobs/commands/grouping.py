@@ -18,9 +18,9 @@ from plyscore.games.columns import offsets_of, with_columns
 from plyscore.games.people import name_keys
 from plyscore.jobs.execution.pipeline import GROUP, Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
-from plyscore.jobs.scored.schema import SCORED_COLUMNS
+from plyscore.jobs.scored.schema import SCORED_COLUMNS, scored_tables
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.tables import ipc_bytes, ipc_table, parquet_tables
+from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 
 BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
 PLACE_COLUMNS = ("scored_file", "scored_row")  # where a game is among the scored output
@@ -66,7 +66,7 @@ def _placed_games(
     yield 0, placed(SCORED_COLUMNS.empty_table(), 0, 0)
     for scored in files:
         first_row = 0
-        for games in parquet_tables(scored.file.location, columns):
+        for games in scored_tables(scored.file.location, columns):
             yield scored.run, placed(games, scored.number, first_row)
             first_row += len(games)
 

@@ -15,6 +15,7 @@ from plyscore.games.parse import parse_games
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError, JobError, checking_the_call
+from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
@@ -46,9 +47,9 @@ def _from_run(run: Run, number: int) -> Game:
     raise _missing(run.location, number, count)
 
 
-def _from_file(location: Location, number: int, encoding: str | None, scoring: Scoring) -> Game:
+def _from_file(location: Location, number: int, options: ReadOptions, scoring: Scoring) -> Game:
     compile_once()
-    decoder, latest = TextDecoder(encoding), deque[tuple[int, Entry]](maxlen=1)
+    decoder, latest = TextDecoder(options.encoding), deque[tuple[int, Entry]](maxlen=1)
     with checking_the_call(), location.open() as file:
         try:
             latest.extend(enumerate(itertools.islice(read_entries(file, None, decoder), number), 1))
@@ -56,10 +57,10 @@ def _from_file(location: Location, number: int, encoding: str | None, scoring: S
             raise JobError(f"{location} is damaged before game {number}: {error}") from error
     if (count := latest[0][0] if latest else 0) < number:
         raise _missing(location, number, count)
-    _refuse_if_rejected(games := parse_games([latest[0][1]]), number)
+    _refuse_if_rejected(games := parse_games([latest[0][1]], pool=options.pool), number)
     warnings = [
         scoring.engine_warning,
-        *scoring.calibration.pool_warnings(games["pool"].to_pylist()),
+        *scoring.pool_warnings(games["pool"].to_pylist()),
     ]
     warnings.append(decoder.used and f"The file is not UTF-8, and was read as {decoder.used}.")
     for warning in filter(None, warnings):
@@ -82,7 +83,9 @@ def _show_turning_points(game: Game) -> None:
         }
         heading = "Winning chances lost"
     else:
-        paths = [game[f"{ply.mover}_trajectory"] for ply in plies]
+        paths = [
+            game[f"{ply.mover}_own_trajectory"] or game[f"{ply.mover}_trajectory"] for ply in plies
+        ]
         sizes = {
             at: path[at] - path[at - 1]
             for at, path in enumerate(paths)
@@ -117,16 +120,20 @@ def show_game(
     file: str,
     number: int,
     out: str | None,
-    encoding: str | None,
+    options: ReadOptions,
+    scale: str | None,
     choose_scoring: Callable[[], Scoring],
 ) -> None:
     location, page = Location.of(file), out and Location.of(out)
     if page:
         _check_page(page)
     run = Run.at(location, allow_unfinished=True)
-    game = (
-        _from_run(run, number) if run else _from_file(location, number, encoding, choose_scoring())
-    )
+    if not run:
+        game = _from_file(location, number, options, choose_scoring().on_scale(scale))
+    elif options.pool or scale:
+        raise CallError(f"{location} is scored already. Give --pool or --scale to plyscore score")
+    else:
+        game = _from_run(run, number)
     show_games([game], number)
     _show_turning_points(game)
     if page:
@@ -134,5 +141,6 @@ def show_game(
 
         page.write(render_with_charts("game.html", game_view(game)))
     estimates = {colour + end: game[colour + end] for colour in COLOURS for end in _IN_THE_SUMMARY}
+    estimates["rating_scale"] = game["rating_scale"]
     if not emit("summary", out=page and str(page), game_id=game["game_id"], **estimates) and page:
         say(f"Page: {page}")

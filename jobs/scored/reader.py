@@ -10,11 +10,11 @@ from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.inputs.finding import InputFile, digest_of
 from plyscore.jobs.scored.checkpoints import Checkpoints
 from plyscore.jobs.scored.record import DATASETS, GAMES, RECORD_FILE, Record
+from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.listing import FileInfo
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import ForeignRecordError, part_name
-from plyscore.jobs.storage.tables import parquet_tables
 from plyscore.strength.calibration.versions import Setting
 
 Value = TypeVar("Value")
@@ -90,7 +90,7 @@ class Run(NamedTuple):
 
     def tables(self) -> Iterator[pa.Table]:
         """Yield all the scored games, a few thousand at a time."""
-        return (table for file in self.files for table in parquet_tables(file.location))
+        return (table for file in self.files for table in scored_tables(file.location))
 
 
 class ScoredFile(NamedTuple):

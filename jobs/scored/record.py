@@ -16,7 +16,7 @@ from plyscore.jobs.errors import CallError
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES, ForeignRecordError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD_FILE = RECORD_FILES["score"]
 GAMES, REJECTED = DATASETS = "games", "rejected"
 
@@ -122,6 +122,7 @@ class Record(_Frozen, frozen=True):
     settings: dict[str, Any]
     engine: dict[str, Any]
     model: dict[str, Any]
+    scale: str | None = None
     calibration: dict[str, Any] | None
     complete: bool = False
     inputs: dict[str, int] = {"files": 0, "bytes": 0}

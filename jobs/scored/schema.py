@@ -1,15 +1,45 @@
-"""The columns of the two datasets of scored output."""
+"""The columns of the two datasets of scored output, and what older files lack of them."""
+
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from plyscore.games import LICHESS
+from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS, REJECTION_COLUMNS
-from plyscore.ratingnet.schema import RATING_COLUMNS
+from plyscore.games.scores import centipawn_scale_by_date
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.tables import parquet_tables
+from plyscore.ratingnet.schema import RATING_COLUMNS, SCALE_COLUMN
 from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
-SCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *RATING_COLUMNS, *EVALUATION_COLUMNS, *QUALITY_COLUMNS])
+SCORED_COLUMNS = pa.schema(
+    [*GAME_COLUMNS, SCALE_COLUMN, *RATING_COLUMNS, *EVALUATION_COLUMNS, *QUALITY_COLUMNS]
+)
 REJECTED_COLUMNS = pa.schema(
     [GAME_COLUMNS.field("source"), GAME_COLUMNS.field("source_index"), *REJECTION_COLUMNS]
 )
+
+FIRST_WITH_SCALES = 3  # the format version; every earlier rating is on Lichess's scale
+_FOR_UPGRADING = ("rating_scale", "played_at", "engine_nodes")
+
+
+def upgraded(games: pa.Table) -> pa.Table:
+    """Return rows of `games/` from any format version with the present columns."""
+    if "rating_scale" in games.column_names:
+        return games
+    added = {
+        "rating_scale": pa.repeat(LICHESS, len(games)),
+        "centipawn_scale": centipawn_scale_by_date(games),
+    }
+    return with_columns(with_columns(games, games, SCORED_COLUMNS), added).select(
+        SCORED_COLUMNS.names
+    )
+
+
+def scored_tables(file: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """Read a file of `games/` as small tables, which have at least `columns`."""
+    return map(upgraded, parquet_tables(file, columns and [*columns, *_FOR_UPGRADING]))
 
 
 def scored_and_rejected(games: pa.Table) -> tuple[pa.Table, pa.Table]:

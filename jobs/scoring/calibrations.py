@@ -1,33 +1,33 @@
 """Finding the calibration that --calibration names: default, pawnbook, or a file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from plyscore.games.columns import mask_of
+from plyscore.games import LICHESS
+from plyscore.games.columns import numbered
 from plyscore.games.jit import Array
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.inputs.option_files import read_option_file
 from plyscore.jobs.storage.locations import Location
-from plyscore.strength.calibration.scales import PawnbookScale, Scale
+from plyscore.strength.calibration.scales import Evidence, PawnbookScale, Scale
 from plyscore.strength.calibration.versions import (
     MODEL_FILE,
     CalibrationError,
     Setting,
     Version,
-    nearest_scale,
+    nearest_scales,
     read_versions,
     shipped_versions,
 )
 from plyscore.strength.engine.budgets import OFF
 
 DEFAULT, PAWNBOOK, _FILE = "default", "pawnbook", "file"
-_SHIPPED_POOL, _UNKNOWN_POOL = "lichess", "unknown"
+_UNKNOWN_POOL = "unknown"
 
 
 @checking_the_call()
@@ -55,14 +55,14 @@ def find_versions(given: str) -> list[Version]:
 
 
 class Calibration(BaseModel, frozen=True):
-    """A strength scale, and where it came from."""
+    """A strength scale and where it came from, with those of any other pools."""
 
     name: str
     version: int | None = None
     fitted_with: Setting | None = None
     scale: Scale = PawnbookScale()
-    # A file's scale is for this pool's games alone. The others give one scale for every game.
-    pool: str | None = None
+    pool: str | None = None  # pawnbook's formula has none, and is applied to every game
+    other_pools: list["Calibration"] = []
 
     @classmethod
     def choose(cls, given: str, engine: Setting) -> Self:
@@ -72,26 +72,70 @@ class Calibration(BaseModel, frozen=True):
         if engine.name == OFF:
             return cls(name=DEFAULT)  # there is no move quality to apply it to
         try:
-            chosen = nearest_scale(versions, engine, at_any_distance=is_default)
+            chosen = nearest_scales(versions, engine, at_any_distance=is_default)
         except CalibrationError as error:
             raise CallError(f"cannot use --calibration {given}: {error}") from error
-        assert chosen.scale
-        return cls(
-            name=DEFAULT if is_default else _FILE,
-            version=chosen.version,
-            fitted_with=chosen.engine,
-            scale=chosen.scale,
-            pool=None if is_default else chosen.pool or _UNKNOWN_POOL,
+        first, *others = (
+            cls(
+                name=DEFAULT if is_default else _FILE,
+                version=each.version,
+                fitted_with=each.engine,
+                scale=each.scale,
+                pool=each.pool or _UNKNOWN_POOL,
+            )
+            for each in chosen
+            if each.scale
         )
+        return first.model_copy(update={"other_pools": others})
+
+    @classmethod
+    def recorded(cls, record: dict[str, Any]) -> Self:
+        """Before format version 3, the shipped scale was recorded with no pool."""
+        found = cls.model_validate(record)
+        is_old = found.name == DEFAULT and not found.pool
+        return found.model_copy(update={"pool": LICHESS}) if is_old else found
 
     def record(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
-    def covers(self, pools: pa.ChunkedArray) -> Array:
-        """Return whether the scale may be applied to each game. A game of no known pool passes."""
-        if not self.pool:
-            return np.ones(len(pools), bool)
-        return ~mask_of(pc.not_equal(pools, self.pool))
+    def _by_pool(self) -> dict[str | None, "Calibration"]:
+        return {each.pool: each for each in (self, *self.other_pools)}
+
+    def _for_game(self, pool: str | None, rating_scale: str) -> "Calibration | None":
+        """A scale that was fitted on games of no known pool is for such games alone."""
+        by_pool = self._by_pool()
+        return (
+            by_pool.get(rating_scale)
+            or by_pool.get(None if pool else _UNKNOWN_POOL)
+            or by_pool.get(None)
+        )
+
+    def _applied(
+        self, sides: pa.Table, width: int, apply: Callable[[Scale, pa.Table], Any]
+    ) -> Array:
+        values, kinds = np.full((width, len(sides)), np.nan), sides.select(["pool", "rating_scale"])
+        numbers = numbered(*kinds.columns)
+        for number, kind in enumerate(
+            kinds.take(np.unique(numbers, return_index=True)[1]).to_pylist()
+        ):
+            if found := self._for_game(**kind):
+                rows = numbers == number
+                values[:, rows] = apply(found.scale, sides if rows.all() else sides.filter(rows))
+        return values
+
+    def estimate(self, sides: pa.Table) -> tuple[Array, Array]:
+        """Return each side's strength and its error on its `rating_scale`, or NaN without one."""
+        strength, error = self._applied(sides, 2, lambda scale, some: scale.estimate(some))
+        return strength, error
+
+    def evidence(self, sides: pa.Table) -> tuple[Evidence, Array]:
+        """Return each side's evidence on its `rating_scale`, and that scale's persistence."""
+
+        def with_persistence(scale: Scale, some: pa.Table) -> list[Array]:
+            return [*scale.evidence(some), np.full(len(some), scale.persistence)]
+
+        *evidence, persistence = self._applied(sides, len(Evidence._fields) + 1, with_persistence)
+        return Evidence(*evidence), persistence
 
     def engine_warning(self, engine: Setting) -> str | None:
         if self.fitted_with in (None, engine):
@@ -101,20 +145,12 @@ class Calibration(BaseModel, frozen=True):
             f"{engine}. That can shift it. plyscore calibrate can fit a scale for this setting."
         )
 
-    def pool_warnings(self, pools: Iterable[str | None]) -> list[str]:
-        """Say what the scale does with the games of each pool that it was not fitted on."""
-        own, found = self.pool or _SHIPPED_POOL, set(pools)
-        others = sorted(pool for pool in found if pool and pool != own)
-        if not self.pool:
-            return [
-                f"Some games are of the pool {pool}, but the shipped models and calibration give "
-                f"Lichess ratings. Do not compare those with the games' own rating tags."
-                for pool in others
-            ]
-        fitted = f"The calibration was fitted on games of the pool {own}"
-        warnings = [f"{fitted}, so games of the pool {pool} get no strength." for pool in others]
-        if None in found and own != _UNKNOWN_POOL:
-            warnings.append(
-                f"{fitted}. Games of no known pool get a strength on that pool's scale."
+    def scale_warning(self, pool: str | None, rating_scale: str, engine: Setting) -> str | None:
+        """Say if such games get no strength, or one that the first warning does not cover."""
+        if not (found := self._for_game(pool, rating_scale)):
+            pools = ", ".join(map(str, self._by_pool()))
+            return (
+                f"The calibration was fitted on games of the pool {pools}, so games that are "
+                f"rated on the scale {rating_scale} get no strength."
             )
-        return warnings
+        return None if found.fitted_with == self.fitted_with else found.engine_warning(engine)

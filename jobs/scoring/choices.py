@@ -1,5 +1,6 @@
 """The choices that decide a game's scores, which are checked before any work starts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -70,6 +71,13 @@ def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | 
     return kind or model.kind, model.file
 
 
+def choose_teacher(kind: str, teacher: str) -> ModelFile:
+    model = ChosenModel.find(teacher, "--teacher")
+    if model.kind != DEFAULT or kind not in (PAPER, PAPER_NOCLOCK):
+        raise CallError("--teacher must be a default model, and --model a paper one")
+    return model.file
+
+
 @dataclass(frozen=True)
 class Scoring:
     engine: str  # the value of --engine
@@ -79,6 +87,7 @@ class Scoring:
     model: ChosenModel
     calibration: Calibration
     keeps_scores: bool = False  # whether games that bring an earlier run's scores keep them
+    scale: str | None = None  # the value of --scale
 
     @classmethod
     def of(
@@ -116,6 +125,32 @@ class Scoring:
             engine, None, None, setting, found, Calibration.choose(calibration, setting), True
         )
 
+    def on_scale(self, scale: str | None) -> Self:
+        """Return these choices with every estimate on one scale, if one is given."""
+        if scale and scale not in (known := self.model.file.scales):
+            raise CallError(
+                f"--model {self.model.file.name} has no scale {scale}. It has {', '.join(known)}"
+            )
+        return replace(self, scale=scale)
+
+    def scales(self) -> list[str]:
+        """Return the scales in use. The first is for the games whose pool is none of them."""
+        known = [self.scale] if self.scale else self.model.file.scales
+        return sorted(known, key=lambda scale: scale != self.calibration.pool)
+
+    def pool_warnings(self, pools: Iterable[str | None]) -> list[str]:
+        """Say which games are rated on another pool's scale unasked, and which get no strength."""
+        warnings, scales = [], self.scales()
+        for pool in sorted(set(pools), key=str):
+            scale = pool if pool and pool in scales else scales[0]
+            if pool and pool != scale and not self.scale:
+                warnings.append(
+                    f"The model has no scale for the pool {pool}, so those games are rated on the "
+                    f"scale {scale}. Do not compare the estimates with the games' own rating tags."
+                )
+            warnings.append(self.calibration.scale_warning(pool, scale, self.setting) or "")
+        return list(dict.fromkeys(filter(None, warnings)))
+
     @property
     def nodes(self) -> int:
         """The nodes for a usual position, or 0 where Stockfish is not to run."""
@@ -130,5 +165,6 @@ class Scoring:
         return {
             "engine": {"setting": self.engine, **self.setting.model_dump()},
             "model": self.model.record(),
+            "scale": self.scale,
             "calibration": None if self.engine == OFF else self.calibration.record(),
         }

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import in_slices, with_columns
-from plyscore.games.schema import COLOURS
+from plyscore.games.pools import own_scales
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.in_process import InProcessExecutor
 from plyscore.jobs.execution.pipeline import (
@@ -28,7 +27,6 @@ from plyscore.strength.engine.process import EngineError, engine_name, find_stoc
 from plyscore.strength.quality.moves import add_quality
 from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
-_STRENGTH_COLUMNS = [f"{colour}_strength{end}" for colour in COLOURS for end in ("", "_se")]
 # In this process, an engine takes about one game at `standard` at a time, so a few fill every CPU.
 _NODES_AT_ONCE = 2_000
 
@@ -46,28 +44,24 @@ def _workers_stockfish(scoring: Scoring) -> str:
 
 
 class _MoveQuality:
-    """Adds the engine's scores, and the move quality that follows from them."""
+    """Adds each game's scale, the engine's scores, and the move quality that follows."""
 
     def __init__(self, scoring: Scoring, _device: str) -> None:
-        self._scoring = scoring
+        self._scoring, self._scales = scoring, scoring.scales()
         self._analyser = scoring.budget and Analyser(_workers_stockfish(scoring), scoring.budget)
 
     def __call__(self, games: pa.Table) -> pa.Table:
+        games = with_columns(games, {"rating_scale": own_scales(games["pool"], self._scales)})
         has_scores = self._scoring.keeps_scores and "evals" in games.column_names
         if self._scoring.engine == OFF or not len(games):
             columns = pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS])
             return with_columns(games, games if has_scores else {}, columns)
-        replay, calibration = None, self._scoring.calibration
+        replay = None
         if self._analyser:
             games = self._analysed(games)
         elif not has_scores:
             games = use_embedded(games, replay := Replay.of(games))
-        games = add_quality(games, calibration.scale, replay)
-        if (covered := calibration.covers(games["pool"])).all():
-            return games
-        return with_columns(
-            games, {n: pc.if_else(covered, games[n], None) for n in _STRENGTH_COLUMNS}
-        )
+        return add_quality(games, self._scoring.calibration.estimate, replay)
 
     def _analysed(self, games: pa.Table) -> pa.Table:
         assert self._analyser

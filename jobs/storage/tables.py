@@ -65,13 +65,20 @@ def parquet_rows(location: Location, rows: Sequence[int]) -> pa.Table:
     return pa.concat_tables(found)
 
 
-def parquet_dataset(locations: Sequence[Location], schema: pa.Schema) -> Any:
-    """Open files of one storage system as a lazy `pyarrow.dataset.Dataset`."""
+def parquet_dataset(locations: Sequence[Location], schema: pa.Schema, **constants: str) -> Any:
+    """Open files of one storage system as a lazy `pyarrow.dataset.Dataset`.
+
+    `constants` gives the value of a column that the files lack.
+    """
     import pyarrow.dataset
 
     paths = [location.resolved()[1] for location in locations]
     system = locations[0].resolved()[0] if locations else None
-    return pyarrow.dataset.dataset(paths, schema, "parquet", system)
+    found = pyarrow.dataset.dataset(paths, schema, "parquet", system)
+    for name, value in constants.items() if paths else []:
+        known = [pyarrow.dataset.field(name) == value] * len(paths)
+        found = found.from_paths(found.files, schema, found.format, found.filesystem, known)
+    return found
 
 
 def ipc_bytes(table: pa.Table) -> memoryview:

@@ -10,6 +10,7 @@ import chess.engine
 import chess.pgn
 import numpy as np
 
+from plyscore.games import POOLS
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.views.terminal import printable
 from plyscore.strength.quality.accuracy import win_percent
@@ -22,6 +23,7 @@ _MARKS = (
     (10, "?", chess.pgn.NAG_MISTAKE),
     (5, "?!", chess.pgn.NAG_DUBIOUS_MOVE),
 )
+_SCALE_NAMES = dict(zip(POOLS, ("Lichess", "chess.com", "FIDE"), strict=True))
 # These tags are written from the game itself, so the input's are not copied.
 _OF_THE_POSITION = {"fen", "setup", "variant", "result"}
 
@@ -127,12 +129,15 @@ def game_view(game: Game) -> dict[str, Any]:
         "strength",
         "strength_se",
         "accuracy",
+        "own_rating",
         "trajectory",
+        "own_trajectory",
     )
     return {
         "id": game["game_id"],
         "result": game["result"],
         "date": game["played_at"] and f"{game['played_at']:%Y-%m-%d}",
+        "scale": _SCALE_NAMES[game["rating_scale"]],
         "timeControl": game["time_control"],
         "start": _start(game).board_fen(),
         "plies": [

@@ -46,7 +46,7 @@ def axis(field: str, title: str, **scale: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, "scale": scale}
 
 
-def error_by_ply(errors: dict[int, float], error_of_mean: float) -> bytes:
+def error_by_ply(errors: dict[int, float], error_of_mean: float, scale: str) -> bytes:
     """Return a PNG of the model's error by plies seen, beside that of guessing the mean."""
     model, guess = "the model, in games that long", "guessing the mean, in all games"
     points = [{"ply": ply, "error": error, "of": model} for ply, error in errors.items()]
@@ -61,11 +61,11 @@ def error_by_ply(errors: dict[int, float], error_of_mean: float) -> bytes:
         "scale": {"domain": [model, guess], "range": ["#1d4ed8", "grey"]},
         "legend": {"title": None, "orient": "top", "symbolType": "stroke"},
     }
-    encoding = {"y": axis("error", "Mean absolute error"), "color": colour}
+    encoding = {"y": axis("error", f"Mean absolute error ({scale})"), "color": colour}
     return png({"width": 480, "layer": [line, level], "encoding": encoding})
 
 
-def predicted_against_true(truth: Array, ratings: Array) -> bytes:
+def predicted_against_true(truth: Array, ratings: Array, scale: str) -> bytes:
     """Return a PNG heat map of predicted ratings against true ones."""
     low = float(min(truth.min(), ratings.min())) - 50
     high = float(max(truth.max(), ratings.max())) + 50
@@ -89,10 +89,10 @@ def predicted_against_true(truth: Array, ratings: Array) -> bytes:
         "encoding": {"color": colour},
     }
     diagonal = {"data": {"values": [{"x": low, "x2": high, "y": low, "y2": high}]}, "mark": GUIDE}
-    scale = {"domain": [low, high], "nice": False, "zero": False}
+    bounds = {"domain": [low, high], "nice": False, "zero": False}
     encoding = {
-        "x": axis("x", "True rating", **scale),
-        "y": axis("y", "Predicted rating", **scale),
+        "x": axis("x", f"True rating ({scale})", **bounds),
+        "y": axis("y", f"Predicted rating ({scale})", **bounds),
         "x2": {"field": "x2"},
         "y2": {"field": "y2"},
     }

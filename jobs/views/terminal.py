@@ -126,5 +126,7 @@ def _side(game: dict[str, Any], colour: str) -> list[object]:
 def show_games(games: list[dict[str, Any]], first: int = 1) -> None:
     rows = []
     for number, game in enumerate(games, first):
-        rows += [[number, *_side(game, "white")], [None, *_side(game, "black")]]
-    show_table(None, ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy"], rows)
+        scale = game["rating_scale"]
+        rows += [[number, *_side(game, "white"), scale], [None, *_side(game, "black"), None]]
+    headings = ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy", "Scale"]
+    show_table(None, headings, rows)

@@ -1,4 +1,4 @@
-"""An opening book that records how popular each position is."""
+"""An opening book that records how popular each position is with amateurs and with masters."""
 
 from typing import NamedTuple
 
@@ -7,42 +7,53 @@ import numpy as np
 from plyscore.games.jit import Array
 from plyscore.ratingnet.facts.moves import BOOK_PLIES
 
-BOOK_SIZE = 1 << 15
+BOOK_SIZE = 1 << 16
 NAMED_POSITIONS = 1024  # this many of the commonest positions have labels of their own
-BOOK_LABELS = NAMED_POSITIONS + 2
+UNNAMED, BOOK_LABELS = 1, NAMED_POSITIONS + 2
 _LEAST_GAMES = 8  # with fewer, a training game would make its own opening look popular
+
+
+def _shares(places: Array, weights: Array, positions: int) -> Array:
+    """Return the weighted share of the games that reach each position."""
+    of_ply = np.repeat(weights, BOOK_PLIES)
+    is_common = np.bincount(places, of_ply > 0, positions) >= _LEAST_GAMES
+    return is_common * np.bincount(places, of_ply, positions) / (weights.sum() or 1)
 
 
 class Book(NamedTuple):
     """BOOK_SIZE positions, sorted by key. Unused entries have the key 0."""
 
     keys: Array
-    popularity: Array  # 0 to 127, on a logarithmic scale
-    labels: Array  # 0 out of the book, 1 for an unnamed position
+    popularity: Array  # with amateurs and with masters: 0 to 127, on a logarithmic scale
+    labels: Array  # 0 out of the book
 
     @classmethod
-    def of(cls, opening_keys: Array, weights: Array) -> "Book":
+    def of(cls, opening_keys: Array, weights: Array, by_masters: Array) -> "Book":
         """Build a book from each game's opening positions and weight."""
-        keys, places, games = np.unique(opening_keys, return_inverse=True, return_counts=True)
-        votes = np.bincount(places.ravel(), np.repeat(weights, BOOK_PLIES))
-        votes[(keys == 0) | (games < _LEAST_GAMES)] = 0
+        keys, places = np.unique(opening_keys.ravel(), return_inverse=True)
+        groups = weights * ~by_masters, weights * by_masters
+        shares = np.stack([_shares(places, each, len(keys)) * (keys != 0) for each in groups], 1)
+        votes = shares @ [3, 1]
         best = np.argsort(-votes, kind="stable")[: min(BOOK_SIZE, np.count_nonzero(votes))]
-        columns = np.zeros((3, BOOK_SIZE), np.int64)
-        columns[0, : len(best)] = keys[best]
-        columns[1, : len(best)] = (127 + 10 * np.log(votes[best] / weights.sum())).clip(1)
+        with np.errstate(divide="ignore"):
+            popularity = (127 + 10 * np.log(shares[best])).clip(1) * (shares[best] > 0)
         ranks = np.arange(len(best))
-        columns[2, : len(best)] = np.where(ranks < NAMED_POSITIONS, ranks + 2, 1)
-        keys, popularity, labels = columns[:, np.argsort(columns[0], kind="stable")]
-        return cls(keys, popularity.astype(np.int8), labels.astype(np.int16))
+        labels = np.where(ranks < NAMED_POSITIONS, ranks + 2, UNNAMED)
+        return cls.padded(keys[best], popularity.astype(np.int8), labels.astype(np.int16))
+
+    @classmethod
+    def padded(cls, *columns: Array) -> "Book":
+        """Return a book from columns of any length and order."""
+        unused = (np.zeros((BOOK_SIZE - len(c), *c.shape[1:]), c.dtype) for c in columns)
+        whole = list(map(np.concatenate, zip(columns, unused, strict=True)))
+        order = np.argsort(whole[0], kind="stable")
+        return cls(*(column[order] for column in whole))
 
     def look_up(self, opening_keys: Array, offsets: Array) -> tuple[Array, Array]:
         """Return the popularity and the label of each ply's position."""
         places = np.searchsorted(self.keys, opening_keys).clip(max=BOOK_SIZE - 1)
         found = (self.keys[places] == opening_keys) & (opening_keys != 0)
-        plies = (offsets[:-1, None] + np.arange(BOOK_PLIES))[found]
-        popularity, labels = np.zeros(offsets[-1], np.int8), np.zeros(offsets[-1], np.int16)
-        popularity[plies], labels[plies] = (
-            self.popularity[places[found]],
-            self.labels[places[found]],
-        )
+        plies, entries = (offsets[:-1, None] + np.arange(BOOK_PLIES))[found], places[found]
+        popularity, labels = np.zeros((offsets[-1], 2), np.int8), np.zeros(offsets[-1], np.int16)
+        popularity[plies], labels[plies] = self.popularity[entries], self.labels[entries]
         return popularity, labels

@@ -24,7 +24,7 @@ from plyscore.ratingnet.schema import (
 
 # Each of these attracts different players, so it has its own prior. Others use their time class's.
 _COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
-_COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10)]
+_COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10), (180, 1)]
 UNKNOWN_CONTROL = 0
 _CLASSES = [None, *TIME_CLASSES]
 CLASS_OF_CONTROL = np.array(

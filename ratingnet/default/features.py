@@ -9,7 +9,7 @@ from torch import Tensor
 
 from plyscore.games.jit import Array
 
-CLOCK_FEATURES, SCORE_FEATURES, BOOK_FEATURES = 14, 14, 3
+CLOCK_FEATURES, SCORE_FEATURES, BOOK_FEATURES = 14, 16, 6
 TIME_LABELS = 16 * 8
 SCORE_CLAMP = 1500  # centipawns
 _SHALLOW_NODES, _DEEP_NODES = 1_000, 70_000
@@ -49,10 +49,12 @@ def time_labels(seconds: Tensor, base_increment: Tensor) -> Tensor:
 
 
 def book_features(popularity: Tensor) -> list[Tensor]:
-    """Return the features of how popular the opening was before and after each move."""
-    after = popularity / 64
-    before = earlier(after, 1, 2.0)
-    return [after, (before > 0).float(), 3 * (before - after)]
+    """Return how popular the opening was before and after each move, with each kind of player."""
+    features = []
+    for after in (popularity / 64).unbind(-1):
+        before = earlier(after, 1, 2.0)
+        features += [after, (before > 0).float(), 3 * (before - after)]
+    return features
 
 
 def shallowness(nodes: Array) -> Array:
@@ -67,12 +69,16 @@ def advantage(scores: Tensor) -> Tensor:
     return torch.tanh(scores.clamp(-SCORE_CLAMP, SCORE_CLAMP) / 543)
 
 
-def score_features(scores: Tensor, shallow: Tensor) -> list[Tensor]:
-    """Return the features of the mover's scores before and after each move."""
+def score_features(scores: Tensor, shallow: Tensor, agreement: Tensor) -> list[Tensor]:
+    """Return the features of the mover's scores before and after each move.
+
+    `agreement` is 1 for the engine's own move, -1 for another, and 0 if that is unknown.
+    """
     scores = scores.movedim(-1, 0).contiguous()
     mates = torch.where(scores.isinf(), scores.sign(), 0)
     advantages, clamped = advantage(scores), scores.clamp(-SCORE_CLAMP, SCORE_CLAMP)
     loss, drop = clamped[0] - clamped[1], advantages[0] - advantages[1]
     features = [loss * 0 + 1, loss * 0 + shallow[:, None], 4 * drop, 4 * earlier(drop, 2)]
     features += [torch.asinh(loss / 40) / 2, torch.tanh(loss / 60), torch.tanh(loss / 60).abs()]
-    return [*features, *2 * advantages, *torch.tanh(clamped / 150), *mates, 2 * advantages[0].abs()]
+    features += [*2 * advantages, *torch.tanh(clamped / 150), *mates, 2 * advantages[0].abs()]
+    return [*features, loss * 0 + agreement, (agreement > 0) * torch.tanh(loss / 60)]

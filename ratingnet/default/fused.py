@@ -92,16 +92,20 @@ def write_running_means(embeddings: Array, out: Array) -> None:
 
 
 @float_kernel
-def _write_view(player: Array, opponent: Array, bias: Array, out: Array) -> None:
-    as_opponent = opponent[len(out) :]
-    for at in range(len(out)):
-        out[at] = player[at] + as_opponent[at] + bias[at]
+def _write_evidence(player: Array, opponent: Array, bias: Array, weight: Array, out: Array) -> None:
+    as_opponent, (a, b, c, d) = opponent[len(bias) :], (weight[0], weight[1], weight[2], weight[3])
+    first = second = third = fourth = _ZERO
+    for at in range(len(bias)):
+        view = max(player[at] + as_opponent[at] + bias[at], _ZERO)
+        first, second = first + view * a[at], second + view * b[at]
+        third, fourth = third + view * c[at], fourth + view * d[at]
+    out[0], out[1], out[2], out[3] = first, second, third, fourth
 
 
 @float_kernel
-def write_views(roles: Array, bias: Array, out: Array) -> None:
+def write_evidence(roles: Array, bias: Array, weight: Array, out: Array) -> None:
     for game in range(len(out)):
         for ply in range(out.shape[1]):
             mover, other = roles[game, ply + 2], roles[game, ply + 1]
-            _write_view(mover, other, bias, out[game, ply, ply % 2])
-            _write_view(other, mover, bias, out[game, ply, 1 - ply % 2])
+            _write_evidence(mover, other, bias, weight, out[game, ply, ply % 2])
+            _write_evidence(other, mover, bias, weight, out[game, ply, 1 - ply % 2])

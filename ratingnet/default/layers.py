@@ -10,10 +10,8 @@ from torch.nn.functional import embedding_bag, pad, relu
 from plyscore.games.jit import Array
 from plyscore.ratingnet.default import fused
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
-
-
-def is_cpu_inference(values: Tensor) -> bool:
-    return values.is_cpu and torch.is_inference_mode_enabled()
+from plyscore.ratingnet.hardware import is_cpu_inference
+from plyscore.ratingnet.sequences import after_each_ply
 
 
 def _arrays(*tensors: Tensor) -> list[Array]:
@@ -70,18 +68,22 @@ def running_means(embeddings: Tensor) -> Tensor:
     return means.unflatten(1, (-1, 2))
 
 
-def views_by_ply(roles: Tensor, bias: Tensor) -> Tensor:
-    """Return, at each ply, each colour's value as the player plus the other's as the opponent.
+def views(roles: Tensor, bias: Tensor) -> Tensor:
+    """Return each colour's value as the player plus the other's as the opponent.
 
-    `roles` is laid out as the result of `running_means` is, with those two values end to end.
+    The last two dimensions of `roles` are the colours, and those two values end to end.
+    """
+    as_player, as_opponent = roles.chunk(2, -1)
+    return as_player + as_opponent.flip(-2) + bias
+
+
+def evidence_by_ply(roles: Tensor, bias: Tensor, weight: Tensor) -> Tensor:
+    """Return the product of `weight` and the activated views after each ply.
+
+    `roles` is laid out as the result of `running_means` is.
     """
     if not is_cpu_inference(roles):
-        white, black = roles.unbind(2)
-        player, opponent = white[:, 1:, None].chunk(2, -1)
-        black_player, black_opponent = black.unfold(1, 2, 1).transpose(2, 3).chunk(2, -1)
-        return (
-            torch.stack([player + black_opponent, black_player + opponent], 3).flatten(1, 2) + bias
-        )
-    views = torch.empty((len(roles), 2 * roles.shape[1] - 2, 2, len(bias)))
-    fused.write_views(*_arrays(roles.flatten(1, 2), bias, views))
-    return views
+        return product(relu(views(after_each_ply(roles), bias)), weight)
+    evidence = torch.empty((len(roles), 2 * roles.shape[1] - 2, 2, len(weight)))
+    fused.write_evidence(*_arrays(roles.flatten(1, 2), bias, weight, evidence))
+    return evidence

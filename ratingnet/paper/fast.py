@@ -102,8 +102,7 @@ class FastPaperNetwork:
             trajectories[plies] = self._network.head(self._run_lstm(steps, counts))
         values = trajectories.cpu().numpy()
         whole = values[offsets[1:] - 1]
-        unknown = np.full_like(whole, np.nan)
-        return Estimates(values, whole, np.ones_like(whole), unknown, unknown)
+        return Estimates(values, whole, np.ones_like(whole))
 
     def _run_lstm(self, steps: Tensor, counts: Array) -> Tensor:
         lstm = self._network.lstm

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import per_ply
+from plyscore.ratingnet.hardware import low_precision
 from plyscore.ratingnet.schema import LONGEST_CLOCK
 from plyscore.ratingnet.sequences import Batch, Sequences
 
@@ -38,10 +39,9 @@ def _convolve(convolution: nn.Conv2d, boards: Tensor) -> Tensor:
     side = boards.shape[-1]
     if side > 4 or boards.is_cuda or not convolution.training:
         return convolution(boards)
-    # The result is the same, and a CPU computes its gradients several times faster.
-    flat = nn.functional.linear(
-        boards.permute(0, 2, 3, 1).flatten(1), *as_matrix(convolution, side)
-    )
+    # A CPU computes the gradients of a matrix product several times faster.
+    given = boards.permute(0, 2, 3, 1).flatten(1), *as_matrix(convolution, side)
+    flat = nn.functional.linear(*(each.to(low_precision(boards.device)) for each in given)).float()
     return flat.view(len(boards), side, side, -1).permute(0, 3, 1, 2)
 
 
@@ -77,8 +77,8 @@ class PaperNetwork(nn.Module):
         per_ply = {"pieces": replay.pieces(), "clocks": self.clocks(games, replay)}
         return Sequences.of(replay.plies, per_ply, {})
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Return White's and Black's standardised ratings at every ply."""
+    def boards(self, batch: Batch) -> Tensor:
+        """Return the convolutions' output for the position after every ply."""
         played = batch["played"]
         boards = board_planes(batch["pieces"][played]).to(self.fc1.weight.dtype)
         boards = boards.contiguous(memory_format=torch.channels_last)
@@ -87,10 +87,22 @@ class PaperNetwork(nn.Module):
             boards = nn.functional.avg_pool2d(boards, 2) if boards.shape[-1] > 1 else boards
         steps = boards.new_zeros((*played.shape, BOARD_WIDTH))
         steps[played] = self.dropout(boards.flatten(1))
-        steps = torch.cat([steps, batch["clocks"][..., None]], -1)
+        return steps
+
+    def sequence(self, boards: Tensor, batch: Batch) -> Tensor:
+        """Return the LSTM's output at every ply."""
+        steps = torch.cat([boards, batch["clocks"][..., None]], -1)
+        plies = int(batch["plies"][0])
+        if (batch["plies"] == plies).all():  # a CPU trains far faster unpacked, and without oneDNN
+            with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+                hidden = self.lstm(steps[:, :plies])[0]
+            return nn.functional.pad(hidden, (0, 0, 0, steps.shape[1] - plies))
         packed = pack_padded_sequence(steps, batch["plies"].cpu(), True, enforce_sorted=False)
-        hidden = pad_packed_sequence(self.lstm(packed)[0], True, total_length=played.shape[1])[0]
-        return self.head(hidden)
+        return pad_packed_sequence(self.lstm(packed)[0], True, total_length=steps.shape[1])[0]
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return White's and Black's standardised ratings at every ply."""
+        return self.head(self.sequence(self.boards(batch), batch))
 
     def head(self, hidden: Tensor) -> Tensor:
         return self.fc2(self.dropout(nn.functional.leaky_relu(self.fc1(hidden), SLOPE)))

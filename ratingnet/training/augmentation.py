@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from plyscore.ratingnet.default.book import UNNAMED
 from plyscore.ratingnet.default.context import UNKNOWN_CAUSE, UNKNOWN_CONTROL
 from plyscore.ratingnet.default.features import SCORE_CLAMP, earlier
 from plyscore.ratingnet.sequences import Batch
@@ -10,6 +11,8 @@ from plyscore.ratingnet.sequences import Batch
 # The share of a score's error that remains some plies later, for the mover then. This and the sizes
 # below were matched to Stockfish 15.1 at 1,000 and 5,000 nodes against Lichess's evaluations.
 _ERROR_BY_LAG = {1: -0.4, 2: 0.35, 3: -0.25, 4: 0.25}
+
+_CENTIPAWN_SIZES = (0.95, 1.65)  # of sites' scores over the years, in today's centipawns
 
 
 def _some_games(batch: Batch, share: float) -> Tensor:
@@ -37,16 +40,20 @@ def _as_if_shallow(scores: Tensor, shallowness: Tensor) -> Tensor:
 
 def augmented(batch: Batch) -> Batch:
     """Return the batch with noisy scores, and with some inputs masked in random games."""
-    noisy = _some_games(batch, 0.5) & (batch["shallowness"] == 0)
+    todays = batch["scores"] / batch["centipawn_by_date"][:, None, None]
+    is_deep = batch["shallowness"] == 0
+    noisy = _some_games(batch, 0.4) & is_deep
     added = torch.rand_like(batch["shallowness"]) * noisy
-    scores = torch.where(
-        noisy[:, None, None], _as_if_shallow(batch["scores"], added), batch["scores"]
-    )
-    # Engines differ in the size of their centipawn.
-    scores = scores * torch.exp(0.1 * torch.randn_like(added))[:, None, None]
+    scores = torch.where(noisy[:, None, None], _as_if_shallow(todays, added), todays)
+    # Engines differ in the size of their centipawn, which the network must tell from the game.
+    sizes = torch.empty_like(added).uniform_(*_CENTIPAWN_SIZES).where(is_deep & ~noisy, 1.0)
+    sizes, no_scores = sizes * torch.exp(0.07 * torch.randn_like(added)), _some_games(batch, 0.4)
+    unnamed = batch["opening"].clamp(max=UNNAMED)
     no_control, no_result = _some_games(batch, 0.06), _some_games(batch, 0.05)
     return batch | {
-        "scores": _masked(scores, _some_games(batch, 0.4)),
+        "scores": _masked(scores * sizes[:, None, None], no_scores),
+        "centipawn": _masked(batch["centipawn"] / batch["centipawn_by_date"] * sizes, no_scores),
+        "opening": torch.where(_some_games(batch, 0.25)[:, None], unnamed, batch["opening"]),
         "shallowness": batch["shallowness"] + added,
         "seconds": _masked(batch["seconds"], _some_games(batch, 0.15)),
         "base_increment": _masked(batch["base_increment"], no_control),

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import nn
 
 from plyscore.games.jit import Array
-from plyscore.ratingnet.beliefs import RATING_SD
-from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.beliefs import RATING_SD, Interval
 from plyscore.ratingnet.hardware import plies_per_batch
-from plyscore.ratingnet.models import Model, load_model, model_bytes
+from plyscore.ratingnet.models import Model, model_bytes
 from plyscore.ratingnet.sequences import Batch, Sequences
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
-from plyscore.ratingnet.training.tasks import Task
+from plyscore.ratingnet.training.tasks import GameTask, Task
 
-_BATCHES_SORTED_TOGETHER = 12  # a larger number saves padding, but makes batches less random
+_BATCHES_SORTED_TOGETHER = 32  # a larger number saves padding, but makes batches less random
 
 
 def drawn_batches(
@@ -37,7 +37,8 @@ def drawn_batches(
     for games in np.split(drawn, range(span, count, span)):
         by_length = games[np.argsort(examples.plies[games], kind="stable")]
         for chosen in random.permutation(by_length.reshape(-1, recipe.batch_size)):
-            yield examples.batch(chosen, recipe.most_plies)
+            shortest = int(examples.plies[chosen[0]]) if recipe.trims else recipe.most_plies
+            yield examples.batch(chosen, min(shortest, recipe.most_plies))
 
 
 def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
@@ -85,7 +86,9 @@ class Trainer:
             self._optimiser.step()
             self.step += 1
             if ends_round := self._schedule.ends_round(self.step):
-                self.round_errors.append(self._mean_error(held_out))
+                self.round_errors.append(
+                    RATING_SD * float(np.abs(self._errors(held_out)[0]).mean())
+                )
             yield ends_round
 
     def _examples(self, table: pa.Table) -> Sequences:
@@ -101,10 +104,12 @@ class Trainer:
                 )
 
     @torch.no_grad()
-    def _mean_error(self, examples: Sequences) -> float:
+    def _errors(self, examples: Sequences) -> Array:
+        """Return each example's errors, and then the network's own sds for them."""
         self._objective.eval()
-        batches = map(examples.batch, examples.by_length(plies_per_batch(self._device)))
-        return RATING_SD * torch.cat(list(map(self._objective.errors, batches))).abs().mean().item()
+        groups = list(examples.by_length(plies_per_batch(self._device)))
+        found = [torch.stack(self._objective.errors(examples.batch(rows))) for rows in groups]
+        return torch.cat(found, 1).cpu().numpy()[:, np.concatenate(groups).argsort()]
 
     def checkpoint(self) -> bytes:
         """Return the state that `restore` needs to resume the training."""
@@ -127,8 +132,20 @@ class Trainer:
         self._optimiser.load_state_dict(optimiser)
 
     def finished(self, validation: pa.Table, provenance: dict[str, Any]) -> bytes:
-        """Return the trained model's file. Its interval is fitted with the weights as stored."""
-        stored = load_model(ModelFile("the trained model", model_bytes(self._model)))
+        """Return the trained model's file, with intervals fitted to the validation games."""
+        examples = self._examples(validation)
+        batches = map(examples.batch, examples.by_length(plies_per_batch(self._device)))
+        self._objective.eval().finish(batches)
         provenance = provenance | {"validation_errors": np.round(self.round_errors, 1).tolist()}
-        interval = self._task.interval(stored, validation)
-        return model_bytes(self._model._replace(interval=interval, provenance=provenance))
+        model = self._model._replace(provenance=provenance, scales=self._task.scales)
+        if isinstance(self._task, GameTask):
+            model = model._replace(intervals=dict(self._intervals(validation)))
+        return model_bytes(model)
+
+    def _intervals(self, validation: pa.Table) -> Iterator[tuple[str, Interval]]:
+        for scale in validation["rating_scale"].unique().to_pylist():
+            games = validation.filter(pc.field("rating_scale") == scale)
+            errors, sds = self._errors(examples := self._examples(games))
+            weights = self._task.sampling_weights(games)  # as the priors in training assume
+            if interval := Interval.fit(examples.plies, -errors / sds, weights):
+                yield scale, interval

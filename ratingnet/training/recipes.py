@@ -20,16 +20,17 @@ class Recipe(NamedTuple):
     dropout: float
     most_plies: int
     patience: int | None = None
+    trims: bool = False  # whether a batch's games are cut to the length of its shortest
 
 
-_OF_THE_PAPER = Recipe(50, 32, 1e-4, 1e-5, dropout=0.5, most_plies=100, patience=10)
+_OF_THE_PAPER = Recipe(50, 32, 1e-4, 1e-5, dropout=0.5, most_plies=100, patience=10, trims=True)
 RECIPES = {
-    DEFAULT: Recipe(4, 64, 2.5e-3, 0.3, dropout=0.1, most_plies=200),
+    DEFAULT: Recipe(9, 64, 2.5e-3, 0.25, dropout=0.1, most_plies=200),
     PAPER: _OF_THE_PAPER,
     PAPER_NOCLOCK: _OF_THE_PAPER,
     PUZZLES: Recipe(6, 128, 3e-3, 0.3, dropout=0.2, most_plies=64),
 }
-
+TAUGHT = Recipe(2, 32, 2e-3, 0.05, dropout=0, most_plies=40, trims=True)  # a paper model's
 
 _WARM_UP = 0.05
 _MOST_STEPS_IN_A_ROUND = 2000

@@ -4,16 +4,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import distinct, floats, mask_of, whole
+from plyscore.games.columns import distinct, floats, mask_of, whole, with_columns
 from plyscore.games.jit import Array
-from plyscore.games.people import between_people, name_keys
+from plyscore.games.people import between_people, name_keys, player_ids
+from plyscore.games.pools import own_scales, todays_ratings, why_no_scale
 from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.schema import network_columns
+
+LEAST_EXAMPLES = 100
 
 
 def ratings_of(games: pa.Table, kind: str = "elo") -> Array:
     """Return the rating tags, or one kind of estimate, as games by colours."""
     return np.stack([floats(games[f"{colour}_{kind}"]) for colour in COLOURS], 1)
+
+
+def true_ratings(games: pa.Table) -> Array:
+    """Return the rating tags as games by colours, as they would be on their scale today."""
+    return np.stack([todays_ratings(games, f"{colour}_elo") for colour in COLOURS], 1)
 
 
 def rated_human_games(games: pa.Table) -> pa.Table:
@@ -34,8 +42,24 @@ def player_keys(games: pa.Table) -> Array:
 
 def training_table(games: pa.Table) -> pa.Table:
     """Return the rows and columns that training uses."""
-    others = "game_id", "source", *COLOURS, *(f"{colour}_elo" for colour in COLOURS)
-    return network_columns(rated_human_games(games), *others)
+    games = rated_human_games(games)
+    tags = {f"{colour}_elo": todays_ratings(games, f"{colour}_elo") for colour in COLOURS}
+    games = with_columns(games, tags | {"rating_scale": own_scales(games["pool"])})
+    return network_columns(games, "game_id", "source", "pool", *COLOURS, *tags)
+
+
+def scale_faults(games: pa.Table) -> dict[str, str | None]:
+    """Return each scale of the games, the commonest first, with any reason not to learn it."""
+    faults, (scales, places) = dict[str, str | None](), distinct(whole(games["rating_scale"]))
+    for place in np.argsort(-np.bincount(places), kind="stable"):
+        some = games.filter(places == place)
+        players = pa.chunked_array(player_ids(some[colour]) for colour in COLOURS)
+        too_few = f"it has {len(some)} games, and needs {LEAST_EXAMPLES}"
+        is_enough = len(some) >= LEAST_EXAMPLES
+        faults[scales[place]] = (
+            why_no_scale(ratings_of(some), players, len(some)) if is_enough else too_few
+        )
+    return faults
 
 
 def mislabelled_sources(games: pa.Table) -> list[str]:

@@ -1,46 +1,36 @@
 """Statistics of the training games: their sources, players, rating priors and openings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games import POOLS
 from plyscore.games.board.replay import Replay
-from plyscore.games.columns import mask_of
+from plyscore.games.columns import floats, mask_of
 from plyscore.games.jit import Array
+from plyscore.games.pools import LOWEST_RATINGS, Population, scale_numbers
 from plyscore.ratingnet.beliefs import standardised
 from plyscore.ratingnet.default.book import Book
-from plyscore.ratingnet.default.context import CLASS_OF_CONTROL, CONTROLS, UNKNOWN_CONTROL, controls
+from plyscore.ratingnet.default.context import controls
 from plyscore.ratingnet.facts.moves import move_facts
+from plyscore.ratingnet.training.priors import density, fit_priors, population_priors
 from plyscore.ratingnet.training.selection import player_keys, ratings_of
 
 # A source's games with and without clocks or scores may come from different kinds of player.
-SUBPOPULATIONS_PER_SOURCE = 4
+SUBPOPULATIONS_PER_SOURCE = 4 * len(POOLS)
 _LEAST_SOURCE_GAMES = 500  # smaller sources are merged into source 0
 _USUAL_PLAYER_GAMES = 20
 _MOST_HELD_OUT_GAMES = 200  # otherwise holding out one account could remove a whole source
-_PRIOR_GAMES = 40  # a group's figures are shrunk towards the wider ones by this weight
-_LEAST_SD = 0.08
+_MASTER = standardised(np.array(2200))
+_ANALYSED_WEIGHT = 1.3  # games with Stockfish's own scores are few
 
 
-def _moments(values: Array, weights: Array, places: Array, wider: Array) -> Array:
-    sums = np.stack([np.bincount(places, weights * row, len(wider)) for row in values.T], 1)
-    games = np.bincount(places, weights, len(wider))[:, None]
-    return (sums + _PRIOR_GAMES * wider) / (games + _PRIOR_GAMES)
-
-
-def _priors(ratings: Array, control: Array, weights: Array) -> Array:
-    """Return a prior for each time control, in the columns that `ratingnet.beliefs` names."""
-    level, lead = ratings.mean(1), (ratings[:, 0] - ratings[:, 1]) / 2
-    values = np.stack([level, level**2, lead**2], 1)
-    overall = _moments(values, weights, control * 0, np.array([[0, 1, 0.04]]))
-    by_class = _moments(values, weights, CLASS_OF_CONTROL[control], overall.repeat(CONTROLS, 0))
-    by_control = _moments(values, weights, control, by_class[CLASS_OF_CONTROL])
-    by_control[UNKNOWN_CONTROL] = overall
-    mean, square, lead_square = by_control.T
-    return np.stack([mean, *np.sqrt([square - mean**2, lead_square]).clip(_LEAST_SD)], 1)
+def _analysed(games: pa.Table) -> Array:
+    return mask_of(games["engine_nodes"].is_valid())
 
 
 @dataclass(frozen=True)
@@ -66,9 +56,10 @@ class GameCounts:
         return pc.index_in(games["source"], self.sources).fill_null(-1).to_numpy().astype(int) + 1
 
     def subpopulation_of(self, games: pa.Table) -> Array:
-        """Return a number for each game's source and whether it has clocks and scores."""
+        """Return a number for each game's source, scale, and whether it has clocks and %eval."""
         clocked, scored = (mask_of(games[name].is_valid()) for name in ("clocks", "evals"))
-        return SUBPOPULATIONS_PER_SOURCE * self.source_of(games) + 2 * clocked + scored
+        kind = 4 * scale_numbers(games["rating_scale"]) + 2 * clocked + (scored & ~_analysed(games))
+        return SUBPOPULATIONS_PER_SOURCE * self.source_of(games) + kind
 
     def _games_of(self, keys: Array) -> Array:
         places = np.searchsorted(self.busy_players, keys)
@@ -102,45 +93,76 @@ def game_weights(side_weights: Array) -> Array:
     return side_weights.min(1) ** 0.2
 
 
+class ScalePriors(NamedTuple):
+    """One scale's priors: those that the model scores with, and those of all its training games."""
+
+    population: Array
+    training: Array
+    is_stated: bool  # if not, the reference games are a sample of the population
+
+    def balance(self, ratings: Array) -> Array:
+        """Return weights that move the training games halfway towards the population."""
+        return np.sqrt(density(self.population, ratings) / density(self.training, ratings)).clip(
+            max=2
+        )
+
+
+def _balance(scales: Mapping[str, ScalePriors], games: pa.Table) -> Array:
+    ratings, weights = standardised(ratings_of(games)), np.zeros(len(games))
+    for name, priors in scales.items():
+        rows = mask_of(pc.equal(games["rating_scale"], name))
+        weights[rows] = priors.balance(ratings[rows])
+    return weights
+
+
 @dataclass(frozen=True)
 class TrainingStatistics:
     """What training needs to know in advance, measured on a sample of the games."""
 
     counts: GameCounts
     is_reference: Array  # for each source
-    priors: Array  # subpopulations x controls x 3
-    population: Array  # the reference sources' prior
+    scales: dict[str, ScalePriors]  # in the order of POOLS
+    priors: Array  # for each subpopulation and time control
     book: Book
     number_means: Array
     number_sds: Array
 
     @classmethod
-    def of(cls, games: pa.Table, references: Collection[str]) -> "TrainingStatistics":
+    def of(
+        cls, games: pa.Table, references: Collection[str], populations: Mapping[str, Population]
+    ) -> "TrainingStatistics":
         """Measure a sample of games.
 
-        `references` are the sources that represent the population. If there are none, all sources
-        do.
+        `references` are the sources that represent their pool. In a pool with none, all sources do.
         """
         counts = GameCounts.of(games)
         source, subpopulation = counts.source_of(games), counts.subpopulation_of(games)
-        referred = mask_of(pc.is_in(games["source"], pa.array(references, pa.string())))
-        is_reference = np.bincount(source, referred, len(counts.source_games)) > 0
-        is_reference |= not referred.any()
-
         ratings, control = standardised(ratings_of(games)), controls(games)["control"]
         weights = game_weights(side_weights := counts.side_weights(games))
-        subpopulations = [
-            subpopulation == number
-            for number in range(SUBPOPULATIONS_PER_SOURCE * len(is_reference))
-        ]
-        priors = np.stack(
-            [_priors(ratings[rows], control[rows], weights[rows]) for rows in subpopulations]
+
+        def priors_of(rows: Array, factors: Array | float = 1) -> Array:
+            return fit_priors(ratings[rows], (weights * factors)[rows], control[rows])
+
+        referred = mask_of(pc.is_in(games["source"], pa.array(references, pa.string())))
+        scales, is_reference = {}, np.zeros(len(counts.source_games), bool)
+        for name in POOLS:
+            if (rows := mask_of(pc.equal(games["rating_scale"], name))).any():
+                typical = rows & referred if (rows & referred).any() else rows
+                is_reference[source[typical]], training = True, priors_of(rows)
+                population = population_priors(
+                    priors_of(typical), training, populations.get(name), LOWEST_RATINGS[name]
+                )
+                scales[name] = ScalePriors(population, training, name in populations)
+        balance, subpopulations = (
+            _balance(scales, games),
+            SUBPOPULATIONS_PER_SOURCE * len(is_reference),
         )
-        population = _priors(ratings, control, weights * is_reference[source])
+        priors = np.stack([priors_of(subpopulation == n, balance) for n in range(subpopulations)])
 
         opening_keys, numbers = _facts(games)
-        book = Book.of(opening_keys, side_weights.min(1) / np.sqrt(counts.source_games[source]))
-        return cls(counts, is_reference, priors, population, book, numbers.mean(0), numbers.std(0))
+        votes = side_weights.min(1) / np.sqrt(counts.source_games[source])
+        book = Book.of(opening_keys, votes, ratings.mean(1) >= _MASTER)
+        return cls(counts, is_reference, scales, priors, book, numbers.mean(0), numbers.std(0))
 
     def labels(self, games: pa.Table) -> dict[str, Array]:
         """Return what a loss needs to know about each game."""
@@ -149,11 +171,19 @@ class TrainingStatistics:
             "ratings": standardised(ratings_of(games)),
             "source": self.counts.source_of(games),
             "subpopulation": self.counts.subpopulation_of(games),
-            "side_weights": side_weights,
-            "weight": game_weights(side_weights),
+            "side_weights": side_weights**0.6 / game_weights(side_weights)[:, None] ** 0.5,
+            "centipawn_by_date": floats(games["centipawn_by_date"]),
         }
 
     def sampling_weights(self, games: pa.Table) -> Array:
-        """Return how often to draw each game. Small sources and games with clocks get more."""
-        sizes = self.counts.source_games[self.counts.source_of(games)]
-        return sizes**-0.15 * np.where(mask_of(games["clocks"].is_valid()), 2, 1)
+        """Return how often to draw each game.
+
+        Small sources, games with clocks and ratings that the training games lack get more. Busy
+        players get less.
+        """
+        weights = self.counts.source_games[self.counts.source_of(games)] ** -0.08
+        weights *= np.where(mask_of(games["clocks"].is_valid()), 1.3, 1)
+        weights *= np.where(_analysed(games), _ANALYSED_WEIGHT, 1)
+        return (
+            weights * game_weights(self.counts.side_weights(games)) * _balance(self.scales, games)
+        )

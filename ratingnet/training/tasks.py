@@ -8,59 +8,67 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from plyscore.games import LICHESS
 from plyscore.games.columns import floats, mask_of
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
-from plyscore.ratingnet.beliefs import Interval, standardised
+from plyscore.ratingnet.beliefs import standardised
+from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import CausalNetwork
-from plyscore.ratingnet.models import Model, Network
+from plyscore.ratingnet.models import Network, load_model
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
-from plyscore.ratingnet.rater import estimator
 from plyscore.ratingnet.sequences import Sequences
-from plyscore.ratingnet.training import objectives
-from plyscore.ratingnet.training.selection import ratings_of
+from plyscore.ratingnet.training.default_objective import CausalObjective
+from plyscore.ratingnet.training.objectives import Objective, PuzzleObjective
+from plyscore.ratingnet.training.paper_objective import (
+    PaperObjective,
+    TaughtObjective,
+    teachers_labels,
+)
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 
-_HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.06, 0.04
+_HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.04, 0.04
 _REFERENCE_PUZZLE_WEIGHT = 2
 
 
 @dataclass(frozen=True)
 class GameTask:
-    """The split, examples, objective and interval for training on games."""
+    """The split, examples and objective for training on games."""
 
     statistics: TrainingStatistics
+    teacher: ModelFile | None = None
 
-    @classmethod
-    def of(cls, sample: pa.Table, references: Collection[str]) -> "GameTask":
-        return cls(TrainingStatistics.of(sample, references))
+    @property
+    def scales(self) -> tuple[str, ...]:
+        """The scales that the model learns. A taught model has its teacher's first scale."""
+        return (
+            load_model(self.teacher).scales[:1] if self.teacher else tuple(self.statistics.scales)
+        )
 
     def held_out(self, games: pa.Table) -> Array:
         return self.statistics.counts.held_out(games, _HELD_OUT_PLAYERS)
 
     def is_reference(self, games: pa.Table) -> Array:
-        return self.statistics.is_reference[self.statistics.counts.source_of(games)]
+        on_a_scale = mask_of(pc.is_in(games["rating_scale"], pa.array(self.scales)))
+        return self.statistics.is_reference[self.statistics.counts.source_of(games)] & on_a_scale
 
-    def objective(self, network: Network, is_new: bool) -> objectives.Objective:
-        if isinstance(network, PaperNetwork):
-            return objectives.PaperObjective(network, self.statistics)
-        assert isinstance(network, CausalNetwork)
-        network.prior.copy_(torch.tensor(self.statistics.population))
-        if is_new:
-            objectives.adapt_to(network, self.statistics)
-        return objectives.CausalObjective(network, self.statistics)
+    def objective(self, network: Network, is_new: bool) -> Objective:
+        if isinstance(network, CausalNetwork):
+            return CausalObjective(network, self.statistics, is_new)
+        assert isinstance(network, PaperNetwork)
+        if self.teacher:
+            return TaughtObjective(network, self.statistics, is_new)
+        return PaperObjective(network, self.statistics)
 
     def examples(self, network: Network, games: pa.Table) -> Sequences:
-        return network.inputs(games).labelled(self.statistics.labels(games))
+        taught = {}
+        if self.teacher and isinstance(network, PaperNetwork):
+            taught = teachers_labels(load_model(self.teacher), games, network.uses_clocks)
+        return network.inputs(games).labelled(self.statistics.labels(games), **taught)
 
     def sampling_weights(self, games: pa.Table) -> Array:
         return self.statistics.sampling_weights(games)
-
-    def interval(self, model: Model, validation: pa.Table) -> Interval | None:
-        estimates = estimator(model, "cpu")(validation)
-        errors = (standardised(ratings_of(validation)) - estimates.whole) / estimates.sd
-        return Interval.fit(validation["plies"].to_numpy(), errors)
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class PuzzleTask:
     references: list[str]
     number_means: Array
     number_sds: Array
+    scales = (LICHESS,)
 
     @classmethod
     def of(cls, sample: pa.Table, references: Collection[str]) -> "PuzzleTask":
@@ -88,12 +97,12 @@ class PuzzleTask:
         named = pc.is_in(puzzles["source"], pa.array(self.references, pa.string()))
         return mask_of(named) | (not self.references)
 
-    def objective(self, network: Network, is_new: bool) -> objectives.Objective:
+    def objective(self, network: Network, is_new: bool) -> Objective:
         assert isinstance(network, PuzzleNetwork)
         if is_new:
             network.centre.copy_(torch.tensor(self.number_means.round()))
             network.scale.copy_(torch.tensor(1 / self.number_sds.clip(0.5)))
-        return objectives.PuzzleObjective(network, np.array([True, False]))
+        return PuzzleObjective(network, np.array([True, False]))
 
     def examples(self, network: Network, puzzles: pa.Table) -> Sequences:
         ratings = standardised(floats(puzzles["rating"]))[:, None]
@@ -103,9 +112,6 @@ class PuzzleTask:
 
     def sampling_weights(self, puzzles: pa.Table) -> Array:
         return np.where(self.is_reference(puzzles), _REFERENCE_PUZZLE_WEIGHT, 1)
-
-    def interval(self, model: Model, validation: pa.Table) -> None:
-        return None
 
 
 Task = GameTask | PuzzleTask

@@ -1,15 +1,18 @@
 """Fitting a strength scale to a sample of sides, and testing it on held-out players."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, with_columns
 from plyscore.games.jit import Array
+from plyscore.games.people import player_ids
+from plyscore.games.pools import Population, why_no_scale
 from plyscore.strength.calibration.sampling import player_numbers
 from plyscore.strength.calibration.scales import (
     TRAITS,
+    Curve,
     FittedScale,
     PawnbookScale,
     Scale,
@@ -31,6 +34,8 @@ _FOLDS = 5
 _RIDGE = 20  # on every trait but ASE, so that a small sample fits little more than ASE
 _USUAL_PERSISTENCE = 0.08
 _LEAST_RATING_SD = 10
+# The tails are a wider curve, and the sample's own players who are far above or below the prior.
+_WIDE_SHARE, _WIDENING, _FAR_SHARE, _FAR_SDS = 0.02, 2.0, 0.05, 2.5
 
 
 def check_enough(sample: pa.Table) -> None:
@@ -45,10 +50,19 @@ def check_enough(sample: pa.Table) -> None:
         raise CalibrationError(f"a fit needs {LEAST_LEVELS} rating levels, and there are {levels}")
 
 
+def check_teaches_scale(sample: pa.Table) -> None:
+    """Raise CalibrationError if the sample is one account's games, or of one level."""
+    # A player's own sides are capped in a sample, but their opponents' sides are not.
+    if reason := why_no_scale(
+        floats(sample["elo"]), pa.chunked_array([player_ids(sample["opponent"])]), len(sample)
+    ):
+        raise CalibrationError(reason)
+
+
 def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str, float]:
     """Return the weights that best predict the rating, given the game's length and time class."""
     traits, log_plies = traits_of(sample), np.log(floats(sample["eligible_plies"]))
-    classes = TimeClasses.of(sample["time_class"]).common().values()
+    classes = TimeClasses.of(sample["assumed_class"]).common().values()
     columns = np.column_stack([traits, log_plies, *classes])
     sds = np.maximum(columns.std(0), 1e-6)
     design = np.column_stack([(columns - columns.mean(0)) / sds, np.ones(len(sample))])
@@ -60,7 +74,7 @@ def _trait_weights(sample: pa.Table, ratings: Array, weights: Array) -> dict[str
 def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
     ratings, weights = floats(population["elo"]), floats(population["weight"])
     groups = {ANY_CLASS: np.ones(len(ratings), bool)} | TimeClasses.of(
-        population["time_class"]
+        population["assumed_class"]
     ).common()
     priors = {}
     for name, rows in groups.items():
@@ -70,18 +84,39 @@ def _priors(population: pa.Table) -> dict[str, tuple[float, float]]:
     return priors
 
 
-def fit_scale(sample: pa.Table, population: pa.Table | None = None) -> FittedScale:
+def _tails(ratings: Array, weights: Array, mean: float, sd: float) -> Iterator[Curve]:
+    yield _WIDE_SHARE, mean, six_digits(_WIDENING * sd)
+    for rows in (ratings < mean - _FAR_SDS * sd, ratings > mean + _FAR_SDS * sd):
+        if rows.sum() >= LEAST_SAMPLES:
+            share, far = _FAR_SHARE * weights[rows].sum() / weights.sum(), ratings[rows]
+            yield six_digits(share), round(far.mean()), round(max(far.std(), sd / 2))
+
+
+def weighted_to(sample: pa.Table, population: Population) -> pa.Table:
+    """Return the sample with weights that give its rating bands a population's shares."""
+    _, bands = np.unique(floats(sample["band"]), return_inverse=True)
+    ratings, weights = floats(sample["elo"]), floats(sample["weight"])
+    density = np.exp(-(((ratings - population.mean) / population.sd) ** 2) / 2)
+    return with_columns(sample, {"weight": density * weights / np.bincount(bands, weights)[bands]})
+
+
+def fit_scale(sample: pa.Table, population: pa.Table | Population | None = None) -> FittedScale:
     """Fit the default scale. Its prior comes from `population`, or else from the sample."""
     ratings, weights = floats(sample["elo"]), floats(sample["weight"])
     trait_weights = _trait_weights(sample, ratings, weights)
     measures = quality_and_length(sample, trait_weights, ratings)
     quality, length = (fit_trend(measure, weights) for measure in measures)
+    if isinstance(population, Population):
+        priors: dict[str, tuple[float, float]] = {ANY_CLASS: population}
+    else:
+        priors = _priors(sample if population is None else population)
     scale = FittedScale(
         trait_weights=trait_weights,
         quality=quality,
         length=length,
         persistence=0,
-        priors=_priors(sample if population is None else population),
+        priors=priors,
+        tails=tuple(_tails(ratings, weights, *priors[ANY_CLASS])),
     )
     evidence = scale.evidence(sample)
     residuals = (evidence.weighted - ratings * evidence.precision) / np.sqrt(

@@ -19,17 +19,27 @@ from plyscore.strength.calibration.trend import (
 )
 
 TRAITS = ("ase", "opening_ase", "acpl", "opening_imbalance", "decided_share")
-# The columns of each side that a scale reads, besides `time_class` and `centipawn_scale`.
+# The columns of each side that a scale reads, besides `assumed_class` and `centipawn_scale`.
 SIDE_COLUMNS = (*TRAITS, "ase_sd", "eligible_plies")
+Curve = tuple[PositiveFloat, float, PositiveFloat]  # a normal curve's weight, mean and sd
 
 
 class Evidence(NamedTuple):
-    """A normal likelihood and a normal prior for a rating. The likelihood adds up over games."""
+    """A normal likelihood and a normal prior for a rating. The likelihood adds up over games.
+
+    A prior of another shape is given as the normal one that has the same effect in this game. Its
+    precision can be negative.
+    """
 
     precision: Array
     weighted: Array  # the most likely rating, times the precision
     prior_precision: Array
     prior_weighted: Array
+
+    @classmethod
+    def of(cls, precision: Array, weighted: Array, mean: Array, variance: Array) -> Self:
+        """Return the evidence, given its likelihood and its posterior's mean and variance."""
+        return cls(precision, weighted, 1 / variance - precision, mean / variance - weighted)
 
     def estimate(self) -> tuple[Array, Array]:
         """Return the posterior rating and its standard error, in whole points."""
@@ -83,7 +93,7 @@ class FittedScale(Stored, frozen=True):
     """A scale fitted to people.
 
     Move quality and game length are each normal given the rating, and each time class has a normal
-    prior.
+    prior. The tails are more normal curves, which every time class mixes in.
     """
 
     method: Literal["default"] = "default"
@@ -92,6 +102,7 @@ class FittedScale(Stored, frozen=True):
     length: Trend  # of the log of the number of eligible plies
     persistence: Annotated[float, Field(ge=0, le=1)]
     priors: dict[str, tuple[PositiveFloat, PositiveFloat]]  # the mean and sd of ratings
+    tails: tuple[Curve, ...] = ()
 
     @model_validator(mode="after")
     def _check_complete(self) -> Self:
@@ -112,9 +123,28 @@ class FittedScale(Stored, frozen=True):
             precision += (slope / sd) ** 2
             weighted += slope * (measure.values - at_centre + slope * CENTRE) / sd**2
         mean, sd = measures[0].classes.look_up(self.priors)
-        return Evidence(
-            np.where(np.isnan(weighted), np.nan, precision), weighted, sd**-2, mean / sd**2
+        curves = np.array(
+            [np.broadcast_arrays(*curve, mean)[:3] for curve in [(1, mean, sd), *self.tails]]
         )
+        precision[np.isnan(weighted)] = np.nan
+        return Evidence.of(
+            precision, weighted, *_posterior(precision, weighted, *curves.swapaxes(0, 1))
+        )
+
+
+def _posterior(
+    precision: Array, weighted: Array, shares: Array, means: Array, sds: Array
+) -> tuple[Array, Array]:
+    """Return the mean and variance under a prior that is a mixture, with a row for each curve."""
+    variances = 1 / (precision + sds**-2)
+    centres = (weighted + means / sds**2) * variances
+    logs = (
+        np.log(shares * np.sqrt(variances) / sds)
+        + (centres**2 / variances - (means / sds) ** 2) / 2
+    )
+    weights = np.exp(logs - logs.max(0))
+    mean = np.average(centres, 0, weights)
+    return mean, np.average(variances + (centres - mean) ** 2, 0, weights)
 
 
 def quality_and_length(
@@ -123,7 +153,7 @@ def quality_and_length(
     """Return the two measures that a fitted scale uses."""
     plies, classes = (
         np.maximum(floats(sides["eligible_plies"]), 1),
-        TimeClasses.of(sides["time_class"]),
+        TimeClasses.of(sides["assumed_class"]),
     )
     quality = traits_of(sides) @ [trait_weights[name] for name in TRAITS]
     return (

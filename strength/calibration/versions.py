@@ -9,12 +9,13 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from plyscore.games import POOLS
 from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.trend import Stored
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.reference import Reference
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "strength-model.json"
 _SITE_NODES = 250_000  # a site's own evaluations count as this budget
 _FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
@@ -128,11 +129,13 @@ def shipped_versions() -> list[Version]:
     return read_versions((files(__package__) / MODEL_FILE).read_bytes())
 
 
-def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: bool) -> Version:
-    """Return the latest of the versions whose scale was fitted nearest to this setting."""
+def nearest_scales(
+    versions: list[Version], engine: Setting, at_any_distance: bool
+) -> list[Version]:
+    """Return, for each pool, its latest version whose scale was fitted nearest to this setting."""
     near = [
         version
-        for version in reversed(versions)
+        for version in versions
         if version.scale
         and (at_any_distance or version.engine.distance(engine) <= _FARTHEST_BUDGET)
     ]
@@ -140,7 +143,6 @@ def nearest_scale(versions: list[Version], engine: Setting, at_any_distance: boo
         raise CalibrationError(
             f"it has no strength scale fitted with a budget near that of {engine}"
         )
-    best = min(near, key=lambda v: (v.engine.distance(engine), v.engine.releases_apart(engine)))
-    if len({version.pool for version in near if version.engine == best.engine}) > 1:
-        raise CalibrationError("it has scales for several rating pools: choose one as PATH@VERSION")
-    return best
+    near.sort(key=lambda v: (-v.engine.distance(engine), -v.engine.releases_apart(engine)))
+    nearest = {version.pool: version for version in near}
+    return [nearest[pool] for pool in (*POOLS, None) if pool in nearest]

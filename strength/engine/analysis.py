@@ -104,6 +104,7 @@ def _row(
     best: list[Line], positions: list[list[Line]], start_fen: str | None, turn: int, budget: Budget
 ) -> dict[str, Any]:
     best = [_for_white([line], mover)[0] for mover, line in enumerate(best, turn)]
+    raw = [_for_white(lines, mover)[0] for mover, lines in enumerate(positions, turn)]
     evals, mates = _scores(best, False), _scores(best, True)
     row: dict[str, Any] = {
         "engine_nodes": budget.nodes,
@@ -111,6 +112,7 @@ def _row(
         "start_mate": mates[0],
         "evals": evals[1:],
         "mates": mates[1:],
+        "raw_evals": _scores(raw[1:], False),
         "best_moves": [line.move for line in best[:-1]],
     }
     if budget.lines > 1:

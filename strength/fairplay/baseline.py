@@ -6,7 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from plyscore.games import LICHESS
 from plyscore.games.columns import distinct, mask_of, whole
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.trend import CENTRE, Observed
@@ -172,12 +174,12 @@ class Baseline(NamedTuple):
                     )
                     z_scores.comparable[rows, column], left = True, left & ~rows
                     used[measure, choice.origin] += int(rows.sum())
-            self._fill_unrated(z_scores, column, observations, left)
+            self._fill_unrated(z_scores, column, observations, left, sides["rating_scale"])
             used += Counter({(measure, ""): int(left.sum())})
         return z_scores._replace(values=z_scores.values.clip(-LARGEST_Z, LARGEST_Z)), used
 
     def _fill_unrated(
-        self, z_scores: ZScores, column: int, observations: Observed, rows: Array
+        self, z_scores: ZScores, column: int, observations: Observed, rows: Array, scales: pa.Array
     ) -> None:
         """Give the rows that no norm suits the z-scores of a player of average rating.
 
@@ -185,6 +187,8 @@ class Baseline(NamedTuple):
         """
         measure = MEASURES[column]
         if choice := next(iter(self.norms[measure]), None):
+            if measure == NETWORK:  # ratings vary more from game to game on some scales
+                rows = rows & mask_of(pc.equal(scales, choice.pool or LICHESS))
             observations = observations._replace(ratings=np.full(len(rows), CENTRE))
             z_scores.values[rows, column] = choice.norm.trend.z_scores(observations.rows(rows))
             if measure in TIMING:

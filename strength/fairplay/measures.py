@@ -10,7 +10,7 @@ from plyscore.games.board.replay import Replay, move_codes
 from plyscore.games.columns import floats, mask_of, per_ply, whole, with_columns
 from plyscore.games.jit import Array, kernel
 from plyscore.games.schema import COLOURS
-from plyscore.games.scores import centipawn_scale, scores_around
+from plyscore.games.scores import scores_around
 from plyscore.strength.quality.moves import LEAST_KNOWN_SHARE, cp_loss, scaled_error
 from plyscore.strength.sides import SideSums
 
@@ -21,8 +21,8 @@ USUAL_PERSISTENCE |= {"even_times": 0.4, "blind_times": 0.2}
 MEASURES = tuple(USUAL_PERSISTENCE)
 NETWORK, TIMING = "network", ("even_times", "blind_times")
 MEASURE_COLUMNS = [f"{name}_{part}" for name in MEASURES for part in ("value", "count")]
-READ_COLUMNS = ["plies", "moves", "start_fen", "flags", "played_at", "clocks", "move_times"]
-READ_COLUMNS += ["engine_nodes", "start_eval", "start_mate", "evals", "mates", "eligible"]
+READ_COLUMNS = ["plies", "moves", "start_fen", "flags", "centipawn_scale", "clocks", "move_times"]
+READ_COLUMNS += ["pool", "rating_scale", "start_eval", "start_mate", "evals", "mates", "eligible"]
 READ_COLUMNS += ["best_moves", "line_moves", *(f"{colour}_own_rating" for colour in COLOURS)]
 
 OPENING_PLIES, UNDECIDED = 10, 400
@@ -54,7 +54,7 @@ class Moves(NamedTuple):
         replay = Replay.of(games)
         plies, numbers = replay.plies, replay.ply_numbers()
         before, after = np.array(scores_around(games, replay)) / np.repeat(
-            centipawn_scale(games), plies
+            floats(games["centipawn_scale"]), plies
         )
         choices = _engine_choices(games, plies)
         best = np.where(choices[0] < 0, replay.codes, choices[0])
@@ -164,6 +164,8 @@ def with_measures(games: pa.Table, moves: Moves | None = None) -> pa.Table:
     """Return the games with each side's MEASURE_COLUMNS: a value and its number of moves."""
     moves = moves or Moves.of(games)
     own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
+    # A norm for a pool's ratings says nothing about ratings on another scale.
+    own_ratings[np.tile(mask_of(pc.not_equal(games["pool"], games["rating_scale"])), 2)] = np.nan
     measures = _of_scores(moves) | _of_times(moves)
     measures[NETWORK] = _at_least(
         _LEAST_TIMED, own_ratings, moves.sides.size(np.ones_like(moves.eligible))

@@ -20,7 +20,7 @@ from plyscore.strength.sides import game_columns, named, sides_of
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
 _OF_A_GAME = ["time_class", "game_id", "played_at", "colour", "elo", "opponent", "opponent_elo"]
-_OF_A_GAME += ["points", "strength", "own_rating", "ase", "accuracy"]
+_OF_A_GAME += ["points", "rating_scale", "strength", "own_rating", "ase", "accuracy"]
 _OF_SEVERAL_LINES = ("z_top1", "z_top2", "z_top3")
 
 

@@ -1,21 +1,24 @@
 """The tables of the `players` command: each player's ratings after every game."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import has_flag
-from plyscore.games.columns import floats, mask_of, numbers, with_columns
+from plyscore.games.columns import floats, mask_of, numbers, ranks, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import player_ids
-from plyscore.strength.calibration.scales import SIDE_COLUMNS, Evidence, Scale
+from plyscore.strength.calibration.scales import SIDE_COLUMNS, Evidence
 from plyscore.strength.careers import Careers
 from plyscore.strength.history.results import OPPONENT_RD, write_elos, write_glickos
-from plyscore.strength.history.rolling import network_evidence, rolling
+from plyscore.strength.history.rolling import RATING_COLUMNS, network_evidence, rolling
 from plyscore.strength.sides import game_columns, named, sides_of
 
 UNTAGGED_START = 1500
-_OF_EACH_SIDE = (*SIDE_COLUMNS, "rating", "rating_low", "rating_high")
+APART = ("time_class", "rating_scale")  # a player has a history for each value of these
+_OF_EACH_SIDE = (*SIDE_COLUMNS, *RATING_COLUMNS)
 _PRIOR = ("prior_rating", "prior_rating_sd")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *_PRIOR]
 
@@ -25,18 +28,24 @@ VALUE_COLUMNS = pa.schema(
 )
 _OF_THE_GAME = ["game_id", "played_at", "colour", "opponent", "elo", "opponent_elo", "points"]
 
+# Gives each side's evidence on its strength, and the persistence of that evidence's errors.
+StrengthEvidence = Callable[[pa.Table], tuple[Evidence, Array]]
 
-def history_sides(games: pa.Table, scale: Scale | None, excluded: pa.Array) -> pa.Table:
+
+def history_sides(
+    games: pa.Table, evidence_of: StrengthEvidence | None, excluded: pa.Array
+) -> pa.Table:
     """Return the sides of named players, with the columns that `histories` needs."""
     exclusions = {
         "unrated": has_flag(games, "unrated"),
         "excluded": pc.is_in(games["game_id"], excluded),
     }
     sides = named(sides_of(with_columns(games, exclusions), _OF_EACH_SIDE, [*_PRIOR, *exclusions]))
-    evidence = scale.evidence(sides) if scale else Evidence(*np.full((4, len(sides)), np.nan))
-    added = evidence._asdict() | {
-        "persistence": np.full(len(sides), scale.persistence if scale else 0.0)
-    }
+    unknown = np.full(len(sides), np.nan)
+    evidence, persistence = (
+        evidence_of(sides) if evidence_of else (Evidence(*[unknown] * 4), unknown)
+    )
+    added = evidence._asdict() | {"persistence": persistence}
     return with_columns(sides.drop_columns(list(set(SIDE_COLUMNS) - {"eligible_plies"})), added)
 
 
@@ -58,6 +67,13 @@ def _from_results(careers: Careers, counted: Array) -> Array:
     values = np.full((4, len(counted)), np.nan)
     values[:, rows] = elos, *glickos.T
     return np.array([careers.carried(row) for row in values])
+
+
+def _in_latest_pool(careers: Careers) -> Array:
+    """Return whether each game's tags can be of the pool in which its player last played."""
+    pools = careers.sides["pool"]
+    numbers = np.where(mask_of(pools.is_valid()), ranks(pools), np.nan)
+    return np.isnan(numbers) | (numbers == careers.carried(numbers)[careers.lasts][careers.of_row])
 
 
 def _counts_for_results(sides: pa.Table) -> Array:
@@ -87,11 +103,11 @@ def histories(careers: Careers) -> pa.Table:
     `games` is the number of games so far that are not excluded.
     """
     sides = careers.sides
-    counted = _counts_for_results(sides)
+    counted = _counts_for_results(sides) & _in_latest_pool(careers)
     values = [*_from_moves(careers), *_from_results(careers, counted)]
     columns = {
         "player": sides["player"].take(careers.lasts[careers.of_row]),  # as it was last spelled
-        "time_class": sides["time_class"],
+        **{name: sides[name] for name in APART},
         "games": pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64()),
     }
     columns |= {name: sides[name] for name in (*_OF_THE_GAME, "excluded")}
@@ -103,6 +119,4 @@ def histories(careers: Careers) -> pa.Table:
 
 def latest(careers: Careers, history: pa.Table) -> pa.Table:
     """Return the last row of each career, with the columns of players.parquet."""
-    return history.select(["player", "time_class", "games", *VALUE_COLUMNS.names]).take(
-        careers.lasts
-    )
+    return history.select(["player", *APART, "games", *VALUE_COLUMNS.names]).take(careers.lasts)

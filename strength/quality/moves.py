@@ -1,15 +1,18 @@
 """Computing each move's loss, and each side's ASE, ACPL, accuracy and strength, from scores."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
 from plyscore.games.board.replay import CHECKMATE, FORCED, Replay
-from plyscore.games.columns import lists, mask_of, numbers, whole, with_columns
+from plyscore.games.columns import lists, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
+from plyscore.games.pools import assumed_time_classes
 from plyscore.games.schema import COLOURS
-from plyscore.games.scores import centipawn_scale, scores_around
-from plyscore.strength.calibration.scales import Scale
+from plyscore.games.scores import scores_around
 from plyscore.strength.quality.accuracy import CLAMP, move_accuracy, volatility_weights
+from plyscore.strength.quality.centipawns import centipawn_scale
 from plyscore.strength.schema import QUALITY_COLUMNS
 from plyscore.strength.sides import SideSums
 
@@ -18,6 +21,8 @@ LARGEST_COUNTED_LOSS = 300
 LEAST_ELIGIBLE = 12
 _OPENING_PLIES = 16  # the opening's figures weight each ply by exp(-ply / this)
 LEAST_KNOWN_SHARE = 0.8  # people annotate only the striking moves, which are not a fair sample
+
+Estimator = Callable[[pa.Table], tuple[Array, Array]]  # gives each side's strength and its error
 
 
 def _clamped_loss(before: Array, after: Array) -> Array:
@@ -82,23 +87,26 @@ def _summaries(
     return {name: np.where(covered, values, np.nan) for name, values in summaries.items()}
 
 
-def add_quality(games: pa.Table, scale: Scale, replay: Replay | None = None) -> pa.Table:
+def add_quality(games: pa.Table, estimate: Estimator, replay: Replay | None = None) -> pa.Table:
     """Return the games with QUALITY_COLUMNS added. They must have EVALUATION_COLUMNS."""
-    replay, centipawn = replay or Replay.of(games), centipawn_scale(games)
+    replay = replay or Replay.of(games)
     before, after = scores_around(games, replay)
+    centipawn = centipawn_scale(games, replay, before, after)
     loss = cp_loss(before, after)
     forced = np.delete(replay.position_states, replay.last_positions) == FORCED
     eligible = (np.abs(before) <= DECIDED) & ~forced & ~np.isnan(loss)
 
     sides = _summaries(replay, before, after, loss, eligible, np.repeat(centipawn, replay.plies))
-    of_the_game = {"time_class": whole(games["time_class"]), "centipawn_scale": pa.array(centipawn)}
+    of_the_game = {"assumed_class": assumed_time_classes(games), "centipawn_scale": centipawn}
+    of_the_game |= {name: games[name] for name in ("pool", "rating_scale")}
     twice = np.tile(np.arange(len(games)), 2)
-    sides["strength"], sides["strength_se"] = scale.estimate(
+    sides["strength"], sides["strength_se"] = estimate(
         with_columns(pa.table(of_the_game).take(twice), sides)
     )
 
     analysed = mask_of(games["evals"].is_valid())
     columns = {
+        "centipawn_scale": numbers(centipawn, pa.float64()),
         "cp_loss": lists(numbers(loss, pa.int32()), replay.offsets, analysed),
         "eligible": lists(pa.array(eligible, mask=np.isnan(loss)), replay.offsets, analysed),
     }

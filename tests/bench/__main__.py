@@ -10,6 +10,7 @@ from tests.bench.fair_play import cheats
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.network import network
+from tests.bench.ratings import ratings
 from tests.bench.reading import formats, reader
 from tests.bench.scale import scale
 from tests.bench.shapes import shapes
@@ -18,7 +19,7 @@ from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
-_ALL += [agreement, scale, cheats]
+_ALL += [ratings, agreement, scale, cheats]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

@@ -12,19 +12,19 @@ import pyarrow as pa
 
 from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
-from plyscore.games.scores import centipawn_scale
+from plyscore.games.scores import centipawn_scale_by_date
 from plyscore.strength.calibration.scales import PawnbookScale
 from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import BUDGETS
 from plyscore.strength.engine.process import find_stockfish
 from plyscore.strength.quality.moves import add_quality
-from tests.support import SHARED, shared_pgn
+from tests.support import SHARED, on_lichess, shared_pgn
 
 _GAMES = {"standard": 300, "quick": 300, "deep": 50}
 
 
 def ase_of(games):
-    games = add_quality(games, PawnbookScale())
+    games = add_quality(on_lichess(games), PawnbookScale().estimate)
     return np.concatenate([floats(games["white_ase"]), floats(games["black_ase"])])
 
 
@@ -65,7 +65,7 @@ def _cpu_seconds():
 def agreement(folder):
     games = read_games(shared_pgn("train/analysed-clocked"))
     games = games.filter(
-        (centipawn_scale(use_embedded(games)) == 1) & (games["plies"].to_numpy() >= 26)
+        (centipawn_scale_by_date(use_embedded(games)) == 1) & (games["plies"].to_numpy() >= 26)
     )
     games = games.take(np.random.default_rng(0).permutation(len(games)))
     yield f"plain loop: {_plain_loop(folder, games[:300])}"

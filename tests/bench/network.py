@@ -20,6 +20,7 @@ from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
+from tests.support import on_lichess
 
 _EAGER_BATCH = 32
 
@@ -53,7 +54,7 @@ def random_games(count):
         for moves in (_random_moves(rng) for _ in range(count))
     ]
     games = pa.Table.from_pylist(rows, GAME_COLUMNS)
-    return network_columns(with_columns(games, {}, EVALUATION_COLUMNS))
+    return network_columns(with_columns(on_lichess(games), {}, EVALUATION_COLUMNS))
 
 
 @torch.no_grad()  # in inference mode the module would take our kernels

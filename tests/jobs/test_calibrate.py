@@ -139,7 +139,7 @@ def test_a_calibration_is_not_applied_to_another_pools_games(tmp_path, capsys):
     (mixed := tmp_path / "mixed.pgn").write_text(league(2, 1, seed=4) + elsewhere)
     options = "--calibration", tmp_path
     in_process("score", mixed, "--out", out := tmp_path / "out", "--engine", "embedded", *options)
-    assert capsys.readouterr().err.count("pool chesscom get no strength") == 1
+    assert capsys.readouterr().err.count("scale chesscom get no strength") == 1
     games = pd.read_parquet(out / "games").groupby("pool")
     assert games.white_strength.count().to_dict() == {"chesscom": 0, "lichess": 1}
     assert games.white_ase.count()["chesscom"] > 80
@@ -149,7 +149,7 @@ def test_a_calibration_is_not_applied_to_another_pools_games(tmp_path, capsys):
         (scored_folder(tmp_path / "plain", mixed.read_text()), options),
     ]:
         in_process("players", scored_by, "--out", tmp_path / "people", *given)
-        assert "pool chesscom get no strength" in capsys.readouterr().err
+        assert "scale chesscom get no strength" in capsys.readouterr().err
         assert pd.read_parquet(tmp_path / "people/players.parquet").strength.count() == 2
-    with pytest.warns(CalibrationWarning, match="pool chesscom, but .* give Lichess ratings"):
-        assert score_games(elsewhere, engine="embedded")["white_strength"].null_count < 10
+    with pytest.warns(CalibrationWarning, match="scale chesscom get no strength"):
+        score_games(elsewhere, engine="embedded", calibration=tmp_path)

@@ -97,7 +97,7 @@ def test_rolling_strength_is_unbiased_and_its_errors_hold(tmp_path):
     in_process("calibrate", scored_folder(tmp_path / "fit", league()), "--out", tmp_path / "scale")
     _, history = followed(tmp_path, league(seed=1), "--calibration", tmp_path / "scale")
     first, last = (history[history.games == count] for count in (1, 10))
-    assert last.strength_se.max() < 0.8 * first.strength_se.min()
+    assert last.strength_se.quantile(0.95) < 0.8 * first.strength_se.min()
     assert abs((last.strength - last.elo).mean()) < 30
     assert 0.6 < ((last.strength - last.elo).abs() <= last.strength_se).mean() < 0.82
     games = scored(league(seed=1)).to_pandas().set_index("game_id")

@@ -1,4 +1,4 @@
-"""What format version 1 stored still opens whole. tests/released/README.md says how it was made.
+"""What earlier releases stored still opens whole. tests/released/README.md says how it was made.
 
 `train` reads the scored output and the model in test_train.py.
 """
@@ -9,13 +9,20 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from plyscore import CallError, open_scored, score_games
+from plyscore.games.columns import floats
+from plyscore.jobs.scored.schema import upgraded
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
+from plyscore.ratingnet.schema import RATING_COLUMNS
+from plyscore.strength.calibration.scales import SIDE_COLUMNS
+from plyscore.strength.calibration.versions import read_versions
+from plyscore.strength.sides import sides_of
 from tests.leagues import league
 from tests.support import RELEASED, assert_same_scores, games_in, in_process
 
@@ -33,13 +40,15 @@ def old(tmp_path):
 
 def test_every_command_reads_its_scored_output(old, tmp_path, capsys):
     games, rejected, run = open_scored(old / "scored")
-    assert games.to_table().equals(pq.read_table(old / "scored/games"))
+    stored = pq.read_table(old / "scored/games")
+    assert games.to_table(stored.column_names).equals(stored)
+    assert set(games.to_table()["rating_scale"].to_pylist()) == {"lichess"}
     assert (games.count_rows(), rejected.count_rows(), run["format_version"]) == (GAMES, 1, 1)
 
     in_process("players", old / "scored", "--out", tmp_path / "players")
     for name in ("players.parquet", "history"):
         now, then = (pd.read_parquet(out / "players" / name) for out in (tmp_path, old))
-        pd.testing.assert_frame_equal(now, then)
+        pd.testing.assert_frame_equal(now.drop(columns="rating_scale"), then)
     in_process("sweep", old / "scored", "--out", tmp_path / "sweep", "--deep", 0)
     assert len(pd.read_parquet(tmp_path / "sweep/player_games")) == 2 * GAMES
     in_process("evaluate", old / "scored", "--out", tmp_path / "evaluation")
@@ -60,12 +69,18 @@ def test_its_calibration_is_used_and_added_to(old, tmp_path):
     file = old / "calibration/strength-model.json"
     (stored,) = json.loads(file.read_text())["versions"]
     in_process("score", old / "scored", "--out", tmp_path / "new", "--calibration", file)
-    assert_same_scores(games_in(tmp_path / "new"), games_in(old / "recalibrated"))
+    # The stored scale reads the stored figures as it did. Rescoring tells the centipawn afresh.
+    sides = sides_of(upgraded(then := games_in(old / "recalibrated")), [*SIDE_COLUMNS, "strength"])
+    (version,) = read_versions(file.read_bytes())
+    assert np.array_equal(version.scale.estimate(sides)[0], floats(sides["strength"]), True)
+    assert_same_scores(games_in(tmp_path / "new"), then, ["white_ase", "black_accuracy"])
     in_process("players", old / "recalibrated", "--out", tmp_path / "players")
     assert pd.read_parquet(tmp_path / "players/players.parquet").strength.count() == 60
     in_process("calibrate", old / "scored", "--out", file.parent, "--per-player", 2)
     first, second = json.loads(file.read_text())["versions"]
-    assert first == stored and second["samples"]["sides"] == 120
+    assert (
+        first["scale"].pop("tails") == [] and first == stored and second["samples"]["sides"] == 120
+    )
 
 
 def test_its_model_gives_the_same_ratings(old):
@@ -73,7 +88,23 @@ def test_its_model_gives_the_same_ratings(old):
     assert load_model(ModelFile("old", weights.read_bytes())).provenance["start"]
     text = (old / "dumps/january.pgn").read_text().removesuffix("1. e4 e5 2. Ke3 1-0\n")
     games = score_games(text, engine="embedded", model=weights, calibration=old / "calibration")
-    assert_same_scores(games, games_in(old / "remodelled"))
+    then = games_in(old / "remodelled")
+    assert_same_scores(games, then, set(RATING_COLUMNS.names) & set(then.column_names))
+
+
+def test_format_version_2_is_read_and_rescored(tmp_path):
+    scored = RELEASED.parent / "version-2/scored"
+    games, _, run = open_scored(scored)
+    assert (
+        run["format_version"] == 2
+        and games.to_table()["rating_scale"].to_pylist() == ["lichess"] * 6
+    )
+    in_process("players", scored, "--out", tmp_path / "players")
+    players = pd.read_parquet(tmp_path / "players/players.parquet")
+    assert players.rating.count() == players.strength.count() == 4
+    in_process("score", scored, "--out", tmp_path / "new")
+    assert_same_scores(new := games_in(tmp_path / "new"), games_in(scored), ["evals", "white_ase"])
+    assert new["rating_scale"].to_pylist() == ["chesscom"] * 6
 
 
 @pytest.mark.parametrize("name", ["scored", "stopped"])

@@ -6,16 +6,17 @@ import pytest
 import torch
 
 from plyscore import score_games
-from plyscore.games.columns import floats
+from plyscore.games import POOLS
+from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
-from plyscore.ratingnet.beliefs import in_points, joint_posterior
+from plyscore.ratingnet.beliefs import in_points, joint_posterior, own_ratings
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import FastCausalNetwork
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.rater import Rater
 from plyscore.ratingnet.schema import network_columns
-from plyscore.strength.engine.analysis import use_embedded
+from plyscore.strength.quality.centipawns import with_embedded_scores
 from tests.support import (
     SAMPLE,
     assert_same_scores,
@@ -24,6 +25,7 @@ from tests.support import (
     random_game,
     rated_pgn,
     shared_pgn,
+    uci_moves,
 )
 
 TEXT = f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *"
@@ -34,10 +36,10 @@ def model():
 
 
 def trajectories(text, engine="off"):
+    """White's and Black's, and then the two from own moves."""
     games = score_games(text, engine=engine)
-    return np.stack(
-        [floats(pc.list_flatten(games[f"{c}_trajectory"])) for c in ("white", "black")], 1
-    )
+    names = (f"{c}_{kind}trajectory" for kind in ("", "own_") for c in ("white", "black"))
+    return np.stack([floats(pc.list_flatten(games[name])) for name in names], 1)
 
 
 def with_evals(text):
@@ -54,28 +56,63 @@ def with_evals(text):
     ],
 )
 def test_the_fast_path_is_within_two_points_of_the_module_on_each_game_alone(device):
-    games, network = use_embedded(read_games(with_evals(TEXT))), model().network
+    games, network = with_embedded_scores(read_games(with_evals(TEXT))), model().network
+    games = with_columns(games, {"rating_scale": np.resize(POOLS, len(games))})
     inputs = network.inputs(network_columns(games))
     for row, game in enumerate(Rater(model(), device)(games).to_pylist()):
-        batch = inputs.batch(np.array([row]))
+        batch, plies = inputs.batch(np.array([row])), game["plies"]
         with torch.no_grad():
-            evidence, prior = network(batch), network.prior[batch["control"]]
-        so_far = in_points(joint_posterior(evidence.so_far, prior[:, None]).mean)[
-            0, : game["plies"]
-        ]
-        assert game["black_trajectory"] == pytest.approx(so_far[:, 1].tolist(), abs=2)
-        assert game["white_rating"] == pytest.approx(
-            in_points(joint_posterior(evidence.whole, prior).mean)[0, 0].item(), abs=2
-        )
+            evidence, prior = network(batch), network.prior[batch["scale"], batch["control"]]
+        expected = {
+            "black_trajectory": joint_posterior(evidence.so_far, prior).mean[0, :plies, 1],
+            "black_own_trajectory": own_ratings(evidence.own, prior)[
+                0, np.arange(1, plies + 1) // 2, 1
+            ],
+            "white_rating": joint_posterior(evidence.whole[:, None], prior).mean[0, 0, 0],
+        }
+        for name, values in expected.items():
+            assert game[name] == pytest.approx(in_points(values).tolist(), abs=2)
 
 
-@pytest.mark.parametrize("plies", [1, 2, 11, 12])
-def test_the_trajectory_does_not_see_the_future(plies):
+@pytest.mark.parametrize("engine", ["embedded", "quick"])
+def test_the_trajectories_do_not_see_the_future(engine):
     (game,) = oracle_games(with_evals(rated_pgn(1)))
-    whole = trajectories(str(game), "embedded")
-    list(game.mainline())[plies - 1].variations.clear()
-    game.headers.update(Result="1/2-1/2", Termination="Time forfeit")
-    assert trajectories(str(game), "embedded") == pytest.approx(whole[:plies], abs=2)
+    texts, lengths = [str(game)], [13, 12, 11, 8, 2, 1]
+    for plies in lengths:
+        list(game.mainline())[plies - 1].variations.clear()
+        game.headers.update(Result="1/2-1/2", Termination="Time forfeit")
+        texts.insert(1, str(game))
+    whole, *parts = np.split(
+        trajectories("\n\n".join(texts), engine),
+        np.cumsum([0, *lengths[::-1]])[:-1] + len(uci_moves(oracle_games(texts[0])[0])),
+    )
+    assert [len(part) for part in parts] == lengths[::-1]
+    for part in parts:
+        assert part == pytest.approx(whole[: len(part)], abs=2)
+
+
+def test_a_sides_own_line_ignores_the_opponents_turn_and_clock():
+    (game,) = oracle_games(rated_pgn(1))
+    before = trajectories(str(game))
+    for node in list(game.mainline())[1::2]:
+        node.set_clock(300)
+    after = trajectories(str(game))
+    assert (after[:, 2] == before[:, 2]).all() and abs(after[-1, 3] - before[-1, 3]) > 20
+    assert (after[1::2, 2] == after[:-1:2, 2]).all() and (after[2::2, 3] == after[1:-1:2, 3]).all()
+    assert score_games(str(game), engine="off")["black_own_rating"][0].as_py() == after[-1, 3]
+
+
+def test_the_date_changes_no_estimate():
+    text = with_evals(rated_pgn(3, 80))
+    dated, *others = (
+        score_games(text.replace("2024.01", month), engine="embedded")
+        for month in ("2024.01", "2022.06", "????.??")
+    )
+    assert dated["white_strength"].null_count < 3
+    for games in others:
+        assert games.drop_columns(["played_at", "tags"]).equals(
+            dated.drop_columns(["played_at", "tags"])
+        )
 
 
 def test_it_sees_no_ratings_titles_or_names():

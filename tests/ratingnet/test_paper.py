@@ -12,7 +12,7 @@ from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.rater import Rater
 from plyscore.strength.engine.analysis import use_embedded
-from tests.support import SAMPLE, random_game, rated_pgn
+from tests.support import SAMPLE, on_lichess, random_game, rated_pgn
 
 DEVICES = [
     "cpu",
@@ -21,7 +21,7 @@ DEVICES = [
     ),
 ]
 GAMES = use_embedded(
-    read_games(f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *")
+    on_lichess(read_games(f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *"))
 )
 
 
@@ -78,7 +78,8 @@ def test_the_fast_path_is_within_two_points(name, device):
         assert [game["white_rating"], game["black_rating"]] == pytest.approx(expected[-1], abs=2)
 
 
-def test_the_module_that_is_trained_is_the_one_described():
+def test_the_module_that_is_trained_is_the_one_described(monkeypatch):
+    monkeypatch.setattr("plyscore.ratingnet.paper.network.low_precision", lambda _: torch.float32)
     network = shipped().network
     for convolution, _ in network.stages():
         convolution.train()  # for the matrix products

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from plyscore import score_games
 from plyscore.games.columns import floats, with_columns
-from plyscore.games.parse import read_games
+from plyscore.games.pools import Population
 from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.strength.calibration.fitting import fit_pawnbook, fit_scale
 from plyscore.strength.calibration.sampling import SampleDesign, draw, joined
@@ -13,13 +14,11 @@ from plyscore.strength.calibration.versions import (
     CalibrationError,
     Setting,
     calibration_json,
-    nearest_scale,
+    nearest_scales,
     read_versions,
     shipped_versions,
 )
-from plyscore.strength.engine.analysis import use_embedded
 from plyscore.strength.engine.budgets import BUDGETS
-from plyscore.strength.quality.moves import add_quality
 from tests.support import needs_shared, shared_pgn
 
 EMBEDDED = Setting(name="embedded")
@@ -44,6 +43,7 @@ def simulated(players, games=1):
     }
     constants = {
         "time_class": "blitz",
+        "assumed_class": "blitz",
         "pool": "lichess",
         "colour": "white",
         "source": "a",
@@ -110,7 +110,7 @@ def test_each_setting_has_a_default_and_another_is_told_of():
             assert str(other) in Calibration.choose("default", other).engine_warning(other)
     shallow = [version for version in shipped_versions() if version.engine.lines == 1]
     with pytest.raises(CalibrationError, match="near"):
-        nearest_scale(shallow, EMBEDDED, at_any_distance=False)
+        nearest_scales(shallow, EMBEDDED, at_any_distance=False)
 
 
 def test_a_file_reads_back_and_a_damaged_one_is_refused():
@@ -125,8 +125,7 @@ def test_a_file_reads_back_and_a_damaged_one_is_refused():
 
 @needs_shared
 def test_the_default_on_people_it_was_not_fitted_to():
-    games = use_embedded(read_games(shared_pgn("test/players")))
-    games = add_quality(games, Calibration.choose("default", EMBEDDED).scale)
+    games = score_games(shared_pgn("test/players"), engine="embedded")
     truth, strength, error = (
         np.concatenate([floats(games[f"{colour}_{name}"]) for colour in ("white", "black")])
         for name in ("elo", "strength", "strength_se")
@@ -138,16 +137,17 @@ def test_the_default_on_people_it_was_not_fitted_to():
     )  # their ratings span a narrow range
 
 
-def test_larger_centipawns_of_2022_do_not_lower_the_strength():
-    def strength(day, loss):
-        plies = (
-            f"{move} {{[%eval {-loss / 2 * (-1) ** ply}]}}"
-            for ply, move in enumerate(["Nf3", "Nf6", "Ng1", "Ng8"] * 15)
-        )
-        games = use_embedded(read_games(f'[Date "{day}"]\n\n{" ".join(plies)} *'))
-        return add_quality(games, Calibration.choose("default", EMBEDDED).scale)["black_strength"][
-            0
-        ].as_py()
+@needs_shared
+def test_the_size_of_a_centipawn_is_told_from_the_scores():
+    def by_year(name):
+        games = score_games(shared_pgn(name), engine="embedded").to_pandas()
+        return games.groupby(games.played_at.dt.year).centipawn_scale.median()
 
-    assert strength("2022.06.01", 0.4) > strength("2024.06.01", 0.4) + 50
-    assert strength("2024.06.01", 0.4) == strength("????.??.??", 0.4)
+    assert by_year("test/players")[2022] > 1.45 and by_year("test/clocked")[2025] < 1.1
+
+
+def test_tails_let_a_strength_reach_past_a_normal_prior():
+    sides = simulated(4_000)
+    scale = fit_scale(sides, Population(900, 200))
+    normal, best = scale.model_copy(update={"tails": ()}), sides.sort_by("ase")[:20]
+    assert scale.estimate(best)[0].min() > normal.estimate(best)[0].max() + 150

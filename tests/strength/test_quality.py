@@ -10,9 +10,13 @@ from plyscore.games.parse import read_games
 from plyscore.strength.calibration.scales import PawnbookScale
 from plyscore.strength.engine.analysis import use_embedded
 from plyscore.strength.quality.moves import add_quality
-from tests.support import SHARED, needs_shared
+from tests.support import SHARED, needs_shared, on_lichess
 
 SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 20
+
+
+def with_quality(text):
+    return add_quality(on_lichess(use_embedded(read_games(text))), PawnbookScale().estimate)
 
 
 def quality(evals, moves=SHUFFLE):
@@ -21,7 +25,7 @@ def quality(evals, moves=SHUFFLE):
         for e in evals
     ]
     text = " ".join(f"{move} {note}" for move, note in zip(moves, notes, strict=False))
-    return add_quality(use_embedded(read_games(text + " *")), PawnbookScale()).to_pylist()[0]
+    return with_quality(text + " *").to_pylist()[0]
 
 
 def win(cp):
@@ -94,7 +98,7 @@ def test_acpl_leaves_out_the_mating_move_and_accuracy_keeps_it():
 @needs_shared
 def test_acpl_is_lichesss_own():
     data = (SHARED / "wild/files/lichess-ndjson/blitz-clocks-a.ndjson").read_bytes()
-    games = add_quality(use_embedded(read_games(data)), PawnbookScale()).to_pylist()
+    games = with_quality(data).to_pylist()
     games = {game["game_id"]: game for game in games}
     records = [record for record in map(json.loads, data.splitlines()) if "analysis" in record]
     assert sum(record["status"] == "mate" for record in records) == 3
@@ -109,8 +113,6 @@ def test_a_game_does_not_depend_on_its_neighbours():
         " ".join(f"{m} {{[%eval {n * i % 3}]}}" for i, m in enumerate(SHUFFLE)) + " *"
         for n in (1, 2)
     ]
-    together = add_quality(use_embedded(read_games("\n\n".join(texts))), PawnbookScale())
-    alone = pa.concat_tables(
-        add_quality(use_embedded(read_games(t)), PawnbookScale()) for t in texts
-    )
+    together = with_quality("\n\n".join(texts))
+    alone = pa.concat_tables(with_quality(t) for t in texts)
     assert together.drop_columns("source_index").equals(alone.drop_columns("source_index"))

@@ -10,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, with_columns
 from plyscore.games.jit import Array
+from plyscore.games.pools import Population, todays_ratings
 from plyscore.jobs.commands.samples import commonest_pool
 from plyscore.jobs.scoring.calibrations import PAWNBOOK
 from plyscore.strength.calibration.fitting import (
     check_enough,
+    check_teaches_scale,
     fit_pawnbook,
     fit_scale,
     held_out_errors,
     held_out_estimates,
+    weighted_to,
 )
 from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.versions import (
@@ -53,14 +56,16 @@ class Fit(NamedTuple):
     model: str
     seed: int
     sample: pa.Table
-    everyone: pa.Table | None  # stands for all players, where `sample` is not typical
+    everyone: pa.Table | Population | None  # stands for all players, where `sample` is not typical
 
     def counts(self) -> SampleCounts:
         digest, sample = (
             hashlib.sha256(ascii([self.method, (self.engine, self.model)]).encode()),
             self.sample,
         )
-        for table in [sample] if self.everyone is None else [sample, self.everyone]:
+        if isinstance(self.everyone, Population):
+            digest.update(ascii(self.everyone).encode())
+        for table in (each for each in (sample, self.everyone) if isinstance(each, pa.Table)):
             digest.update(ascii(table["game_id"].to_pylist()).encode())
             for name in ("elo", "weight", "ase", "ase_sd"):
                 digest.update(np.nan_to_num(floats(table[name])).tobytes())
@@ -82,7 +87,8 @@ class Fit(NamedTuple):
         pool = commonest_pool(self.sample)
         if self.method != REFERENCE_ONLY:
             scale, errors, estimates = self._scale(rated := self._rated())
-            alike = sorted(earlier, key=lambda old: (old.pool == pool, old.engine == self.engine))
+            alike = [old for old in earlier if old.pool == pool]
+            alike.sort(key=lambda old: old.engine == self.engine)
             drift = _drift(alike, scale, rated)
         reference = fit_reference(self.sample, self.model)
         if not scale and not reference:
@@ -101,16 +107,21 @@ class Fit(NamedTuple):
         return version, estimates
 
     def _rated(self) -> pa.Table:
-        return self.sample.filter(self.sample["ase"].is_valid())
+        rated = self.sample.filter(self.sample["ase"].is_valid())
+        return with_columns(rated, {"elo": todays_ratings(rated, "elo")})
 
     def _scale(self, rated: pa.Table) -> tuple[Scale, HeldOut, Array]:
         check_enough(rated)
+        if self.method != PAWNBOOK:
+            check_teaches_scale(rated)
         fit = (
             fit_pawnbook
             if self.method == PAWNBOOK
             else partial(fit_scale, population=self.everyone)
         )
         scale, estimates = fit(rated), held_out_estimates(rated, fit)
+        if isinstance(self.everyone, Population):
+            rated, estimates[2] = weighted_to(rated, self.everyone), self.everyone.mean
         errors = held_out_errors(rated, estimates)
         if errors.mae >= _LARGEST_SHARE * errors.mae_of_mean:
             verdict = (

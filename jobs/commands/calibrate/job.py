@@ -1,11 +1,13 @@
 """The `calibrate` job: sample, fit, judge, and append a version."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from plyscore.games.jit import Array
+from plyscore.games.pools import Population
 from plyscore.jobs.commands.calibrate.fit import REFERENCE_ONLY, Fit
 from plyscore.jobs.commands.calibrate.page import calibration_page
 from plyscore.jobs.commands.samples import commonest_pool, draw_sample, in_pool
@@ -52,6 +54,7 @@ class CalibrateJob:
     design: SampleDesign
     pool: str | None = None
     address: str | None = None
+    priors: Mapping[str, Population] = field(default_factory=dict)
 
     def run(self, scored: Scored, population: Scored) -> None:
         engine, model = scored.common_engine(), scored.common_model_version()
@@ -60,6 +63,8 @@ class CalibrateJob:
                 "games that were scored with --engine off have no move quality to fit. Score them "
                 f"with an engine, or add --method {REFERENCE_ONLY} to fit only what sweep needs"
             )
+        if self.priors and population.runs:
+            raise CallError("--prior and --population both say who plays. Leave one of them out")
         with owned_output(self.out, "calibrate") as out:
             versions = self._versions(out)
             samples = self._draw(scored, population, out)
@@ -83,8 +88,8 @@ class CalibrateJob:
 
     def _draw(
         self, scored: Scored, population: Scored, out: OutputFolder
-    ) -> tuple[pa.Table, pa.Table | None]:
-        """Return the sample of one pool, and that of the population if one is given."""
+    ) -> tuple[pa.Table, pa.Table | Population | None]:
+        """Return the sample of one pool, and its population if one is given."""
         with Executors(self.address) as executors:
             executor = executors.for_scored_bytes(scored.size + population.size)
 
@@ -99,6 +104,12 @@ class CalibrateJob:
         if others := len(drawn) - len(sample):
             logger.warning(
                 "Leaving out %d sampled sides that are not of the pool %s.", others, pool
+            )
+        if pool and pool in self.priors:
+            return sample, self.priors[pool]
+        if self.priors:
+            raise CallError(
+                f"--prior is not for the pool of these games, which is {pool or 'unknown'}"
             )
         if everyone is not None and len(everyone := in_pool(everyone, pool)) < LEAST_SAMPLES:
             raise JobError(f"--population has under {LEAST_SAMPLES} rated sides of the pool {pool}")

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from plyscore.games.columns import floats
 from plyscore.games.jit import Array
+from plyscore.games.pools import todays_ratings
 from plyscore.jobs.views.pages import render
 from plyscore.jobs.views.plots import GUIDE, Spec, axis, png, predicted_against_true
 from plyscore.strength.calibration.sampling import BAND_WIDTH
@@ -81,7 +82,7 @@ def calibration_page(versions: list[Version], sample: pa.Table, estimates: Array
     if estimates is not None:
         plots["ASE by rating, in the sample"] = _ase_by_rating(rated)
         plots["One game's strength, for held-out players"] = predicted_against_true(
-            floats(rated["elo"]), estimates[0]
+            todays_ratings(rated, "elo"), estimates[0], versions[-1].pool or "unknown pool"
         )
     if reference := versions[-1].reference:
         plots["The sweep's reference: a good one is flat at 0"] = _residuals(reference, sample)

@@ -4,12 +4,11 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import with_columns
 from plyscore.games.people import folded, player_ids
 from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
 from plyscore.jobs.errors import CallError
@@ -22,7 +21,7 @@ from plyscore.jobs.storage.records import part_name
 from plyscore.jobs.storage.tables import joined_parquet_bytes, parquet_bytes
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.history.table import READ_COLUMNS, histories, history_sides, latest
+from plyscore.strength.history.table import APART, READ_COLUMNS, histories, history_sides, latest
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ class _Followed(NamedTuple):
     players: pa.Table
     asked: pa.Table  # the history of --player
     excluded: set[str]
-    pools: set[tuple[int, str | None]]  # with the number of a run that has games of each
+    pools: set[tuple[Any, ...]]  # each run's number, with each pool and scale of its games
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Summary:
     busiest: list[pa.Table] = field(default_factory=list)
     asked: list[pa.Table] = field(default_factory=list)
     excluded: set[str] = field(default_factory=set)
-    pools: set[tuple[int, str | None]] = field(default_factory=set)
+    pools: set[tuple[Any, ...]] = field(default_factory=set)
 
     def noting(self, groups: Iterable[_Followed]) -> Iterator[pa.Table]:
         """Yield each group's players, and note what the terminal will show."""
@@ -64,7 +63,7 @@ def _calibration_of(run: Run, given: str | None) -> Calibration | None:
     if run.setting.name == OFF:
         return None
     if not given:
-        return Calibration.model_validate(run.record.calibration)
+        return Calibration.recorded(run.record.calibration or {})
     calibration = Calibration.choose(given, run.setting)
     if warning := calibration.engine_warning(run.setting):
         logger.warning(warning)
@@ -74,21 +73,18 @@ def _calibration_of(run: Run, given: str | None) -> Calibration | None:
 def _sides(
     calibrations: list[Calibration | None], excluded: pa.Array, run: int, games: pa.Table
 ) -> pa.Table:
-    if not (calibration := calibrations[run]):
-        return history_sides(games, None, excluded)
-    sides = history_sides(games, calibration.scale, excluded)
-    evidence = pc.if_else(calibration.covers(sides["pool"]), sides["weighted"], None)
-    return with_columns(sides, {"weighted": evidence})
+    calibration = calibrations[run]
+    return history_sides(games, calibration.evidence if calibration else None, excluded)
 
 
 def _follow(player: str | None, task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
     group, file = task
-    history = histories(careers := Careers(sides := group.read()))
+    history = histories(careers := Careers(sides := group.read(), APART))
     file.write(parquet_bytes(history))
     asked = pc.is_in(player_ids(history["player"]), folded(pa.array([player or ""])))
     excluded = history["game_id"].filter(history["excluded"]).to_pylist()
-    pairs = sides.group_by(["run", "pool"], use_threads=False).aggregate([]).to_pylist()
-    pools = {(pair["run"], pair["pool"]) for pair in pairs}
+    kinds = sides.group_by(["run", "pool", "rating_scale"], use_threads=False).aggregate([])
+    pools = {tuple(kind.values()) for kind in kinds.to_pylist()}
     return _Followed(latest(careers, history), history.filter(asked), set(excluded), pools)
 
 
@@ -132,10 +128,10 @@ class PlayersJob:
             out.discard_unrecorded()
             out.clear_work("players")
         warnings = {
-            warning
-            for run, pool in summary.pools
-            for warning in (calibrations[run] or Calibration(name=OFF)).pool_warnings([pool])
+            calibration.scale_warning(pool, scale, scored.runs[run].setting) or ""
+            for run, pool, scale in summary.pools
+            if (calibration := calibrations[run])
         }
-        for warning in sorted(warnings):
+        for warning in sorted(warnings - {""}):
             logger.warning(warning)
         return summary

@@ -13,7 +13,7 @@ from plyscore.jobs.views.terminal import emit, say, show_table
 
 logger = logging.getLogger(__name__)
 
-_HEADINGS = ["Rating", "Strength", "Game Elo", "Glicko"]
+_HEADINGS = ["Scale", "Rating", "Strength", "Game Elo", "Glicko"]
 _RESULTS = {1.0: "won", 0.5: "drew", 0.0: "lost"}
 _MOST_NAMED = 5
 
@@ -26,6 +26,7 @@ def _with_error(value: float | None, error: float | None) -> str | None:
 
 def _values(row: dict[str, Any]) -> list[object]:
     return [
+        row["rating_scale"],
         _with_error(row["rating"], row["rating_se"]),
         _with_error(row["strength"], row["strength_se"]),
         row["game_elo"],
@@ -67,8 +68,6 @@ def show_players(
             "%d of the games in --exclude are in no player's history: %s", len(unmatched), some
         )
     if not emit("summary", out=str(out), rows=summary.rows, excluded_games=len(summary.excluded)):
-        say(
-            f"Wrote {summary.rows:,} rows, one for each player and time class: {out / PLAYERS_FILE}"
-        )
+        say(f"Wrote {summary.rows:,} rows, by player, time class and scale: {out / PLAYERS_FILE}")
     if player and not len(history):
         raise CallError(f"no game is by {player}. Check the name in {out / PLAYERS_FILE}")

@@ -123,11 +123,14 @@ class ScoreJob:
             if not is_same:
                 raise CallError(f"{self.out} holds a run with {difference}. {advice}")
         if not runs:
-            advice = rescoring_advice(self.out, earlier, self.model_option, self.calibration_option)
+            advice = rescoring_advice(
+                self.out, earlier, self.model_option, self.calibration_option, new.scale
+            )
         versions = [(each.format_version, each.plyscore) for each in (earlier, new)]
         for difference, is_same in {
             "another version of plyscore": versions[0] == versions[1],
             "another model": earlier.model["version"] == new.model["version"],
+            "another --scale": earlier.scale == new.scale,
             "another calibration": earlier.calibration == new.calibration,
         }.items():
             if not is_same:
@@ -182,9 +185,7 @@ class ScoreJob:
                 games.add(receipt)
                 publisher.advance(executor.submit)
                 show(games.done, games.expected())
-                for warning in (
-                    set(self.scoring.calibration.pool_warnings(receipt.pools)) - self._warnings
-                ):
+                for warning in set(self.scoring.pool_warnings(receipt.pools)) - self._warnings:
                     logger.warning(warning)
                     self._warnings.add(warning)
             publisher.finish(executor.submit)

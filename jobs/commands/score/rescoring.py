@@ -118,12 +118,15 @@ def rescoring_changes(
     return Changes([*inherited, *kept], [], unknown)
 
 
-def rescoring_advice(out: Location, earlier: Record, model: str, calibration: str) -> str:
-    """Give the commands with which a run goes on under a new plyscore, model or calibration."""
+def rescoring_advice(
+    out: Location, earlier: Record, model: str, calibration: str, scale: str | None
+) -> str:
+    """Give the commands that continue a run under a new plyscore, model, calibration or scale."""
     new_out = f"{out}-rescored"
     words = ["plyscore", "score", str(out), "--out", new_out]
     words += ["--model", model] * (model != "default")
     words += ["--calibration", calibration] * (calibration != "default")
+    words += ["--scale", scale] if scale else []
     words += ["--allow-unfinished"] * (not earlier.complete)
     return (
         f"To keep its analysis, run `{shlex.join(words)}`. Then repeat this command with "

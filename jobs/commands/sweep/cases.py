@@ -9,7 +9,7 @@ import pyarrow as pa
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.scored.schema import SCORED_COLUMNS
+from plyscore.jobs.scored.schema import SCORED_COLUMNS, upgraded
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import parquet_rows
 
@@ -51,7 +51,7 @@ def cases_of(players: pa.Table, games: pa.Table) -> dict[PlayerKey, Case]:
 
 
 def _read_rows(task: tuple[Location, list[int]]) -> pa.Table:
-    return parquet_rows(*task).cast(SCORED_COLUMNS)
+    return upgraded(parquet_rows(*task)).cast(SCORED_COLUMNS)
 
 
 def fetch_games(sides: Iterable[pa.Table], scored: Scored, executor: Executor) -> pa.Table:

@@ -3,11 +3,12 @@
 import json
 import logging
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from plyscore.games.pools import Population
 from plyscore.jobs.commands.corpus import Corpus
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
@@ -15,6 +16,7 @@ from plyscore.jobs.execution.executors import check_device
 from plyscore.jobs.execution.layout import lay_out_training
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
+from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
@@ -39,13 +41,15 @@ class TrainJob:
     workers: int | None = None
     device: str = "auto"
     address: str | None = None
-    encoding: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
     allow_unfinished: bool = False
+    populations: Mapping[str, Population] = field(default_factory=dict)
+    teacher: ModelFile | None = None
 
     def run(self, arguments: Sequence[str], overwrite: bool) -> None:
         check_device(self.device, self.address)
         find = partial(
-            Corpus.of_games, encoding=self.encoding, allow_unfinished=self.allow_unfinished
+            Corpus.of_games, options=self.reading, allow_unfinished=self.allow_unfinished
         )
         corpus, reference = (
             Corpus.of_puzzles(each) if self.kind == PUZZLES and each else find(each)
@@ -67,8 +71,10 @@ class TrainJob:
             say(f"Model: {self.out / MODEL_FILE}")
 
     def _settings(self) -> dict[str, Any]:
-        start = self.start and self.start.version
-        return {"model": self.kind, "start": start, "seed": self.seed, **self.recipe._asdict()}
+        start, teacher = (file and file.version for file in (self.start, self.teacher))
+        priors = {pool: list(population) for pool, population in self.populations.items()}
+        settings = {"model": self.kind, "start": start, "teacher": teacher, "seed": self.seed}
+        return settings | {"pool": self.reading.pool, "priors": priors, **self.recipe._asdict()}
 
     def _is_finished(self, out: OutputFolder, training: dict[str, Any], overwrite: bool) -> bool:
         """Tell whether OUT has this very model, and refuse to lose other training by accident."""
@@ -93,12 +99,13 @@ class TrainJob:
     def _train(self, corpus: Corpus, references: list[str], folder: Location) -> bytes:
         compile_once()
         with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
-            from plyscore.jobs.commands.train.examples import prepare
+            from plyscore.jobs.commands.train.examples import Lesson, prepare
             from plyscore.jobs.commands.train.worker import Assignment, run_workers
             from plyscore.jobs.execution.ray_executor import live_machines
 
             workers = lay_out_training(live_machines(), self.device, self.workers)
-            task, training, validation = prepare(self.kind, corpus, references, self.seed)
+            lesson = Lesson(self.kind, references, self.populations, self.teacher)
+            task, training, validation = prepare(lesson, corpus, self.seed)
             count, held_out = training.count(), len(validation)
             logger.warning("Training on %d examples, and validating on %d.", count, held_out)
             assignment = Assignment(

@@ -22,31 +22,32 @@ function pawns(ply) {
   return ply.centipawns == null ? null : Math.max(-MOST_PAWNS, Math.min(MOST_PAWNS, ply.centipawns / 100));
 }
 
-function ratingLayers(game, x) {
+// `path` names the side's list of ratings. Only the ratings from both sides' moves have a band.
+function ratingLayers(game, x, path, title, isFirst) {
   const ratings = [], elos = [], key = [];
   for (const [colour, ink] of Object.entries(INKS)) {
-    const { trajectory, band, elo } = game.sides[colour], series = SIDE_NAMES[colour];
-    ratings.push(...trajectory.map((rating, at) =>
+    const side = game.sides[colour], series = SIDE_NAMES[colour], band = path === "trajectory" ? side.band : null;
+    ratings.push(...side[path].map((rating, at) =>
       ({ series, ink, ply: at + 1, rating, low: band && rating - band[at], high: band && rating + band[at] })));
     key.push({ series, ink, dash: [1, 0] });
-    if (elo) {
-      elos.push({ series: `${series}'s Elo`, rating: elo });
+    if (side.elo) {
+      elos.push({ series: `${series}'s Elo`, rating: side.elo });
       key.push({ series: `${series}'s Elo`, ink, dash: [2, 3] });
     }
   }
   const bySeries = property => ({ field: "series",
     scale: { domain: key.map(entry => entry.series), range: key.map(entry => entry[property]) },
     legend: { title: null, orient: "top", offset: 8, symbolType: "stroke", symbolSize: 400, symbolStrokeWidth: 2 } });
-  const y = field => numeric(field, { title: "Rating, 80% band", scale: { zero: false, nice: false, padding: 8 }, axis: { format: "d", tickCount: 5 } });
+  const y = field => numeric(field, { title: [title, `${game.scale} scale`], scale: { zero: false, nice: false, padding: 8 }, axis: { format: "d", tickCount: 5 } });
   const stroke = bySeries("ink"), strokeDash = bySeries("dash");
   // The two sides often overlap, so a click on the legend singles one out.
   const picking = { name: "picked", select: { type: "point", fields: ["series"] }, bind: "legend" };
   const opacity = { condition: { param: "picked", value: 1 }, value: 0.15 };
   return [
-    { data: { values: ratings.filter(row => row.low != null) }, mark: { type: "area", fillOpacity: 0.12 },
+    ratings[0].low != null && { data: { values: ratings }, mark: { type: "area", fillOpacity: 0.12 },
       encoding: { x, y: y("low"), y2: { field: "high" }, color: { field: "ink", scale: null }, detail: { field: "series" }, opacity } },
     // The legend reacts to clicks only if the first layer that uses it has the selection.
-    { data: { values: ratings }, params: [picking], mark: "line", encoding: { x, y: y("rating"), stroke, strokeDash, opacity } },
+    { data: { values: ratings }, params: isFirst ? [picking] : [], mark: "line", encoding: { x, y: y("rating"), stroke, strokeDash, opacity } },
     elos.length && { data: { values: elos }, mark: "rule", encoding: { y: y("rating"), stroke, strokeDash, opacity } },
   ].filter(Boolean);
 }
@@ -64,15 +65,19 @@ const secondsLayers = (game, x) => [{
 // Return a chart with a panel for each kind of data that the game has, or null if it has none.
 function gameChart(game) {
   const { white, black } = game.sides;
+  const hasOwn = Boolean(white.own_trajectory?.length), ratings = (...how) => (game, x) => ratingLayers(game, x, ...how);
   const panels = [
-    white.trajectory?.length && { layers: ratingLayers, share: 2, hover: ["white", "black"] },
+    hasOwn && { layers: ratings("own_trajectory", "From own moves", true), share: 2, hover: ["white", "black"] },
+    white.trajectory?.length && { layers: ratings("trajectory", "From both, 80% band", !hasOwn), share: hasOwn ? 1.5 : 2,
+      hover: hasOwn ? [] : ["white", "black"] },
     game.plies.some(ply => ply.evaluation) && { layers: leadLayers, share: 1, hover: ["evaluation"] },
     game.plies.some(ply => ply.seconds != null) && { layers: secondsLayers, share: 1, hover: ["time"] },
   ].filter(Boolean);
   if (!panels.length) return null;
 
+  const shown = (side, at) => fixed((side.own_trajectory ?? side.trajectory)?.[at]);
   const rows = game.plies.map((ply, at) => ({ ply: at + 1, from: at + 0.5, to: at + 1.5, move: ply.label + ply.mark,
-    white: fixed(white.trajectory?.[at]), black: fixed(black.trajectory?.[at]), evaluation: ply.evaluation, pawns: pawns(ply),
+    white: shown(white, at), black: shown(black, at), evaluation: ply.evaluation, pawns: pawns(ply),
     seconds: ply.seconds, time: ply.seconds == null ? "" : `${+ply.seconds.toFixed(1)} s`, ink: INKS[ply.mover] }));
   const tooltip = ["move", "ply", ...panels.flatMap(panel => panel.hover)]
     .map(field => ({ field, title: field[0].toUpperCase() + field.slice(1) }));
@@ -85,7 +90,7 @@ function gameChart(game) {
     // A clear column over each ply takes the clicks and hovers, so the pointer need not hit a line.
     const columns = { mark: { type: "rect", fill: "transparent", cursor: "pointer" },
       encoding: { x: { ...x, field: "from" }, x2: { field: "to" }, tooltip } };
-    return { width: 590, height: (370 * panel.share) / shares,
+    return { width: 590, height: ((hasOwn ? 440 : 370) * panel.share) / shares,
       layer: [...panel.layers(game, x), { name: `cursor${at}`, ...cursor }, columns] };
   });
   return { data: { values: rows }, params: [{ name: "chosen", value: rows.length }], vconcat, spacing: 14,
@@ -95,9 +100,9 @@ function gameChart(game) {
 function estimates(game) {
   const rows = Object.keys(INKS).map(colour => [colour, game.sides[colour]]).map(([colour, side]) => element("tr", {},
     cell(SIDE_NAMES[colour], "text"), cell(side.name ?? "?", "text"), cell(side.elo), cell(fixed(side.rating)),
-    cell(side.rating_low == null ? "" : `${fixed(side.rating_low)} to ${fixed(side.rating_high)}`),
-    cell(side.strength == null ? "" : `${side.strength} ± ${side.strength_se}`), cell(fixed(side.accuracy))));
-  return element("table", {}, headings(["", "Player", "Elo", "Network", "80% interval", "Strength", "Accuracy"], ["Player"]), ...rows);
+    cell(side.rating_low == null ? "" : `${fixed(side.rating_low)} to ${fixed(side.rating_high)}`), cell(fixed(side.own_rating)),
+    cell(side.strength == null ? "" : `${side.strength} ± ${side.strength_se}`), cell(game.scale, "text"), cell(fixed(side.accuracy))));
+  return element("table", {}, headings(["", "Player", "Elo", "Network", "80% interval", "Own moves", "Strength", "Scale", "Accuracy"], ["Player", "Scale"]), ...rows);
 }
 
 function describe(ply) {

@@ -58,7 +58,7 @@ function caseSection(found) {
   const stages = player.deep_score == null ? "" : ` (screen ${fixed(player.screen_score, 2)}, second stage ${fixed(player.deep_score, 2)})`;
   const games = found.unusual.map((game, at) => element("tr", {},
     cell(element("a", { href: `#game-${found.rank}-${at}` }, game.played_at ?? "undated")), cell(game.opponent ?? "?", "text"),
-    cell(RESULTS[game.points]), zCell(game.z_level), cell(fixed(game.own_rating)), cell(fixed(game.accuracy)),
+    cell(RESULTS[game.points]), zCell(game.z_level), cell(fixed(game.own_rating)), cell(game.rating_scale, "text"), cell(fixed(game.accuracy)),
     cell(percent(game.top1)), cell(game.judged_moves || "")));
   return element("section", { id: `player-${found.rank}`, className: "case" },
     element("h2", {}, `${found.rank}. `, element("bdi", {}, player.player), element("span", { className: player.flagged ? "tag high" : "tag" }, player.flagged ? "flagged" : "not flagged")),
@@ -67,7 +67,7 @@ function caseSection(found) {
     element("ul", {}, ...(found.reasons.length ? found.reasons : ["No single signal stands out."]).map(reason => element("li", {}, reason))),
     element("div", { className: "evidence" }, element("div", { className: "career" }),
       element("table", {}, element("caption", { className: "quiet" }, "Most unusual games"),
-        headings(["Game", "Opponent", "Result", "z", "Network", "Accuracy", "Top 1", "Judged moves"], ["Opponent"]), ...games)));
+        headings(["Game", "Opponent", "Result", "z", "Network", "Scale", "Accuracy", "Top 1", "Judged moves"], ["Opponent", "Scale"]), ...games)));
 }
 
 // A chart is drawn when it comes into view or is printed, so that the page opens at once.

@@ -1,0 +1,79 @@
+"""What differs between the rating pools: their scales, and games played over the board."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games import CHESSCOM, FIDE, LICHESS, POOLS
+from plyscore.games.columns import floats, mask_of, whole
+from plyscore.games.jit import Array
+
+LOWEST_RATINGS = {LICHESS: 400, CHESSCOM: 100, FIDE: 1400}
+# In March 2024 FIDE raised every rating under 2000 by 0.4 of its distance from 2000.
+_FIDE_CHANGE = np.datetime64("2024-03", "ms").astype(float)
+_FIDE_PIVOT, _FIDE_SHARE = 2000, 0.4
+
+_EVENT_WORDS = {"rapid": r"\br[aá]pid|schnell", "blitz": "blitz|rel[aá]mpago|titled tue"}
+
+_LEAST_RATING_SD = 100
+
+
+class Population(NamedTuple):
+    """The mean and sd of the ratings of the players who will usually be rated."""
+
+    mean: float
+    sd: float
+
+
+def own_scales(pools: pa.Array, scales: Sequence[str] = POOLS) -> pa.Array:
+    """Return each game's own pool if it is one of `scales`, and otherwise the first of them."""
+    return whole(pc.if_else(pc.is_in(pools, pa.array(scales)), pools, scales[0]))
+
+
+def scale_numbers(scales: pa.Array) -> Array:
+    """Return the place of each scale in POOLS."""
+    return pc.index_in(scales, pa.array(POOLS)).to_numpy().astype(np.int64)
+
+
+def todays_ratings(games: pa.Table, column: str) -> Array:
+    """Return a column of rating tags as they would be on their pool's scale today."""
+    ratings, moments = floats(games[column]), floats(games["played_at"].cast(pa.int64()))
+    is_old = mask_of(pc.equal(games["pool"], FIDE)) & (moments < _FIDE_CHANGE)
+    return ratings + is_old * np.round(_FIDE_SHARE * np.maximum(_FIDE_PIVOT - ratings, 0))
+
+
+def why_no_scale(ratings: Array, players: pa.ChunkedArray, games: int) -> str | None:
+    """Return why some games cannot teach a scale, or None if they can.
+
+    `players` has a name for each time that someone plays in one of the `games`.
+    """
+    counts = pc.value_counts(players.drop_null()).field("counts").to_numpy()
+    if counts.max(initial=0) > games / 2:
+        return "one player is in most of the games, and a scale needs many players of all levels"
+    if (sd := ratings.std()) < _LEAST_RATING_SD:
+        return f"the ratings have an sd of {sd:.0f}, and a scale needs {_LEAST_RATING_SD} or more"
+    return None
+
+
+def is_over_the_board(games: pa.Table) -> Array:
+    """Return whether each game is of FIDE's pool, or failing any pool is rated on FIDE's scale."""
+    return mask_of(pc.equal(pc.coalesce(games["pool"], games["rating_scale"]), FIDE))
+
+
+def assumed_time_classes(games: pa.Table) -> pa.Array:
+    """Return the time classes, with a guess for games over the board that have none.
+
+    Such games seldom state their time control. They are classical unless the Event says otherwise.
+    """
+    classes = whole(games["time_class"])
+    if not (unknown := is_over_the_board(games) & mask_of(classes.is_null())).any():
+        return classes
+    events, guesses = pc.map_lookup(games["tags"], "Event", "last"), pa.scalar("classical")
+    # An event such as "Rapid and Blitz" has more blitz games than rapid ones.
+    for name, words in _EVENT_WORDS.items():
+        named = mask_of(pc.match_substring_regex(events, words, ignore_case=True))
+        guesses = pc.if_else(named, name, guesses)
+    return whole(pc.if_else(unknown, guesses, classes))

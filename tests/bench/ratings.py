@@ -1,0 +1,113 @@
+"""The models' errors on the test games of each pool."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from plyscore import score_games
+from plyscore.games.columns import floats, with_columns
+from plyscore.games.pools import todays_ratings
+from plyscore.ratingnet.training.selection import rated_human_games, ratings_of, true_ratings
+from plyscore.strength.careers import Careers
+from plyscore.strength.history.table import APART, histories, history_sides
+from tests.support import shared_pgn
+
+_MOST_GAMES_OF_AN_OPPONENT = 100
+_FIDE_MEAN, _FIDE_SD = 2150, 300
+
+
+@cache
+def scored(name, engine="off", model="default"):
+    pool = name.split("/")[0].replace("test", "lichess")
+    return rated_human_games(score_games(shared_pgn(name), engine=engine, model=model, pool=pool))
+
+
+def fide_games():
+    return pa.concat_tables(scored(f"fide/test/{name}") for name in ("players", "events"))
+
+
+def opponents(games):
+    """Weigh only the opponents in some accounts' archives."""
+    names = pd.Series(games["white"].to_pylist() + games["black"].to_pylist())
+    is_rare = names.map(names.value_counts()) <= _MOST_GAMES_OF_AN_OPPONENT
+    return is_rare.to_numpy().reshape(2, -1).T * 1.0
+
+
+def as_tournament_players(truth):
+    """Weigh each band of 100 points as it is among all recorded tournament games."""
+    bands = (truth // 100).astype(int)
+    density = np.exp(-(((100 * bands + 50 - _FIDE_MEAN) / _FIDE_SD) ** 2) / 2)
+    return density / np.bincount(bands.ravel())[bands]
+
+
+def one_game(games, weights=None):
+    truth, rating = true_ratings(games), ratings_of(games, "rating")
+    held = (ratings_of(games, "rating_low") <= truth) & (truth <= ratings_of(games, "rating_high"))
+    is_uneven = np.abs(np.diff(truth))[:, 0] > 400
+    agrees = np.diff(ratings_of(games, "own_rating")) * np.diff(truth) > 0
+
+    def mean(values):
+        return np.average(values, weights=weights)
+
+    return {
+        "games": len(games),
+        "error": mean(np.abs(rating - truth)),
+        "guessing": mean(np.abs(truth - mean(truth))),
+        "bias": mean(rating - truth),
+        "interval": 100 * mean(held),
+        "interval to ply 20": 100 * held[games["plies"].to_numpy() <= 20].mean(),
+        "uneven games": is_uneven.sum(),
+        "stronger side found": 100 * agrees[is_uneven].sum() / max(is_uneven.sum(), 1),
+    }
+
+
+def several_games(games, least=10, weigh=np.ones_like, within=None):
+    """Judge `players` after each player's last game. `within` names a tag that ends a history."""
+    tags = {f"{c}_elo": todays_ratings(games, f"{c}_elo") for c in ("white", "black")}
+    if within:
+        parts = [dict(each)[within] for each in games["tags"].to_pylist()]
+        for colour in ("white", "black"):
+            tags[colour] = [
+                f"{n} {p}" for n, p in zip(games[colour].to_pylist(), parts, strict=True)
+            ]
+    sides = history_sides(with_columns(games, tags), None, pa.array([], pa.string()))
+    careers = Careers(with_columns(sides, {"run": np.zeros(len(sides))}), APART)
+    last = histories(careers).take(careers.lasts[careers.lengths >= least])
+    truth, rating, error = (floats(last[name]) for name in ("elo", "rating", "rating_se"))
+    misses, weights = np.abs(rating - truth), weigh(truth)
+    return {
+        "players": len(last),
+        "error": np.average(misses, weights=weights),
+        "bias": np.average(rating - truth, weights=weights),
+        "stated error": np.average(error, weights=weights),
+        "within one": 100 * np.average(misses <= error, weights=weights),
+        "within two": 100 * np.average(misses <= 2 * error, weights=weights),
+    }
+
+
+def _figures():
+    for model in ("default", "paper", "paper-noclock"):
+        yield f"Lichess, {model}", one_game(scored("test/clocked", model=model))
+    for engine in ("off", "embedded"):
+        yield f"Lichess rapid, {engine}", one_game(scored("test/players", engine))
+    accounts, titled, fide = (
+        scored("chesscom/test/accounts"),
+        scored("chesscom/test/titled"),
+        fide_games(),
+    )
+    yield "chess.com amateurs", one_game(accounts, opponents(accounts))
+    yield "chess.com titled", one_game(titled)
+    yield "FIDE", one_game(fide, as_tournament_players(true_ratings(fide)))
+    yield "Ten Lichess games", several_games(scored("test/players", "embedded"))
+    yield "Ten titled games", several_games(titled)
+    for name, weigh in {"": np.ones_like, ", weighted": as_tournament_players}.items():
+        yield f"A FIDE event{name}", several_games(scored("fide/test/events"), 9, weigh, "Event")
+    for engine in ("quick", "standard"):
+        yield f"Lichess, {engine}", one_game(scored("test/clocked", engine))
+
+
+def ratings(_folder):
+    for name, figures in _figures():
+        yield f"{name}: " + ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
