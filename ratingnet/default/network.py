@@ -11,6 +11,7 @@ from torch.nn.functional import relu
 from plyscore.games import POOLS
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats
+from plyscore.games.jit import Array
 from plyscore.games.pools import scale_numbers
 from plyscore.games.scores import agreement_with_engine, scores_around
 from plyscore.ratingnet import beliefs
@@ -19,9 +20,10 @@ from plyscore.ratingnet.default import context, features, layers
 from plyscore.ratingnet.default.book import BOOK_LABELS, BOOK_SIZE, Book
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
 from plyscore.ratingnet.default.layers import product
+from plyscore.ratingnet.default.pruning import without_unused_units
 from plyscore.ratingnet.facts.moves import LABEL_VALUES, NUMBERS, move_facts
 from plyscore.ratingnet.grid import GRID_POINTS
-from plyscore.ratingnet.hardware import is_cpu_inference, low_precision, plies_per_batch
+from plyscore.ratingnet.hardware import low_precision, plies_per_batch
 from plyscore.ratingnet.sequences import Batch, Sequences, after_each_ply, at_last_move, at_last_ply
 
 _FEATURES = features.CLOCK_FEATURES + features.BOOK_FEATURES + features.SCORE_FEATURES
@@ -37,13 +39,10 @@ class Evidence(NamedTuple):
 
 
 def _features(batch: Batch) -> Tensor:
-    """Return the clock, book and score features, with a column for each ply.
-
-    Inference on a CPU leaves out the score features when no game has scores.
-    """
+    """Return the clock, book and score features, with a column for each ply."""
     rows = features.clock_features(batch["seconds"], batch["base_increment"])
     rows += features.book_features(batch["popularity"])
-    if not (is_cpu_inference(batch["scores"]) and batch["scores"].isnan().all()):
+    if "scores" in batch:
         rows += features.score_features(batch["scores"], batch["shallowness"], batch["agreement"])
     return torch.stack(torch.broadcast_tensors(*rows)).nan_to_num_(0.0).flatten(1)
 
@@ -101,7 +100,12 @@ class CausalNetwork(nn.Module):
     rescales_by_date: Tensor  # true for weights that learned from today's centipawns alone
 
     def __init__(
-        self, width: int = 160, embedding: int = 64, head: int = 48, dropout: float = 0
+        self,
+        width: int = 160,
+        embedding: int = 64,
+        summary: int = 48,
+        head: int = 48,
+        dropout: float = 0,
     ) -> None:
         super().__init__()
         self.register_buffer(
@@ -112,24 +116,30 @@ class CausalNetwork(nn.Module):
         self.register_buffer("book_popularity", torch.zeros((BOOK_SIZE, 2), dtype=torch.int8))
         self.register_buffer("book_labels", torch.zeros(BOOK_SIZE, dtype=torch.int16))
         self.reader = MoveEncoder(width, embedding, dropout)
-        self.summarise, self.count = nn.Linear(embedding, head), nn.Linear(2, head, bias=False)
-        self.own = nn.Linear(head, 4)
-        self.as_player, self.as_opponent = nn.Linear(head, head), nn.Linear(head, head, bias=False)
+        self.summarise, self.count = (
+            nn.Linear(embedding, summary),
+            nn.Linear(2, summary, bias=False),
+        )
+        self.own = nn.Linear(summary, 4)
+        self.as_player, self.as_opponent = (
+            nn.Linear(summary, head),
+            nn.Linear(summary, head, bias=False),
+        )
         self.joint = nn.Linear(head, 4)
         self.endings = nn.Embedding(2 * context.RESULTS * context.CAUSES, head)
         nn.init.normal_(self.endings.weight, std=0.1)
         self.last_move, self.ending = nn.Linear(embedding, 2 * head), nn.Linear(head, 4)
         self.centipawn = nn.Parameter(torch.zeros(2, 4))
 
-    def inputs(self, games: pa.Table) -> Sequences:
-        """Return the network's inputs for a table from `network_columns`."""
+    def inputs(self, games: pa.Table, is_lean: bool = False) -> Sequences:
+        """Return the network's inputs for a table from `network_columns`.
+
+        Lean inputs leave out the engine's part if no game has scores.
+        """
         replay = Replay.of(games)
         facts = move_facts(replay)
         book = Book(*(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields))
         popularity, opening = book.look_up(facts.opening_keys, replay.offsets)
-        scores = np.stack(scores_around(games, replay), 1, dtype=np.float32)
-        if self.rescales_by_date:
-            scores /= np.repeat(floats(games["centipawn_by_date"]), replay.plies)[:, None]
         per_game = context.controls(games) | context.endings(games)
         per_ply = {
             "numbers": facts.numbers,
@@ -137,13 +147,19 @@ class CausalNetwork(nn.Module):
             "popularity": popularity,
             "opening": opening,
             "seconds": context.whole_seconds(games, replay, per_game["base_increment"]),
-            "scores": scores,
-            "agreement": agreement_with_engine(games, replay),
         }
+        if not is_lean or games["evals"].null_count < len(games):
+            per_ply |= self._engine_inputs(games, replay)
         per_game["shallowness"] = features.shallowness(floats(games["engine_nodes"]))
         per_game["centipawn"] = floats(games["centipawn_scale"])
         per_game["scale"] = scale_numbers(games["rating_scale"])
         return Sequences.of(replay.plies, per_ply, per_game)
+
+    def _engine_inputs(self, games: pa.Table, replay: Replay) -> dict[str, Array]:
+        scores = np.stack(scores_around(games, replay), 1, dtype=np.float32)
+        if self.rescales_by_date:
+            scores /= np.repeat(floats(games["centipawn_by_date"]), replay.plies)[:, None]
+        return {"scores": scores, "agreement": agreement_with_engine(games, replay)}
 
     def forward(self, batch: Batch) -> Evidence:
         hidden, embeddings = self.reader(batch)
@@ -188,12 +204,17 @@ class FastCausalNetwork:
     """Runs the default network on a table of games, in batches and in low precision."""
 
     def __init__(self, network: CausalNetwork, device: torch.device) -> None:
-        self._network, self._device = network.eval().to(device), device
-        network.reader.to(low_precision(device))
+        state = without_unused_units(network.state_dict())
+        (embedding, width), (head, summary) = (
+            state[f"{n}.weight"].shape for n in ("reader.mark", "as_player")
+        )
+        self._network, self._device = CausalNetwork(width, embedding, summary, head), device
+        self._network.load_state_dict(state)
+        self._network.eval().to(device).reader.to(low_precision(device))
 
     @torch.inference_mode()
     def __call__(self, games: pa.Table) -> Estimates:
-        inputs = self._network.inputs(games).to(self._device)
+        inputs = self._network.inputs(games, is_lean=True).to(self._device)
         by_ply = torch.empty((2, int(inputs.plies.sum()) + 1, 2), device=self._device)
         whole = torch.empty((len(games), 1, 2, 4), device=self._device)
         priors = self._network.prior[inputs.per_game["scale"], inputs.per_game["control"]]

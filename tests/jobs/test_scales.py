@@ -9,6 +9,8 @@ from plyscore import CalibrationWarning, CallError, JobError, open_scored, score
 from tests.leagues import league, pgn, scored_folder
 from tests.support import RELEASED, SAMPLE, in_process, oracle_games
 
+# The other pools have no scale that was fitted to embedded scores.
+pytestmark = pytest.mark.filterwarnings("ignore:Strength is on a scale")
 OLD_MODEL = RELEASED / "model/model.safetensors"
 MOVES = oracle_games(SAMPLE.read_text())[0].mainline_moves()
 FIDE_ID = {"Site": "Reykjavik", "WhiteFideId": "12345"}

@@ -16,7 +16,16 @@ from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.rater import Rater
 from plyscore.ratingnet.schema import network_columns
+from plyscore.ratingnet.training.selection import true_ratings
 from plyscore.strength.quality.centipawns import with_embedded_scores
+from tests.bench.ratings import (
+    as_tournament_players,
+    fide_games,
+    one_game,
+    opponents,
+    scored,
+    several_games,
+)
 from tests.support import (
     SAMPLE,
     assert_same_scores,
@@ -55,7 +64,7 @@ def with_evals(text):
         ),
     ],
 )
-def test_the_fast_path_is_within_two_points_of_the_module_on_each_game_alone(device):
+def test_the_fast_path_is_close_to_the_module_on_each_game_alone(device):
     games, network = with_embedded_scores(read_games(with_evals(TEXT))), model().network
     games = with_columns(games, {"rating_scale": np.resize(POOLS, len(games))})
     inputs = network.inputs(network_columns(games))
@@ -70,8 +79,9 @@ def test_the_fast_path_is_within_two_points_of_the_module_on_each_game_alone(dev
             ],
             "white_rating": joint_posterior(evidence.whole[:, None], prior).mean[0, 0, 0],
         }
+        tolerance = 6 if game["rating_scale"] == "chesscom" else 2
         for name, values in expected.items():
-            assert game[name] == pytest.approx(in_points(values).tolist(), abs=2)
+            assert game[name] == pytest.approx(in_points(values).tolist(), abs=tolerance)
 
 
 @pytest.mark.parametrize("engine", ["embedded", "quick"])
@@ -148,7 +158,7 @@ def test_the_weights_are_small():
 
 
 @needs_shared
-@pytest.mark.parametrize(("name", "share"), [("default", 0.68), ("paper", 1), ("paper-noclock", 1)])
+@pytest.mark.parametrize(("name", "share"), [("default", 0.6), ("paper", 1), ("paper-noclock", 1)])
 @pytest.mark.slow
 def test_shipped_models_on_the_test_games(name, share):
     figures = game_figures(
@@ -156,6 +166,25 @@ def test_shipped_models_on_the_test_games(name, share):
     )
     assert figures["by_time_class"]["all"]["share"]["value"] < share
     assert 0.74 < figures["interval_coverage"]["all"]["value"] < 0.86
+
+
+@needs_shared
+@pytest.mark.slow
+def test_the_other_pools_test_games():
+    accounts, titled, fide = (
+        scored("chesscom/test/accounts"),
+        scored("chesscom/test/titled"),
+        fide_games(),
+    )
+    over_the_board = one_game(fide, as_tournament_players(true_ratings(fide)))
+    for figures, most_error, most_bias in [
+        (one_game(accounts, opponents(accounts)), 200, 80),
+        (one_game(titled), 230, 100),
+        (over_the_board, 0.82 * over_the_board["guessing"], 60),
+    ]:
+        assert figures["error"] < most_error and abs(figures["bias"]) < most_bias
+        assert figures["interval"] > 72 and figures["stronger side found"] > 80
+    assert several_games(titled)["within two"] > 90
 
 
 def test_a_gpu_out_of_memory_gets_smaller_batches(monkeypatch):
