@@ -9,7 +9,7 @@ import pyarrow as pa
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.inputs.finding import InputFile, digest_of
 from plyscore.jobs.scored.checkpoints import Checkpoints
-from plyscore.jobs.scored.record import DATASETS, GAMES, RECORD_FILE, Record
+from plyscore.jobs.scored.record import DATASETS, FORMAT_VERSION, GAMES, RECORD_FILE, Record
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.listing import FileInfo
@@ -128,7 +128,8 @@ class Scored(NamedTuple):
 
     def digest(self, *settings: object) -> str:
         """Return a name for work that depends on these runs' files and on `settings`."""
-        return digest(digest_of([file for run in self.runs for file in run.files]), *settings)
+        files = digest_of([file for run in self.runs for file in run.files])
+        return digest(files, FORMAT_VERSION, *settings)
 
     def common_engine(self) -> Setting:
         return self._common("engine settings", lambda run: run.setting)

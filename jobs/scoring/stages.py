@@ -51,7 +51,8 @@ class _MoveQuality:
         self._analyser = scoring.budget and Analyser(_workers_stockfish(scoring), scoring.budget)
 
     def __call__(self, games: pa.Table) -> pa.Table:
-        games = with_columns(games, {"rating_scale": own_scales(games["pool"], self._scales)})
+        if not self._scoring.keeps_scale:
+            games = with_columns(games, {"rating_scale": own_scales(games["pool"], self._scales)})
         has_scores = self._scoring.keeps_scores and "evals" in games.column_names
         if self._scoring.engine == OFF or not len(games):
             columns = pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS])

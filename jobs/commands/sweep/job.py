@@ -1,6 +1,6 @@
 """The `sweep` job: screen everyone, analyse the top players again, and report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -100,7 +100,7 @@ class SweepJob:
         has_had = engine.lines == second.setting.lines and (engine.nodes or 0) >= (
             second.setting.nodes or 0
         )
-        return None if has_had else second
+        return None if has_had else replace(second, keeps_scale=True)
 
     def _top(self, players: pa.Table) -> pa.Table:
         if self.deep is None:
