@@ -21,6 +21,7 @@ RATING_MEAN, RATING_SD = 1514.0, 366.0  # ratings are standardised as in the pap
 # hold log weights: of the level, and of one player's rating.
 RATING, SKILL, LEVEL, PLAYER, LEAD_VARIANCE, PRIOR_ROWS = range(6)
 _OPEN_LEAD_SD = 250 / RATING_SD
+_RATINGS_OF_PEOPLE = 100, 3400  # a wide lead could carry a rating past these
 
 Ratings = TypeVar("Ratings", Array, Tensor)
 
@@ -107,7 +108,8 @@ def own_posterior(evidence: Tensor, prior: Tensor) -> tuple[Belief, Belief]:
 def own_ratings(evidence: Tensor, prior: Tensor) -> Tensor:
     """Return the means of `own_posterior`, without assuming that the opponent is as strong."""
     lead_variance = prior[:, LEAD_VARIANCE].clamp(min=_OPEN_LEAD_SD**2)
-    return own_posterior(evidence, prior.select_scatter(lead_variance, 1, LEAD_VARIANCE))[0].mean
+    rating = own_posterior(evidence, prior.select_scatter(lead_variance, 1, LEAD_VARIANCE))[0]
+    return rating.mean.clamp(*standardised(np.array(_RATINGS_OF_PEOPLE)))
 
 
 def without_prior(evidence: Tensor, prior: Tensor) -> Belief:

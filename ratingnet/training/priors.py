@@ -24,7 +24,7 @@ _LEAST_SD, _LEAST_LEAD_SD = 0.4, 0.08
 # A rating is never rarer than these shares of a wider normal curve, and of the pool's games.
 _WIDE_SHARE, _WIDENING, _POOL_SHARE = 0.03, 2.2, 0.1
 _NEVER = -100  # the log weight of a rating below the lowest that a pool gives
-_FAR_SDS, _FAR_SHARE, _LARGEST_ODDS = 2.2, 0.25, 4
+_FAR_SDS, _FAR_SHARE, _LARGEST_ODDS, _GAMES_FOR_ODDS = 2.2, 0.25, 4, 1000
 
 
 def _normal(mean: Array | float, sd: Array | float) -> Array:
@@ -85,10 +85,11 @@ def fit_priors(ratings: Array, weights: Array, control: Array) -> Array:
     return np.stack(np.broadcast_arrays(*rows), 1)
 
 
-def _of_stated(stated: Population, lead_variance: Array, of_the_pool: Array) -> Array:
+def _of_stated(stated: Population, lead_variance: Array, of_the_pool: Array, games: Array) -> Array:
     """Return weights for a stated population, with a share for training games far outside it.
 
-    That share is large in a time control that only they play, such as Titled Tuesday's.
+    That share is large in a time control that only they play, such as Titled Tuesday's. A control
+    with few `games` of its own says nothing about who plays it.
     """
     mean, variance = standardised(np.array(stated.mean)), (stated.sd / RATING_SD) ** 2
     lead = _normal(mean, variance**0.5) @ lead_variance
@@ -96,21 +97,24 @@ def _of_stated(stated: Population, lead_variance: Array, of_the_pool: Array) -> 
     far = of_the_pool * (np.abs(GRID - mean) > _FAR_SDS * variance**0.5)
     share = far.sum(-1, keepdims=True)
     odds = (share**2 / (1 - share**2).clip(1e-3)).clip(max=_LARGEST_ODDS)
+    odds *= games[:, None, None] >= _GAMES_FOR_ODDS
     return np.maximum(usual, np.maximum(odds * far, _FAR_SHARE * far[UNKNOWN_CONTROL]))
 
 
 def population_priors(
-    typical: Array, of_the_pool: Array, stated: Population | None, lowest: int
+    typical: Array, of_the_pool: Array, control: Array, stated: Population | None, lowest: int
 ) -> Array:
     """Return the priors that a model scores with.
 
     They are those of the typical games or the stated population. Their tails also cover the pool's
-    other training games, so that a master is within reach on a site of amateurs.
+    other training games, so that a master is within reach on a site of amateurs. `control`
+    has the time control of each of the pool's games.
     """
     priors, rows = typical.copy(), [LEVEL, PLAYER]
     if stated:
         lead_variance = typical[UNKNOWN_CONTROL, LEAD_VARIANCE]
-        priors[:, rows] = np.log(_of_stated(stated, lead_variance, np.exp(of_the_pool[:, rows])))
+        weights, games = np.exp(of_the_pool[:, rows]), np.bincount(control, minlength=CONTROLS)
+        priors[:, rows] = np.log(_of_stated(stated, lead_variance, weights, games))
     rare = of_the_pool[UNKNOWN_CONTROL, rows] + np.log(_POOL_SHARE)
     priors[:, rows] = np.where(
         in_points(GRID) < lowest - 1, _NEVER, np.maximum(priors[:, rows], rare)

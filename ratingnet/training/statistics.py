@@ -150,7 +150,11 @@ class TrainingStatistics:
                 typical = rows & referred if (rows & referred).any() else rows
                 is_reference[source[typical]], training = True, priors_of(rows)
                 population = population_priors(
-                    priors_of(typical), training, populations.get(name), LOWEST_RATINGS[name]
+                    priors_of(typical),
+                    training,
+                    control[rows],
+                    populations.get(name),
+                    LOWEST_RATINGS[name],
                 )
                 scales[name] = ScalePriors(population, training, name in populations)
         balance, subpopulations = (

@@ -26,10 +26,10 @@ from plyscore.ratingnet.training.paper_objective import (
     TaughtObjective,
     teachers_labels,
 )
-from plyscore.ratingnet.training.statistics import TrainingStatistics
+from plyscore.ratingnet.training.statistics import TrainingStatistics, game_weights
 
 _HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.04, 0.04
-_REFERENCE_PUZZLE_WEIGHT = 2
+_REFERENCE_PUZZLE_WEIGHT, _TAUGHT_CLOCKED_WEIGHT = 2, 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,11 @@ class GameTask:
         return network.inputs(games).labelled(self.statistics.labels(games), **taught)
 
     def sampling_weights(self, games: pa.Table) -> Array:
-        return self.statistics.sampling_weights(games)
+        if not self.teacher:
+            return self.statistics.sampling_weights(games)
+        # A teacher's labels are as good in any pool or source, and games with clocks are few.
+        weights = game_weights(self.statistics.counts.side_weights(games))
+        return weights * np.where(mask_of(games["clocks"].is_valid()), _TAUGHT_CLOCKED_WEIGHT, 1)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
-from tests.support import on_lichess
 
 _EAGER_BATCH = 32
 
@@ -54,7 +53,8 @@ def random_games(count):
         for moves in (_random_moves(rng) for _ in range(count))
     ]
     games = pa.Table.from_pylist(rows, GAME_COLUMNS)
-    return network_columns(with_columns(on_lichess(games), {}, EVALUATION_COLUMNS))
+    scales = {"rating_scale": ["lichess"] * len(games), "centipawn_scale": [1.0] * len(games)}
+    return network_columns(with_columns(with_columns(games, {}, EVALUATION_COLUMNS), scales))
 
 
 @torch.no_grad()  # in inference mode the module would take our kernels

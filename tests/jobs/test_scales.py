@@ -55,6 +55,11 @@ def test_the_scale_decides_the_numbers_wherever_the_game_was_played():
         assert own[name] == chosen[name] < lichess[name] - 150
 
 
+@pytest.mark.parametrize("control", ["300+5", "600", "1/86400", "?"])
+def test_a_chesscom_player_is_presumed_an_amateur_in_any_usual_or_rare_control(control):
+    assert 1000 < one(pgn(1, Site="Chess.com", TimeControl=control))["prior_rating"] < 1400
+
+
 def test_over_the_board_the_class_counts_but_not_the_clocks_or_how_it_is_written():
     def rating(movetext=MOVES, **tags):
         return one(pgn(1, movetext, **FIDE_ID | tags))["white_rating"]

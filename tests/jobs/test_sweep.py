@@ -192,7 +192,7 @@ def test_the_second_stage_on_ray_keeps_its_work(tmp_path):
     )
     command = (
         "sweep",
-        scored_folder(tmp_path / "in", text, engine="quick"),
+        scored_folder(tmp_path / "in", text, engine="quick", scale="fide"),
         "--out",
         tmp_path,
         "--deep",
@@ -203,6 +203,8 @@ def test_the_second_stage_on_ray_keeps_its_work(tmp_path):
     assert ann.z_top3 > 0 and ann.score == pytest.approx(
         (ann.screen_score + ann.deep_score) / 2, abs=0.001
     )
+
+    assert set(pd.read_parquet(tmp_path / "deep_games.parquet").rating_scale) == {"fide"}
 
     lost, *kept = tmp_path.glob("_work/deep-*/*")
     lost.unlink()
@@ -246,7 +248,7 @@ def test_show_a_game(tmp_path, page):
 
     label = page.locator(".chart .role-legend-label text").first.bounding_box()
     page.mouse.click(label["x"] + 5, label["y"] + 5)
-    expect(page.locator('.chart .mark-line path[opacity="0.15"]')).to_have_count(1)
+    expect(page.locator('.chart .mark-line path[opacity="0.15"]')).to_have_count(2)
 
 
 def test_show_odd_games_and_wrong_calls(tmp_path, page, capsys):

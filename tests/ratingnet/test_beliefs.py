@@ -46,7 +46,8 @@ def test_a_normal_population_gives_the_textbook_posterior():
 
 def test_a_master_is_within_reach_on_a_site_of_amateurs():
     amateurs, masters = priors_of(1000, 400), priors_of(2500, 250)
-    prior = as_tensor(population_priors(amateurs, masters, Population(1000, 400), 100))
+    control = np.zeros(20_000, int)
+    prior = as_tensor(population_priors(amateurs, masters, control, Population(1000, 400), 100))
     # A normal prior alone would give 2150 and 1000.
     assert points(joint_posterior(evidence_for(2600, 250), prior))[0] == pytest.approx(2550, abs=40)
     assert points(joint_posterior(evidence_for(1000, 250), prior))[0] == pytest.approx(1000, abs=10)

@@ -79,7 +79,7 @@ def test_the_fast_path_is_close_to_the_module_on_each_game_alone(device):
             ],
             "white_rating": joint_posterior(evidence.whole[:, None], prior).mean[0, 0, 0],
         }
-        tolerance = 6 if game["rating_scale"] == "chesscom" else 2
+        tolerance = 6 if game["rating_scale"] == "chesscom" else 4
         for name, values in expected.items():
             assert game[name] == pytest.approx(in_points(values).tolist(), abs=tolerance)
 

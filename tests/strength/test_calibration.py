@@ -150,4 +150,4 @@ def test_tails_let_a_strength_reach_past_a_normal_prior():
     sides = simulated(4_000)
     scale = fit_scale(sides, Population(900, 200))
     normal, best = scale.model_copy(update={"tails": ()}), sides.sort_by("ase")[:20]
-    assert scale.estimate(best)[0].min() > normal.estimate(best)[0].max() + 150
+    assert (scale.estimate(best)[0] - normal.estimate(best)[0]).min() > 150

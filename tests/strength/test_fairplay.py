@@ -36,7 +36,7 @@ def drawn(players, games, lift=0, rating=1500, pool="lichess", seed=0):
         "game_id": np.arange(count).astype(str),
         "source_index": np.arange(count),
     }
-    columns |= {"run": np.zeros(count, int), "pool": [pool] * count}
+    columns |= {"run": np.zeros(count, int), "pool": [pool] * count, "eligible_plies": [20] * count}
     sides = with_columns(
         sides, columns | {f"{measure}_count": np.full(count, 20.0) for measure in MEASURES}
     )
