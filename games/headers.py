@@ -124,15 +124,6 @@ def has_bot(tags: Tags, linked_ids: pa.Array) -> Array:
     )
 
 
-def has_provisional_rating(tags: Tags) -> Array:
-    """Return whether the source marks either player's rating as provisional."""
-    found = tags.matches("^true$", "WhiteProvisional", "BlackProvisional")
-    for name in ("WhiteElo", "BlackElo", "WhiteRating", "BlackRating"):
-        if not pc.all(pc.ascii_is_decimal(tags[name]), min_count=0).as_py():
-            found |= tags.matches(r"\d\s*[?p]$", name)
-    return found
-
-
 def is_unrated(tags: Tags) -> Array:
     """Return whether each game's tags say that it was casual or unrated."""
     said_by_event = tags.matches(r"^casual \w.* (game|tournament)|\bunrated .*\bgame\b", "Event")

@@ -12,7 +12,7 @@ from plyscore.games import headers, identity
 from plyscore.games.board.replay import move_names
 from plyscore.games.board.rules import CHESS960
 from plyscore.games.clocks import Times, read_times
-from plyscore.games.columns import any_known, lists, mask_of, numbers, offsets_of
+from plyscore.games.columns import any_known, floats, lists, mask_of, numbers, offsets_of
 from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
 from plyscore.games.formats.entries import Entry, make_entry
 from plyscore.games.formats.files import read_entries
@@ -24,6 +24,7 @@ from plyscore.games.pgn.mainline import RESULT_TOKEN
 from plyscore.games.pgn.moves import Moves, read_moves
 from plyscore.games.pgn.tags import Tags
 from plyscore.games.pgn.tokens import PENALTY
+from plyscore.games.provisional import provisional_ratings, white_points
 from plyscore.games.rejections import rejection_columns
 from plyscore.games.schema import PARSED_COLUMNS
 from plyscore.games.venue import Venues
@@ -38,7 +39,12 @@ def _flag_lists(flags: dict[str, Array]) -> pa.Array:
 
 
 def _flags(
-    tags: Tags, linked: pa.Array, moves: Moves, times: Times, result_conflict: Array
+    tags: Tags,
+    linked: pa.Array,
+    moves: Moves,
+    times: Times,
+    result_conflict: Array,
+    provisional: Array,
 ) -> pa.Array:
     chess960 = moves.starts[:, CHESS960] != 0
     return _flag_lists(
@@ -51,7 +57,7 @@ def _flags(
             "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
             "result_conflict": result_conflict,
             "ambiguous_time_control": times.ambiguous,
-            "provisional": headers.has_provisional_rating(tags),
+            "provisional": np.logical_or(*provisional),
         }
     )
 
@@ -96,13 +102,16 @@ def parse_games(
     venues = Venues(tags, linked, pools)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
     times = read_times(tags, venues, result, moves)
+    white_elo, black_elo = headers.ratings(tags, "White"), headers.ratings(tags, "Black")
+    lead = floats(white_elo) - floats(black_elo)
+    provisional = provisional_ratings(tags.__getitem__, lead, white_points(result))
     columns = {
         "source": pa.array(sources or [None] * len(entries), pa.string()),
         "source_index": pa.array(indexes or np.arange(len(entries)), pa.int64()),
         "white": tags["White"],
         "black": tags["Black"],
-        "white_elo": headers.ratings(tags, "White"),
-        "black_elo": headers.ratings(tags, "Black"),
+        "white_elo": white_elo,
+        "black_elo": black_elo,
         "result": result,
         "played_at": headers.played_at(tags, venues),
         "time_control": tags["TimeControl"],
@@ -112,7 +121,7 @@ def parse_games(
         "plies": pa.array(moves.plies, pa.int16()),
         "moves": lists(move_names(moves.codes), moves.offsets),
         "start_fen": moves.start_fens,
-        "flags": _flags(tags, linked, moves, times, result_conflict),
+        "flags": _flags(tags, linked, moves, times, result_conflict, provisional),
         "text": texts,
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),

@@ -1,13 +1,14 @@
 """Identify the players of a game by their names."""
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import has_flag
-from plyscore.games.columns import distinct, whole
+from plyscore.games.columns import distinct, mask_of, whole
 from plyscore.games.jit import Array
 
 _PLACEHOLDER = (
@@ -19,6 +20,11 @@ def folded(names: pa.Array) -> pa.Array:
     """Return names in the form used to compare them, which ignores case, spacing and commas."""
     spaced = pc.replace_substring_regex(pc.utf8_normalize(names, "NFKC"), r"[\s,]{2,}|,", " ")
     return pc.utf8_lower(pc.utf8_trim_whitespace(spaced))
+
+
+def is_among(names: pa.Array, wanted: Sequence[str]) -> Array:
+    """Return whether each name is one of those wanted, once both are folded."""
+    return mask_of(pc.is_in(folded(names), folded(pa.array(wanted, pa.string()))))
 
 
 def player_ids(names: pa.Array) -> pa.Array:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games import CHESSCOM, FIDE, LICHESS, POOLS
-from plyscore.games.columns import floats, mask_of, whole
+from plyscore.games.columns import floats, mask_of, numbered, whole
 from plyscore.games.jit import Array
+from plyscore.games.time_control import CORRESPONDENCE, duration, meant_stages
 
 LOWEST_RATINGS = {LICHESS: 400, CHESSCOM: 100, FIDE: 1400}
 # In March 2024 FIDE raised every rating under 2000 by 0.4 of its distance from 2000.
@@ -17,6 +18,11 @@ _FIDE_CHANGE = np.datetime64("2024-03", "ms").astype(float)
 _FIDE_PIVOT, _FIDE_SHARE = 2000, 0.4
 
 _EVENT_WORDS = {"rapid": r"\br[aá]pid|schnell", "blitz": "blitz|rel[aá]mpago|titled tue"}
+
+# The seconds for 40 moves in a usual game of each class, online and over the board.
+USUAL_DURATIONS = {"ultrabullet": 15, "bullet": 60, "blitz": 240, "rapid": 600, "classical": 2400}
+_USUAL_AT_A_BOARD = {"blitz": 260, "rapid": 1300, "classical": 6600}
+_DURATIONS = 15, 7200  # the range of the training games
 
 _LEAST_RATING_SD = 100
 
@@ -77,3 +83,21 @@ def assumed_time_classes(games: pa.Table) -> pa.Array:
         named = mask_of(pc.match_substring_regex(events, words, ignore_case=True))
         guesses = pc.if_else(named, name, guesses)
     return whole(pc.if_else(unknown, guesses, classes))
+
+
+def _duration(control: str | None, speed: str | None, at_a_board: bool) -> float:
+    if at_a_board and speed in _USUAL_AT_A_BOARD:  # training games there do not state theirs
+        return _USUAL_AT_A_BOARD[speed]
+    if speed == CORRESPONDENCE:
+        return np.inf
+    stages = meant_stages(control, speed)
+    return duration(stages) if stages else USUAL_DURATIONS.get(speed or "", np.nan)
+
+
+def durations(games: pa.Table) -> Array:
+    """Return the seconds that each game allows for 40 moves, or NaN if nothing says."""
+    given = games["time_control"], assumed_time_classes(games), pa.array(is_over_the_board(games))
+    kinds = numbered(*given)
+    firsts = np.unique(kinds, return_index=True)[1]
+    seconds = map(_duration, *(column.take(firsts).to_pylist() for column in given))
+    return np.fromiter(seconds, float).clip(*_DURATIONS)[kinds]

@@ -47,7 +47,8 @@ class Minutes(IntEnum):
     LIKELY = 3  # such as 90+30 or 3+2
 
 
-def _duration(stages: Stages) -> float:
+def duration(stages: Stages) -> float:
+    """Return the seconds that each player has for the first 40 moves."""
     return stages[0].seconds + 40 * stages[0].increment
 
 
@@ -70,7 +71,7 @@ def read_control(text: str | None) -> Control:
     control = _written_control(text or "")
     stages = control.stages
     well_formed = 0 < len(stages) <= MOST_STAGES and all(stage.moves for stage in stages[:-1])
-    return control if well_formed and _duration(stages) >= 1 else Control()
+    return control if well_formed and duration(stages) >= 1 else Control()
 
 
 def read_time_control(text: str | None) -> Stages:
@@ -104,5 +105,11 @@ def time_class(stages: Stages) -> str | None:
     """Return the name of a control's class, such as "blitz", or None if it has no stages."""
     if not stages:
         return None
-    duration = _duration(stages)
-    return next((name for name, end in _CLASS_ENDS.items() if duration < end), CORRESPONDENCE)
+    seconds = duration(stages)
+    return next((name for name, end in _CLASS_ENDS.items() if seconds < end), CORRESPONDENCE)
+
+
+def meant_stages(text: str | None, speed: str | None) -> Stages:
+    """Return a tag's stages, in minutes if that is what the game's time class shows it to mean."""
+    stages = read_time_control(text)
+    return stages if time_class(stages) == speed else in_minutes(stages)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from plyscore.games import POOLS
+from plyscore.games.facts.moves import NUMBERS
 from plyscore.ratingnet.default.book import Book
 from plyscore.ratingnet.default.context import CLASS_OF_CONTROL
 from plyscore.ratingnet.default.features import CLOCK_FEATURES
-from plyscore.ratingnet.facts.moves import NUMBERS
 from plyscore.ratingnet.grid import GRID_POINTS
 
 State = dict[str, Tensor]

@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay, has_flag
-from plyscore.games.columns import mask_of, numbered, ranks
+from plyscore.games.columns import mask_of, numbered, numbers, ranks
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, player_ids
 from plyscore.games.pools import assumed_time_classes
+from plyscore.games.provisional import white_points
 from plyscore.games.schema import COLOURS
 from plyscore.strength.rounds import events_and_rounds
 
 _OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
 _OF_THE_GAME += ["rating_scale", "centipawn_scale"]
-_WHITE_SCORES = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
 
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
@@ -43,8 +43,7 @@ def sides_of(
         "between_people": between_people(games),
     }
     shared |= events_and_rounds(games)
-    results = pc.index_in(games["result"], pa.array(list(_WHITE_SCORES)))
-    white_scores = pa.array(list(_WHITE_SCORES.values())).take(results)
+    white_scores = numbers(white_points(games["result"]), pa.float64())
     halves = []
     for colour, other in (COLOURS, COLOURS[::-1]):
         own = {

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from plyscore import score_games
-from plyscore.jobs.scored.record import Record
+from plyscore.jobs.scored.record import Counts, Record
 from plyscore.jobs.scoring.choices import Scoring
 
 _SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25
@@ -84,6 +84,7 @@ def scored_folder(folder, games, files=1, complete=True, scale=None, **options):
     record = Record(
         settings={}, complete=complete, **Scoring.of(**{"engine": "embedded"} | options).record()
     )
+    record = record.replace(counts=Counts.of(len(games), 0, 0))
     record = record.with_progress(parts={"games": files, "rejected": 0})
     (folder / "run.json").write_text(record.model_dump_json())
     return folder

@@ -22,6 +22,7 @@ from plyscore.jobs.cli.options import (
     Nodes,
     Out,
     Overwrite,
+    PlayersFrom,
     Pool,
     Scale,
     Stockfish,
@@ -64,6 +65,7 @@ def score(
     player: Annotated[
         list[str] | None, Option(metavar="NAME", help="Score only this player's games. Repeatable.")
     ] = None,
+    players_from: PlayersFrom = None,
     time_class: Annotated[
         list[TimeClass] | None,
         Option(help="Score only games of this time class. Repeatable.", case_sensitive=False),
@@ -94,10 +96,12 @@ def score(
     from plyscore.jobs.commands.score.job import ScoreJob
     from plyscore.jobs.commands.score.rescoring import choose_scoring, runs_to_rescore
     from plyscore.jobs.commands.score.summary import show_summary
+    from plyscore.jobs.inputs.player_lists import chosen_players
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.storage.locations import Location
 
-    players, classes = (tuple(sorted(set(map(str, names or [])))) for names in (player, time_class))
+    players = chosen_players(player, players_from)
+    classes = tuple(sorted(set(map(str, time_class or []))))
     runs = runs_to_rescore(inputs, root := Location.of(out), allow_unfinished)
     scoring = choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish)
     job = ScoreJob(

@@ -107,6 +107,9 @@ Nodes = Annotated[
     int | None,
     Option(metavar="N", help="How many nodes Stockfish searches in a usual position."),
 ]
+PlayersFrom = Annotated[
+    str | None, Option(metavar="FILE", help="A list of names for --player, with one on each line.")
+]
 Stockfish = Annotated[
     str | None,
     Option(

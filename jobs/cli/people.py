@@ -10,6 +10,7 @@ from plyscore.jobs.cli.options import (
     Json,
     Method,
     Out,
+    PlayersFrom,
     PoolName,
     Priors,
     ScoredInputs,
@@ -17,6 +18,7 @@ from plyscore.jobs.cli.options import (
     Verbose,
     populations,
 )
+from plyscore.jobs.errors import CallError
 
 
 def players(
@@ -57,6 +59,18 @@ def players(
 def sweep(
     scored: ScoredInputs,
     out: Out,
+    player: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Judge only this player. Repeatable.")
+    ] = None,
+    players_from: PlayersFrom = None,
+    analyse: Annotated[
+        float | None,
+        Option(
+            metavar="FRACTION",
+            help="For games scored with --engine off, the share that Stockfish may analyse."
+            "  [default: 0.03]",
+        ),
+    ] = None,
     deep: Annotated[
         int | None,
         Option(
@@ -64,7 +78,7 @@ def sweep(
             max=10_000,
             metavar="N",
             help="Analyse the top N players again, more deeply. "
-            "By default these are the flagged players, up to 20.",
+            "By default these are the flagged players, up to 20. With 0, Stockfish is not run.",
         ),
     ] = None,
     calibration: Annotated[
@@ -87,12 +101,17 @@ def sweep(
 
     Run the same command again to continue a stopped sweep.
     """
+    if analyse is not None and not 0 < analyse <= 1:
+        raise CallError("--analyse must be above 0 and at most 1, such as 0.05")
+
     from plyscore.jobs.commands.sweep.findings import show_findings
     from plyscore.jobs.commands.sweep.job import SweepJob
+    from plyscore.jobs.inputs.player_lists import chosen_players
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location
 
-    job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address)
+    named = chosen_players(player, players_from)
+    job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address, named, analyse)
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
 
 

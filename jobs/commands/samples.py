@@ -1,6 +1,6 @@
 """Drawing a sample of the sides of rated people from scored output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -22,6 +22,8 @@ from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, with_measures
 from plyscore.strength.fairplay.measures import READ_COLUMNS as MEASURED_COLUMNS
 from plyscore.strength.sides import game_columns, sides_of
 
+Select = Callable[[pa.Table], pa.Table]  # chooses among all the sides of some players
+
 
 def _candidates(needs_quality: bool, _run: int, games: pa.Table) -> pa.Table:
     if needs_quality:
@@ -29,14 +31,21 @@ def _candidates(needs_quality: bool, _run: int, games: pa.Table) -> pa.Table:
     return with_anonymous_ids(sides_of(with_measures(games), [*SIDE_COLUMNS, *MEASURE_COLUMNS]))
 
 
-def _draw_from(design: SampleDesign, group_count: int, group: PlayerGroup) -> Drawn:
-    sides = group.read()
+def _draw_from(
+    design: SampleDesign, select: Select | None, group_count: int, group: PlayerGroup
+) -> Drawn:
+    sides = select(group.read()) if select else group.read()
     rated = pc.and_(sides["between_people"], sides["elo"].is_valid())
     return draw(sides.filter(rated), design, group_count)
 
 
-def sample_of(groups: Sequence[PlayerGroup], design: SampleDesign, executor: Executor) -> pa.Table:
-    return joined(executor.map(partial(_draw_from, design, len(groups)), groups), design)
+def sample_of(
+    groups: Sequence[PlayerGroup],
+    design: SampleDesign,
+    executor: Executor,
+    select: Select | None = None,
+) -> pa.Table:
+    return joined(executor.map(partial(_draw_from, design, select, len(groups)), groups), design)
 
 
 def draw_sample(

@@ -126,6 +126,10 @@ class Scored(NamedTuple):
     def size(self) -> int:
         return sum(file.size for run in self.runs for file in run.files)
 
+    @property
+    def games(self) -> int:
+        return sum(run.record.counts.scored for run in self.runs)
+
     def digest(self, *settings: object) -> str:
         """Return a name for work that depends on these runs' files and on `settings`."""
         files = digest_of([file for run in self.runs for file in run.files])

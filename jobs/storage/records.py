@@ -28,8 +28,8 @@ _IN_WORK = re.compile(rf"/{WORK}/({WORK_FOLDER.pattern}/|lease/|reserved-\w+\.js
 _OUTPUT_NAMES = {
     "score": r"run\.json|(games|rejected)/part-\w+\.parquet|_inputs/[\w-]+\.json",
     "players": r"players\.(json|parquet)|history/part-\d+\.parquet",
-    "sweep": r"sweep\.json|games\.pgn|players\.(csv|parquet)|deep_games\.parquet"
-    r"|player_games/part-\d+\.parquet",
+    "sweep": r"sweep\.json|games\.pgn|players\.(csv|parquet)|(analysed|deep)_games\.parquet"
+    r"|move_evidence\.parquet|player_games/part-\d+\.parquet",
     "calibrate": r"strength-model\.json|samples/version-\d+\.parquet",
     "train": r"training\.json|model\.safetensors",
     "evaluate": r"evaluation\.json|(error-by-ply|predicted-against-true)\.png",

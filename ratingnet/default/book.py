@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plyscore.games.facts.moves import BOOK_PLIES
 from plyscore.games.jit import Array
-from plyscore.ratingnet.facts.moves import BOOK_PLIES
 
 BOOK_SIZE = 1 << 16
 NAMED_POSITIONS = 1024  # this many of the commonest positions have labels of their own

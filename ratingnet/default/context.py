@@ -10,7 +10,7 @@ from plyscore.games.jit import Array
 from plyscore.games.time_control import (
     CORRESPONDENCE,
     TIME_CLASSES,
-    in_minutes,
+    meant_stages,
     read_time_control,
     time_class,
 )
@@ -42,10 +42,10 @@ _MOST_OVERSPENDING = (
 
 
 def _control(text: str, speed: str) -> tuple[float, float, int]:
-    stages = read_time_control(text)
+    stages = meant_stages(text, speed)
     if not stages or speed in ("", CORRESPONDENCE):
         return np.nan, np.nan, _CLASSES.index(speed or None)
-    _, base, increment = (stages if time_class(stages) == speed else in_minutes(stages))[0]
+    _, base, increment = stages[0]
     if (base, increment) in _COMMON_CONTROLS:
         return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
     base = min(max(base, SHORTEST_CONTROL - 40 * increment), LONGEST_BASE)

@@ -11,6 +11,7 @@ from torch.nn.functional import relu
 from plyscore.games import POOLS
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats
+from plyscore.games.facts.moves import LABEL_VALUES, NUMBERS, move_facts
 from plyscore.games.jit import Array
 from plyscore.games.pools import scale_numbers
 from plyscore.games.scores import agreement_with_engine, scores_around
@@ -21,7 +22,6 @@ from plyscore.ratingnet.default.book import BOOK_LABELS, BOOK_SIZE, Book
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
 from plyscore.ratingnet.default.layers import product
 from plyscore.ratingnet.default.pruning import without_unused_units
-from plyscore.ratingnet.facts.moves import LABEL_VALUES, NUMBERS, move_facts
 from plyscore.ratingnet.grid import GRID_POINTS
 from plyscore.ratingnet.hardware import low_precision, plies_per_batch
 from plyscore.ratingnet.sequences import Batch, Sequences, after_each_ply, at_last_move, at_last_ply

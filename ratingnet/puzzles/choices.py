@@ -7,9 +7,8 @@ import numpy as np
 from plyscore.games.board.replay import Replay
 from plyscore.games.board.rules import BOARD_SIZE, copy_board, legal_moves
 from plyscore.games.columns import offsets_of
+from plyscore.games.facts.moves import LABELS, NUMBERS, Scratch, go_to, new_scratch, write_move
 from plyscore.games.jit import Array, kernel
-from plyscore.ratingnet.facts.moves import LABELS, NUMBERS, Scratch, new_scratch, write_move
-from plyscore.ratingnet.facts.position import describe
 
 # The rows of a turn: the opponent's move, the solution, then as many other moves as fit.
 OPPONENT_MOVE, SOLUTION, ROWS = 0, 1, 56
@@ -20,12 +19,6 @@ class Choices(NamedTuple):
     numbers: Array  # turns x ROWS x NUMBERS
     labels: Array  # turns x ROWS x LABELS
     filled: Array  # how many rows each turn has
-
-
-@kernel
-def _go_to(board: Array, ply: int, scratch: Scratch) -> None:
-    copy_board(board, scratch.board)
-    describe(scratch.board, scratch.attacks, scratch.facts[ply % 2])
 
 
 @kernel
@@ -49,7 +42,7 @@ def _write_turn(
         if move != solution and row < ROWS:
             line[ply + 1] = move
             write_move(line, ply + 1, numbers[row], labels[row], scratch)
-            _go_to(board, ply + 1, scratch)
+            go_to(board, ply + 1, scratch)
             row += 1
     line[ply + 1] = solution
     write_move(line, ply + 1, numbers[SOLUTION], labels[SOLUTION], scratch)
@@ -69,7 +62,7 @@ def _write_puzzles(
     turn = 0
     for puzzle in range(len(starts)):
         line = codes[offsets[puzzle] : offsets[puzzle + 1]]
-        _go_to(starts[puzzle], 0, scratch)
+        go_to(starts[puzzle], 0, scratch)
         for ply in range(0, len(line) - 1, 2):
             numbers, labels = out.numbers[turn], out.labels[turn]
             out.filled[turn] = _write_turn(line, ply, numbers, labels, board, legal, scratch)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import relu
 
 from plyscore.games.board.replay import Replay
-from plyscore.ratingnet.facts.moves import LABEL_VALUES, NUMBERS
+from plyscore.games.facts.moves import LABEL_VALUES, NUMBERS
 from plyscore.ratingnet.puzzles.choices import OPPONENT_MOVE, ROWS, SOLUTION, solver_choices
 from plyscore.ratingnet.sequences import Batch, Sequences, at_last_ply
 

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
 from plyscore.games import POOLS
+from plyscore.games.facts.moves import NUMBERS
 from plyscore.ratingnet import beliefs
 from plyscore.ratingnet.beliefs import RATING, SKILL, Belief, standardised
 from plyscore.ratingnet.default.context import CLASS_OF_CONTROL
 from plyscore.ratingnet.default.features import advantage
 from plyscore.ratingnet.default.network import CausalNetwork, Evidence
-from plyscore.ratingnet.facts.moves import NUMBERS
 from plyscore.ratingnet.sequences import Batch, at_last_move, game_means
 from plyscore.ratingnet.training.augmentation import augmented
 from plyscore.ratingnet.training.objectives import Objective

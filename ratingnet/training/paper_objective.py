@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import mask_of, per_ply, with_columns
+from plyscore.games.facts.moves import move_facts
+from plyscore.games.facts.position import SIDE_FACTS
 from plyscore.games.jit import Array
-from plyscore.ratingnet.facts.moves import move_facts
-from plyscore.ratingnet.facts.position import SIDE_FACTS
 from plyscore.ratingnet.models import Model
 from plyscore.ratingnet.paper.network import (
     BOARD_WIDTH,
@@ -89,6 +89,15 @@ class PaperObjective(Objective):
         return (at_last_ply(errors, batch) + 0.2 * game_means(errors, batch["played"])).mean()
 
 
+def _step_errors(errors: Tensor) -> Tensor:
+    """Return the error in each ply's change of some trajectories, which shrinks as a game goes on.
+
+    A trajectory's errors pile up, and only its steps say which move was misjudged.
+    """
+    plies = torch.arange(errors.shape[1], device=errors.device)
+    return errors.diff(dim=1, prepend=errors[:, :1]).abs().mean(-1) * (plies + 8) / 4
+
+
 class TaughtObjective(PaperObjective):
     """The loss on a teacher's trajectories, and on facts that the network should notice."""
 
@@ -110,10 +119,12 @@ class TaughtObjective(PaperObjective):
     def forward(self, batch: Batch) -> Tensor:
         played, boards = batch["played"], self.network.boards(batch)
         hidden = self.network.sequence(boards, batch)
-        errors = (self.network.head(hidden) - batch["taught"]).abs().mean(-1)
+        misses = self.network.head(hidden) - batch["taught"]
+        errors = misses.abs().mean(-1)
         facts = ((batch["facts"] - self.centre) / self.spread.clamp(min=0.5)).flatten(2)
         known = ~batch["hints"].isnan()
-        hints = (self.hints(hidden) - batch["hints"].nan_to_num(0.0)).abs() * known
+        hints = (self.hints(hidden) - batch["hints"].nan_to_num(0.0)) * known
         loss = errors + _FACTS_WEIGHT * (self.facts(boards) - facts).square().mean(-1)
-        loss = loss + _HINTS_WEIGHT * hints.mean(-1)
+        loss = loss + _HINTS_WEIGHT * hints.abs().mean(-1)
+        loss = loss + _step_errors(torch.cat([misses, hints[..., :2]], -1))
         return (game_means(loss, played) + 0.3 * at_last_ply(errors, batch)).mean()

@@ -8,6 +8,7 @@ from plyscore.games.columns import distinct, floats, mask_of, whole, with_column
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, name_keys, player_ids
 from plyscore.games.pools import own_scales, todays_ratings, why_no_scale
+from plyscore.games.provisional import expected_points
 from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.schema import network_columns
 
@@ -68,7 +69,7 @@ def mislabelled_sources(games: pa.Table) -> list[str]:
     Their rating tags must belong to other games.
     """
     ratings, (sources, places) = ratings_of(games), distinct(whole(games["source"]))
-    expected = 1 / (1 + 10 ** ((ratings[:, 1] - ratings[:, 0]) / 400)) - 0.5
+    expected = expected_points(ratings[:, 0] - ratings[:, 1]) - 0.5
     won, lost = (mask_of(pc.equal(games["result"], result)) for result in ("1-0", "0-1"))
     # Sums for the slope of the score on Elo's expectation, which should be about 1.
     agreement = np.bincount(places, expected * (won * 0.5 - lost * 0.5))

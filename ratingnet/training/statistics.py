@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from plyscore.games import POOLS
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats, mask_of
+from plyscore.games.facts.moves import move_facts
 from plyscore.games.jit import Array
 from plyscore.games.pools import LOWEST_RATINGS, Population, scale_numbers
 from plyscore.ratingnet.beliefs import standardised
 from plyscore.ratingnet.default.book import Book
 from plyscore.ratingnet.default.context import controls
-from plyscore.ratingnet.facts.moves import move_facts
 from plyscore.ratingnet.training.priors import density, fit_priors, population_priors
 from plyscore.ratingnet.training.selection import player_keys, ratings_of
 

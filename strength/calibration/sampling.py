@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from plyscore.games.columns import floats, numbered, ranks, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
-from plyscore.strength.rounds import ROUND_COLUMNS
 from plyscore.strength.sides import without_repeats
 
 BAND_WIDTH = 200
@@ -101,6 +100,4 @@ def joined(groups: Iterable[Drawn], design: SampleDesign) -> pa.Table:
     weights = np.array([sizes[tuple(key.values())] for key in keys]) / np.bincount(strata)
     order = [(name, "ascending") for name in ("player_draw", "game_draw", "colour", "game_id")]
     sample = with_columns(sample, {"weight": weights[strata]}).sort_by(order)
-    return sample.drop_columns(
-        ["player_draw", "game_draw", "run", "between_people", *ROUND_COLUMNS]
-    )
+    return sample.drop_columns(["player_draw", "game_draw", "between_people"])

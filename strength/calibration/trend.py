@@ -64,10 +64,14 @@ class Observed(NamedTuple):
     counts: Array
     ratings: Array
     classes: TimeClasses
+    slowness: Array | float = 0  # the log of the time control's length over its class's usual one
 
     def rows(self, chosen: Array) -> "Observed":
         classes = TimeClasses(self.classes.names, self.classes.places[chosen])
-        return Observed(self.values[chosen], self.counts[chosen], self.ratings[chosen], classes)
+        slowness = np.broadcast_to(self.slowness, len(self.values))[chosen]
+        return Observed(
+            self.values[chosen], self.counts[chosen], self.ratings[chosen], classes, slowness
+        )
 
 
 def _terms(observations: Observed, bends: Sequence[int]) -> Array:
@@ -77,11 +81,12 @@ def _terms(observations: Observed, bends: Sequence[int]) -> Array:
 
 
 class Trend(Stored, frozen=True):
-    """A measure's mean and variance, given the rating, time class and number of moves."""
+    """A measure's mean and variance, given the rating, time control and number of moves."""
 
     bends: list[int]  # the ratings at which the slope changes
     slopes: list[float]  # for 1,000 points: the first slope, then each change
     per_log_count: float
+    per_slowness: float = 0
     game_variance: PositiveFloat
     move_variance: NonNegativeFloat  # this part is divided by the count
     time_classes: dict[str, tuple[float, PositiveFloat]]  # the intercept, and a factor on the sd
@@ -101,6 +106,7 @@ class Trend(Stored, frozen=True):
         counts = np.maximum(observations.counts, 1)
         mean = intercept + _terms(observations, self.bends) @ self.slopes
         mean += self.per_log_count * np.log(counts / USUAL_COUNT)
+        mean += self.per_slowness * observations.slowness
         return mean, sd_factor * np.sqrt(self.game_variance + self.move_variance / counts)
 
     def z_scores(self, observations: Observed) -> Array:
@@ -138,10 +144,11 @@ def fit_trend(observations: Observed, weights: Array, bends: Sequence[int] = ())
         observations.counts,
         _terms(observations, bends),
     )
+    slowness = np.broadcast_to(observations.slowness, len(counts))
     design = np.column_stack(
-        [np.ones(len(counts)), np.log(counts / USUAL_COUNT), terms, *common.values()]
+        [np.ones(len(counts)), np.log(counts / USUAL_COUNT), slowness, terms, *common.values()]
     )
-    ridge = np.array([0, 1e-6, 0] + [3] * (len(bends) + len(common)))
+    ridge = np.array([0, 1e-6, 10, 0] + [3] * (len(bends) + len(common)))
     variance = np.ones(len(counts))
     for _ in range(2):
         coefficients = least_squares(design, observations.values, weights / variance, ridge)
@@ -149,7 +156,7 @@ def fit_trend(observations: Observed, weights: Array, bends: Sequence[int] = ())
         per_game, per_move = _variances(squares, counts, weights)
         variance = per_game + per_move / counts
 
-    first_class = 2 + terms.shape[1]
+    first_class = 3 + terms.shape[1]
     offsets = design[:, first_class:] @ coefficients[first_class:]
     classes = {ANY_CLASS: (six_digits(coefficients[0] + np.average(offsets, weights=weights)), 1.0)}
     for (name, rows), offset in zip(common.items(), coefficients[first_class:], strict=True):
@@ -158,8 +165,9 @@ def fit_trend(observations: Observed, weights: Array, bends: Sequence[int] = ())
         classes[name] = six_digits(coefficients[0] + offset), six_digits(np.sqrt(ratio))
     return Trend(
         bends=list(bends),
-        slopes=[six_digits(slope) for slope in coefficients[2:first_class]],
+        slopes=[six_digits(slope) for slope in coefficients[3:first_class]],
         per_log_count=six_digits(coefficients[1]),
+        per_slowness=six_digits(coefficients[2]),
         game_variance=six_digits(per_game),
         move_variance=six_digits(per_move),
         time_classes=classes,

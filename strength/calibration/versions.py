@@ -18,7 +18,7 @@ from plyscore.strength.fairplay.reference import Reference
 FORMAT_VERSION = 2
 MODEL_FILE = "strength-model.json"
 _SITE_NODES = 250_000  # a site's own evaluations count as this budget
-_FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
+FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
 
 
 class CalibrationError(Exception):
@@ -136,8 +136,7 @@ def nearest_scales(
     near = [
         version
         for version in versions
-        if version.scale
-        and (at_any_distance or version.engine.distance(engine) <= _FARTHEST_BUDGET)
+        if version.scale and (at_any_distance or version.engine.distance(engine) <= FARTHEST_BUDGET)
     ]
     if not near:
         raise CalibrationError(

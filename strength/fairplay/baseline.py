@@ -1,7 +1,7 @@
 """Choosing the honest players that each side is compared with, and computing its z-scores."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,34 +9,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games import LICHESS
-from plyscore.games.columns import distinct, mask_of, whole
+from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.trend import CENTRE, Observed
-from plyscore.strength.calibration.versions import Setting, Version
+from plyscore.strength.calibration.versions import FARTHEST_BUDGET, Setting, Version
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.fairplay.measures import MEASURES, NETWORK, TIMING
-from plyscore.strength.fairplay.reference import LARGEST_Z, Norm, Reference, observed
+from plyscore.strength.fairplay.measures import (
+    MEASURES,
+    NETWORK,
+    OF_DIFFICULTY,
+    OF_LINES,
+    STYLE,
+    TIMING,
+)
+from plyscore.strength.fairplay.reference import LARGEST_Z, Covariances, Norm, Reference, observed
 
 # These are standard errors of a norm, in its own sds. Without them, a long history would turn a
 # flaw in the reference into a flag.
-_SE_OF_OTHER_STOCKFISH, _SE_OF_NO_RATING = 0.25, 0.4
+_SE_OF_NEAR_ENGINE, _SE_OF_FAR_ENGINE, _SE_OF_NO_RATING = 0.1, 0.2, 0.4
 _POINTS_PER_SE = 800  # the error grows beyond the ratings that the norm was fitted on
-_SE_OF_ONE_PLAYER = 1.5  # divided by the root of the number of players; it covers the slopes too
-
+_OF_SCORES = *OF_DIFFICULTY, *OF_LINES, NETWORK
+SWEPT_PLAYERS = "the swept players"
 
 # The number of sides for each measure and origin of its norm. The origin is "" if none suited.
 NormsUsed = Counter[tuple[str, str]]
 
 
-class NormChoice(NamedTuple):
-    """A norm, with where it came from and the games that it may be used for."""
+class Source(NamedTuple):
+    """A reference, with the games that it was fitted on and its name for the notes."""
 
-    norm: Norm
+    reference: Reference
     pool: str | None
+    engine: Setting
     origin: str
-    uncertainty: float = 0.0
-    is_applicable: bool = True  # if not, it only compares a player's games with each other
-    analysed: bool | None = None  # whether it is for games with scores, or None if for all
 
 
 class ZScores(NamedTuple):
@@ -47,153 +52,114 @@ class ZScores(NamedTuple):
     uncertainties: Array  # the norm's standard error, in its own sds
 
 
-def _closest_first(versions: Sequence[Version], engine: Setting) -> list[Version]:
-    """Return the versions in order of closeness to the engine, and then the latest first."""
+def _closest_first(sources: Sequence[Source], engine: Setting) -> list[Source]:
+    """Return the sources in order of closeness to the engine, and otherwise as they are."""
 
-    def remoteness(version: Version) -> tuple[bool, float, float]:
-        theirs = version.engine
+    def remoteness(source: Source) -> tuple[bool, float, float]:
+        theirs = source.engine
         return (
             not theirs.has_budget_of(engine),
             theirs.distance(engine),
             theirs.releases_apart(engine),
         )
 
-    return sorted(versions, key=remoteness, reverse=True)[::-1]
+    return sorted(sources, key=remoteness)
 
 
-def _norm_choices(
-    measure: str, versions: Sequence[Version], engine: Setting, model: str
-) -> Iterator[NormChoice]:
-    for version in versions[::-1] if measure in TIMING else _closest_first(versions, engine):
-        reference = version.reference
-        if (
-            reference
-            and measure in reference.norms
-            and (measure != NETWORK or reference.model == model)
-        ):
-            has_no_engine = version.engine.name == OFF  # so it suits games with no %eval
-            is_other = (
-                measure not in TIMING and not has_no_engine and version.engine.name != engine.name
-            )
-            yield NormChoice(
-                reference.norms[measure],
-                version.pool,
-                f"version {version.version} ({version.engine})",
-                is_other * _SE_OF_OTHER_STOCKFISH,
-                measure in TIMING or has_no_engine or version.engine.has_budget_of(engine),
-                not has_no_engine if measure == NETWORK else None,
-            )
+def _engine_error(theirs: Setting, ours: Setting) -> float:
+    if theirs == ours:
+        return 0
+    return _SE_OF_NEAR_ENGINE if theirs.distance(ours) <= FARTHEST_BUDGET else _SE_OF_FAR_ENGINE
 
 
-def _reference_players(norm: Norm, observations: Observed) -> Array:
-    """Return how many players of each row's time class the norm was fitted on."""
-    return np.array([norm.players.get(str(name), 0) for name in observations.classes.names], int)[
-        observations.classes.places
-    ]
-
-
-def _uncertainties(choice: NormChoice, observations: Observed) -> Array:
-    beyond = (
-        np.abs(observations.ratings - observations.ratings.clip(*choice.norm.ratings))
-        / _POINTS_PER_SE
-    )
-    return np.sqrt(
-        choice.uncertainty**2
-        + beyond**2
-        + _SE_OF_ONE_PLAYER**2 / _reference_players(choice.norm, observations)
-    )
+def _covers(norm: Norm, observations: Observed) -> Array:
+    """Return whether the norm was fitted on players of each row's time class."""
+    names, places = observations.classes
+    return np.array([name in norm.players for name in names], bool)[places]
 
 
 class Baseline(NamedTuple):
-    """The norms that a sweep can use, and the covariances of their z-scores."""
+    """The references that a sweep can use, and how its games were scored."""
 
-    norms: dict[str, list[NormChoice]]  # for each measure, the best first
-    in_one_game: Array
-    between_games: Array
+    sources: list[Source]  # the latest first
+    engine: Setting
+    model: str
+    rated_with: Setting  # the setting whose scores the network saw
 
     @classmethod
-    def of(
-        cls,
-        versions: Sequence[Version],
-        engine: Setting,
-        model: str,
-        rated_with: Setting | None = None,
-    ) -> Self:
-        """Return the baseline for games that were scored with this engine and model.
-
-        `rated_with` is the setting whose scores the network saw, if that differs from `engine`.
-        """
-        norms = {
-            measure: list(
-                _norm_choices(
-                    measure,
-                    versions,
-                    rated_with if rated_with and measure == NETWORK else engine,
-                    model,
-                )
+    def of(cls, versions: Sequence[Version], engine: Setting, model: str) -> Self:
+        sources = [
+            Source(
+                each.reference, each.pool, each.engine, f"version {each.version} ({each.engine})"
             )
-            for measure in MEASURES
-        }
-        reference = next(v.reference for v in _closest_first(versions, engine) if v.reference)
-        return cls(norms, *reference.covariances())
+            for each in reversed(versions)
+            if each.reference
+        ]
+        return cls(sources, engine, model, engine)
 
     def with_population(self, pool: str | None, reference: Reference) -> Self:
         """Return a baseline that falls back on the swept players where no other norm suits."""
-        added = {
-            name: [NormChoice(norm, pool, "the swept players")]
-            for name, norm in reference.norms.items()
-        }
-        return self._replace(
-            norms={name: own + added.get(name, []) for name, own in self.norms.items()}
-        )
+        added = Source(reference, pool, self.engine, SWEPT_PLAYERS)
+        return self._replace(sources=[*self.sources, added])
 
-    def z_scores(self, sides: pa.Table) -> tuple[ZScores, NormsUsed]:
-        """Return each side's z-scores against the best norm that suits, and the norms used."""
+    def _sources(self, measure: str) -> list[Source]:
+        """Return the sources that have a norm for a measure, the best first."""
+        sources = [each for each in self.sources if measure in each.reference.measures]
+        if measure == NETWORK:
+            sources = [each for each in sources if each.reference.model == self.model]
+        sources = _closest_first(sources, self.rated_with if measure == NETWORK else self.engine)
+        return sorted(sources, key=lambda each: each.origin == SWEPT_PLAYERS)
+
+    def covariances(self, pool: str | None) -> Covariances:
+        sources = self._sources(STYLE if self.engine.name == OFF else OF_DIFFICULTY[0])
+        best = next((each for each in sources if each.pool == pool), sources[0])
+        return best.reference.covariances()
+
+    def z_scores(self, sides: pa.Table, pool: str | None) -> tuple[ZScores, NormsUsed]:
+        """Return the z-scores of one pool's sides against the best norms, and the norms used."""
         shape, used = (len(sides), len(MEASURES)), NormsUsed()
         z_scores = ZScores(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape))
-        pools, places = distinct(whole(sides["pool"]))
-        for column, measure in enumerate(MEASURES):
-            observations = observed(sides, measure)
-            left = np.isfinite(observations.values)
-            for choice in self.norms[measure]:
-                of_pool = np.array([pool == choice.pool for pool in pools], bool)[places]
-                rows = (
-                    left
-                    & of_pool
-                    & np.isfinite(observations.ratings)
-                    & (_reference_players(choice.norm, observations) > 0)
-                )
-                if choice.analysed is not None:
-                    rows &= mask_of(sides["eligible_plies"].is_valid()) == choice.analysed
-                if choice.is_applicable and rows.any():
-                    z_scores.values[rows, column] = choice.norm.trend.z_scores(
-                        observations.rows(rows)
-                    )
-                    z_scores.uncertainties[rows, column] = _uncertainties(
-                        choice, observations.rows(rows)
-                    )
-                    z_scores.comparable[rows, column], left = True, left & ~rows
-                    used[measure, choice.origin] += int(rows.sum())
-            self._fill_unrated(z_scores, column, observations, left, sides["rating_scale"])
-            used += Counter({(measure, ""): int(left.sum())})
-        return z_scores._replace(values=z_scores.values.clip(-LARGEST_Z, LARGEST_Z)), used
+        saw_scores = mask_of(sides["eligible_plies"].is_valid()) & (self.rated_with.name != OFF)
+        for column, (measure, observations) in enumerate(observed(sides).items()):
+            left, of_measure = (
+                np.isfinite(observations.values),
+                ZScores(*(a[:, column] for a in z_scores)),
+            )
+            for source in (each for each in self._sources(measure) if each.pool == pool):
+                norm = source.reference.norms[measure]
+                rows = left & np.isfinite(observations.ratings) & _covers(norm, observations)
+                if measure == NETWORK and source.origin != SWEPT_PLAYERS:
+                    rows &= saw_scores == (source.engine.name != OFF)
+                if rows.any():
+                    _fill(of_measure, rows, norm, observations, self._error(measure, source))
+                    used[measure, source.origin], left = int(rows.sum()), left & ~rows
+            if left.any():
+                self._fill_unrated(of_measure, left, measure, observations, sides["rating_scale"])
+                used[measure, ""] = int(left.sum())
+        return z_scores, used
+
+    def _error(self, measure: str, source: Source) -> float:
+        if measure not in _OF_SCORES or source.engine.name == OFF:
+            return 0
+        return _engine_error(source.engine, self.rated_with if measure == NETWORK else self.engine)
 
     def _fill_unrated(
-        self, z_scores: ZScores, column: int, observations: Observed, rows: Array, scales: pa.Array
+        self, z_scores: ZScores, rows: Array, measure: str, observations: Observed, scales: pa.Array
     ) -> None:
-        """Give the rows that no norm suits the z-scores of a player of average rating.
+        """Give the rows that no norm suits the z-scores of a Lichess player of average rating.
 
         Only those for move times are comparable with other players'.
         """
-        measure = MEASURES[column]
-        if choice := next(iter(self.norms[measure]), None):
+        if source := next((each for each in self._sources(measure) if each.pool == LICHESS), None):
             if measure == NETWORK:  # ratings vary more from game to game on some scales
-                rows = rows & mask_of(pc.equal(scales, choice.pool or LICHESS))
-            observations = observations._replace(ratings=np.full(len(rows), CENTRE))
-            z_scores.values[rows, column] = choice.norm.trend.z_scores(observations.rows(rows))
-            if measure in TIMING:
-                rows = rows & (_reference_players(choice.norm, observations) > 0)
-                z_scores.comparable[rows, column], z_scores.uncertainties[rows, column] = (
-                    True,
-                    _SE_OF_NO_RATING,
-                )
+                rows = rows & mask_of(pc.equal(scales, LICHESS))
+            norm, ratings = source.reference.norms[measure], np.full(len(rows), CENTRE)
+            _fill(z_scores, rows, norm, observations._replace(ratings=ratings), _SE_OF_NO_RATING)
+            z_scores.comparable[rows] = _covers(norm, observations)[rows] & (measure in TIMING)
+
+
+def _fill(z_scores: ZScores, rows: Array, norm: Norm, observations: Observed, error: float) -> None:
+    some = observations.rows(rows)
+    beyond = (some.ratings - some.ratings.clip(*norm.ratings)) / _POINTS_PER_SE
+    z_scores.values[rows] = norm.trend.z_scores(some).clip(-LARGEST_Z, LARGEST_Z)
+    z_scores.comparable[rows], z_scores.uncertainties[rows] = True, np.hypot(beyond, error)

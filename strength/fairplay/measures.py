@@ -1,154 +1,100 @@
 """The fair-play measures of one side in one game. A higher value is more like assisted play."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.board.replay import Replay, move_codes
-from plyscore.games.columns import floats, mask_of, per_ply, whole, with_columns
-from plyscore.games.jit import Array, kernel
+from plyscore.games.columns import floats, mask_of, whole, with_columns
+from plyscore.games.facts.moves import MoveFacts, move_facts
+from plyscore.games.jit import Array
+from plyscore.games.pools import durations
+from plyscore.games.provisional import expected_points, provisional_ratings, white_points
 from plyscore.games.schema import COLOURS
-from plyscore.games.scores import scores_around
-from plyscore.strength.quality.moves import LEAST_KNOWN_SHARE, cp_loss, scaled_error
+from plyscore.strength.fairplay.evidence import USUAL_LOSSES, Expectations
+from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, OUTCOMES, style_inputs
+from plyscore.strength.fairplay.move_model import move_model
+from plyscore.strength.fairplay.moves import Moves
+from plyscore.strength.quality.moves import LARGEST_COUNTED_LOSS, LEAST_KNOWN_SHARE, scaled_error
 from plyscore.strength.sides import SideSums
 
+NETWORK, STYLE, RESULTS = "network", "engine_style", "results"
+OF_DIFFICULTY, OF_LINES = ("hard_moves", "strength", "top1"), ("top2", "top3")
+TIMING = "even_times", "blind_times"
 # The usual correlation between two games of one player, for a sample too small to show it.
-USUAL_PERSISTENCE = {"strength": 0.05, "network": 0.2}
-USUAL_PERSISTENCE |= dict.fromkeys(("flawless", "top1", "top2", "top3", "finds", "runs"), 0.03)
-USUAL_PERSISTENCE |= {"even_times": 0.4, "blind_times": 0.2}
+USUAL_PERSISTENCE = dict.fromkeys((*OF_DIFFICULTY, *OF_LINES), 0.03)
+USUAL_PERSISTENCE |= {NETWORK: 0.15, STYLE: 0.04, RESULTS: 0.02}
+USUAL_PERSISTENCE |= dict(zip(TIMING, (0.4, 0.2), strict=True))
 MEASURES = tuple(USUAL_PERSISTENCE)
-NETWORK, TIMING = "network", ("even_times", "blind_times")
+# What a side did in its judged moves, beside what an honest player would have done.
+FIGURES = ["top1", "expected_top1", "loss", "expected_loss"]
 MEASURE_COLUMNS = [f"{name}_{part}" for name in MEASURES for part in ("value", "count")]
+MEASURE_COLUMNS += [*FIGURES, "expected_points", "duration", "unsettled"]
 READ_COLUMNS = ["plies", "moves", "start_fen", "flags", "centipawn_scale", "clocks", "move_times"]
 READ_COLUMNS += ["pool", "rating_scale", "start_eval", "start_mate", "evals", "mates", "eligible"]
-READ_COLUMNS += ["best_moves", "line_moves", *(f"{colour}_own_rating" for colour in COLOURS)]
+READ_COLUMNS += ["best_moves", "line_moves", "engine_nodes", "time_control"]
+READ_COLUMNS += [f"{colour}_own_rating" for colour in COLOURS]
 
-OPENING_PLIES, UNDECIDED = 10, 400
-FLAWLESS_LOSS, CHANCE_LOSS = 15, 70  # centipawns
-_LINES = 3
-_LEAST_MOVES, _LEAST_CHANCES, _LEAST_TIMED = 6, 2, 10
-_TIME_TROUBLE = 0.12  # of the first clock
+LEAST_MOVES, _LEAST_TIMED = 6, 10
+_WHITES_LEAD, _LEAD_SHARE = 20, 0.9  # ratings are noisy, so a favourite scores less than Elo says
 
-
-class Moves(NamedTuple):
-    """What the measures need to know about each ply.
-
-    Scores are the mover's, in today's centipawns. NaN means unknown.
-    """
-
-    sides: SideSums
-    ply_numbers: Array  # from 0 in each game
-    in_opening: Array
-    takes_back: Array  # the move takes the piece that has just moved
-    is_obvious: Array  # the engine's move takes back (or the played one, with no engine move)
-    eligible: Array
-    before: Array
-    loss: Array
-    among_best: Array  # row n says whether each move is among the engine's first n + 1 choices
-    seconds: Array  # NaN in time trouble
-
-    @classmethod
-    def of(cls, games: pa.Table) -> Self:
-        replay = Replay.of(games)
-        plies, numbers = replay.plies, replay.ply_numbers()
-        before, after = np.array(scores_around(games, replay)) / np.repeat(
-            floats(games["centipawn_scale"]), plies
-        )
-        choices = _engine_choices(games, plies)
-        best = np.where(choices[0] < 0, replay.codes, choices[0])
-        among = np.logical_or.accumulate(choices == replay.codes)
-        last_targets = np.where(numbers > 0, np.roll(_target(replay.codes), 1), -1)
-        return cls(
-            SideSums.of(replay),
-            numbers,
-            (numbers < OPENING_PLIES) & np.repeat(mask_of(games["start_fen"].is_null()), plies),
-            _target(replay.codes) == last_targets,
-            _target(best) == last_targets,
-            per_ply(games["eligible"], plies) == 1,
-            before,
-            cp_loss(before, after),
-            np.where(choices < 0, np.nan, among),
-            _unhurried_seconds(games, replay),
-        )
-
-    @property
-    def judged(self) -> Array:
-        """Whether the mover had a real choice at each ply."""
-        return (
-            self.eligible & ~self.in_opening & ~self.is_obvious & (np.abs(self.before) <= UNDECIDED)
-        )
-
-    @property
-    def chances(self) -> Array:
-        """Whether each ply is judged and follows an error by the opponent."""
-        return self.judged & (self.ply_numbers > 0) & (np.roll(self.loss, 1) >= CHANCE_LOSS)
-
-
-def _target(codes: Array) -> Array:
-    return codes >> 6 & 63
-
-
-def _engine_choices(games: pa.Table, plies: Array) -> Array:
-    """Return the engine's choices as move codes, lines by plies, with -1 for unknown.
-
-    In a position with fewer moves than lines, the last move is repeated.
-    """
-    choices = np.full((_LINES, plies.sum()), -1, np.int16)
-    best, lines = whole(games["best_moves"]), whole(games["line_moves"])
-    choices[0, np.repeat(mask_of(best.is_valid()), plies)] = move_codes(best.flatten())
-    if lines.null_count < len(lines):
-        lengths = pc.list_value_length(lines.flatten()).to_numpy()
-        places = np.cumsum(lengths) - lengths + np.minimum(np.arange(_LINES)[:, None], lengths - 1)
-        codes = move_codes(lines.flatten().flatten())
-        choices[:, np.repeat(mask_of(lines.is_valid()), plies)] = codes[places]
-    return choices
-
-
-def _unhurried_seconds(games: pa.Table, replay: Replay) -> Array:
-    clocks, seconds = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
-    first = np.repeat(np.append(clocks, np.nan)[replay.offsets[:-1]], replay.plies)
-    return np.where(clocks < _TIME_TROUBLE * first, np.nan, seconds)
-
-
-@kernel
-def _write_longest_runs(sides: Array, good: Array, running: Array, longest: Array) -> None:
-    for move in range(len(sides)):
-        side = sides[move]
-        running[side] = running[side] + 1 if good[move] else 0
-        longest[side] = max(longest[side], running[side])
+Measured = dict[str, tuple[Array, Array]]  # each side's value and its number of moves
 
 
 def _at_least(least: int, values: Array, counts: Array) -> tuple[Array, Array]:
     return np.where(counts >= least, values, np.nan), counts
 
 
-def _share(
-    sides: SideSums, hits: Array, counted: Array, least: int = _LEAST_MOVES
-) -> tuple[Array, Array]:
-    counts = sides.size(counted)
-    return _at_least(least, sides.total(hits, counted) / counts, counts)
+def _mean(sides: SideSums, values: Array, counted: Array) -> tuple[Array, Array]:
+    return _at_least(LEAST_MOVES, sides.mean(values, counted), sides.size(counted))
 
 
-def _of_scores(moves: Moves) -> dict[str, tuple[Array, Array]]:
-    sides, judged, flawless = moves.sides, moves.judged, moves.loss <= FLAWLESS_LOSS
-    errors, counts = _share(sides, scaled_error(moves.loss), moves.eligible & ~moves.in_opening)
-    runs = np.zeros((2, sides.sides))
-    _write_longest_runs(sides.of_ply[judged], flawless[judged], *runs)
+def _of_scores(moves: Moves, expectations: Expectations) -> tuple[Measured, dict[str, Array]]:
+    """Return the measures that need scores, and the FIGURES."""
+    known = moves.sides.mean(~np.isnan(moves.loss), np.ones_like(moves.judged))
+    sides = SideSums(moves.sides.of_ply[moves.judged], moves.sides.sides)
+    covered = (known >= LEAST_KNOWN_SHARE)[sides.of_ply]
+    named = covered & (moves.best[moves.judged] >= 0)
+
+    def excess(values: Array, counted: Array) -> tuple[Array, Array]:
+        """Return the sum of the moves' values minus its expectation, in sds."""
+        expected = expectations.expected(values)
+        variance = sides.total(expectations.expected(values**2) - expected**2, counted)
+        total = sides.total(expectations.observed(values) - expected, counted)
+        return _at_least(LEAST_MOVES, total / np.sqrt(variance), sides.size(counted))
+
+    is_first = 1.0 * (np.arange(OUTCOMES) == ENGINES_MOVE)
     measures = {
-        "strength": (-np.sqrt(errors), counts),  # the root makes it nearly normal
-        "flawless": _share(sides, flawless, judged),
-        "finds": _share(sides, flawless, moves.chances, _LEAST_CHANCES),
-        "runs": _at_least(_LEAST_MOVES, np.log(runs[1] + 1), sides.size(judged)),
+        "hard_moves": excess(expectations.log_ratios(), covered),
+        "strength": excess(-scaled_error(USUAL_LOSSES), covered),
+        "top1": excess(is_first, named),
     }
-    for lines, among in enumerate(moves.among_best, 1):
-        measures[f"top{lines}"] = _share(sides, among, judged & ~np.isnan(among))
-    covered = sides.mean(~np.isnan(moves.loss), np.ones_like(judged)) >= LEAST_KNOWN_SHARE
-    return {name: (np.where(covered, v, np.nan), n) for name, (v, n) in measures.items()}
+    for name, among in zip(OF_LINES, moves.among_best[1:, moves.judged], strict=True):
+        measures[name] = _mean(sides, among, covered & ~np.isnan(among))
+    found = expectations.observed(is_first)
+    losses = moves.loss[moves.judged].clip(max=LARGEST_COUNTED_LOSS) * (1 - found)
+    figures = {
+        "top1": _mean(sides, found, named),
+        "expected_top1": _mean(sides, expectations.expected(is_first), named),
+        "loss": _mean(sides, losses, covered),
+        "expected_loss": _mean(sides, expectations.expected(USUAL_LOSSES), covered),
+    }
+    return measures, {name: values for name, (values, _) in figures.items()}
 
 
-def _of_times(moves: Moves) -> dict[str, tuple[Array, Array]]:
+def _of_networks(games: pa.Table, moves: Moves, facts: MoveFacts) -> Measured:
+    sides, counted = moves.sides, ~moves.in_opening
+    own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
+    # A norm for a pool's ratings says nothing about ratings on another scale.
+    own_ratings[np.tile(mask_of(pc.not_equal(games["pool"], games["rating_scale"])), 2)] = np.nan
+    odds, style = move_model().style(style_inputs(facts, counted)), np.zeros(len(counted))
+    style[counted] = odds[:, 1] - odds[:, 0]
+    return {
+        NETWORK: _at_least(_LEAST_TIMED, own_ratings, sides.size(np.ones_like(counted))),
+        STYLE: _mean(sides, style, counted),
+    }
+
+
+def _of_times(moves: Moves) -> Measured:
     sides, known = moves.sides, ~np.isnan(moves.seconds)
     times, timed = np.log1p(np.maximum(moves.seconds, 0)), known & ~moves.in_opening
     easy, counts = known & (moves.in_opening | moves.takes_back), sides.size(timed)
@@ -159,22 +105,37 @@ def _of_times(moves: Moves) -> dict[str, tuple[Array, Array]]:
     }
 
 
+def _of_ratings(games: pa.Table) -> tuple[Measured, dict[str, Array]]:
+    """Return the measure of the result, which needs both ratings to be settled."""
+    lead, points = (
+        floats(games["white_elo"]) - floats(games["black_elo"]),
+        white_points(games["result"]),
+    )
+    tags = whole(games["tags"])
+    unsettled = provisional_ratings(lambda name: pc.map_lookup(tags, name, "last"), lead, points)
+    expected = expected_points(_LEAD_SHARE * lead + _WHITES_LEAD)
+    expected[unsettled.any(0) | np.isnan(points)] = np.nan
+    excess = (points - expected) / np.sqrt((expected * (1 - expected)).clip(0.1))
+    figures = {"expected_points": np.append(expected, 1 - expected), "unsettled": unsettled.ravel()}
+    return {RESULTS: (np.append(excess, -excess), np.ones(2 * len(games)))}, figures
+
+
 @np.errstate(invalid="ignore", divide="ignore")
 def with_measures(games: pa.Table, moves: Moves | None = None) -> pa.Table:
-    """Return the games with each side's MEASURE_COLUMNS: a value and its number of moves."""
+    """Return the games with each side's MEASURE_COLUMNS."""
     moves = moves or Moves.of(games)
-    own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
-    # A norm for a pool's ratings says nothing about ratings on another scale.
-    own_ratings[np.tile(mask_of(pc.not_equal(games["pool"], games["rating_scale"])), 2)] = np.nan
-    measures = _of_scores(moves) | _of_times(moves)
-    measures[NETWORK] = _at_least(
-        _LEAST_TIMED, own_ratings, moves.sides.size(np.ones_like(moves.eligible))
-    )
-    columns = {}
-    for name, pair in measures.items():
-        for part, values in zip(("value", "count"), pair, strict=True):
-            for colour, half in zip(COLOURS, np.split(values, 2), strict=True):
-                columns[f"{colour}_{name}_{part}"] = pa.array(
-                    half.astype(np.float32), from_pandas=True
-                )
-    return with_columns(games, columns)
+    facts = move_facts(moves.replay)
+    measures, columns = _of_scores(moves, Expectations.of(games, moves, facts))
+    of_results, of_ratings = _of_ratings(games)
+    measures |= _of_networks(games, moves, facts) | _of_times(moves) | of_results
+    columns |= of_ratings | {"duration": np.tile(durations(games), 2)}
+    for name, (values, counts) in measures.items():
+        columns |= {f"{name}_value": values, f"{name}_count": counts}
+    halves = {
+        f"{colour}_{name}": pa.array(
+            half if half.dtype == bool else np.float32(half), from_pandas=True
+        )
+        for name, values in columns.items()
+        for colour, half in zip(COLOURS, np.split(values, 2), strict=True)
+    }
+    return with_columns(games, halves)

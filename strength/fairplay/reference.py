@@ -1,13 +1,14 @@
-"""How honest players of each rating and time class score on each measure."""
+"""How honest players of each rating and time control score on each measure."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import PositiveInt, model_validator
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, map_distinct, mask_of, whole
 from plyscore.games.jit import Array
+from plyscore.games.pools import USUAL_DURATIONS, todays_ratings
 from plyscore.strength.calibration.sampling import player_numbers
 from plyscore.strength.calibration.trend import (
     Observed,
@@ -17,13 +18,22 @@ from plyscore.strength.calibration.trend import (
     fit_trend,
     persistence,
 )
-from plyscore.strength.fairplay.measures import MEASURES, USUAL_PERSISTENCE
+from plyscore.strength.fairplay.measures import MEASURES, OF_DIFFICULTY, STYLE, USUAL_PERSISTENCE
+from plyscore.strength.fairplay.move_model import move_model
 
 LEAST_SIDES, _LEAST_SIDES_OF_A_CLASS, _LEAST_PLAYERS_OF_A_CLASS = 300, 60, 30
 LARGEST_Z = 3.5  # of one game, so that no single game makes a case
-_BENDS = (1100, 1500, 1900, 2300)
+_BENDS = (1100, 1500, 1900, 2300, 2700)
 _LEAST_PERSISTENCE = 0.02
 _UNKNOWN_CLASS = "unknown"
+_RETIRED_MEASURES = {"flawless", "finds", "runs"}  # stored references may have norms for them
+
+
+class Covariances(NamedTuple):
+    """The covariances of the z-scores, in the order of MEASURES."""
+
+    in_one_game: Array
+    between_games: Array  # of one player
 
 
 class Norm(Stored, frozen=True):
@@ -41,6 +51,7 @@ class Reference(Stored, frozen=True):
     """
 
     model: str  # the network's version
+    move_model: str | None = None  # its version; format version 1 was made without one
     norms: dict[str, Norm]
     in_one_game: list[list[float]]
     between_games: list[list[float]]  # of one player
@@ -48,27 +59,47 @@ class Reference(Stored, frozen=True):
     @model_validator(mode="after")
     def _check_complete(self) -> Self:
         shapes = {np.shape(self.in_one_game), np.shape(self.between_games)}
-        if shapes != {(len(self.norms),) * 2} or not self.norms.keys() <= set(MEASURES):
+        unknown = self.norms.keys() - {*MEASURES, *_RETIRED_MEASURES}
+        if shapes != {(len(self.norms),) * 2} or unknown:
             raise ValueError(
                 "the reference has an unknown measure, or covariances of the wrong size"
             )
         return self
 
-    def covariances(self) -> tuple[Array, Array]:
-        """Return the covariances within a game and between games, in the order of MEASURES."""
-        places = np.ix_(*[[MEASURES.index(name) for name in self.norms]] * 2)
-        within, between = np.eye(len(MEASURES)), np.diag(list(USUAL_PERSISTENCE.values()))
-        within[places], between[places] = self.in_one_game, self.between_games
-        # A sample can understate lasting styles, so the usual persistence is a floor.
+    @property
+    def measures(self) -> list[str]:
+        """The measures whose norms still hold. Some depend on the move model."""
+        stale = () if self.move_model == move_model().version else (*OF_DIFFICULTY, STYLE)
+        return [name for name in self.norms if name in MEASURES and name not in stale]
+
+    def covariances(self) -> Covariances:
+        places = np.ix_(*[[MEASURES.index(name) for name in self.measures]] * 2)
+        own = np.ix_(*[[list(self.norms).index(name) for name in self.measures]] * 2)
         least = np.array(list(USUAL_PERSISTENCE.values()))
-        return within, between + np.diag((least - np.diag(between)).clip(0))
+        within, between = np.eye(len(MEASURES)), np.diag(least)
+        within[places] = np.array(self.in_one_game)[own]
+        between[places] = np.array(self.between_games)[own]
+        # A sample can understate lasting styles, so the usual persistence is a floor.
+        lacking = np.sqrt((least - np.diag(between)).clip(0) / np.diag(within))
+        return Covariances(within, between + within * np.outer(lacking, lacking))
 
 
-def observed(sides: pa.Table, measure: str) -> Observed:
-    """Return one measure's values for a table of sides."""
-    values, counts = (floats(sides[f"{measure}_{part}"]) for part in ("value", "count"))
-    classes = TimeClasses.of(sides["time_class"].fill_null(_UNKNOWN_CLASS))
-    return Observed(values, counts, floats(sides["elo"]), classes)
+def observed(sides: pa.Table) -> dict[str, Observed]:
+    """Return each measure's values for a table of sides. An unsettled rating gives none."""
+    classes = whole(sides["assumed_class"])
+    usual = floats(map_distinct(classes, USUAL_DURATIONS.get, pa.float64()))
+    context = (
+        todays_ratings(sides, "elo"),
+        TimeClasses.of(classes.fill_null(_UNKNOWN_CLASS)),
+        np.nan_to_num(np.log(floats(sides["duration"]) / usual)),
+    )
+    blank = np.where(mask_of(sides["unsettled"]), np.nan, 0)
+    return {
+        name: Observed(
+            floats(sides[f"{name}_value"]) + blank, floats(sides[f"{name}_count"]), *context
+        )
+        for name in MEASURES
+    }
 
 
 def _fit_norm(observations: Observed, players: Array) -> Norm | None:
@@ -98,8 +129,7 @@ def _covariances(z_scores: Array, players: Array, usual: Array) -> tuple[Array, 
 def fit_reference(sample: pa.Table, model: str) -> Reference | None:
     """Fit a reference to a sample of sides. Return None if no measure has enough sides."""
     players, norms, columns = player_numbers(sample), {}, []
-    for measure in MEASURES:
-        observations = observed(sample, measure)
+    for measure, observations in observed(sample).items():
         known = np.isfinite(observations.values)
         if norm := _fit_norm(observations.rows(known), players[known]):
             norms[measure] = norm
@@ -108,4 +138,10 @@ def fit_reference(sample: pa.Table, model: str) -> Reference | None:
         return None
     usual = np.array([USUAL_PERSISTENCE[measure] for measure in norms])
     within, between = np.round(_covariances(np.column_stack(columns), players, usual), 4).tolist()
-    return Reference(model=model, norms=norms, in_one_game=within, between_games=between)
+    return Reference(
+        model=model,
+        move_model=move_model().version,
+        norms=norms,
+        in_one_game=within,
+        between_games=between,
+    )

@@ -7,29 +7,48 @@ from functools import cached_property
 
 import numpy as np
 
+from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
-from plyscore.strength.fairplay.baseline import Baseline, ZScores
-from plyscore.strength.fairplay.measures import MEASURES, TIMING
+from plyscore.strength.fairplay.baseline import ZScores
+from plyscore.strength.fairplay.measures import (
+    LEAST_MOVES,
+    MEASURES,
+    NETWORK,
+    RESULTS,
+    STYLE,
+    TIMING,
+)
+from plyscore.strength.fairplay.reference import Covariances
+from plyscore.strength.fairplay.threshold import LEAST_GAMES
 
 SIGNALS = (*MEASURES, "two_levels", "change")
-# Each measure's weight in the level of play, chosen on simulated cheats among training players.
-_LEVEL_WEIGHTS = {"strength": 1.0, "top1": 1.0, "flawless": 0.5, "finds": 0.1, "runs": 0.1}
-_LEVEL_WEIGHTS |= {"network": 0.2, "top2": 0.3, "top3": 0.3}  # these were not fitted
+# Each measure's weight in the level of a game with scores, and of one without, which says half as
+# much. `make bench ONLY=weights` fits them, and gives the other measures none.
+LEVEL_MEASURES = "hard_moves", NETWORK, STYLE
+_WITH_SCORES, _WITHOUT_SCORES = {"hard_moves": 0.74, STYLE: 0.26}, {NETWORK: 0.21, STYLE: 0.29}
+_RESULTS_WEIGHT = 0.5  # beside a level with an sd of 1
+_MOST_MOVES = 36  # a game's weight grows with the root of its moves, up to so many
 
-# The score is the best of four tests: the level of play alone, and with each of three others.
+# The score is the best of five tests: the level of play alone, and with each of four others.
 # Each test may use this share of the probability of a false flag.
-_SHARES = {"level": 0.55, "two_levels": 0.25, "change": 0.15, "timing": 0.05}
+_SHARES = {"level": 0.45, RESULTS: 0.25, "two_levels": 0.18, "change": 0.09, "timing": 0.03}
 _TAIL_SLOPE = 3.2  # near a threshold, the log of a p-value falls by this for each unit of z
-# The other three are capped, so that none of them can outweigh a low level of play.
+# The others are capped, so that none of them can outweigh a low level of play.
 _LARGEST = {"two_levels": 5.0, "change": 5.0, "timing": 2.5}
-_LEAST_GAMES_TO_COMPARE, _LEAST_AT_EACH_LEVEL = 6, 3
+_MOST_FROM_RESULTS = 1.0  # that they can add to the level
+_LEAST_AT_EACH_LEVEL = 3
 # Honest players differ in how much they vary, however long their histories are.
 _SD_OF_SPREADS = 0.06
 
 
 def _weights(by_name: dict[str, float]) -> Array:
     return np.array([by_name.get(measure, 0.0) for measure in MEASURES])
+
+
+def level_weights(has_scores: Array) -> Array:
+    """Return the weights of the measures for each of some games."""
+    return np.where(has_scores[:, None], _weights(_WITH_SCORES), _weights(_WITHOUT_SCORES))
 
 
 def _variance_of_sum(weights: Array, covariance: Array) -> Array:
@@ -39,32 +58,53 @@ def _variance_of_sum(weights: Array, covariance: Array) -> Array:
 class Comparison:
     """A comparison of some careers with those of honest players."""
 
-    def __init__(self, careers: Careers, z_scores: ZScores, baseline: Baseline) -> None:
-        self._careers, self._z_scores = careers, z_scores
-        self._within, self._between = baseline.in_one_game, baseline.between_games
-        comparable = _weights(_LEVEL_WEIGHTS) * z_scores.comparable
+    def __init__(
+        self, careers: Careers, z_scores: ZScores, covariances: Covariances, spread: float = 1
+    ) -> None:
+        self._careers, self._z_scores, self._spread = careers, z_scores, spread
+        self._within, self._between = covariances
+        judged, played = (floats(careers.sides[f"{n}_count"]) for n in ("hard_moves", STYLE))
+        weights = level_weights(has_scores := judged >= LEAST_MOVES)
+        comparable = weights * z_scores.comparable
         self._has_no_norm = (careers.total(comparable.sum(1)) == 0)[careers.of_row]
-        known = _weights(_LEVEL_WEIGHTS) * np.isfinite(z_scores.values)
+        known = weights * np.isfinite(z_scores.values)
         self._level_weights = np.where(self._has_no_norm[:, None], known, comparable)
+        moves = np.where(has_scores, judged, played).clip(1, _MOST_MOVES)
+        self._weights = comparable * np.sqrt(moves)[:, None]
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def _combined(self, by_name: dict[str, float]) -> Array:
+    def _combined(self, weights: Array) -> Array:
         """Return each career's weighted sum of z-scores, divided by that sum's sd.
 
         A measure that is missing or not comparable has no weight.
         """
-        used = np.flatnonzero(_weights(by_name))
+        used = np.flatnonzero(np.atleast_2d(weights).any(0))
         z_scores, comparable, uncertainties = (values[:, used] for values in self._z_scores)
         within, between = (matrix[np.ix_(used, used)] for matrix in (self._within, self._between))
-        weights, total = _weights(by_name)[used] * comparable, self._careers.total
-        variance = (
-            total(_variance_of_sum(weights, within - between).clip(0))
-            + total((weights * uncertainties).sum(1)) ** 2 / 2
-        )
-        variance += _variance_of_sum(
-            np.column_stack([total(column) for column in weights.T]), between
-        )
+        weights, total = weights[..., used] * comparable, self._careers.total
+
+        def totals(columns: Array) -> Array:
+            return (
+                np.array([total(column) for column in columns.T])
+                .reshape(len(used), len(self._careers.starts))
+                .T
+            )
+
+        variance = total(_variance_of_sum(weights, within - between).clip(0))
+        variance += _variance_of_sum(totals(weights), between)
+        variance += _variance_of_sum(totals(weights * uncertainties), within)
         return total(np.nansum(weights * z_scores, 1)) / np.sqrt(variance)
+
+    @cached_property
+    def level(self) -> Array:
+        """Each career's level of play."""
+        return self._combined(self._weights) / self._spread
+
+    def _level_with_results(self) -> Array:
+        sizes = np.sqrt(_variance_of_sum(self._weights, self._within))
+        usual = self._centres(np.where(sizes > 0, sizes, np.nan))[:, None]
+        of_results = np.nan_to_num(usual) * _weights({RESULTS: _RESULTS_WEIGHT})
+        return self._combined(self._weights + of_results) / max(self._spread, 1)
 
     @cached_property
     @np.errstate(invalid="ignore", divide="ignore")
@@ -109,7 +149,10 @@ class Comparison:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def signals(self) -> dict[str, Array]:
-        """Return each career's SIGNALS, level, timing, score, judged_games and change_row."""
+        """Return each career's SIGNALS, level, timing, score, judged_games and change_row.
+
+        `suspicion` is a score in which results count in full. It says only whom to analyse first.
+        """
         weights, levels = self._level_weights, self.levels
         shared = self._centres(
             _variance_of_sum(weights, self._between) / _variance_of_sum(weights, self._within)
@@ -119,27 +162,31 @@ class Comparison:
         change, change_rows = self._change(deviations, games, shared)
         contrasts = {"two_levels": self._two_levels(deviations, games), "change": change}
         signals = {
-            name: np.where(games >= _LEAST_GAMES_TO_COMPARE, z, np.nan)
+            name: np.where((games >= LEAST_GAMES) & np.isfinite(z), z, np.nan)
             for name, z in contrasts.items()
         }
-        signals |= {measure: self._combined({measure: 1}) for measure in MEASURES}
+        signals |= {measure: self._combined(_weights({measure: 1})) for measure in MEASURES}
         signals |= {
-            "level": self._combined(_LEVEL_WEIGHTS),
-            "timing": self._combined(dict.fromkeys(TIMING, 1)),
+            "level": self.level,
+            "timing": self._combined(_weights(dict.fromkeys(TIMING, 1))),
         }
+        score = _score(signals, with_results := self._level_with_results())
         return signals | {
-            "score": _score(signals),
+            "score": score,
+            "suspicion": np.fmax(score, with_results),
             "judged_games": games,
             "change_row": change_rows,
         }
 
 
-def _score(signals: dict[str, Array]) -> Array:
+def _score(signals: dict[str, Array], with_results: Array) -> Array:
     """Return the best of the tests. One that lacks data leaves its share to the others."""
     level, tests = signals["level"], {"level": signals["level"]}
     for name, largest in _LARGEST.items():
         other = np.minimum(signals[name], largest)
         tests[name] = np.where(np.isnan(level), other, (level + other) / np.sqrt(2))
+    supported = np.minimum(with_results, level + _MOST_FROM_RESULTS)
+    tests[RESULTS] = np.where(np.isnan(signals[RESULTS]), np.nan, supported)
     z_scores = np.column_stack([tests[name] for name in _SHARES])
     shares = np.isfinite(z_scores) * list(_SHARES.values())
     shares /= shares.sum(1, keepdims=True)

@@ -1,27 +1,43 @@
 """The tables of a sweep: a row for each player and time class, and a row for each game."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from plyscore.games.board.replay import has_flag
-from plyscore.games.columns import floats, numbers, with_columns
+from plyscore.games.columns import floats, mask_of, numbered, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import measures
-from plyscore.strength.fairplay.baseline import Baseline, NormsUsed
-from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, MEASURES, Moves, with_measures
-from plyscore.strength.fairplay.signals import SIGNALS, Comparison
-from plyscore.strength.fairplay.threshold import Threshold, may_be_flagged, q_values
+from plyscore.strength.fairplay.baseline import Baseline, NormsUsed, ZScores
+from plyscore.strength.fairplay.field import Field, fit_field
+from plyscore.strength.fairplay.measures import (
+    FIGURES,
+    MEASURE_COLUMNS,
+    MEASURES,
+    OF_LINES,
+    with_measures,
+)
+from plyscore.strength.fairplay.moves import Moves
+from plyscore.strength.fairplay.settled import unsettled_tags
+from plyscore.strength.fairplay.signals import LEVEL_MEASURES, SIGNALS, Comparison
+from plyscore.strength.fairplay.threshold import LEAST_GAMES
 from plyscore.strength.sides import game_columns, named, sides_of
 
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
-_OF_A_GAME = ["time_class", "game_id", "played_at", "colour", "elo", "opponent", "opponent_elo"]
-_OF_A_GAME += ["points", "rating_scale", "strength", "own_rating", "ase", "accuracy"]
-_OF_SEVERAL_LINES = ("z_top1", "z_top2", "z_top3")
+COHORT = ["pool", "time_class"]  # a player has a career in each
+_OF_A_GAME = [*COHORT, "game_id", "played_at", "colour", "elo", "unsettled", "opponent"]
+_OF_A_GAME += ["opponent_elo", "points", "expected_points", "rating_scale", "strength"]
+_OF_A_GAME += ["own_rating", "ase", "accuracy", *FIGURES]
+# Why a player's level could not be judged.
+TOO_FEW_GAMES, UNSETTLED, NO_RATING = "too_few_games", "unsettled_rating", "no_rating"
+NO_POOL, NO_REFERENCE = "no_pool", "no_reference"
+
+Cohort = tuple[str | None, str | None]
+Fields = dict[Cohort, Field]
 
 
 class Screened(NamedTuple):
@@ -31,6 +47,11 @@ class Screened(NamedTuple):
     games: pa.Table
     norms_used: NormsUsed
 
+    @classmethod
+    def joined(cls, parts: Sequence["Screened"]) -> Self:
+        players, games, norms_used = zip(*parts, strict=True)
+        return cls(pa.concat_tables(players), pa.concat_tables(games), sum(norms_used, NormsUsed()))
+
 
 def swept_sides(
     games: pa.Table, moves: Moves | None = None, carried: Sequence[str] = ()
@@ -39,80 +60,113 @@ def swept_sides(
     games = with_measures(games, moves)
     if (has_bot := has_flag(games, "bot")).any():
         games = games.filter(~has_bot)
-    return named(sides_of(games, [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried))
+    sides = named(sides_of(games, [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried))
+    return with_columns(sides, {"time_class": sides["assumed_class"]})
 
 
-def _rounded(values: Array) -> pa.Array:
+def with_unsettled(sides: pa.Table) -> pa.Table:
+    """Return the sides, with `unsettled` also set where the course of a player's tags shows it."""
+    careers = Careers(sides, COHORT)
+    unsettled = mask_of(careers.sides["unsettled"]) | unsettled_tags(careers)
+    return with_columns(careers.sides, {"unsettled": pa.array(unsettled)})
+
+
+def _cohorts(sides: pa.Table) -> Iterator[tuple[Cohort, Careers]]:
+    """Yield the careers of each pool and time class. With no sides, there is one with none."""
+    places = numbered(*sides.select(COHORT).columns)
+    for place, first in enumerate(np.unique(places, return_index=True)[1]):
+        pool, time_class = (sides[name][first].as_py() for name in COHORT)
+        yield (pool, time_class), Careers(sides.filter(places == place), ())
+    if not len(sides):
+        yield (None, None), Careers(sides, ())
+
+
+def fit_fields(sides: pa.Table, baseline: Baseline) -> Fields:
+    """Return the field of each pool and time class, from a fair sample of its sides."""
+    return {
+        (pool, time_class): fit_field(
+            careers, baseline.z_scores(careers.sides, pool)[0], baseline.covariances(pool)
+        )
+        for (pool, time_class), careers in _cohorts(sides)
+    }
+
+
+def rounded(values: Array) -> pa.Array:
     return numbers(np.round(values, 3), pa.float64())
 
 
-def screen(sides: pa.Table, baseline: Baseline, carried: Sequence[str] = ()) -> Screened:
-    """Compare each player with honest ones. The rows of their games keep the `carried` columns."""
-    sides = (careers := Careers(sides)).sides
-    z_scores, norms_used = baseline.z_scores(sides)
-    comparison = Comparison(careers, z_scores, baseline)
-    signals, names = comparison.signals(), sides["player"].take(careers.lasts)
-    players = {
-        "player": names,
-        "time_class": sides["time_class"].take(careers.lasts),
+def _obstacles(careers: Careers, z_scores: ZScores) -> pa.Array:
+    """Return why each career's level could not be judged, or null where it could."""
+    sides, used = careers.sides, [MEASURES.index(name) for name in LEVEL_MEASURES]
+    measured = np.any([mask_of(sides[f"{name}_value"].is_valid()) for name in LEVEL_MEASURES], 0)
+    settled = measured & ~mask_of(sides["unsettled"])
+    rated = settled & mask_of(sides["elo"].is_valid())
+    usable = {
+        TOO_FEW_GAMES: measured,
+        UNSETTLED: settled,
+        NO_RATING: rated,
+        NO_POOL if sides["pool"].null_count else NO_REFERENCE: z_scores.comparable[:, used].any(1),
+    }
+    fails = np.array([careers.total(rows) < LEAST_GAMES for rows in usable.values()])
+    return pa.array(usable.keys()).take(pa.array(fails.argmax(0), mask=~fails.any(0)))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _figures(careers: Careers) -> dict[str, pa.Array]:
+    """Return what each player did beside what was expected, in games with a settled rating."""
+    sides = careers.sides
+    blank = np.where(mask_of(sides["unsettled"]), np.nan, 0)
+    moves = floats(sides["hard_moves_count"]) + 0 * floats(sides["loss"]) + blank
+    figures = {"judged_moves": pa.array(careers.total(moves).astype(np.int64))}
+    for name in FIGURES:
+        values = floats(sides[name])
+        figures[name] = rounded(careers.total(moves * values) / careers.total(moves + 0 * values))
+    expected = floats(sides["expected_points"]) + blank
+    none = np.where(careers.total(np.isfinite(expected)), 0, np.nan)
+    figures["points"] = rounded(careers.total(floats(sides["points"]) + 0 * expected) + none)
+    return figures | {"expected_points": rounded(careers.total(expected) + none)}
+
+
+def _screen_cohort(
+    careers: Careers, pool: str | None, baseline: Baseline, field: Field, carried: Sequence[str]
+) -> Screened:
+    sides, ratings = careers.sides, floats(careers.sides["elo"])
+    z_scores, norms_used = baseline.z_scores(sides, pool)
+    z_scores = field.applied(z_scores, ratings)
+    comparison = Comparison(careers, z_scores, baseline.covariances(pool), field.spread)
+    signals = comparison.signals()
+    players = {name: sides[name].take(careers.lasts) for name in ("player", *COHORT)}
+    players |= {
         "games": careers.lengths,
         "judged_games": signals["judged_games"].astype(np.int64),
-        "elo": numbers(careers.carried(floats(sides["elo"]))[careers.lasts], pa.int16()),
-        "score": _rounded(signals["score"]),
+        "unsettled_games": careers.total(mask_of(sides["unsettled"])).astype(np.int64),
+        "not_judged": _obstacles(careers, z_scores),
+        "elo": numbers(careers.carried(ratings)[careers.lasts], pa.int16()),
     }
-    players |= {f"z_{name}": _rounded(signals[name]) for name in ("level", *SIGNALS)}
-    players["changed_at"] = sides["played_at"].take(
-        pa.array(signals["change_row"], mask=np.isnan(signals["change"]))
-    )
-    games = {"player": names.take(careers.of_row)} | {name: sides[name] for name in _OF_A_GAME}
-    games["z_level"] = _rounded(comparison.levels)
-    for measure, column in zip(
-        MEASURES, np.where(z_scores.comparable, z_scores.values, np.nan).T, strict=True
-    ):
-        games[f"z_{measure}"] = _rounded(column)
-    games |= {name: sides[f"{name}_value"] for name in ("flawless", "top1", "top2", "top3")}
-    games["judged_moves"] = sides["flawless_count"].cast(pa.int16())
+    players |= dict.fromkeys(("score", "screen_score"), rounded(signals["score"]))
+    players |= dict.fromkeys(("triage_score", "deep_score"), rounded(signals["score"] * np.nan))
+    players |= {f"z_{name}": rounded(signals[name]) for name in ("level", *SIGNALS)}
+    changes = pa.array(signals["change_row"], mask=np.isnan(signals["change"]))
+    players |= {"changed_at": sides["played_at"].take(changes), **_figures(careers)}
+    players["suspicion"] = rounded(signals["suspicion"])
+
+    games = {"player": players["player"].take(careers.of_row)}
+    games |= {name: sides[name] for name in _OF_A_GAME} | {"z_level": rounded(comparison.levels)}
+    comparable = np.where(z_scores.comparable, z_scores.values, np.nan).T
+    games |= {f"z_{name}": rounded(z) for name, z in zip(MEASURES, comparable, strict=True)}
+    games |= {name: sides[f"{name}_value"] for name in OF_LINES}
+    games["judged_moves"] = sides["hard_moves_count"].cast(pa.int16())
     games |= {name: sides[name] for name in carried}
     return Screened(pa.table(players), pa.table(games), norms_used)
 
 
-def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
-    """Return the players sorted, with `rank`, `flagged` and `q_value`, and the threshold.
-
-    Players with too few games to be flagged come last.
-    """
-    scores = floats(players["score"])
-    eligible = may_be_flagged(scores, floats(players["judged_games"]))
-    threshold = Threshold.for_sweep(int(eligible.sum()))
-    # Players with too few games get their q-values apart, or their number would hide the others.
-    families = [q_values(np.where(rows, scores, np.nan)) for rows in (eligible, ~eligible)]
-    added = {
-        "flagged": eligible & (scores >= threshold.score),
-        "q_value": numbers(np.fmax(*families), pa.float64()),
-        "eligible": eligible,
-    }
-    order = [(name, "descending") for name in ("eligible", "score")]
-    order += [(name, "ascending") for name in ("player", "time_class")]
-    players = with_columns(players, added).sort_by(order).drop_columns("eligible")
-    return with_columns(players, {"rank": np.arange(1, len(players) + 1)}), threshold
-
-
-def with_second_stage(players: pa.Table, deep: pa.Table) -> pa.Table:
-    """Return the players with the second stage's results, which `deep` has for the first ones.
-
-    Their score becomes the mean of the two stages. For honest players, that mean varies no more
-    than either score.
-    """
-
-    def second(name: str) -> Array:
-        return np.pad(floats(deep[name]), (0, len(players) - len(deep)), constant_values=np.nan)
-
-    def filled(values: Array, otherwise: Array) -> Array:
-        return np.where(np.isnan(values), otherwise, values)
-
-    first = floats(players["score"])
-    again = np.where(np.isnan(second("z_top1")), np.nan, second("score"))  # if a reference suited
-    columns = {"score": (filled(first, again) + filled(again, first)) / 2}
-    columns |= {"screen_score": first, "deep_score": again}
-    columns |= {name: filled(second(name), floats(players[name])) for name in _OF_SEVERAL_LINES}
-    return with_columns(players, {name: _rounded(values) for name, values in columns.items()})
+def screen(
+    sides: pa.Table, baseline: Baseline, fields: Fields, carried: Sequence[str] = ()
+) -> Screened:
+    """Compare each player with honest ones. The rows of their games keep the `carried` columns."""
+    return Screened.joined(
+        [
+            _screen_cohort(careers, cohort[0], baseline, fields.get(cohort, Field()), carried)
+            for cohort, careers in _cohorts(sides)
+        ]
+    )

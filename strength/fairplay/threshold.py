@@ -33,11 +33,13 @@ def may_be_flagged(scores: Array, judged_games: Array) -> Array:
 class Threshold(NamedTuple):
     """The score that is flagged in a sweep of some number of players."""
 
-    players: int  # who have enough games to be flagged
+    players: int  # the people who have enough games to be flagged
     score: float
     by_chance: float  # the flags to expect if all of them are honest
 
     @classmethod
-    def for_sweep(cls, players: int) -> Self:
-        p_value = min(_LARGEST_P_VALUE, _MOST_BY_CHANCE / max(players, 1))
-        return cls(players, float(-stdtrit(_DEGREES_OF_FREEDOM, p_value)), p_value * players)
+    def for_sweep(cls, players: int, careers: int | None = None) -> Self:
+        """A person has a career in each time class, and so may have several chances of a flag."""
+        by_chance = min(_LARGEST_P_VALUE * players, _MOST_BY_CHANCE)
+        p_value = by_chance / (careers or players) if players else _LARGEST_P_VALUE
+        return cls(players, float(-stdtrit(_DEGREES_OF_FREEDOM, p_value)), by_chance)

@@ -1,80 +1,177 @@
-"""How often the sweep flags honest players, and simulated cheats."""
+"""How the sweep does on honest fields, on a real league's bans and on simulated cheats."""
 
-import os
+import json
+from functools import cache
 
 import numpy as np
-import pyarrow.parquet as pq
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.stats import binomtest, mannwhitneyu
 
+from plyscore import score_games
 from plyscore.games.columns import floats
+from plyscore.games.parse import read_games
+from plyscore.jobs.commands.sweep.job import SweepJob
 from plyscore.jobs.scored.reader import Scored
-from plyscore.strength.calibration.versions import shipped_versions
+from plyscore.jobs.storage.locations import Location
 from plyscore.strength.engine.budgets import BUDGETS
-from plyscore.strength.fairplay.baseline import Baseline
+from plyscore.strength.fairplay.ranking import ranked
+from plyscore.strength.fairplay.table import fit_fields, screen, swept_sides, with_unsettled
 from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
-from tests.bench.cheats import HABITS, Simulation
-from tests.support import SHARED, plyscore
+from tests.bench.cheats import (
+    HABITS,
+    Swaps,
+    careers_of,
+    helper,
+    in_one_run,
+    played_out,
+    stockfish_helper,
+)
+from tests.bench.weights import baseline_for
+from tests.leagues import scored_folder
+from tests.support import SHARED, shared_pgn
 
-_CHEATS = 60  # each costs a quarter of a minute
-_BANDS = {"under 1300": (0, 1300), "1300-1699": (1300, 1700), "1700+": (1700, 9999)}
+_ENGINES = "off", "embedded", "quick", "standard"
+_FIELDS = "chesscom/test/titled", "test/players", "train/accounts-clocked"
+_EVENT_GAMES, _CHEATS, _PLAYERS_IN_A_SWEEP, _PLAYERS_PER_CHEAT = 500, 60, 129, 200
+
+
+@cache
+def scored(name, engine):
+    pool = name.split("/")[0] if name.startswith(("chesscom", "fide")) else "lichess"
+    return score_games(shared_pgn(name), engine=engine, pool=pool)
+
+
+def swept(games, engine):
+    """The players who have a verdict, and the threshold."""
+    sides, baseline = with_unsettled(in_one_run(swept_sides(games))), baseline_for(engine)
+    players, threshold = ranked(screen(sides, baseline, fit_fields(sides, baseline)).players)
+    return players.filter(players["not_judged"].is_null()).to_pandas(), threshold
+
+
+def honest_figures(players, threshold):
+    means = players.filter(like="z_").mean().dropna()
+    worst, chance = means.abs().idxmax(), threshold.by_chance * len(players) / threshold.players
+    return (
+        f"{len(players)} players, z_level {players.z_level.mean():+.2f} ± "
+        f"{players.z_level.std():.2f}, farthest {worst} {means[worst]:+.2f}, "
+        f"{players.flagged.sum()} flagged where chance gives {chance:.2f}"
+    )
+
+
+def events(games):
+    names = pd.Series(pc.map_lookup(games["tags"], "Event", "last").to_pylist())
+    large = (names.value_counts() > _EVENT_GAMES).loc[lambda is_large: is_large].index
+    return [games.filter(np.array(names == name)) for name in large]
+
+
+def fields(_folder, engines=_ENGINES):
+    """With Stockfish, this takes some hours."""
+    for engine in engines:
+        named = {name: scored(name, engine) for name in _FIELDS}
+        named |= {f"event {n}": e for n, e in enumerate(events(scored("fide/test/events", engine)))}
+        for name, games in named.items():
+            players, threshold = swept(games, engine)
+            if name.startswith("train"):
+                titles = pc.map_lookup(games["tags"], "WhiteTitle", "last")
+                titled = players.player.isin(games["white"].filter(titles.is_valid()).to_pylist())
+                players = players[titled & (players.time_class == "bullet")]
+            yield f"{name}, {engine}: {honest_figures(players, threshold)}"
 
 
 def _rate(flags):
     low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci()
-    return f"{flags.sum()} of {len(flags)}, {flags.mean():.1%} ({low:.1%} to {high:.1%})"
+    return f"{flags.sum()} of {len(flags)}, {flags.mean():.0%} ({low:.0%} to {high:.0%})"
 
 
 def _auc(cheats, honest):
-    def of(first, second):
-        return mannwhitneyu(first, second, method="asymptotic").statistic / len(first) / len(second)
-
-    rng = np.random.default_rng(0)
-    redrawn = [of(*(rng.choice(v, len(v)) for v in (cheats, honest))) for _ in range(500)]
-    return "AUC {:.3f} ({:.3f} to {:.3f})".format(
-        of(cheats, honest), *np.quantile(redrawn, [0.025, 0.975])
-    )
+    return mannwhitneyu(cheats, honest, method="asymptotic").statistic / len(cheats) / len(honest)
 
 
-def power(simulation):
-    """Bounds are 95%. A cheat's threshold is that of a sweep of all the honest players."""
-    everyone = simulation.players(20)
-    threshold = Threshold.for_sweep(len(everyone)).score
+def league(_folder, engines=_ENGINES):
+    """A ban is timely if it is for cheating, and within three months of the player's last game."""
+    games = read_games(shared_pgn("league/games")).select(["white", "black", "played_at"])
+    last = games.to_pandas().melt("played_at").groupby("value").played_at.max()
+    bans = pd.read_csv(SHARED / "games" / "league" / "bans.tsv", sep="\t")
+    months = pd.to_datetime(bans.banned_in).dt.to_period("M").astype(int)
+    months -= bans.player.map(last).dt.tz_localize(None).dt.to_period("M").astype(int)
+    timely = bans.player[bans.reason.isin(["engine", "site_terms"]) & months.between(0, 3)]
+    for engine in engines:
+        players, threshold = swept(scored("league/games", engine), engine)
+        others, best = players[~players.player.isin(bans.player)], players.groupby("player").max()
+        banned, honest = best[best.index.isin(timely)], best[~best.index.isin(bans.player)]
+        auc = _auc(banned.score, honest.score)
+        yield f"{engine}: AUC {auc:.2f}, banned {_rate(banned.flagged)}"
+        yield f"  unlisted: {honest_figures(others, threshold)}"
 
-    def flags(players):
-        return (floats(players["score"]) >= threshold) & (
-            floats(players["judged_games"]) >= LEAST_GAMES
-        )
 
-    yield f"threshold {threshold:.2f}; honest: {_rate(flags(simulation.screened(everyone, 20)))}"
-    trials = [("half of the games", n) for n in (16, 10, 6)] + [
-        ("a fifth of the moves", n) for n in (20, 10)
+def power(games, trials, least_games):
+    """Each cheat meets the honest field, and the threshold of a sweep of some hundred players."""
+    baseline, threshold = baseline_for("standard"), Threshold.for_sweep(_PLAYERS_IN_A_SWEEP).score
+    known = fit_fields(in_one_run(swept_sides(games)), baseline)
+
+    def scores(sides):
+        players = screen(sides, baseline, known).players
+        is_judged = floats(players["judged_games"]) >= LEAST_GAMES
+        return np.where(is_judged, floats(players["score"]), -9)
+
+    for name, start in {"Stockfish": stockfish_helper, "Ethereal": helper}.items():
+        with start() as search:
+            swaps = Swaps(games, BUDGETS["standard"], search)
+            players = swaps.players(least_games)[:_CHEATS]
+            for habit, count in trials:
+                helped, honest = (
+                    scores(swaps.sides(players, count, h)) for h in (HABITS[habit], None)
+                )
+                figures = f"{_rate(helped >= threshold)}, AUC {_auc(helped, honest):.3f}"
+                yield f"{name}, {habit}, {count} games: {figures}"
+
+
+def cheats(_folder):
+    trials = [("a fifth of the moves", 20), ("half of the games", 16)]
+    yield from power(scored("test/players", "standard"), trials, 20)
+    games = scored("fide/test/events", "standard")
+    games = games.filter((pc.field("white_elo") < 2400) & (pc.field("black_elo") < 2400))
+    yield from power(games, [("half of the games", 9)], 9)
+
+
+def with_planted_cheats(games):
+    """Return the games, in which some players have all or half of theirs played out, and who."""
+    careers = {name: c for name, c in careers_of(games).items() if len(c) >= LEAST_GAMES}
+    names = np.random.default_rng(0).permutation(list(careers))[
+        : len(careers) // _PLAYERS_PER_CHEAT
     ]
-    for name, games in [*trials, ("critical moves", 10), ("whole games", 6)]:
-        players = simulation.players(20)[:_CHEATS]
-        cheats, honest = (
-            simulation.screened(players, games, habit) for habit in (HABITS[name], None)
+    places = [place for at, name in enumerate(names) for place in careers[name][:: 1 + at % 2]]
+    with helper() as search:
+        helped = score_games(played_out(games, places, search), engine="off", pool="lichess")
+    kept = ~np.isin(np.arange(len(games)), [row for row, _ in places])
+    return pa.concat_tables([games.filter(kept), helped.cast(games.schema)]), list(names)
+
+
+class _WithoutDeepStage(SweepJob):
+    def _deep_scoring(self, *_):
+        return None
+
+
+def triage(folder, shares=(0.03, 0.01)):
+    """The cheats' games are all analysed too, to see whom analysing everything would flag."""
+    games, planted = with_planted_cheats(scored("train/rapid-analysed", "off"))
+    runs, out = Scored.of([str(scored_folder(folder / "in", games, engine="off"))]), folder / "out"
+    _WithoutDeepStage(Location.of(str(out)), named=planted).run(runs)
+    whole = pd.read_parquet(out / "players.parquet").set_index("player").screen_score
+    for share in shares:
+        _WithoutDeepStage(Location.of(str(out)), share=share).run(runs)
+        found, record = (
+            pd.read_parquet(out / "players.parquet"),
+            json.loads((out / "sweep.json").read_text()),
         )
-        scores = (np.nan_to_num(floats(table["score"])) for table in (cheats, honest))
-        yield f"{name}, {games} games: {_rate(flags(cheats))}, {_auc(*scores)}"
-        ratings = floats(cheats["elo"])
-        for band, (low, high) in (
-            ({"under 1700": (0, 1700)} | _BANDS).items() if games >= 16 else ()
-        ):
-            if (rows := (low <= ratings) & (ratings < high)).any():
-                yield f"  {band}: {_rate(flags(cheats)[rows])}"
-
-
-def simulation_of(scored):
-    run = Scored.of([str(scored)]).runs[0]
-    baseline = Baseline.of(shipped_versions(), run.setting, run.record.model["version"])
-    return Simulation(
-        pq.read_table(f"{scored}/games"), BUDGETS[run.record.engine["setting"]], baseline
-    )
-
-
-def cheats(folder):
-    """SCORED may name test/players as already scored, which takes half an hour on two cores."""
-    if not (scored := os.environ.get("SCORED")):
-        source, scored = SHARED / "games" / "test" / "players.pgn.zst", folder / "scored"
-        plyscore("score", source, "--out", scored, "--pool", "lichess", timeout=None)
-    return power(simulation_of(scored))
+        wanted, flagged = (
+            set(whole.index[whole >= record["threshold"]["score"]]),
+            set(found.player[found.flagged]),
+        )
+        yield (
+            f"{record['analysed_games']:,} of {len(games):,} games: flags "
+            f"{len(wanted & flagged)} of the {len(wanted)} whom all analysis flags among "
+            f"{len(planted)} cheats, and {len(flagged - set(planted))} others"
+        )

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.inputs.player_lists import chosen_players
 from tests.leagues import in_many_groups, league, pgn, scored_folder
 from tests.support import (
     SAMPLE,
@@ -99,7 +100,7 @@ def test_the_cheats_are_flagged_and_nobody_else(swept):
     assert (
         players.z_top1.isna().all()
         and players.z_even_times.isna().all()
-        and players.q_value[1] < 0.01
+        and players.q_value[1] < 0.05
     )
     assert json.loads((swept / "sweep.json").read_text())["threshold"]["by_chance"] < 0.4
     assert not (swept / "_work").exists()
@@ -161,15 +162,96 @@ def test_every_chart_is_drawn_when_the_report_prints(swept, page):
 
 
 @pytest.mark.parametrize(("players", "has_norm"), [(40, False), (200, True)])
-def test_a_pool_with_no_reference(tmp_path, capsys, players, has_norm):
-    text = league(players, 16, seed=2, cheats=CHEATS).replace(
-        "lichess.org/", "www.chess.com/game/live/"
-    )
+def test_games_of_no_known_pool(tmp_path, capsys, players, has_norm):
+    text = league(players, 16, seed=2, cheats=CHEATS).replace("https://lichess.org/", "Hall ")
     in_process("sweep", scored_folder(tmp_path / "in", text), "--out", tmp_path, "--deep", 0)
-    found = pd.read_parquet(tmp_path / "players.parquet")
-    assert set(found.z_strength.notna()) == {has_norm} and set(found.player[:2]) == set(CHEATS)
+    found, said = pd.read_parquet(tmp_path / "players.parquet"), capsys.readouterr().out
+    assert set(found.z_strength.notna()) == {has_norm}
     assert set(found.player[found.flagged]) <= set(CHEATS)
-    assert ("the swept players: strength" if has_norm else "Dropped") in capsys.readouterr().out
+    if has_norm:
+        assert "the swept players: hard_moves" in said and set(found.player[:2]) == set(CHEATS)
+    else:
+        assert "could not judge the level of 40 players" in said and "--pool" in said
+        assert list(found["rank"].notna()) == list(found.flagged) and "p2-" not in said
+
+
+def test_named_players_are_judged_alone(tmp_path, reference, swept, page, capsys):
+    (names := tmp_path / "names.csv").write_text('Username\n"P2-7"\nnobody\n', "utf-16")
+    options = "--deep", 0, "--calibration", reference, "--players-from", names
+    in_process("sweep", swept / "in", "--out", tmp_path, "--player", "../plain", *options)
+    found = pd.read_parquet(tmp_path / "players.parquet")
+    assert dict(zip(found.player, found.flagged, strict=True)) == {"../plain": True, "p2-7": False}
+    for name in ("player_games", "move_evidence.parquet"):
+        assert set(pd.read_parquet(tmp_path / name).player) == set(found.player)
+    assert json.loads((tmp_path / "sweep.json").read_text())["threshold"]["players"] == 2
+    assert "could not judge nobody" in capsys.readouterr().out
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".case").first).to_contain_text("where an honest player would lose")
+
+
+def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
+    tags = {"White": "Ann", "WhiteElo": "1500?", "TimeControl": "300+0"}
+    games = scored_folder(tmp_path / "in", "".join(pgn(n, QUIET_GAME, **tags) for n in range(6)))
+    in_process("sweep", games, "--out", tmp_path, "--player", "ann", "--deep", 0)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".headline")).to_contain_text("ratings were not yet settled")
+    expect(page.locator(".case")).to_contain_text("not settled in 6 of the 6 games")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Ann\r\n\r\n  Bo \r\nAnn", ("Ann", "Bo")),
+        (
+            '# reported\nName\n"Carlsen, Magnus",,\nDing, Liren;\n',
+            ("Carlsen, Magnus", "Ding, Liren"),
+        ),
+        ("https://lichess.org/@/Ann-1/all\nchess.com/member/bo\n@Cy", ("Ann-1", "Cy", "bo")),
+        ("Ann\t1500", "line 1 has several columns"),
+        ("name,rating,club", "line 1 has several columns"),
+        ("\n# nobody", "names nobody"),
+    ],
+)
+def test_a_list_of_players_as_people_save_it(tmp_path, text, names):
+    (file := tmp_path / "names").write_text(text, "utf-8-sig")
+    if isinstance(names, str):
+        with pytest.raises(CallError, match=names):
+            chosen_players([], str(file))
+    else:
+        assert chosen_players([], str(file)) == names
+
+
+def test_score_takes_a_list_of_players(tmp_path):
+    (names := tmp_path / "names").write_text("W1\nb3\n")
+    (file := tmp_path / "games.pgn").write_text(rated_pgn(5))
+    in_process("score", file, "--out", tmp_path / "out", "--engine", "off", "--players-from", names)
+    assert sorted(pd.read_parquet(tmp_path / "out" / "games").white) == ["w1", "w3"]
+
+
+@pytest.mark.slow
+def test_triage_keeps_to_its_budget_says_the_cost_and_resumes(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.triage._LEAST_BUDGET", 1)
+    rating = {"p0": 600}  # everyone plays alike, and only this one is rated far below that
+    tags = [{"White": f"p{n % 60}", "WhiteElo": rating.get(f"p{n % 60}", 2100)} for n in range(360)]
+    text = "".join(pgn(n, QUIET_GAME, BlackElo=2100, **each) for n, each in enumerate(tags))
+    games = scored_folder(tmp_path / "in", text, engine="off")
+    command = "sweep", games, "--out", tmp_path, "--analyse", 0.06
+    in_process(*command)
+    assert "up to 21 games with Stockfish" in capsys.readouterr().err
+    found = pd.read_parquet(tmp_path / "players.parquet")
+    analysed = found.player[found.screen_score.notna()]
+    assert analysed[0] == "p0" and len(analysed) <= 3 and found.triage_score.notna().all()
+    assert set(pd.read_parquet(tmp_path / "analysed_games.parquet").player) == set(analysed)
+    record = json.loads((tmp_path / "sweep.json").read_text())
+    assert 6 <= record["analysed_games"] <= 21 and record["threshold"]["players"] == 60
+
+    kept = {file: file.stat().st_mtime_ns for file in tmp_path.glob("_work/deep-*/*")}
+    in_process(*command)
+    assert {file: file.stat().st_mtime_ns for file in tmp_path.glob("_work/deep-*/*")} == kept
+    assert pd.read_parquet(tmp_path / "players.parquet").equals(found)
+    monkeypatch.setenv("STOCKFISH_PATH", str(tmp_path / "none"))
+    in_process("sweep", games, "--out", tmp_path, "--deep", 0)
+    assert not (tmp_path / "analysed_games.parquet").exists()
 
 
 @pytest.mark.slow
@@ -186,7 +268,7 @@ def test_several_groups_give_the_same_report(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_second_stage_on_ray_keeps_its_work(tmp_path):
+def test_the_deep_stage_on_ray_keeps_its_work(tmp_path):
     text = "".join(
         pgn(n, QUIET_GAME, White="Ann", WhiteElo=1500, TimeControl="300+0") for n in range(5)
     )
@@ -221,7 +303,7 @@ def test_a_sweep_with_little_to_go_by(tmp_path, text, page):
     in_process("sweep", scored_folder(tmp_path / "in", text, engine="off"), "--out", tmp_path)
     assert not pd.read_parquet(tmp_path / "players.parquet").flagged.any()
     page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator(".headline")).to_contain_text("0 flagged")
+    expect(page.locator(".headline")).to_contain_text("could not judge")
 
 
 @pytest.mark.slow

@@ -33,6 +33,7 @@ from plyscore.strength.calibration.versions import (
     Setting,
     Version,
 )
+from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.reference import LEAST_SIDES, fit_reference
 
 logger = logging.getLogger(__name__)
@@ -60,7 +61,9 @@ class Fit(NamedTuple):
 
     def counts(self) -> SampleCounts:
         digest, sample = (
-            hashlib.sha256(ascii([self.method, (self.engine, self.model)]).encode()),
+            hashlib.sha256(
+                ascii([self.method, (self.engine, self.model), move_model().version]).encode()
+            ),
             self.sample,
         )
         if isinstance(self.everyone, Population):

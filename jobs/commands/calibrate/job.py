@@ -29,7 +29,9 @@ from plyscore.strength.calibration.versions import (
     read_versions,
 )
 from plyscore.strength.engine.budgets import OFF
+from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.reference import LEAST_SIDES
+from plyscore.strength.rounds import ROUND_COLUMNS
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +96,9 @@ class CalibrateJob:
             executor = executors.for_scored_bytes(scored.size + population.size)
 
             def draw(runs: Scored, needs_quality: bool) -> pa.Table:
-                folder = out.work_folder("calibrate", runs.digest(needs_quality))
+                folder = out.work_folder(
+                    "calibrate", runs.digest(needs_quality, move_model().version)
+                )
                 return draw_sample(runs, self.design, needs_quality, folder, executor)
 
             drawn = draw(scored, needs_quality=scored.common_engine().name != OFF)
@@ -121,7 +125,9 @@ class CalibrateJob:
         """Write the last of the versions, with its sample and its page."""
         new = versions[-1]
         sample_file, page = out.reserve(calibration_names(new.version))
-        numbered = sample.append_column("version", pa.repeat(new.version, len(sample)))
+        numbered = sample.drop_columns(["run", *ROUND_COLUMNS]).append_column(
+            "version", pa.repeat(new.version, len(sample))
+        )
         sample_file.write(parquet_bytes(numbered))
         page.write(calibration_page(versions, sample, estimates))
         out.write_record(calibration_json(versions))

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
-from plyscore.games.people import folded
+from plyscore.games.people import is_among
 from plyscore.games.schema import COLOURS, TIMESTAMP
 
 
@@ -50,8 +50,7 @@ class Filters:
         if self.sample is not None:
             wanted &= _draws(games, self.seed) < self.sample
         if self.players:
-            names = folded(pa.array(self.players))
-            wanted &= mask_of(pc.or_(*(pc.is_in(folded(games[c]), names) for c in COLOURS)))
+            wanted &= np.any([is_among(games[colour], self.players) for colour in COLOURS], 0)
         if self.time_classes:
             wanted &= mask_of(pc.is_in(games["time_class"], pa.array(self.time_classes)))
         if self.since:

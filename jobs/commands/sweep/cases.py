@@ -1,27 +1,24 @@
-"""The evidence about the top players, which is fetched once for the second stage and the report."""
+"""The games of the top players, which are fetched for Stockfish and for the report."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from plyscore.games.columns import offsets_of
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scored.schema import SCORED_COLUMNS, upgraded
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import parquet_rows
+from plyscore.strength.fairplay.ranking import places_in
 
 LEAST_CASES, MOST_CASES = 20, 100  # in the report
 _UNUSUAL_GAMES = 5
-_MOST_GAMES_ANALYSED_AGAIN = 40
-
-PlayerKey = tuple[str, str | None]  # a name and a time class
-
-
-def keys_of(rows: pa.Table) -> list[PlayerKey]:
-    return list(zip(rows["player"].to_pylist(), rows["time_class"].to_pylist(), strict=True))
+MOST_GAMES_ANALYSED = 40  # of one player
 
 
 class Case(NamedTuple):
@@ -38,16 +35,18 @@ class Case(NamedTuple):
         return self.judged.sort_by([("z_level", "descending")])[:_UNUSUAL_GAMES]
 
     @property
-    def latest(self) -> pa.Table:
-        """Return the second stage's games. Taking the most unusual ones would bias it."""
-        return self.games[max(len(self.games) - _MOST_GAMES_ANALYSED_AGAIN, 0) :]
+    def latest(self) -> "Case":
+        """The games for Stockfish's verdict. Taking the most unusual ones would bias it."""
+        judged = self.judged
+        return Case(judged[max(len(judged) - MOST_GAMES_ANALYSED, 0) :])
 
 
-def cases_of(players: pa.Table, games: pa.Table) -> dict[PlayerKey, Case]:
-    rows = defaultdict[PlayerKey, list[int]](list)
-    for row, key in enumerate(keys_of(games)):
-        rows[key].append(row)
-    return {key: Case(games.take(rows[key])) for key in keys_of(players)}
+def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:
+    """Return a case for each row of `players`."""
+    owners = places_in(players, games).fill_null(len(players)).to_numpy()
+    games = games.take(np.argsort(owners, kind="stable"))
+    starts = offsets_of(np.bincount(owners, minlength=len(players) + 1))
+    return [Case(games[starts[at] : starts[at + 1]]) for at in range(len(players))]
 
 
 def _read_rows(task: tuple[Location, list[int]]) -> pa.Table:

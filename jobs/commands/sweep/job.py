@@ -1,77 +1,143 @@
-"""The `sweep` job: screen everyone, analyse the top players again, and report."""
+"""The `sweep` job: screen everyone, give Stockfish the most suspect players, and report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from plyscore.jobs.commands.sweep.cases import (
-    LEAST_CASES,
-    MOST_CASES,
-    cases_of,
-    fetch_games,
-    keys_of,
-)
+from plyscore.games.people import is_among
+from plyscore.jobs.commands.grouping import PLACE_COLUMNS
+from plyscore.jobs.commands.sweep.analysis import Analysis, EngineStage, count_games
+from plyscore.jobs.commands.sweep.cases import MOST_CASES, Case, cases_of, fetch_games
 from plyscore.jobs.commands.sweep.findings import Findings
-from plyscore.jobs.commands.sweep.report import FILES, report_files
-from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, screen_everyone
-from plyscore.jobs.commands.sweep.second_stage import second_stage
+from plyscore.jobs.commands.sweep.report import FILES, report_files, reported_players
+from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, Screening, screen_everyone
+from plyscore.jobs.commands.sweep.triage import DEFAULT_SHARE, GLANCED_GAMES, budget_for, triage
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.ownership import owned_output
-from plyscore.strength.calibration.versions import Setting, Version, shipped_versions
+from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.strength.calibration.versions import (
+    FARTHEST_BUDGET,
+    Setting,
+    Version,
+    shipped_versions,
+)
+from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.baseline import Baseline
-from plyscore.strength.fairplay.table import ranked, with_second_stage
+from plyscore.strength.fairplay.ranking import places_in, ranked, with_analysis, with_deep_analysis
+from plyscore.strength.fairplay.table import Fields, screen
 
 _MOST_DEEP_BY_DEFAULT = 20
+
+
+def _deep_stage(
+    cases: Sequence[Case], analysis: Analysis, baseline: Baseline, fields: Fields
+) -> EngineStage:
+    wanted = pa.concat_tables(case.latest.games for case in cases)
+    analysis.announce(games := count_games(wanted))
+    closer = baseline._replace(engine=analysis.scoring.setting)
+    return EngineStage(
+        closer.engine, games, fields, screen(analysis.sides(wanted), closer, fields, PLACE_COLUMNS)
+    )
 
 
 @dataclass(frozen=True)
 class SweepJob:
     out: Location
-    deep: int | None = None  # None takes the players whom the first stage flags
+    deep: int | None = None  # None takes the players who are flagged by then
     calibration: str = "default"
     nodes: int | None = None
     stockfish: str | None = None
     address: str | None = None
+    named: Sequence[str] = ()  # with none, everyone is judged
+    share: float | None = None  # of the games, that triage may analyse
 
     def run(self, scored: Scored) -> Findings:
-        engine, model = scored.common_engine(), scored.common_model_version()
-        baseline = Baseline.of(versions := self._versions(), engine, model)
-        deep_scoring = self._deep_scoring(versions, engine)
-        most_deep = _MOST_DEEP_BY_DEFAULT if self.deep is None else self.deep
+        engine = scored.common_engine()
+        baseline = Baseline.of(versions := self._versions(), engine, scored.common_model_version())
+        scorings = self._triage_scoring(engine), self._deep_scoring(versions, engine)
+        budget = budget_for(scored.games, self.share or DEFAULT_SHARE) if scorings[0] else 0
+        leaders = budget // GLANCED_GAMES + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_CASES
         with owned_output(self.out, "sweep") as out, Executors(self.address) as executors:
             out.check_datasets(PLAYER_GAMES)
             out.check_free(FILES)
             out.record([], complete=False)
             executor = executors.for_scored_bytes(scored.size)
-            screening = screen_everyone(scored, baseline, most_deep + MOST_CASES, out, executor)
-            players = screening.players
-            top = self._top(players) if deep_scoring else players[:0]
+            screening = screen_everyone(scored, baseline, self.named, leaders, out, executor)
+            standard, deep = (
+                Analysis(each, scored, out, executors) if each else None for each in scorings
+            )
+            findings, sides = self._judge(screening, standard, deep, budget, scored.games)
 
-            # The second stage can move each top player out of the report, and so let another in.
-            flagged = len(players.filter(players["flagged"]))
-            leaders = players[: len(top) + min(max(flagged, LEAST_CASES), MOST_CASES)]
-            cases = cases_of(leaders, screening.leaders_games)
-            sides = [case.unusual for case in cases.values()]
-            sides += [cases[key].latest for key in keys_of(top)]
-            games, deep = fetch_games(sides, scored, executor), None
-            if deep_scoring and len(top):
-                closer = Baseline.of(versions, deep_scoring.setting, model, rated_with=engine)
-                deep = second_stage(top, cases, games, deep_scoring, closer, out, executors)
-
-            players = with_second_stage(players, deep.screened.players if deep else top)
-            findings = Findings(*ranked(players), engine, screening.norms_used, deep)
-            for name, data in (files := report_files(findings, cases, games)).items():
-                out.write(name, data)
-            written = [*files, *screening.files]
-            out.record(written, complete=True, inputs=scored.locations, **findings.record())
-            out.discard_unrecorded()
-            out.clear_work("sweep")
+            cases = cases_of(reported_players(findings), sides)
+            games = fetch_games([case.unusual for case in cases], scored, executor)
+            if standard and findings.triage:
+                shown = findings.triage.screened.games
+                shown = shown.filter(pc.is_in(shown["game_id"], games["game_id"].combine_chunks()))
+                games = pa.concat_tables([games, standard.games(shown)])
+            if deep and findings.deep:
+                games = pa.concat_tables([games, deep.games(findings.deep.screened.games)])
+            self._write(out, report_files(findings, cases, games), screening, findings, scored)
         return findings
+
+    def _judge(
+        self,
+        screening: Screening,
+        standard: Analysis | None,
+        deep: Analysis | None,
+        budget: int,
+        games: int,
+    ) -> tuple[Findings, pa.Table]:
+        """Run the stages that need Stockfish. Return the findings, and the top players' sides."""
+        players, sides, fields = screening.players, screening.leaders_games, screening.fields
+        baseline, triaged, deepened = screening.baseline, None, None
+        if standard:
+            closer = baseline._replace(engine=standard.scoring.setting)
+            triaged = triage(screening, standard, closer, budget, self.named)
+        if triaged:
+            analysed, theirs, _ = triaged.screened
+            players, fields = ranked(with_analysis(players, analysed))[0], triaged.fields
+            sides = pa.concat_tables([sides.filter(places_in(analysed, sides).is_null()), theirs])
+        if deep and len(top := self._top(players)):
+            deepened = _deep_stage(cases_of(top, sides), deep, baseline, fields)
+            players = with_deep_analysis(players, deepened.screened.players)
+        names = pa.array(self.named, pa.string())
+        absent = names.filter(
+            ~is_among(names, players["player"].to_pylist() if self.named else [])
+        ).to_pylist()
+        players, threshold = ranked(players)
+        return Findings(
+            players,
+            threshold,
+            baseline.engine,
+            games,
+            screening,
+            triaged,
+            deepened,
+            self.named,
+            absent,
+        ), sides
+
+    def _write(
+        self,
+        out: OutputFolder,
+        files: dict[str, bytes | memoryview],
+        screening: Screening,
+        findings: Findings,
+        scored: Scored,
+    ) -> None:
+        for name, data in files.items():
+            out.write(name, data)
+        out.record(
+            [*files, *screening.files], complete=True, inputs=scored.locations, **findings.record()
+        )
+        out.discard_unrecorded()
+        out.clear_work("sweep")
 
     def _versions(self) -> list[Version]:
         """Return the references. A file's come after the shipped ones, and so are preferred."""
@@ -84,25 +150,38 @@ class SweepJob:
             )
         return given if given == shipped_versions() else [*shipped_versions(), *given]
 
-    def _deep_scoring(self, versions: list[Version], engine: Setting) -> Scoring | None:
-        """Choose the second stage's analysis, unless it is not wanted or the games have had it."""
-        if self.deep == 0:
-            return None
+    def _scoring(self, setting: str, nodes: int | None = None) -> Scoring:
         try:
-            second = Scoring.of("deep", self.nodes, stockfish=self.stockfish)
+            return replace(Scoring.of(setting, nodes, stockfish=self.stockfish), keeps_scale=True)
         except CallError as error:
             raise CallError(f"{error}. --deep 0 sweeps without Stockfish") from None
-        if not any(v.reference and v.engine.has_budget_of(second.setting) for v in versions):
+
+    def _triage_scoring(self, engine: Setting) -> Scoring | None:
+        is_wanted = engine.name == OFF and self.deep != 0
+        if self.share and not is_wanted:
             raise CallError(
-                f"no reference was made with {second.setting}. Score honest games with --engine "
-                "deep and these --nodes, calibrate on them, and give that as --calibration"
+                "--analyse is for games scored with --engine off, and has no use with --deep 0"
             )
-        has_had = engine.lines == second.setting.lines and (engine.nodes or 0) >= (
-            second.setting.nodes or 0
-        )
-        return None if has_had else replace(second, keeps_scale=True)
+        return self._scoring("standard") if is_wanted else None
+
+    def _deep_scoring(self, versions: list[Version], engine: Setting) -> Scoring | None:
+        """Choose the deep stage's analysis, unless it is not wanted or the games have had it."""
+        if self.deep == 0:
+            return None
+        setting = (deep := self._scoring("deep", self.nodes)).setting
+        settings = (v.engine for v in versions if v.reference and v.engine.lines == setting.lines)
+        if not any(each.distance(setting) <= FARTHEST_BUDGET for each in settings):
+            raise CallError(
+                f"no reference was made with {setting}, or near it. Score honest games with "
+                "--engine deep and these --nodes, calibrate, and give that as --calibration"
+            )
+        has_had = engine.lines == setting.lines and (engine.nodes or 0) >= (setting.nodes or 0)
+        return None if has_had else deep
 
     def _top(self, players: pa.Table) -> pa.Table:
         if self.deep is None:
             return players.filter(players["flagged"])[:_MOST_DEEP_BY_DEFAULT]
-        return players[: self.deep]
+        players = players[: self.deep]
+        return players.filter(
+            pc.and_(players["rank"].is_valid(), players["screen_score"].is_valid())
+        )

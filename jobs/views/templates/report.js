@@ -1,12 +1,13 @@
 const byId = id => document.getElementById(id);
-const CASES = new Map(DATA.cases.map(each => [each.rank, each]));
+const CASES = new Map(DATA.cases.map(each => [each.place, each]));
+DATA.players.forEach((row, at) => (row.place = at + 1));
 const RESULTS = { 1: "won", 0.5: "drew", 0: "lost" };
 const qText = q => (q == null ? "" : q < 0.001 ? "<0.001" : q.toFixed(3));
 const zCell = z => cell(fixed(z, 1), z >= 2 ? "high" : "");
 
 const COLUMNS = [
   ["rank", "Rank", row => cell(row.rank)],
-  ["player", "Player", row => cell(CASES.has(row.rank) ? element("a", { href: `#player-${row.rank}` }, row.player) : row.player, "text")],
+  ["player", "Player", row => cell(CASES.has(row.place) ? element("a", { href: `#player-${row.place}` }, row.player) : row.player, "text")],
   ["time_class", "Class", row => cell(row.time_class)],
   ["games", "Games", row => cell(row.games)],
   ["elo", "Elo", row => cell(row.elo)],
@@ -26,13 +27,13 @@ function drawList(key, direction) {
   };
   byId("list").replaceChildren(
     element("thead", {}, element("tr", {}, ...COLUMNS.map(heading))),
-    element("tbody", {}, ...rows.map(row => element("tr", { className: `${row.flagged ? "flagged" : ""} ${CASES.has(row.rank) ? "" : "unprinted"}` },
+    element("tbody", {}, ...rows.map(row => element("tr", { className: `${row.flagged ? "flagged" : ""} ${CASES.has(row.place) ? "" : "unprinted"}` },
       ...COLUMNS.map(([, , draw]) => draw(row))))));
 }
 
 // Draw a point for each of a player's games. The most unusual ones are red and open on a click.
 function drawCareer(chart, found, player) {
-  const links = new Map(found.unusual.map((game, at) => [game.game_id, `game-${found.rank}-${at}`]));
+  const links = new Map(found.unusual.map((game, at) => [game.game_id, `game-${found.place}-${at}`]));
   const rows = found.games.map((game, at) => ({ number: at + 1, z: game.z_level, link: links.get(game.game_id),
     hover: `${game.played_at ?? ""} z = ${fixed(game.z_level, 1)}` }));
   const step = Math.ceil(rows.length / 5), ticks = rows.map(row => row.number).filter((_, at) => at % step === 0);
@@ -54,17 +55,19 @@ function drawCareer(chart, found, player) {
 }
 
 function caseSection(found) {
-  const player = DATA.players[found.rank - 1];
-  const stages = player.deep_score == null ? "" : ` (screen ${fixed(player.screen_score, 2)}, second stage ${fixed(player.deep_score, 2)})`;
+  const player = DATA.players[found.place - 1];
+  const stages = player.deep_score == null ? "" : ` (screen ${fixed(player.screen_score, 2)}, deep stage ${fixed(player.deep_score, 2)})`;
+  const verdict = player.flagged ? "flagged" : player.not_judged ? "could not judge" : player.screen_score == null ? "not analysed" : "not flagged";
+  const score = player.rank == null ? "" : ` Score ${fixed(player.score, 2)}${stages}${player.q_value == null ? "" : `, q ${qText(player.q_value)}`}.`;
   const games = found.unusual.map((game, at) => element("tr", {},
-    cell(element("a", { href: `#game-${found.rank}-${at}` }, game.played_at ?? "undated")), cell(game.opponent ?? "?", "text"),
+    cell(element("a", { href: `#game-${found.place}-${at}` }, game.played_at ?? "undated")), cell(game.opponent ?? "?", "text"),
     cell(RESULTS[game.points]), zCell(game.z_level), cell(fixed(game.own_rating)), cell(game.rating_scale, "text"), cell(fixed(game.accuracy)),
     cell(percent(game.top1)), cell(game.judged_moves || "")));
-  return element("section", { id: `player-${found.rank}`, className: "case" },
-    element("h2", {}, `${found.rank}. `, element("bdi", {}, player.player), element("span", { className: player.flagged ? "tag high" : "tag" }, player.flagged ? "flagged" : "not flagged")),
+  return element("section", { id: `player-${found.place}`, className: "case" },
+    element("h2", {}, player.rank == null ? "" : `${player.rank}. `, element("bdi", {}, player.player), element("span", { className: player.flagged ? "tag high" : "tag" }, verdict)),
     element("p", { className: "quiet" }, `${player.time_class ?? "Unknown time class"}, ${player.elo ? `rated ${player.elo}` : "no rating"}, ` +
-      `${player.games} games. Score ${fixed(player.score, 2)}${stages}, q ${qText(player.q_value)}.`),
-    element("ul", {}, ...(found.reasons.length ? found.reasons : ["No single signal stands out."]).map(reason => element("li", {}, reason))),
+      `${player.games} games.${score}`),
+    element("ul", {}, ...found.reasons.map(reason => element("li", {}, reason))),
     element("div", { className: "evidence" }, element("div", { className: "career" }),
       element("table", {}, element("caption", { className: "quiet" }, "Most unusual games"),
         headings(["Game", "Opponent", "Result", "z", "Network", "Scale", "Accuracy", "Top 1", "Judged moves"], ["Opponent", "Scale"]), ...games)));
@@ -74,7 +77,7 @@ function caseSection(found) {
 const undrawn = new Map(DATA.cases.map(found => [byId("cases").appendChild(caseSection(found)), found]));
 function drawCase(section) {
   const found = undrawn.get(section);
-  if (undrawn.delete(section)) drawCareer(section.querySelector(".career"), found, DATA.players[found.rank - 1]);
+  if (undrawn.delete(section)) drawCareer(section.querySelector(".career"), found, DATA.players[found.place - 1]);
 }
 const watcher = new IntersectionObserver(entries => entries.forEach(entry => entry.isIntersecting && drawCase(entry.target)), { rootMargin: "400px" });
 undrawn.forEach((_, section) => watcher.observe(section));
@@ -82,16 +85,16 @@ addEventListener("beforeprint", () => byId("report").hidden || [...undrawn.keys(
 
 // Show the game or the player that the address names, so that the browser's Back button works.
 function route() {
-  const [kind, rank, place] = location.hash.slice(1).split("-");
-  const game = kind === "game" && CASES.get(+rank)?.unusual[place];
+  const [kind, player, place] = location.hash.slice(1).split("-");
+  const game = kind === "game" && CASES.get(+player)?.unusual[place];
   byId("report").hidden = Boolean(game);
   byId("viewer").hidden = !game;
   if (game) {
-    byId("back").onclick = () => (location.hash = `player-${rank}`);
+    byId("back").onclick = () => (location.hash = `player-${player}`);
     showGame(byId("game"), DATA.games[game.game_id], game.colour);
     scrollTo(0, 0);
   } else {
-    byId(`player-${rank}`)?.scrollIntoView();
+    byId(`player-${player}`)?.scrollIntoView();
   }
 }
 

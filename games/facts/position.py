@@ -4,8 +4,7 @@ import numpy as np
 
 from plyscore.games.board.bitboards import FILE_A, KING_ATTACKS, RANK_1, RAYS, count, lowest
 from plyscore.games.board.rules import BISHOP, CASTLING, COLOURS, KING, KNIGHT, PAWN, ROOK
-from plyscore.games.jit import Array, inline_kernel, kernel
-from plyscore.ratingnet.facts.attacks import (
+from plyscore.games.facts.attacks import (
     ANY,
     PINNED,
     TWICE,
@@ -15,7 +14,8 @@ from plyscore.ratingnet.facts.attacks import (
     rightwards,
     write_attacks,
 )
-from plyscore.ratingnet.facts.threats import best_captures, forks, pressed_pins, safe_checks
+from plyscore.games.facts.threats import best_captures, forks, pressed_pins, safe_checks
+from plyscore.games.jit import Array, inline_kernel, kernel
 
 # The first five facts count pawns to queens, and the next four are the pieces' free squares.
 _MOBILITY = KING - KNIGHT

@@ -1,5 +1,6 @@
 """The facts about each move, from the mover's point of view."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,7 @@ from plyscore.games.board.rules import (
     piece_at,
     play,
 )
-from plyscore.games.jit import Array, inline_kernel, kernel
-from plyscore.ratingnet.facts.attacks import (
+from plyscore.games.facts.attacks import (
     ANY,
     ATTACK_FIELDS,
     VALUES,
@@ -26,13 +26,14 @@ from plyscore.ratingnet.facts.attacks import (
     exchange,
     pieces,
 )
-from plyscore.ratingnet.facts.position import (
+from plyscore.games.facts.position import (
     BEST_GAIN,
     BEST_TARGET,
     MATE_THREAT,
     SIDE_FACTS,
     describe,
 )
+from plyscore.games.jit import Array, inline_kernel, kernel
 
 # A row starts with both sides' facts after the move, then how the move changed them.
 (
@@ -60,6 +61,7 @@ from plyscore.ratingnet.facts.position import (
     _COLOUR,
     NUMBERS,
 ) = range(4 * SIDE_FACTS, 4 * SIDE_FACTS + 23)
+CHANGES = 2 * SIDE_FACTS  # where the numbers about the move itself start
 # Each kind of label has its own range of one embedding table.
 _LABEL_SIZES = (6 * 64, 6 * 64, 6 * 6 * 4, 7 * 6 * 6)
 LABELS, LABEL_VALUES = len(_LABEL_SIZES), sum(_LABEL_SIZES)
@@ -181,25 +183,67 @@ def write_move(codes: Array, ply: int, row: Array, labels: Array, scratch: Scrat
 
 
 @kernel
+def go_to(board: Array, ply: int, scratch: Scratch) -> None:
+    """Put the position before a ply on the scratch board."""
+    copy_board(board, scratch.board)
+    describe(scratch.board, scratch.attacks, scratch.facts[ply % 2])
+
+
+@kernel
 def _write_games(
     starts: Array, codes: Array, offsets: Array, out: MoveFacts, scratch: Scratch
 ) -> None:
     for game in range(len(starts)):
         first, moves = offsets[game], codes[offsets[game] : offsets[game + 1]]
-        copy_board(starts[game], scratch.board)
-        describe(scratch.board, scratch.attacks, scratch.facts[0])
+        go_to(starts[game], 0, scratch)
         for ply in range(len(moves)):
             write_move(moves, ply, out.numbers[first + ply], out.labels[first + ply], scratch)
             if ply < BOOK_PLIES:
                 out.opening_keys[game, ply] = _position_key(scratch.board)
 
 
-def move_facts(replay: Replay) -> MoveFacts:
-    """Return the facts about every move of some games."""
-    out = MoveFacts(
-        np.empty((len(replay.codes), NUMBERS), np.int8),
-        np.empty((len(replay.codes), LABELS), np.int16),
+def _blank_facts(replay: Replay, allocate: Callable[..., Array]) -> MoveFacts:
+    return MoveFacts(
+        allocate((len(replay.codes), NUMBERS), np.int8),
+        allocate((len(replay.codes), LABELS), np.int16),
         np.zeros((len(replay.starts), BOOK_PLIES), np.int64),
     )
+
+
+def move_facts(replay: Replay) -> MoveFacts:
+    """Return the facts about every move of some games."""
+    out = _blank_facts(replay, np.empty)
     _write_games(replay.starts, replay.codes, replay.offsets, out, new_scratch())
+    return out
+
+
+@kernel
+def _write_others(
+    starts: Array,
+    codes: Array,
+    offsets: Array,
+    others: Array,
+    out: MoveFacts,
+    board: Array,
+    scratch: Scratch,
+) -> None:
+    for game in range(len(starts)):
+        first, moves = offsets[game], codes[offsets[game] : offsets[game + 1]]
+        copy_board(starts[game], board)
+        for ply in range(len(moves)):
+            played, at = moves[ply], first + ply
+            if others[at] >= 0:
+                moves[ply] = others[at]
+                go_to(board, ply, scratch)
+                write_move(moves, ply, out.numbers[at], out.labels[at], scratch)
+                moves[ply] = played
+            play(board, played)
+
+
+def other_move_facts(replay: Replay, others: Array) -> MoveFacts:
+    """Return the facts about another legal move at each ply. They are 0 where its code is -1."""
+    out, board = _blank_facts(replay, np.zeros), np.empty(BOARD_SIZE, np.int64)
+    _write_others(
+        replay.starts, replay.codes.copy(), replay.offsets, others, out, board, new_scratch()
+    )
     return out

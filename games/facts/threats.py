@@ -14,8 +14,7 @@ from plyscore.games.board.rules import (
     occupied_squares,
     piece_at,
 )
-from plyscore.games.jit import Array, inline_kernel, kernel
-from plyscore.ratingnet.facts.attacks import (
+from plyscore.games.facts.attacks import (
     ANY,
     PINNED,
     TWICE,
@@ -26,6 +25,7 @@ from plyscore.ratingnet.facts.attacks import (
     forwards,
     pieces,
 )
+from plyscore.games.jit import Array, inline_kernel, kernel
 
 
 @kernel

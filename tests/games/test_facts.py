@@ -3,9 +3,9 @@ import numpy as np
 import pyarrow as pa
 
 from plyscore.games.board.replay import Replay
+from plyscore.games.facts import moves
+from plyscore.games.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
 from plyscore.games.parse import read_games
-from plyscore.ratingnet.facts import moves
-from plyscore.ratingnet.facts.position import BEST_GAIN, MATE_THREAT, MATERIAL, SIDE_FACTS
 from plyscore.ratingnet.puzzles.choices import OPPONENT_MOVE, SOLUTION, solver_choices
 from plyscore.ratingnet.puzzles.rater import parse_puzzles
 from tests.support import random_game

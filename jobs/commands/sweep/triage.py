@@ -1,0 +1,97 @@
+"""Spending a little analysis on games that were scored with no engine, where it matters most.
+
+Stockfish glances at the most unusual games of the players whom the network suspects. Those who
+still stand out are then judged on their latest games, just as if everything had been analysed.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from plyscore.games.columns import floats, mask_of
+from plyscore.jobs.commands.grouping import PLACE_COLUMNS
+from plyscore.jobs.commands.sweep.analysis import Analysis, EngineStage, count_games
+from plyscore.jobs.commands.sweep.cases import Case, cases_of
+from plyscore.jobs.commands.sweep.screening import Screening, most_suspect, of_others
+from plyscore.strength.fairplay.baseline import Baseline
+from plyscore.strength.fairplay.ranking import places_in
+from plyscore.strength.fairplay.table import Fields, fit_fields, screen
+
+DEFAULT_SHARE, _LEAST_BUDGET = 0.03, 200  # of the games, and in games
+GLANCED_GAMES = 4
+_FIELD_SHARE, _GLANCE_SHARE = 0.08, 0.45  # of the budget; the rest is for verdicts
+
+
+def budget_for(games: int, share: float) -> int:
+    return min(max(int(share * games), _LEAST_BUDGET), games)
+
+
+def _joined(like: pa.Table, tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables([like[:0], *tables])
+
+
+def _random_sides(sample: pa.Table, count: int) -> pa.Table:
+    """Draw sides of the whole input, which show the level of its field."""
+    draws = np.random.default_rng(0).exponential(size=len(sample)) / floats(sample["weight"])
+    return sample.take(np.argsort(draws)[:count])
+
+
+def _affordable(cases: Sequence[Case], done: set[str], budget: int) -> list[Case]:
+    """Return the first cases whose games fit the budget, and add those games to `done`."""
+    for count, case in enumerate(cases):
+        new = set(case.games["game_id"].to_pylist()) - done
+        if len(done) + len(new) > budget:
+            return list(cases[:count])
+        done |= new
+    return list(cases)
+
+
+def _shortlist(
+    suspects: pa.Table,
+    cases: list[Case],
+    analysis: Analysis,
+    baseline: Baseline,
+    fields: Fields,
+    done: set[str],
+    budget: int,
+) -> list[Case]:
+    """Return the cases that deserve a verdict, after a glance at as many as the budget allows."""
+    glances = [Case(case.unusual[:GLANCED_GAMES]) for case in cases]
+    glances = _affordable(glances, done, len(done) + int(_GLANCE_SHARE * budget))
+    sides = analysis.sides(_joined(cases[0].games, [each.games for each in glances]))
+    seen, suspects = screen(sides, baseline, fields).players, suspects[: len(glances)]
+    levels = floats(seen["z_level"].take(places_in(seen, suspects)))
+    order = np.argsort(-np.nan_to_num(levels) - floats(suspects["suspicion"]) / 2, kind="stable")
+    return _affordable([cases[at] for at in order], done, budget)
+
+
+def triage(
+    screening: Screening, analysis: Analysis, baseline: Baseline, budget: int, named: Sequence[str]
+) -> EngineStage | None:
+    """Judge the most suspect players with Stockfish, or all the `named` ones whatever it costs."""
+    players = screening.players
+    suspects = players if named else players.filter(mask_of(players["not_judged"].is_null()))
+    suspects = most_suspect(
+        suspects.filter(suspects["z_level"].is_valid()),
+        len(players) if named else budget // GLANCED_GAMES + 1,
+    )
+    cases = [case.latest for case in cases_of(suspects, screening.leaders_games)]
+    wanted = _joined(screening.leaders_games, [case.games for case in cases])
+    if not len(wanted):
+        return None
+    is_complete = (
+        len(suspects) == players["not_judged"].null_count and count_games(wanted) <= budget
+    )
+    if named or is_complete:
+        analysis.announce(games := count_games(wanted))
+        fields = fit_fields(of_others(analysis.sides(wanted, with_opponents=True), named), baseline)
+    else:
+        analysis.announce(budget)
+        typical = _random_sides(screening.sample, int(_FIELD_SHARE * budget))
+        fields = fit_fields(analysis.sides(typical, with_opponents=True), baseline)
+        done = set(typical["game_id"].to_pylist())
+        chosen = _shortlist(suspects, cases, analysis, baseline, fields, done, budget)
+        wanted, games = _joined(wanted, [case.games for case in chosen]), len(done)
+    screened = screen(analysis.sides(wanted), baseline, fields, PLACE_COLUMNS)
+    return EngineStage(baseline.engine, games, fields, screened)

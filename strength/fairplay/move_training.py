@@ -1,0 +1,130 @@
+"""Fitting the move model: `python -m plyscore.strength.fairplay.move_training PARQUET...`.
+
+The files hold scored games of honest players, some with Stockfish and some with embedded scores.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+import torch
+from torch import Tensor, nn
+
+from plyscore.games.columns import in_slices
+from plyscore.games.facts.moves import LABEL_VALUES, move_facts, other_move_facts
+from plyscore.games.jit import Array
+from plyscore.games.people import between_people, name_keys
+from plyscore.strength.fairplay.move_inputs import (
+    ENGINES_MOVE,
+    NO_LOSS,
+    OUTCOMES,
+    difficulty_inputs,
+    outcomes,
+    style_inputs,
+)
+from plyscore.strength.fairplay.move_model import WEIGHTS_FILE, Network
+from plyscore.strength.fairplay.moves import Moves
+
+_WIDTH, _BATCH, _STEPS, _RATE, _DECAY, _DROPOUT = 48, 512, 8_000, 4e-3, 0.3, 0.1
+_HELD_OUT_SHARE = 0.1
+
+
+class Examples(NamedTuple):
+    numbers: Array
+    labels: Array
+    targets: Array
+    has_engine_move: Array
+
+
+def difficulty_examples(games: pa.Table) -> Examples:
+    moves = Moves.of(games)
+    inputs = difficulty_inputs(games, moves, move_facts(moves.replay))
+    return Examples(*inputs, outcomes(moves)[moves.judged], moves.best[moves.judged] >= 0)
+
+
+def style_examples(games: pa.Table) -> Examples:
+    """Pair each person's move, with a target of 0, with the engine's in the same position."""
+    moves = Moves.of(games)
+    plies = np.flatnonzero(~moves.in_opening & (moves.best >= 0))
+    both = move_facts(moves.replay), other_move_facts(moves.replay, moves.best)
+    numbers, labels = map(np.concatenate, zip(*(style_inputs(f, plies) for f in both), strict=True))
+    return Examples(numbers, labels, np.arange(2).repeat(len(plies)), np.ones(len(labels), bool))
+
+
+class _Trainee(nn.Module):
+    def __init__(self, sample: Array, outputs: int) -> None:
+        super().__init__()
+        self.centre, self.spread = map(torch.tensor, (sample.mean(0), sample.std(0).clip(0.5)))
+        self.read, self.write = nn.Linear(sample.shape[1], _WIDTH), nn.Linear(_WIDTH, outputs)
+        self.labels = nn.Parameter(torch.zeros(LABEL_VALUES, _WIDTH))
+
+    def forward(self, batch: Examples) -> Tensor:
+        numbers, labels, targets, has_engine_move = map(torch.from_numpy, batch)
+        hidden = self.read((numbers - self.centre) / self.spread)
+        hidden = hidden + nn.functional.embedding_bag(labels.int(), self.labels, mode="mean")
+        odds = self.write(nn.functional.dropout(hidden.relu(), _DROPOUT, self.training))
+        # A site's scores do not name the engine's move, which then counts as one with no loss.
+        unseen = ~has_engine_move[:, None] & (torch.arange(odds.shape[1]) == ENGINES_MOVE)
+        merged = odds[:, : NO_LOSS + 1].logsumexp(1, keepdim=True)
+        odds = torch.where(unseen.roll(1, 1), merged, odds).masked_fill(unseen, -torch.inf)
+        return nn.functional.cross_entropy(odds, targets)
+
+    @torch.no_grad()
+    def folded(self, labels_per_move: int) -> Network:
+        read = self.read.weight / self.spread
+        bias, labels = self.read.bias - read @ self.centre, self.labels / labels_per_move
+        parts = read.T, bias, labels, self.write.weight.T, self.write.bias
+        return Network._make(part.contiguous().numpy() for part in parts)
+
+
+def fit(games: pa.Table, examples_of: Callable[[pa.Table], Examples], outputs: int) -> Network:
+    """Train a network, with equal weight on each kind of score, and print its held-out loss."""
+    held_out = name_keys(games["game_id"]) < _HELD_OUT_SHARE * 2**32
+    training, validation = (
+        Examples._make(
+            map(np.concatenate, zip(*map(examples_of, in_slices(some, 2000)), strict=True))
+        )
+        for some in (games.filter(~held_out), games.filter(held_out))
+    )
+    kinds = [np.flatnonzero(training.has_engine_move == kind) for kind in (True, False)]
+    kinds, random = [rows for rows in kinds if len(rows)], np.random.default_rng(0)
+    torch.manual_seed(0)
+    trainee = _Trainee(training.numbers[random.choice(kinds[0], 20_000)], outputs)
+    optimiser = torch.optim.AdamW(trainee.parameters(), _RATE, weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, _STEPS)
+    for _ in range(_STEPS):
+        rows = np.concatenate([random.choice(each, _BATCH // len(kinds)) for each in kinds])
+        optimiser.zero_grad()
+        trainee(Examples._make(part[rows] for part in training)).backward()
+        optimiser.step()
+        schedule.step()
+    for kind in np.unique(validation.has_engine_move):
+        some = Examples._make(part[validation.has_engine_move == kind] for part in validation)
+        shares = np.unique(some.targets, return_counts=True)[1] / len(some.targets)
+        loss, guessing = trainee.eval()(some).item(), -shares @ np.log(shares)
+        print(f"{len(some.targets):,} held-out moves: loss {loss:.4f}, guessing {guessing:.4f}")
+    return trainee.folded(training.labels.shape[1])
+
+
+def _write_weights(files: Sequence[str]) -> None:
+    games = pa.concat_tables(map(pq.read_table, files))
+    games = games.filter(between_people(games))
+    networks = {
+        "difficulty": fit(games, difficulty_examples, OUTCOMES),
+        "style": fit(games.filter(games["best_moves"].is_valid()), style_examples, 2),
+    }
+    arrays = {
+        f"{name}.{part}": values.astype(np.float16)
+        for name, network in networks.items()
+        for part, values in network._asdict().items()
+    }
+    Path(__file__).with_name(WEIGHTS_FILE).write_bytes(safetensors.numpy.save(arrays))
+
+
+if __name__ == "__main__":
+    _write_weights(sys.argv[1:])
