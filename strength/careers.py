@@ -47,7 +47,7 @@ class Careers:
 
     def total(self, values: Array) -> Array:
         """Return the sum of each career's values, leaving out NaN."""
-        return np.bincount(self.of_row, np.nan_to_num(values), len(self.starts))
+        return np.bincount(self.of_row, np.nan_to_num(values), len(self.starts)).astype(float)
 
     def so_far(self, values: Array) -> Array:
         """Return the career's running total at each row, including that row."""

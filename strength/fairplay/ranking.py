@@ -65,7 +65,7 @@ def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
 def with_analysis(players: pa.Table, analysed: pa.Table) -> pa.Table:
     """Return triaged players, with Stockfish's verdict in place of the network's where it has one.
 
-    The score of an analysed player owes nothing to triage, which thus cannot add a false flag.
+    The score of an analysed player owes nothing to triage, so selection cannot inflate it.
     """
     unscreened = pa.nulls(len(players), pa.float64())
     players = with_columns(players, {"triage_score": players["score"], "screen_score": unscreened})

@@ -64,7 +64,11 @@ class Comparison:
         self._careers, self._z_scores, self._spread = careers, z_scores, spread
         self._within, self._between = covariances
         judged, played = (floats(careers.sides[f"{n}_count"]) for n in ("hard_moves", STYLE))
-        weights = level_weights(has_scores := judged >= LEAST_MOVES)
+        of_scores, of_style = (
+            z_scores.comparable[:, MEASURES.index(n)] for n in ("hard_moves", STYLE)
+        )
+        has_scores = (judged >= LEAST_MOVES) & (of_scores | ~of_style)
+        weights = level_weights(has_scores)
         comparable = weights * z_scores.comparable
         self._has_no_norm = (careers.total(comparable.sum(1)) == 0)[careers.of_row]
         known = weights * np.isfinite(z_scores.values)
@@ -84,11 +88,8 @@ class Comparison:
         weights, total = weights[..., used] * comparable, self._careers.total
 
         def totals(columns: Array) -> Array:
-            return (
-                np.array([total(column) for column in columns.T])
-                .reshape(len(used), len(self._careers.starts))
-                .T
-            )
+            shape = len(used), len(self._careers.starts)
+            return np.reshape([total(column) for column in columns.T], shape).T
 
         variance = total(_variance_of_sum(weights, within - between).clip(0))
         variance += _variance_of_sum(totals(weights), between)

@@ -95,8 +95,15 @@ class Swaps:
         self.judge, self.careers = Engine(find_stockfish(), 1), careers_of(self.games)
         self.draws, self.swaps = np.random.default_rng(0).random(self.offsets[-1]), {}
 
-    def players(self, least_games):
-        return [name for name, games in self.careers.items() if len(games) >= least_games]
+    def players(self, least_games, highest=9999):
+        def rating(row, colour):
+            return self.games[f"{COLOURS[colour]}_elo"][row].as_py() or 0
+
+        return [
+            name
+            for name, games in self.careers.items()
+            if len(games) >= least_games and rating(*games[0]) <= highest
+        ]
 
     def _swap(self, game, board, at):
         """The loss of the helper's move, and whether it is the judge's first choice."""

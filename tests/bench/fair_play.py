@@ -106,7 +106,7 @@ def league(_folder, engines=_ENGINES):
         yield f"  unlisted: {honest_figures(others, threshold)}"
 
 
-def power(games, trials, least_games):
+def power(games, trials, least_games, highest=9999):
     """Each cheat meets the honest field, and the threshold of a sweep of some hundred players."""
     baseline, threshold = baseline_for("standard"), Threshold.for_sweep(_PLAYERS_IN_A_SWEEP).score
     known = fit_fields(in_one_run(swept_sides(games)), baseline)
@@ -119,7 +119,7 @@ def power(games, trials, least_games):
     for name, start in {"Stockfish": stockfish_helper, "Ethereal": helper}.items():
         with start() as search:
             swaps = Swaps(games, BUDGETS["standard"], search)
-            players = swaps.players(least_games)[:_CHEATS]
+            players = swaps.players(least_games, highest)[:_CHEATS]
             for habit, count in trials:
                 helped, honest = (
                     scores(swaps.sides(players, count, h)) for h in (HABITS[habit], None)
@@ -131,9 +131,7 @@ def power(games, trials, least_games):
 def cheats(_folder):
     trials = [("a fifth of the moves", 20), ("half of the games", 16)]
     yield from power(scored("test/players", "standard"), trials, 20)
-    games = scored("fide/test/events", "standard")
-    games = games.filter((pc.field("white_elo") < 2400) & (pc.field("black_elo") < 2400))
-    yield from power(games, [("half of the games", 9)], 9)
+    yield from power(scored("fide/test/events", "standard"), [("half of the games", 9)], 9, 2399)
 
 
 def with_planted_cheats(games):

@@ -123,7 +123,11 @@ def test_pawnbooks_refit_and_a_reference_alone(tmp_path):
         "reference",
     )
     refit, alone = versions(tmp_path)
-    assert alone["scale"] is None and list(alone["reference"]["norms"]) == ["network"]
+    assert alone["scale"] is None and list(alone["reference"]["norms"]) == [
+        "network",
+        "engine_style",
+        "results",
+    ]
     (game,), line = (
         score_games(league(2, 1), engine="embedded", calibration=str(tmp_path)).to_pylist(),
         refit["scale"],

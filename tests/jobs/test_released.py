@@ -65,6 +65,20 @@ def test_its_folders_can_be_written_to_again(old):
     assert [file.name for file in (old / "stopped/_inputs").iterdir()] == ["files.json"]
 
 
+def as_far_as(old, new):
+    """The new record without the fields that the old one's format lacks."""
+    return {k: as_far_as(v, new[k]) for k, v in old.items()} if isinstance(old, dict) else new
+
+
+def test_its_reference_still_opens_and_gives_what_it_can(old, tmp_path):
+    file = old / "reference/strength-model.json"
+    (version,) = read_versions(file.read_bytes())
+    assert {"strength", "flawless"} <= version.reference.norms.keys()
+    assert version.reference.measures == ["network", "even_times", "blind_times"]
+    in_process("sweep", old / "scored", "--out", tmp_path, "--deep", 0, "--calibration", file)
+    assert pd.read_parquet(tmp_path / "players.parquet").z_strength.notna().any()
+
+
 def test_its_calibration_is_used_and_added_to(old, tmp_path):
     file = old / "calibration/strength-model.json"
     (stored,) = json.loads(file.read_text())["versions"]
@@ -78,9 +92,8 @@ def test_its_calibration_is_used_and_added_to(old, tmp_path):
     assert pd.read_parquet(tmp_path / "players/players.parquet").strength.count() == 60
     in_process("calibrate", old / "scored", "--out", file.parent, "--per-player", 2)
     first, second = json.loads(file.read_text())["versions"]
-    assert (
-        first["scale"].pop("tails") == [] and first == stored and second["samples"]["sides"] == 120
-    )
+    assert second["samples"]["sides"] == 120
+    assert as_far_as(stored, first) == stored
 
 
 def test_its_model_gives_the_same_ratings(old):

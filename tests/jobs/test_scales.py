@@ -153,10 +153,11 @@ def test_the_sweep_does_not_compare_ratings_on_another_scale(tmp_path):
     assert games.z_network.isna().all() and games.z_strength.notna().any()
 
 
-def test_the_sweep_does_not_judge_another_pools_ratings_by_lichesss_spread(tmp_path):
-    text = league(4, 8) + on_chesscom(league(4, 8, seed=1))
-    in_process(
-        "sweep", scored_folder(tmp_path / "in", text, engine="off"), "--out", tmp_path, "--deep", 0
-    )
-    games = pd.read_parquet(tmp_path / "player_games")
-    assert games.groupby("rating_scale").z_level.count().to_dict() == {"chesscom": 0, "lichess": 32}
+def test_the_sweep_compares_each_pool_with_its_own_reference(tmp_path):
+    text = league(4, 8) + on_chesscom(league(4, 8, first_game=100))
+    in_process("sweep", scored_folder(tmp_path / "in", text), "--out", tmp_path, "--deep", 0)
+    players = pd.read_parquet(tmp_path / "players.parquet")
+    assert players.groupby("pool").z_level.count().to_dict() == {"chesscom": 4, "lichess": 4}
+    # The same rating stands for more skill on chess.com.
+    expected = players.groupby("pool").expected_loss.mean()
+    assert expected["chesscom"] < expected["lichess"]

@@ -82,10 +82,10 @@ def test_honest_signals_are_standard_in_any_field_and_history(players, games, op
 
 
 def test_a_tenth_of_a_field_cannot_hide():
-    half = np.arange(16) % 2 * 3.0
-    alone = swept(drawn(900, 16), drawn(20, 16, half, seed=1)).z_level.mean()
-    together = swept(drawn(180, 16), drawn(20, 16, half, seed=1))
-    assert together.flagged.mean() >= 0.95 and together.z_level.mean() > alone - 0.3
+    honest, cheats = drawn(180, 16), drawn(20, 16, np.arange(16) % 2 * 3.0, seed=1)
+    apart = floats(screen(cheats, BASELINE, fit_fields(honest, BASELINE)).players["z_level"])
+    together = swept(honest, cheats)
+    assert together.flagged.mean() >= 0.95 and together.z_level.mean() > apart.mean() - 0.3
 
 
 @pytest.mark.parametrize("opponents", [0, 320])

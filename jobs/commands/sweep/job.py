@@ -13,7 +13,7 @@ from plyscore.jobs.commands.sweep.cases import MOST_CASES, Case, cases_of, fetch
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.report import FILES, report_files, reported_players
 from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, Screening, screen_everyone
-from plyscore.jobs.commands.sweep.triage import DEFAULT_SHARE, GLANCED_GAMES, budget_for, triage
+from plyscore.jobs.commands.sweep.triage import DEFAULT_SHARE, budget_for, most_suspects, triage
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Scored
@@ -62,7 +62,7 @@ class SweepJob:
         baseline = Baseline.of(versions := self._versions(), engine, scored.common_model_version())
         scorings = self._triage_scoring(engine), self._deep_scoring(versions, engine)
         budget = budget_for(scored.games, self.share or DEFAULT_SHARE) if scorings[0] else 0
-        leaders = budget // GLANCED_GAMES + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_CASES
+        leaders = most_suspects(budget) + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_CASES
         with owned_output(self.out, "sweep") as out, Executors(self.address) as executors:
             out.check_datasets(PLAYER_GAMES)
             out.check_free(FILES)

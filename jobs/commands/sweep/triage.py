@@ -19,12 +19,17 @@ from plyscore.strength.fairplay.ranking import places_in
 from plyscore.strength.fairplay.table import Fields, fit_fields, screen
 
 DEFAULT_SHARE, _LEAST_BUDGET = 0.03, 200  # of the games, and in games
-GLANCED_GAMES = 4
+_GLANCED_GAMES = 4
 _FIELD_SHARE, _GLANCE_SHARE = 0.08, 0.45  # of the budget; the rest is for verdicts
 
 
 def budget_for(games: int, share: float) -> int:
     return min(max(int(share * games), _LEAST_BUDGET), games)
+
+
+def most_suspects(budget: int) -> int:
+    """Return how many players a budget can glance at, since two of them may share a game."""
+    return 2 * budget // _GLANCED_GAMES
 
 
 def _joined(like: pa.Table, tables: Sequence[pa.Table]) -> pa.Table:
@@ -57,7 +62,7 @@ def _shortlist(
     budget: int,
 ) -> list[Case]:
     """Return the cases that deserve a verdict, after a glance at as many as the budget allows."""
-    glances = [Case(case.unusual[:GLANCED_GAMES]) for case in cases]
+    glances = [Case(case.unusual[:_GLANCED_GAMES]) for case in cases]
     glances = _affordable(glances, done, len(done) + int(_GLANCE_SHARE * budget))
     sides = analysis.sides(_joined(cases[0].games, [each.games for each in glances]))
     seen, suspects = screen(sides, baseline, fields).players, suspects[: len(glances)]
@@ -74,7 +79,7 @@ def triage(
     suspects = players if named else players.filter(mask_of(players["not_judged"].is_null()))
     suspects = most_suspect(
         suspects.filter(suspects["z_level"].is_valid()),
-        len(players) if named else budget // GLANCED_GAMES + 1,
+        len(players) if named else most_suspects(budget),
     )
     cases = [case.latest for case in cases_of(suspects, screening.leaders_games)]
     wanted = _joined(screening.leaders_games, [case.games for case in cases])
