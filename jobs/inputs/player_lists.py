@@ -1,5 +1,6 @@
 """Reading the names of --player and --players-from."""
 
+import csv
 import re
 from collections.abc import Sequence
 
@@ -8,34 +9,52 @@ from plyscore.jobs.inputs.option_files import check_option_file, numbered_lines
 from plyscore.jobs.storage.locations import Location
 
 _HEADING = re.compile(r"(player|name|user ?name|account)s?", re.I)
+_NOT_A_ROW = re.compile(r"\s*(#|```|sep=.?$)")
 _PROFILE = re.compile(
     r"(?:https?://)?(?:www\.)?(?:lichess\.org/@|chess\.com/member)/([\w-]+)\S*", re.I
 )
 # A spreadsheet quotes a name that has a comma, and may save empty columns after it.
-_ONE_CELL = re.compile(r'(?:"(?P<quoted>(?:[^"]|"")*)"|(?P<plain>[^"\t;].*?))?[\s,;]*')
+_ONE_CELL = re.compile(r'(?:"(?P<quoted>(?:[^"]|"")*)"|(?P<plain>[^"]*[^\s,;"]))?[\s,;]*')
+_SEVERAL_CELLS = re.compile(r"[\t;]|,.*,|,\s*\d+$")
 
 
-def _name_in(line: str) -> str | None:
-    """Return the name on a line, which may be empty, or None if the line has several columns."""
-    cell = _ONE_CELL.fullmatch(line.strip())
-    if not cell or re.search(r"[\t;]|,.*,", cell["plain"] or ""):
-        return None
-    name = (cell["plain"] or (cell["quoted"] or "").replace('""', '"')).strip()
-    return profile[1] if (profile := _PROFILE.fullmatch(name)) else name.removeprefix("@")
+def _below_heading(lines: Sequence[str]) -> list[str] | None:
+    """Return the cells of a table's column of names, or None if no table has such a heading."""
+    for at, line in enumerate(lines):
+        delimiter = max("\t;,", key=line.count)
+        (cells,) = csv.reader([line], delimiter=delimiter)
+        columns = [n for n, cell in enumerate(cells) if _HEADING.fullmatch(cell.strip())]
+        if columns and sum(bool(cell.strip()) for cell in cells) > 1:
+            rows = csv.reader(lines[at + 1 :], delimiter=delimiter, skipinitialspace=True)
+            return [row[columns[0]] for row in rows if len(row) > columns[0]]
+    return None
+
+
+def _listed(lines: dict[int, str], location: Location) -> list[str]:
+    """Return the one cell of each line, without a heading and any title above it."""
+    cells = list[str]()
+    for number, line in lines.items():
+        cell = _ONE_CELL.fullmatch(line.strip())
+        if not cell or _SEVERAL_CELLS.search(cell["plain"] or ""):
+            raise CallError(
+                f"{location} line {number} has several columns. Give one name on each line, or "
+                "head the column of names with Player"
+            )
+        cells.append(cell["plain"] or (cell["quoted"] or "").replace('""', '"'))
+        if _HEADING.fullmatch(cells[-1]) and not any(cells[-2:-1]):
+            cells.clear()
+    return cells
 
 
 def _names_in(location: Location) -> list[str]:
     check_option_file("--players-from", location)
-    names = list[str]()
-    for number, line in numbered_lines(location):
-        if line.lstrip().startswith("#"):
-            continue
-        if (name := _name_in(line)) is None:
-            raise CallError(
-                f"{location} line {number} has several columns. Give one name on each line"
-            )
-        if name and (names or not _HEADING.fullmatch(name)):
-            names.append(name)
+    lines = {n: line for n, line in numbered_lines(location) if not _NOT_A_ROW.match(line)}
+    try:
+        column = _below_heading(list(lines.values()))
+    except csv.Error as error:
+        raise CallError(f"--players-from {location} is not a list of names: {error}") from error
+    cells = filter(None, map(str.strip, _listed(lines, location) if column is None else column))
+    names = [link[1] if (link := _PROFILE.fullmatch(c)) else c.removeprefix("@") for c in cells]
     if not names:
         raise CallError(f"--players-from {location} names nobody. Give one name on each line")
     return names

@@ -208,7 +208,9 @@ def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
         ),
         ("https://lichess.org/@/Ann-1/all\nchess.com/member/bo\n@Cy", ("Ann-1", "Cy", "bo")),
         ("Ann\t1500", "line 1 has several columns"),
-        ("name,rating,club", "line 1 has several columns"),
+        ("Ann\nBo,1500", "line 2 has several columns"),
+        ('sep=;\nReported\nElo;Player\n1500;"Ding, Liren"\n;\n1600;Bo', ("Bo", "Ding, Liren")),
+        ("Reported in May\n\nPlayers\nAnn", ("Ann",)),
         ("\n# nobody", "names nobody"),
     ],
 )
