@@ -1,6 +1,5 @@
 """How the sweep does on honest fields, on a real league's bans and on simulated cheats."""
 
-import json
 from functools import cache
 
 import numpy as np
@@ -10,15 +9,21 @@ import pyarrow.compute as pc
 from scipy.stats import binomtest, mannwhitneyu
 
 from plyscore import score_games
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
+from plyscore.games.people import is_among
+from plyscore.games.schema import REJECTION_COLUMNS
 from plyscore.jobs.commands.sweep.job import SweepJob
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
+from plyscore.strength.calibration.scales import PawnbookScale
+from plyscore.strength.engine.analysis import Analyser
 from plyscore.strength.engine.budgets import BUDGETS
+from plyscore.strength.engine.process import find_stockfish
 from plyscore.strength.fairplay.ranking import ranked
 from plyscore.strength.fairplay.table import fit_fields, screen, swept_sides, with_unsettled
 from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
+from plyscore.strength.quality.moves import add_quality
 from tests.bench.cheats import (
     HABITS,
     Swaps,
@@ -152,24 +157,29 @@ class _WithoutDeepStage(SweepJob):
         return None
 
 
-def triage(folder, shares=(0.03, 0.01)):
-    """The cheats' games are all analysed too, to see whom analysing everything would flag."""
+def recall(findings, analysed, planted):
+    """`analysed` has all the games of the `planted` cheats, to show whom all analysis flags."""
+    baseline = baseline_for("standard")._replace(rated_with=findings.engine)
+    sides = in_one_run(swept_sides(analysed))
+    sides = sides.filter(is_among(sides["player"], planted))
+    whole = screen(sides, baseline, findings.triage.fields).players
+    wanted = set(whole.filter(pc.field("score") >= findings.threshold.score)["player"].to_pylist())
+    flagged = set(findings.players.filter(pc.field("flagged"))["player"].to_pylist())
+    return (
+        f"{findings.triage.games:,} of {findings.games:,} games: flags {len(wanted & flagged)} of "
+        f"the {len(wanted)} whom all analysis flags among {len(planted)} cheats, and "
+        f"{len(flagged - set(planted))} other players"
+    )
+
+
+def triage(folder, shares=(0.01, 0.03, 0.1)):
     games, planted = with_planted_cheats(scored("train/rapid-analysed", "off"))
-    runs, out = Scored.of([str(scored_folder(folder / "in", games, engine="off"))]), folder / "out"
-    _WithoutDeepStage(Location.of(str(out)), named=planted).run(runs)
-    whole = pd.read_parquet(out / "players.parquet").set_index("player").screen_score
+    theirs = games.filter(is_among(games["white"], planted) | is_among(games["black"], planted))
+    analysed = Analyser(find_stockfish(), BUDGETS["standard"])(
+        with_columns(theirs, {}, REJECTION_COLUMNS)
+    )
+    analysed = add_quality(analysed, PawnbookScale().estimate)
+    runs = Scored.of([str(scored_folder(folder / "in", games, engine="off"))])
     for share in shares:
-        _WithoutDeepStage(Location.of(str(out)), share=share).run(runs)
-        found, record = (
-            pd.read_parquet(out / "players.parquet"),
-            json.loads((out / "sweep.json").read_text()),
-        )
-        wanted, flagged = (
-            set(whole.index[whole >= record["threshold"]["score"]]),
-            set(found.player[found.flagged]),
-        )
-        yield (
-            f"{record['analysed_games']:,} of {len(games):,} games: flags "
-            f"{len(wanted & flagged)} of the {len(wanted)} whom all analysis flags among "
-            f"{len(planted)} cheats, and {len(flagged - set(planted))} others"
-        )
+        job = _WithoutDeepStage(Location.of(str(folder / "out")), share=share)
+        yield recall(job.run(runs), analysed, planted)
