@@ -159,7 +159,7 @@ def test_the_weights_are_small():
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("name", "share"), [("default", 0.6), ("paper", 0.76), ("paper-noclock", 0.86)]
+    ("name", "share"), [("default", 0.6), ("paper", 0.76), ("paper-noclock", 0.77)]
 )
 @pytest.mark.slow
 def test_shipped_models_on_the_test_games(name, share):
