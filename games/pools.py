@@ -19,9 +19,9 @@ _FIDE_PIVOT, _FIDE_SHARE = 2000, 0.4
 
 _EVENT_WORDS = {"rapid": r"\br[aá]pid|schnell", "blitz": "blitz|rel[aá]mpago|titled tue"}
 
-# The seconds for 40 moves in a usual game of each class, online and over the board.
+# The seconds for 40 moves in a usual game of each class online.
 USUAL_DURATIONS = {"ultrabullet": 15, "bullet": 60, "blitz": 240, "rapid": 600, "classical": 2400}
-_USUAL_AT_A_BOARD = {"blitz": 260, "rapid": 1300, "classical": 6600}
+USUAL_OVER_THE_BOARD = {"classical": "5400+30", "rapid": "900+10", "blitz": "180+2"}
 _DURATIONS = 15, 7200  # the range of the training games
 
 _LEAST_RATING_SD = 100
@@ -86,8 +86,8 @@ def assumed_time_classes(games: pa.Table) -> pa.Array:
 
 
 def _duration(control: str | None, speed: str | None, at_a_board: bool) -> float:
-    if at_a_board and speed in _USUAL_AT_A_BOARD:  # training games there do not state theirs
-        return _USUAL_AT_A_BOARD[speed]
+    if at_a_board and speed in USUAL_OVER_THE_BOARD:  # training games there do not state theirs
+        control = USUAL_OVER_THE_BOARD[speed]
     if speed == CORRESPONDENCE:
         return np.inf
     stages = meant_stages(control, speed)

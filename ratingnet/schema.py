@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import map_distinct, with_columns
-from plyscore.games.pools import assumed_time_classes, is_over_the_board
+from plyscore.games.pools import USUAL_OVER_THE_BOARD, assumed_time_classes, is_over_the_board
 from plyscore.games.schema import COLOURS
 from plyscore.games.scores import centipawn_scale_by_date
 
@@ -32,7 +32,6 @@ SHORTEST_CONTROL = 15  # base + 40 x increment
 _SHOWN = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_control"]
 _SHOWN += ["time_class", "result", "mates", "start_eval", "start_mate", "best_moves"]
 _SHOWN += ["engine_nodes", "centipawn_scale", "rating_scale"]
-_USUAL_OVER_THE_BOARD = {"classical": "5400+30", "rapid": "900+10", "blitz": "180+2"}
 
 
 def _as_in_training(games: pa.Table) -> dict[str, pa.Array]:
@@ -40,7 +39,7 @@ def _as_in_training(games: pa.Table) -> dict[str, pa.Array]:
     if not (at_a_board := is_over_the_board(games)).any():
         return {}
     classes = assumed_time_classes(games)
-    usual = map_distinct(classes, _USUAL_OVER_THE_BOARD.get, pa.string())
+    usual = map_distinct(classes, USUAL_OVER_THE_BOARD.get, pa.string())
     controls = pc.coalesce(pc.if_else(at_a_board, usual, None), games["time_control"])
     online = pa.array(np.arange(len(games)), mask=at_a_board)
     times = {name: games[name].take(online) for name in ("clocks", "move_times")}

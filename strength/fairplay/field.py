@@ -27,7 +27,6 @@ _SHIFTED = np.array(MEASURES) != RESULTS  # a field's results are even, whatever
 class Field(NamedTuple):
     """The shift of each measure among the swept players of one pool and time class."""
 
-    players: int = 0
     rating: float = 0
     lines: Array = np.zeros((len(MEASURES), 2))  # the shift at that rating, and its slope
     covariances: Array = np.tile(_PRIOR * [1, 0], (len(MEASURES), 1, 1))
@@ -79,7 +78,7 @@ def fit_field(careers: Careers, z_scores: ZScores, covariances: Covariances) -> 
         return Field()
     lasting = np.diag(covariances.between_games)[:, None]
     noise = np.nanmean(np.where(games > 0, lasting + (1 - lasting) / games, 1), 1, where=rated)
-    field = Field(int(rated.sum()), own_ratings[rated].mean())
+    field = Field(own_ratings[rated].mean())
     terms = field.terms(own_ratings)
     for _ in range(_ROUNDS):
         levels = Comparison(careers, field.applied(z_scores, ratings), covariances).level

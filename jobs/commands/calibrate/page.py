@@ -69,9 +69,9 @@ def _ase_by_rating(sample: pa.Table) -> bytes:
 
 def _residuals(reference: Reference, sample: pa.Table) -> bytes:
     """Return a PNG of each signal's mean z-score by rating."""
-    ratings, points = floats(sample["elo"]), []
+    ratings, observations, points = floats(sample["elo"]), observed(sample), []
     for name, norm in reference.norms.items():
-        points += _band_means(name, ratings, norm.trend.z_scores(observed(sample)[name]))
+        points += _band_means(name, ratings, norm.trend.z_scores(observations[name]))
     zero = {"data": {"values": [{}]}, "mark": GUIDE, "encoding": {"y": {"datum": 0}}}
     return png({"layer": [_lines(points, "Mean z-score of a game", domain=[-1, 1]), zero]})
 

@@ -82,7 +82,7 @@ class SweepJob:
                 games = pa.concat_tables([games, standard.games(shown)])
             if deep and findings.deep:
                 games = pa.concat_tables([games, deep.games(findings.deep.screened.games)])
-            self._write(out, report_files(findings, cases, games), screening, findings, scored)
+            self._write(out, report_files(findings, cases, games), findings, scored)
         return findings
 
     def _judge(
@@ -127,15 +127,13 @@ class SweepJob:
         self,
         out: OutputFolder,
         files: dict[str, bytes | memoryview],
-        screening: Screening,
         findings: Findings,
         scored: Scored,
     ) -> None:
         for name, data in files.items():
             out.write(name, data)
-        out.record(
-            [*files, *screening.files], complete=True, inputs=scored.locations, **findings.record()
-        )
+        written = [*files, *findings.screening.files]
+        out.record(written, complete=True, inputs=scored.locations, **findings.record())
         out.discard_unrecorded()
         out.clear_work("sweep")
 
