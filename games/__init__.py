@@ -2,3 +2,4 @@
 
 # The rating pools are defined here because the command line needs them before any slow import.
 POOLS = LICHESS, CHESSCOM, FIDE = "lichess", "chesscom", "fide"
+POOL_NAMES = {LICHESS: "Lichess", CHESSCOM: "chess.com", FIDE: "FIDE"}

@@ -37,6 +37,16 @@ def ids_of_links(links: pa.Array) -> pa.Array:
     return pc.coalesce(*(_link_ids(links, pool) for pool in _GAME_LINKS))
 
 
+def link_of(game_id: str) -> str | None:
+    """Return the page of a game whose id came from a link."""
+    match game_id.split(":"):
+        case "lichess", code:
+            return f"https://lichess.org/{code}"
+        case "chesscom", kind, number:
+            return f"https://www.chess.com/game/{kind}/{number}"
+    return None
+
+
 def linked_ids(tags: Tags) -> pa.Array:
     """Return an id such as lichess:q7ZvsdUF for each game with its own link, or else null."""
     return pc.coalesce(*(ids_of_links(tags[name]) for name in _LINK_TAGS))

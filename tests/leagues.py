@@ -11,6 +11,11 @@ from plyscore import score_games
 from plyscore.jobs.scored.record import Counts, Record
 from plyscore.jobs.scoring.choices import Scoring
 
+HOSTILE = '=1+1</script><img src=x onerror="document.title=1">\\ {é}'
+QUIET_GAME = (
+    "d4 d5 c4 e6 Nc3 Nf6 cxd5 exd5 Bg5 c6 e3 Be7 Bd3 O-O Qc2 h6 Bh4 Re8 Nge2 Nbd7 O-O a5 f3 b5 Rad1"
+)
+CHEATS = (HOSTILE, "../plain")
 _SHUFFLE = ["Nf3", "Nf6", "Ng1", "Ng8"] * 25
 
 

@@ -7,14 +7,12 @@ from typer import Argument, Option
 
 from plyscore.jobs.cli.options import (
     AUTO,
-    STANDARD,
     Address,
     AllowUnfinished,
     Calibration,
     Day,
     Device,
     Encoding,
-    Engine,
     EngineSetting,
     Inputs,
     Json,
@@ -129,11 +127,20 @@ def show(
             metavar="FILE", help="A file of games, or scored output.", callback=existing_paths
         ),
     ],
-    game: Annotated[int, Option(min=1, metavar="N", help="The game to show, counted from 1.")] = 1,
+    game: Annotated[
+        str, Option(metavar="N|ID", help="The game's number from 1, or its game_id or link.")
+    ] = "1",
     out: Annotated[
         str | None, Option("--out", metavar="PAGE.html", help="Also write the game's page here.")
     ] = None,
-    engine: Engine = STANDARD,
+    engine: Annotated[
+        EngineSetting | None,
+        Option(
+            help="Where the estimates' scores come from. By default a file gets standard, and "
+            "scored output keeps what it has. With off or embedded, Stockfish is not run.",
+            case_sensitive=False,
+        ),
+    ] = None,
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
@@ -144,13 +151,10 @@ def show(
     verbose: Verbose = False,
     json: Json = False,
 ) -> None:
-    """Show one game's estimates and turning points."""
-    from plyscore.jobs.commands.show import show_game
+    """Show one game's estimates, mistakes and turning points."""
+    from plyscore.jobs.commands.show.job import ShowJob
     from plyscore.jobs.inputs.splits import ReadOptions
-    from plyscore.jobs.scoring.choices import Scoring
-
-    def choose_scoring() -> Scoring:
-        return Scoring.of(str(engine), nodes, model, calibration, stockfish)
 
     options = ReadOptions(pool and str(pool), encoding)
-    show_game(file, game, out, options, scale and str(scale), choose_scoring)
+    choices = engine and str(engine), nodes, model, calibration, stockfish
+    ShowJob(options, scale and str(scale), *choices).run(file, game, out)

@@ -100,9 +100,6 @@ ScoredInputs = Annotated[
     ),
 ]
 Out = Annotated[str, Option("--out", metavar="OUT", help="The folder or URL to write to.")]
-Engine = Annotated[
-    EngineSetting, Option(help="Where the scores of positions come from.", case_sensitive=False)
-]
 Nodes = Annotated[
     int | None,
     Option(metavar="N", help="How many nodes Stockfish searches in a usual position."),

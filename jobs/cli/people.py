@@ -25,7 +25,8 @@ def players(
     scored: ScoredInputs,
     out: Out,
     player: Annotated[
-        str | None, Option(metavar="NAME", help="Print this player's whole history.")
+        str | None,
+        Option(metavar="NAME", help="Print this player's latest games, and write their page."),
     ] = None,
     exclude: Annotated[
         str | None,
@@ -63,6 +64,14 @@ def sweep(
         list[str] | None, Option(metavar="NAME", help="Judge only this player. Repeatable.")
     ] = None,
     players_from: PlayersFrom = None,
+    among: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="The named players were picked from a sweep of N people, so use its threshold.",
+        ),
+    ] = None,
     analyse: Annotated[
         float | None,
         Option(
@@ -78,7 +87,8 @@ def sweep(
             max=10_000,
             metavar="N",
             help="Analyse the top N players again, more deeply. "
-            "By default these are the flagged players, up to 20. With 0, Stockfish is not run.",
+            "By default these are the flagged or named players, up to 20. "
+            "With 0, Stockfish is not run.",
         ),
     ] = None,
     calibration: Annotated[
@@ -103,6 +113,8 @@ def sweep(
     """
     if analyse is not None and not 0 < analyse <= 1:
         raise CallError("--analyse must be above 0 and at most 1, such as 0.05")
+    if among and not player and not players_from:
+        raise CallError("--among is for use with --player or --players-from")
 
     from plyscore.jobs.commands.sweep.findings import show_findings
     from plyscore.jobs.commands.sweep.job import SweepJob
@@ -111,7 +123,9 @@ def sweep(
     from plyscore.jobs.storage.locations import Location
 
     named = chosen_players(player, players_from)
-    job = SweepJob(Location.of(out), deep, calibration, nodes, stockfish, address, named, analyse)
+    job = SweepJob(
+        Location.of(out), deep, calibration, nodes, stockfish, address, named, analyse, among or 0
+    )
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
 
 

@@ -25,6 +25,7 @@ from plyscore.jobs.execution.pipeline import (
 
 _USABLE_CPUS = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
 _MOST_ENGINES = 8  # a container may see many more CPUs than it has memory for
+ENGINES_HERE = min(_USABLE_CPUS, _MOST_ENGINES)
 _SHARDS_AHEAD_PER_ENGINE = 4
 
 
@@ -32,7 +33,7 @@ class InProcessExecutor:
     """Results keep their order. Each Stockfish is a process, so threads can keep them all busy."""
 
     def __init__(self, engines: int | None = None) -> None:
-        self._engines = engines or min(_USABLE_CPUS, _MOST_ENGINES)
+        self._engines = engines or ENGINES_HERE
 
     def run(
         self,

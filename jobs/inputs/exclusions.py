@@ -17,7 +17,7 @@ _LINK = re.compile(r"://|\w\.[a-z]{2,}/", re.I)
 _BARE_LICHESS_ID = re.compile(r"[A-Za-z0-9]{8}")
 
 
-def _ids_in(line: str) -> list[str] | None:
+def game_ids_in(line: str) -> list[str] | None:
     """Return the games that a line names, or None if its only links are not those of games."""
     words = [word.rstrip(".") for word in _SEPARATORS.split(line) if word]
     links = pa.array([word for word in words if _LINK.search(word)], pa.string())
@@ -38,7 +38,7 @@ def read_exclusions(given: str) -> list[str]:
     ids, strays = list[str](), list[str]()
     for number, written in numbered_lines(location):
         line = _COMMENT.sub("", written).strip(' \t,;"')
-        if (found := _ids_in(line)) is None:
+        if (found := game_ids_in(line)) is None:
             raise CallError(
                 f"{location} line {number} has a link that is not known to be a game's: "
                 f"{line[:100]}. Give that game's game_id from the scored output"

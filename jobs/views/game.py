@@ -1,104 +1,22 @@
-"""Turn a scored game into the data of its page, or into annotated PGN."""
+"""The data of a game's page."""
 
-import contextlib
-import math
+import re
+from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
-import chess
-import chess.engine
-import chess.pgn
 import numpy as np
 
-from plyscore.games import POOLS
+from plyscore.games import POOL_NAMES
+from plyscore.games.identity import link_of
 from plyscore.games.schema import COLOURS
-from plyscore.jobs.views.terminal import printable
-from plyscore.strength.quality.accuracy import win_percent
+from plyscore.jobs.views.annotations import Annotations, Game
+from plyscore.jobs.views.estimates import estimates_of
+from plyscore.jobs.views.moves import Ply, mistake_counts, plies_of
+from plyscore.strength.engine.review import Played
+from plyscore.strength.quality.moves import LEAST_ELIGIBLE
 
-Game = dict[str, Any]  # A row of scored output.
-
-# A move gets Lichess's mark if it drops at least this many points of winning chances.
-_MARKS = (
-    (15, "??", chess.pgn.NAG_BLUNDER),
-    (10, "?", chess.pgn.NAG_MISTAKE),
-    (5, "?!", chess.pgn.NAG_DUBIOUS_MOVE),
-)
-_SCALE_NAMES = dict(zip(POOLS, ("Lichess", "chess.com", "FIDE"), strict=True))
-# These tags are written from the game itself, so the input's are not copied.
-_OF_THE_POSITION = {"fen", "setup", "variant", "result"}
-
-
-class Ply(NamedTuple):
-    """One move of a game, with what the engine and the clock say about it."""
-
-    label: str  # The numbered move, such as "12... Nf6".
-    uci: str
-    mover: str
-    placement: str  # The board's FEN after the move.
-    best: str | None  # The engine's choice, in SAN.
-    centipawns: int | None  # From White's point of view.
-    mate: int | None
-    drop: float | None  # The points of winning chances that the mover lost.
-    seconds: float | None
-
-    @property
-    def mark(self) -> tuple[str, int]:
-        """Return the move's mark and its NAG, or ("", 0) if it has none."""
-        return next(
-            ((text, nag) for least, text, nag in _MARKS if (self.drop or 0) >= least), ("", 0)
-        )
-
-    @property
-    def evaluation(self) -> str:
-        """Return the evaluation as text, such as "+0.35" or "#3", or "" if it is unknown."""
-        if self.mate is not None:
-            return f"#{self.mate}" if self.mate else "mate"
-        return "" if self.centipawns is None else f"{self.centipawns / 100:+.2f}"
-
-
-def _start(game: Game) -> chess.Board:
-    return chess.Board(
-        game["start_fen"] or chess.STARTING_FEN, chess960="chess960" in game["flags"]
-    )
-
-
-def _white_chances(centipawns: int | None, mate: int | None, white_moved: bool) -> float | None:
-    """Return White's winning chances in percent, or None without an evaluation."""
-    # A mate in 0 has no sign, so it counts for the side that has just moved.
-    value = centipawns if mate is None else math.copysign(math.inf, mate or white_moved - 0.5)
-    return None if value is None else float(win_percent(np.array(value)))
-
-
-def plies_of(game: Game) -> list[Ply]:
-    """Return the game's moves in order of play."""
-    board, plies = _start(game), []
-    before = _white_chances(game["start_eval"], game["start_mate"], False)
-    names = "moves", "best_moves", "evals", "mates", "move_times"
-    columns = (game[name] or [None] * game["plies"] for name in names)
-    for uci, best, centipawns, mate, seconds in zip(*columns, strict=True):
-        is_white, after = board.turn, _white_chances(centipawns, mate, board.turn)
-        drop = (
-            None if before is None or after is None else (before - after) * (1 if is_white else -1)
-        )
-        best = best and board.san(board.parse_uci(best))
-        move, dots = board.parse_uci(uci), "." if is_white else "..."
-        label = f"{board.fullmove_number}{dots} {board.san(move)}"
-        board.push(move)
-        plies.append(
-            Ply(
-                label,
-                uci,
-                COLOURS[not is_white],
-                board.board_fen(),
-                best,
-                centipawns,
-                mate,
-                drop,
-                seconds,
-            )
-        )
-        before = after
-    return plies
+_MOST_PAWNS = 8  # so that a won game does not flatten the rest of the chart
 
 
 def _band(game: Game, colour: str) -> list[int] | None:
@@ -119,63 +37,70 @@ def _band(game: Game, colour: str) -> list[int] | None:
     )
 
 
-def game_view(game: Game) -> dict[str, Any]:
-    """Return the data that `showGame` in game.js draws."""
-    of_a_side = (
-        "elo",
-        "rating",
-        "rating_low",
-        "rating_high",
-        "strength",
-        "strength_se",
-        "accuracy",
-        "own_rating",
-        "trajectory",
-        "own_trajectory",
-    )
+def _pawns(ply: Ply) -> float | None:
+    if not ply.line:
+        return None
+    if ply.line.is_mate and not ply.line.score:
+        return _MOST_PAWNS if ply.mover == COLOURS[0] else -_MOST_PAWNS
+    return min(max(ply.line.centipawns / 100, -_MOST_PAWNS), _MOST_PAWNS)
+
+
+def _ply_view(ply: Ply) -> dict[str, Any]:
+    view = {name: getattr(ply, name) for name in ("label", "uci", "mover", "placement", "seconds")}
+    view |= {"mark": ply.mark.text, "evaluation": ply.evaluation, "pawns": _pawns(ply)}
+    return {name: v for name, v in (view | {"comment": ply.comment}).items() if v not in (None, "")}
+
+
+def _omissions(game: Game) -> Iterator[str]:
+    """Say why each empty column or panel is left out."""
+    if not game["plies"]:
+        yield "The game has no moves, so there is nothing to estimate."
+        return
+    if game["start_fen"]:
+        yield "The network does not rate Chess960 or games from a set position."
+    if not game["evals"]:
+        yield "Strength and accuracy need engine scores, and the game was scored without any."
+    elif any(game[f"{colour}_strength"] is None for colour in COLOURS):
+        yield (
+            f"A strength needs {LEAST_ELIGIBLE} scored moves in undecided positions, and a "
+            "calibration for the game's scale."
+        )
+    if all(seconds is None for seconds in game["move_times"] or []):
+        yield "The game has no clock times, so move times are not drawn."
+
+
+def _event(game: Game, hides_opponent: bool) -> str:
+    tags = {name: value for name, value in game["tags"] or [] if value and value.strip("?- ")}
+    event = tags.get("Event")
+    words = {word for colour in COLOURS for word in re.findall(r"\w{3,}", game[colour] or "")}
+    if hides_opponent and any(word.lower() in (event or "").lower() for word in words):
+        event = tags.get("BroadcastName")
+    return ", ".join(filter(None, [event, tags.get("Round") and f"round {tags['Round']}"]))
+
+
+def game_view(
+    game: Game, annotations: Annotations, viewpoint: str = COLOURS[0], hides_opponent: bool = False
+) -> dict[str, Any]:
+    """Return the data that `showGame` in game.js draws, with one side at the bottom."""
+    plies, sides = plies_of(game, annotations), {}
+    for colour in COLOURS:
+        counts = mistake_counts(plies, colour) if annotations.marks_mistakes else {}
+        sides[colour] = {
+            "name": "Opponent" if hides_opponent and colour != viewpoint else game[colour] or "?",
+            "figures": list((estimates_of(game, colour) | counts).items()),
+            "band": _band(game, colour),
+        } | {name: game[f"{colour}_{name}"] for name in ("elo", "trajectory", "own_trajectory")}
+    date = game["played_at"] and f"{game['played_at']:%Y-%m-%d}"
+    facts = _event(game, hides_opponent), date, game["time_control"], game["result"]
+    start = Played.of(game).board()
     return {
-        "id": game["game_id"],
-        "result": game["result"],
-        "date": game["played_at"] and f"{game['played_at']:%Y-%m-%d}",
-        "scale": _SCALE_NAMES[game["rating_scale"]],
-        "timeControl": game["time_control"],
-        "start": _start(game).board_fen(),
-        "plies": [
-            ply._asdict() | {"mark": ply.mark[0], "evaluation": ply.evaluation}
-            for ply in plies_of(game)
-        ],
-        "sides": {
-            colour: {"name": game[colour], "band": _band(game, colour)}
-            | {name: game[f"{colour}_{name}"] for name in of_a_side}
-            for colour in COLOURS
-        },
+        "facts": [*filter(None, facts), game["game_id"]],
+        "link": link_of(game["game_id"]),
+        "scale": POOL_NAMES[game["rating_scale"]],
+        "start": start.board_fen(),
+        "firstMove": start.fullmove_number + (not start.turn) / 2,
+        "viewpoint": viewpoint,
+        "plies": list(map(_ply_view, plies)),
+        "sides": sides,
+        "notes": [annotations.source, *_omissions(game)],
     }
-
-
-def _headers(game: Game) -> chess.pgn.Game:
-    """Return a PGN record with the game's tags and start position, but no moves."""
-    record = chess.pgn.Game()
-    record.setup(_start(game))
-    for name, value in game["tags"] or []:
-        if name.lower() not in _OF_THE_POSITION:
-            with contextlib.suppress(ValueError):  # PGN does not allow every tag name.
-                record.headers[name] = printable(value)
-    record.headers.update(Result=game["result"] or "*", Annotator="plyscore")
-    return record
-
-
-def annotated_pgn(game: Game) -> str:
-    """Return the game as PGN with marks, evaluations, clocks and the engine's choices."""
-    node: chess.pgn.GameNode = (record := _headers(game))
-    for ply, clock in zip(plies_of(game), game["clocks"] or [None] * game["plies"], strict=True):
-        node = node.add_variation(chess.Move.from_uci(ply.uci), nags=filter(None, [ply.mark[1]]))
-        if ply.best:
-            is_best = ply.label.endswith(f" {ply.best}")
-            node.comments = ["The engine's move." if is_best else f"The engine prefers {ply.best}."]
-        if ply.mate or ply.centipawns is not None:
-            score = (
-                chess.engine.Mate(ply.mate) if ply.mate else chess.engine.Cp(ply.centipawns or 0)
-            )
-            node.set_eval(chess.engine.PovScore(score, chess.WHITE))
-        node.set_clock(clock)
-    return record.accept(chess.pgn.StringExporter(columns=79)) + "\n\n"

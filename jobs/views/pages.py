@@ -1,14 +1,17 @@
 """Render HTML pages that need no other file and no network."""
 
+import base64
+from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
-import chess
-import chess.svg
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plyscore.jobs.compiling import cache_folder
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.estimates import MEANINGS
+from plyscore.jobs.views.moves import MISTAKES
 
 _TEMPLATES = Environment(
     loader=PackageLoader("plyscore.jobs.views"),
@@ -24,6 +27,7 @@ def render(template: str, **values: Any) -> bytes:
     return _TEMPLATES.get_template(template).render(values).encode()
 
 
+@cache
 def vega_script() -> str:
     """Return Vega-Lite as one script. It is kept on disk, since making it takes two seconds."""
     file = Location.of(cache_folder() / f"vega-{version('vl-convert-python')}.js")
@@ -34,7 +38,20 @@ def vega_script() -> str:
     return file.read().decode()
 
 
+@cache
+def _chessground() -> dict[str, str]:
+    """Return Lichess's board as a module's address and a style sheet. Its files are unchanged."""
+    folder = files(__package__) / "templates"
+    script = base64.b64encode((folder / "chessground.min.js").read_bytes()).decode()
+    styles = (folder / f"chessground.{name}.css" for name in ("base", "brown", "cburnett"))
+    return {
+        "module": f"data:text/javascript;base64,{script}",
+        "style": "".join(file.read_text("utf-8") for file in styles),
+    }
+
+
 def render_with_charts(template: str, data: object, **values: Any) -> bytes:
     """Return a page whose scripts draw `data` as boards and Vega-Lite charts."""
-    pieces = {symbol: chess.svg.piece(chess.Piece.from_symbol(symbol)) for symbol in "PNBRQKpnbrqk"}
-    return render(template, data=data, vega=vega_script(), pieces=pieces, **values)
+    libraries = {"vega": vega_script(), "chessground": _chessground()}
+    meanings = MEANINGS | {mark.plural: mark.meaning for mark in MISTAKES}
+    return render(template, data=data, meanings=meanings, **libraries, **values)

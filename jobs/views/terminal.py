@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -108,25 +107,3 @@ def progress(noun: str, done_before: int = 0) -> Iterator[Callable[..., None]]:
                 logged_at = now
 
         yield show
-
-
-def _side(game: dict[str, Any], colour: str) -> list[object]:
-    rating, low, high = (game[f"{colour}_rating{end}"] for end in ("", "_low", "_high"))
-    interval = f" ({low:.0f}-{high:.0f})" if low is not None else ""
-    accuracy = game[f"{colour}_accuracy"]
-    return [
-        game[colour],
-        game[f"{colour}_elo"],
-        None if rating is None else f"{rating:.0f}{interval}",
-        game[f"{colour}_strength"],
-        None if accuracy is None else f"{accuracy:.0f}%",
-    ]
-
-
-def show_games(games: list[dict[str, Any]], first: int = 1) -> None:
-    rows = []
-    for number, game in enumerate(games, first):
-        scale = game["rating_scale"]
-        rows += [[number, *_side(game, "white"), scale], [None, *_side(game, "black"), None]]
-    headings = ["Game", "Player", "Elo", "Rating (80%)", "Strength", "Accuracy", "Scale"]
-    show_table(None, headings, rows)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -16,7 +17,7 @@ from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.reference import Reference
 
 FORMAT_VERSION = 2
-MODEL_FILE = "strength-model.json"
+MODEL_FILE, REFERENCE_ONLY = "strength-model.json", "reference"
 _SITE_NODES = 250_000  # a site's own evaluations count as this budget
 FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
 
@@ -80,12 +81,21 @@ class HeldOut(Stored, frozen=True):
     within_se: float
 
 
+class ClassDrift(Stored, frozen=True):
+    """The mean drift on the same games of one time class."""
+
+    sides: int
+    mean: float
+    like_for_like: float  # with one prior for both versions, so that who plays has no part in it
+
+
 class Drift(Stored, frozen=True):
     """The new strengths minus those of an earlier version, on the new sample."""
 
     from_version: int
     mean: float
     mean_absolute: float
+    by_time_class: Mapping[str, ClassDrift] = {}  # those that both versions were fitted on
 
 
 class Version(Stored, frozen=True):
@@ -95,11 +105,16 @@ class Version(Stored, frozen=True):
     fitted_on: date
     pool: str | None
     engine: Setting
+    inputs: tuple[str, ...] = ()  # the scored output that it was fitted on
     samples: SampleCounts
     held_out: HeldOut | None
     drift: Drift | None
     scale: Annotated[Scale, Field(discriminator="method")] | None
     reference: Reference | None  # for `sweep`
+
+    @property
+    def method(self) -> str:
+        return self.scale.method if self.scale else REFERENCE_ONLY
 
 
 class _Document(Stored, frozen=True):

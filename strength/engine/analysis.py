@@ -61,6 +61,11 @@ def _scores(lines: list[Line], mates: bool) -> list[int | None]:
     return [line.score if line.is_mate == mates else None for line in lines]
 
 
+def uci_position(start_fen: str | None, moves: Sequence[str]) -> str:
+    """The engine gets the moves and not only the position, so that it sees repetitions."""
+    return " ".join([f"fen {start_fen} moves" if start_fen else "startpos moves", *moves])
+
+
 def search_position(
     engine: Engine, budget: Budget, position: str, lead: float, is_forced: bool
 ) -> list[Line]:
@@ -82,15 +87,13 @@ def _search_game(
     uses_table = not start_fen and budget.lines == 1 and budget.nodes <= TABLE_NODES
     known = known_opening(moves) if uses_table else []
     positions = [[line] for line in known]
-    # The engine gets the moves and not only the position, so that it sees repetitions.
-    start = f"fen {start_fen} moves" if start_fen else "startpos moves"
     for ply, state in enumerate(states[len(known) :].tolist(), len(known)):
         lead = abs(positions[-1][0].centipawns) if positions else 0
         positions.append(
             [_ENDINGS[state]]
             if state in _ENDINGS
             else search_position(
-                engine, budget, " ".join([start, *moves[:ply]]), lead, state == FORCED
+                engine, budget, uci_position(start_fen, moves[:ply]), lead, state == FORCED
             )
         )
     return reconciled([lines[0] for lines in positions], moves, len(known)), positions

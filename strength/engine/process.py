@@ -16,7 +16,7 @@ import psutil
 from stockfish import Stockfish, StockfishException
 
 _INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
-_SECONDS_TO_START = 30
+_SECONDS_TO_START, _SECONDS_TO_QUIT = 30, 2
 # An engine has hung if it is silent for this long, plus the time of a very slow search.
 TIMEOUT_SECONDS, _SLOWEST_NODES_A_SECOND = 30, 5_000
 _SCALE_VERSION = (15, 1)  # Stockfish's centipawn changed its scale in this version
@@ -136,20 +136,23 @@ class Engine(Stockfish):  # type: ignore[misc]
             output += more
         return output.decode("latin-1").splitlines()
 
-    def stop(self) -> None:
-        """Stop the process and its children, since the engine's path may be a script."""
-        with contextlib.suppress(psutil.Error):
-            children = (
-                psutil.Process(self._stockfish.pid).children(recursive=True)
-                if self._stockfish.poll() is None
-                else []
-            )
-            for child in children:
-                child.kill()
-        self.send_quit_command()
-
     def send_quit_command(self) -> None:
-        """Kill the process. The library's own method busy-waits, and fails on a dead process."""
-        if process := getattr(self, "_stockfish", None):
-            with contextlib.suppress(BrokenPipeError), process:  # closes its pipes, and waits
+        """The library calls this at the end. Its own busy-waits, and fails on a dead process."""
+        self.stop()
+
+    def stop(self) -> None:
+        """Ask the engine to quit, since Stockfish 18 leaves its network in shared memory if killed.
+
+        One that stays is killed with its children, since the engine's path may be a script.
+        """
+        if not (process := getattr(self, "_stockfish", None)) or process.stdin.closed:
+            return
+        with contextlib.suppress(BrokenPipeError), process:  # closes its pipes, and waits
+            with contextlib.suppress(BrokenPipeError, subprocess.TimeoutExpired):
+                os.write(process.stdin.fileno(), b"quit\n")
+                process.wait(_SECONDS_TO_QUIT)
+            if process.poll() is None:
+                with contextlib.suppress(psutil.Error):
+                    for child in psutil.Process(process.pid).children(recursive=True):
+                        child.kill()
                 process.kill()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games import LICHESS
+from plyscore.games import LICHESS, POOL_NAMES
 from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.trend import CENTRE, Observed
@@ -52,6 +52,12 @@ class ZScores(NamedTuple):
     uncertainties: Array  # the norm's standard error, in its own sds
 
 
+def _origin(version: Version) -> str:
+    players = " ".join(filter(None, ["honest", POOL_NAMES.get(version.pool or ""), "players"]))
+    engine = f", made with {version.engine}" if version.engine.nodes else ""
+    return f"{players} (calibration {version.version}{engine})"
+
+
 def _closest_first(sources: Sequence[Source], engine: Setting) -> list[Source]:
     """Return the sources in order of closeness to the engine, and otherwise as they are."""
 
@@ -89,9 +95,7 @@ class Baseline(NamedTuple):
     @classmethod
     def of(cls, versions: Sequence[Version], engine: Setting, model: str) -> Self:
         sources = [
-            Source(
-                each.reference, each.pool, each.engine, f"version {each.version} ({each.engine})"
-            )
+            Source(each.reference, each.pool, each.engine, _origin(each))
             for each in reversed(versions)
             if each.reference
         ]

@@ -42,14 +42,18 @@ class Field(NamedTuple):
     def terms(self, ratings: Array) -> Array:
         return np.column_stack([np.ones(len(ratings)), np.nan_to_num(ratings - self.rating) / 1000])
 
+    def shifts(self, z_scores: ZScores, ratings: Array) -> Array:
+        """Return how far each of these z-scores is raised by the field."""
+        shifts = (self.terms(ratings) @ self.lines.T).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+        return shifts * z_scores.comparable * _SHIFTED
+
     def applied(self, z_scores: ZScores, ratings: Array) -> ZScores:
         """Return the z-scores without the shift, and with what is unknown about it."""
         terms, rows = self.terms(ratings), z_scores.comparable * _SHIFTED
-        shifts = (terms @ self.lines.T).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
         variances = np.einsum("ri,mij,rj->rm", terms, self.covariances, terms, optimize=True)
         uncertainties = np.sqrt(z_scores.uncertainties**2 + variances * rows)
         return z_scores._replace(
-            values=z_scores.values - shifts * rows, uncertainties=uncertainties
+            values=z_scores.values - self.shifts(z_scores, ratings), uncertainties=uncertainties
         )
 
 

@@ -11,7 +11,7 @@ from plyscore.games.pools import durations
 from plyscore.games.provisional import expected_points, provisional_ratings, white_points
 from plyscore.games.schema import COLOURS
 from plyscore.strength.fairplay.evidence import USUAL_LOSSES, Expectations
-from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, OUTCOMES, style_inputs
+from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, style_inputs
 from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.moves import Moves
 from plyscore.strength.quality.moves import LARGEST_COUNTED_LOSS, LEAST_KNOWN_SHARE, scaled_error
@@ -25,10 +25,12 @@ USUAL_PERSISTENCE = dict.fromkeys((*OF_DIFFICULTY, *OF_LINES), 0.03)
 USUAL_PERSISTENCE |= {NETWORK: 0.15, STYLE: 0.04, RESULTS: 0.02}
 USUAL_PERSISTENCE |= dict(zip(TIMING, (0.4, 0.2), strict=True))
 MEASURES = tuple(USUAL_PERSISTENCE)
-# What a side did in its judged moves, beside what an honest player would have done.
-FIGURES = ["top1", "expected_top1", "loss", "expected_loss"]
+# What a side did. Each figure comes with an honest player's mean and sd in the same game.
+CHOICES, LOSS, POINTS = ("top1", *OF_LINES), "loss", "points"
+FIGURES = (*CHOICES, LOSS, POINTS)
 MEASURE_COLUMNS = [f"{name}_{part}" for name in MEASURES for part in ("value", "count")]
-MEASURE_COLUMNS += [*FIGURES, "expected_points", "duration", "unsettled"]
+MEASURE_COLUMNS += [column for name in FIGURES for column in (f"expected_{name}", f"{name}_sd")]
+MEASURE_COLUMNS += [*CHOICES, LOSS, "duration", "unsettled"]
 READ_COLUMNS = ["plies", "moves", "start_fen", "flags", "centipawn_scale", "clocks", "move_times"]
 READ_COLUMNS += ["pool", "rating_scale", "start_eval", "start_mate", "evals", "mates", "eligible"]
 READ_COLUMNS += ["best_moves", "line_moves", "engine_nodes", "time_control"]
@@ -36,6 +38,15 @@ READ_COLUMNS += [f"{colour}_own_rating" for colour in COLOURS]
 
 LEAST_MOVES, _LEAST_TIMED = 6, 10
 _WHITES_LEAD, _LEAD_SHARE = 20, 0.9  # ratings are noisy, so a favourite scores less than Elo says
+# For each outcome, the share of moves that were among the engine's first one, two and three choices
+# in the training games with several lines.
+_AMONG_CHOICES = np.array(
+    [
+        [1, 0, 0, 0, 0, 0, 0],
+        [1, 0.49, 0.39, 0.27, 0.16, 0.08, 0.08],
+        [1, 0.69, 0.60, 0.46, 0.32, 0.18, 0.16],
+    ]
+)
 
 Measured = dict[str, tuple[Array, Array]]  # each side's value and its number of moves
 
@@ -62,23 +73,36 @@ def _of_scores(moves: Moves, expectations: Expectations) -> tuple[Measured, dict
         total = sides.total(expectations.observed(values) - expected, counted)
         return _at_least(LEAST_MOVES, total / np.sqrt(variance), sides.size(counted))
 
-    is_first = 1.0 * (np.arange(OUTCOMES) == ENGINES_MOVE)
+    def figure(
+        name: str, observed: Array, means: Array, squares: Array, counted: Array
+    ) -> dict[str, Array]:
+        """`means` and `squares` are those of the moves of each outcome."""
+        if not counted.any():
+            return dict.fromkeys(
+                (name, f"expected_{name}", f"{name}_sd"), np.full(len(known), np.nan)
+            )
+        expected = expectations.expected(means)
+        variance, count = _mean(sides, expectations.expected(squares) - expected**2, counted)
+        return {
+            name: _mean(sides, observed, counted)[0],
+            f"expected_{name}": _mean(sides, expected, counted)[0],
+            f"{name}_sd": np.sqrt(variance / count),
+        }
+
     measures = {
         "hard_moves": excess(expectations.log_ratios(), covered),
         "strength": excess(-scaled_error(USUAL_LOSSES), covered),
-        "top1": excess(is_first, named),
+        "top1": excess(_AMONG_CHOICES[0], named),
     }
-    for name, among in zip(OF_LINES, moves.among_best[1:, moves.judged], strict=True):
-        measures[name] = _mean(sides, among, covered & ~np.isnan(among))
-    found = expectations.observed(is_first)
-    losses = moves.loss[moves.judged].clip(max=LARGEST_COUNTED_LOSS) * (1 - found)
-    figures = {
-        "top1": _mean(sides, found, named),
-        "expected_top1": _mean(sides, expectations.expected(is_first), named),
-        "loss": _mean(sides, losses, covered),
-        "expected_loss": _mean(sides, expectations.expected(USUAL_LOSSES), covered),
-    }
-    return measures, {name: values for name, (values, _) in figures.items()}
+    losses = moves.loss[moves.judged].clip(max=LARGEST_COUNTED_LOSS)
+    losses *= expectations.outcomes != ENGINES_MOVE
+    figures = figure(LOSS, losses, USUAL_LOSSES, USUAL_LOSSES**2, covered)
+    among_best = moves.among_best[:, moves.judged]
+    for name, among, shares in zip(CHOICES, among_best, _AMONG_CHOICES, strict=True):
+        figures |= figure(name, among, shares, shares, counted := covered & ~np.isnan(among))
+        if name in OF_LINES:
+            measures[name] = figures[name], sides.size(counted)
+    return measures, figures
 
 
 def _of_networks(games: pa.Table, moves: Moves, facts: MoveFacts) -> Measured:
@@ -115,8 +139,10 @@ def _of_ratings(games: pa.Table) -> tuple[Measured, dict[str, Array]]:
     unsettled = provisional_ratings(lambda name: pc.map_lookup(tags, name, "last"), lead, points)
     expected = expected_points(_LEAD_SHARE * lead + _WHITES_LEAD)
     expected[unsettled.any(0) | np.isnan(points)] = np.nan
-    excess = (points - expected) / np.sqrt((expected * (1 - expected)).clip(0.1))
+    sd = np.sqrt((expected * (1 - expected)).clip(0.1))
+    excess = (points - expected) / sd
     figures = {"expected_points": np.append(expected, 1 - expected), "unsettled": unsettled.ravel()}
+    figures["points_sd"] = np.tile(sd, 2)
     return {RESULTS: (np.append(excess, -excess), np.ones(2 * len(games)))}, figures
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from plyscore.games.columns import floats, mask_of, numbered, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import player_ids
+from plyscore.strength.fairplay.figures import PLAYER_FIGURES
 from plyscore.strength.fairplay.measures import OF_LINES
 from plyscore.strength.fairplay.table import COHORT, TOO_FEW_GAMES, rounded
 from plyscore.strength.fairplay.threshold import Threshold, may_be_flagged, q_values
@@ -28,15 +29,18 @@ def places_in(players: pa.Table, rows: pa.Table, apart: Sequence[str] = COHORT) 
     return pc.index_in(careers[len(players) :], careers[: len(players)])
 
 
-def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
+def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
     """Return the players sorted, with `rank`, `flagged` and `q_value`, and the threshold.
 
     Players whom triage passed over, and then those with too few games, come after the others. One
-    whose level is unknown for any other reason has no rank, unless flagged.
+    whose level is unknown for any other reason has no rank, unless flagged. If they were picked
+    from a list of `among` people, the threshold is that of the whole list.
     """
     scores, is_screened = floats(players["score"]), mask_of(players["screen_score"].is_valid())
     eligible = may_be_flagged(scores, floats(players["judged_games"]))
-    threshold = Threshold.for_sweep(people(players.filter(eligible)), int(eligible.sum()))
+    judged = people(players.filter(eligible))
+    widening = max(among / judged, 1) if judged else 1
+    threshold = Threshold.for_sweep(round(judged * widening), round(eligible.sum() * widening))
     flagged = eligible & is_screened & (scores >= threshold.score)
     has_level = mask_of(players["z_level"].is_valid())
     has_level &= ~mask_of(pc.not_equal(players["not_judged"], TOO_FEW_GAMES))
@@ -45,11 +49,11 @@ def ranked(players: pa.Table) -> tuple[pa.Table, Threshold]:
     families = [
         q_values(np.where(rows, tested, np.nan)) for rows in (eligible, ~eligible & has_level)
     ]
-    q_value = numbers(np.where(is_screened, np.fmax(*families), np.nan), pa.float64())
+    q_value = np.where(is_screened, np.minimum(np.fmax(*families) * widening, 1), np.nan)
     tiers = (flagged | has_level) * (1 + eligible * (1 + is_screened))
     added = {
         "flagged": flagged,
-        "q_value": q_value,
+        "q_value": numbers(q_value, pa.float64()),
         "tier": tiers,
         "merit": np.where(tiers, scores, 0),
     }
@@ -94,4 +98,8 @@ def with_deep_analysis(players: pa.Table, deep: pa.Table) -> pa.Table:
     columns = {"score": (filled(first, again) + filled(again, first)) / 2, "deep_score": again}
     for name in (f"z_{measure}" for measure in ("top1", *OF_LINES)):
         columns[name] = filled(floats(deep[name]), floats(players[name]))
-    return with_columns(players, {name: rounded(values) for name, values in columns.items()})
+    figures = {
+        name: pc.if_else(deep["top1"].is_valid(), deep[name], players[name])
+        for name in PLAYER_FIGURES
+    }
+    return with_columns(players, figures | {name: rounded(v) for name, v in columns.items()})

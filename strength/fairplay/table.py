@@ -13,11 +13,10 @@ from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import measures
 from plyscore.strength.fairplay.baseline import Baseline, NormsUsed, ZScores
 from plyscore.strength.fairplay.field import Field, fit_field
+from plyscore.strength.fairplay.figures import career_figures, game_figures
 from plyscore.strength.fairplay.measures import (
-    FIGURES,
     MEASURE_COLUMNS,
     MEASURES,
-    OF_LINES,
     with_measures,
 )
 from plyscore.strength.fairplay.moves import Moves
@@ -30,8 +29,7 @@ _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
 COHORT = ["pool", "time_class"]  # a player has a career in each
 _OF_A_GAME = [*COHORT, "game_id", "played_at", "colour", "elo", "unsettled", "opponent"]
-_OF_A_GAME += ["opponent_elo", "points", "expected_points", "rating_scale", "strength"]
-_OF_A_GAME += ["own_rating", "ase", "accuracy", *FIGURES]
+_OF_A_GAME += ["opponent_elo", "rating_scale", "strength", "own_rating", "ase", "accuracy"]
 # Why a player's level could not be judged.
 TOO_FEW_GAMES, UNSETTLED, NO_RATING = "too_few_games", "unsettled_rating", "no_rating"
 NO_POOL, NO_REFERENCE = "no_pool", "no_reference"
@@ -111,29 +109,14 @@ def _obstacles(careers: Careers, z_scores: ZScores) -> pa.Array:
     return pa.array(usable.keys()).take(pa.array(fails.argmax(0), mask=~fails.any(0)))
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def _figures(careers: Careers) -> dict[str, pa.Array]:
-    """Return what each player did beside what was expected, in games with a settled rating."""
-    sides = careers.sides
-    blank = np.where(mask_of(sides["unsettled"]), np.nan, 0)
-    moves = floats(sides["hard_moves_count"]) + 0 * floats(sides["loss"]) + blank
-    figures = {"judged_moves": pa.array(careers.total(moves).astype(np.int64))}
-    for name in FIGURES:
-        values = floats(sides[name])
-        figures[name] = rounded(careers.total(moves * values) / careers.total(moves + 0 * values))
-    expected = floats(sides["expected_points"]) + blank
-    none = np.where(careers.total(np.isfinite(expected)), 0, np.nan)
-    figures["points"] = rounded(careers.total(floats(sides["points"]) + 0 * expected) + none)
-    return figures | {"expected_points": rounded(careers.total(expected) + none)}
-
-
 def _screen_cohort(
     careers: Careers, pool: str | None, baseline: Baseline, field: Field, carried: Sequence[str]
 ) -> Screened:
     sides, ratings = careers.sides, floats(careers.sides["elo"])
     z_scores, norms_used = baseline.z_scores(sides, pool)
-    z_scores = field.applied(z_scores, ratings)
-    comparison = Comparison(careers, z_scores, baseline.covariances(pool), field.spread)
+    of_games = game_figures(sides, field.shifts(z_scores, ratings))
+    z_scores, covariances = field.applied(z_scores, ratings), baseline.covariances(pool)
+    comparison = Comparison(careers, z_scores, covariances, field.spread)
     signals = comparison.signals()
     players = {name: sides[name].take(careers.lasts) for name in ("player", *COHORT)}
     players |= {
@@ -147,14 +130,18 @@ def _screen_cohort(
     players |= dict.fromkeys(("triage_score", "deep_score"), rounded(signals["score"] * np.nan))
     players |= {f"z_{name}": rounded(signals[name]) for name in ("level", *SIGNALS)}
     changes = pa.array(signals["change_row"], mask=np.isnan(signals["change"]))
-    players |= {"changed_at": sides["played_at"].take(changes), **_figures(careers)}
+    figures = career_figures(careers, of_games, covariances, z_scores.uncertainties)
+    players["changed_at"] = sides["played_at"].take(changes)
+    players["judged_moves"] = figures.pop("judged_moves").astype(np.int64)
+    players |= {name: rounded(values) for name, values in figures.items()}
     players["suspicion"] = rounded(signals["suspicion"])
 
     games = {"player": players["player"].take(careers.of_row)}
     games |= {name: sides[name] for name in _OF_A_GAME} | {"z_level": rounded(comparison.levels)}
     comparable = np.where(z_scores.comparable, z_scores.values, np.nan).T
     games |= {f"z_{name}": rounded(z) for name, z in zip(MEASURES, comparable, strict=True)}
-    games |= {name: sides[f"{name}_value"] for name in OF_LINES}
+    for name, (observed, expected, _) in of_games.items():
+        games |= {name: rounded(observed), f"expected_{name}": rounded(expected)}
     games["judged_moves"] = sides["hard_moves_count"].cast(pa.int16())
     games |= {name: sides[name] for name in carried}
     return Screened(pa.table(players), pa.table(games), norms_used)

@@ -9,6 +9,7 @@ from tests.bench.engine import agreement
 from tests.bench.fair_play import cheats, fields, league, triage
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
+from tests.bench.marks import marks
 from tests.bench.network import network
 from tests.bench.ratings import ratings
 from tests.bench.reading import formats, reader
@@ -20,7 +21,7 @@ from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
-_ALL += [ratings, agreement, scale, fields, league, cheats, triage, weights]
+_ALL += [ratings, agreement, marks, scale, fields, league, cheats, triage, weights]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

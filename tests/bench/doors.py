@@ -32,7 +32,7 @@ def _times(place, count):
     yield "score", plyscore_seconds("score", games, "--out", scored, "--engine", "embedded")
     if count <= 1_000:
         yield "score --engine quick", command("score", games, "--engine", "quick")
-    yield "show", plyscore_seconds("show", games, "--game", count)
+    yield "show", plyscore_seconds("show", games, "--game", count, "--engine", "embedded")
     yield "players", command("players", scored)
     yield "sweep", command("sweep", scored, "--deep", 0)
     if count > 1:

@@ -22,7 +22,7 @@ def small(folder):
         "a missing input": lambda: plyscore_seconds("score", "none", "--out", folder, statuses=[2]),
         "a missing Stockfish": lambda: plyscore_seconds(*score, "--stockfish", "no", statuses=[2]),
         "import torch": lambda: python_seconds("import torch"),
-        "show": lambda: plyscore_seconds("show", SAMPLE),
+        "show --engine off": lambda: plyscore_seconds("show", SAMPLE, "--engine", "off"),
         "an empty Ray Data job": lambda: python_seconds(_EMPTY_RAY_JOB),
         "score, six games": lambda: plyscore_seconds(*score),
         "score, six games, on Ray": lambda: plyscore_seconds(*score, "--address", "local"),

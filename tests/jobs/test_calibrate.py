@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from playwright.sync_api import expect
 
 from plyscore import CalibrationWarning, score_games
 from plyscore.games.columns import with_columns
 from plyscore.jobs.errors import CallError, JobError
+from tests.jobs.pages import printed_sheets
 from tests.leagues import league, scored, scored_folder
 from tests.support import in_process
 
@@ -52,6 +54,21 @@ def test_month_after_month(tmp_path):
     )
     assert new - old == pytest.approx(100, abs=5)
     assert not (out / "_work").exists()
+
+
+def test_a_change_in_who_plays_is_no_like_for_like_drift(tmp_path, page):
+    everyone = scored(league(400, 10))
+    stronger = everyone.filter(pa.compute.field("white_elo") > 1500)
+    for name, games in {"<january>": everyone, "february": stronger}.items():
+        in_process("calibrate", scored_folder(tmp_path / name, games), "--out", tmp_path / "out")
+    drift = versions(tmp_path / "out")[1]["drift"]["by_time_class"]["rapid"]
+    assert drift["mean"] > 50 and abs(drift["like_for_like"]) < 20
+    page.goto((tmp_path / "out/version-2.html").as_uri())
+    expect(page.locator("#versions tr").nth(1)).to_contain_text("<january>")
+    expect(page.locator("#versions tr").nth(2)).to_contain_text("default")
+    cells = page.locator("#drift tr", has_text="rapid").locator("td")
+    expect(cells.nth(4)).to_have_text(f"{drift['like_for_like']:+.0f}")
+    assert printed_sheets(page) <= 2
 
 
 def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):

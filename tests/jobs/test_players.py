@@ -5,10 +5,12 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from plyscore.jobs.errors import CallError
 from plyscore.strength.history.results import after_period
-from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
+from tests.jobs.pages import printed_sheets, scrolls_sideways
+from tests.leagues import HOSTILE, in_many_groups, league, pgn, scored, scored_folder
 from tests.support import ROOT, in_process, needs_shared, shared_pgn
 
 IN_MANY_GROUPS = """
@@ -142,6 +144,19 @@ def test_an_unknown_link_is_never_dropped(tmp_path, lines):
     (listed := tmp_path / "list").write_text("\n".join(lines))
     with pytest.raises(CallError, match=r"line \d has a link that is not known"):
         followed(tmp_path, ann(1), "--exclude", listed)
+
+
+def test_a_players_page(tmp_path, page, capsys):
+    players, _ = followed(tmp_path, league(4, 30, cheats=(HOSTILE,)), "--player", HOSTILE)
+    assert 10 <= capsys.readouterr().out.count("rapid") < 15
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto((tmp_path / "out/player.html").as_uri())
+    (row,) = players[players.player == HOSTILE].itertuples()
+    expect(page.locator("h1")).to_have_text(HOSTILE)
+    expect(page.locator("table")).to_contain_text(f"{row.rating:.0f} ± {row.rating_se:.0f}")
+    expect(page.locator(".role-legend-label")).to_have_text(["Rating", "Elo", "Strength"])
+    expect(page.locator(".band_marks path")).to_be_visible()
+    assert not scrolls_sideways(page) and printed_sheets(page) == 1
 
 
 def test_a_name_cannot_steer_the_terminal(tmp_path, capsys):

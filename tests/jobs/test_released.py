@@ -38,7 +38,7 @@ def old(tmp_path):
     return folder
 
 
-def test_every_command_reads_its_scored_output(old, tmp_path, capsys):
+def test_every_command_reads_its_scored_output(old, tmp_path, capsys, hasty_review):
     games, rejected, run = open_scored(old / "scored")
     stored = pq.read_table(old / "scored/games")
     assert games.to_table(stored.column_names).equals(stored)

@@ -1,93 +1,23 @@
-"""`sweep` and `show`, and their pages in headless Chromium."""
+"""What `sweep` finds, and its stages."""
 
 import json
 import shutil
 import subprocess
 
-import chess
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.errors import CallError
 from plyscore.jobs.inputs.player_lists import chosen_players
-from tests.leagues import in_many_groups, league, pgn, scored_folder
+from tests.leagues import CHEATS, HOSTILE, QUIET_GAME, in_many_groups, league, pgn, scored_folder
 from tests.support import (
-    SAMPLE,
     in_process,
     oracle_games,
     plyscore,
-    random_game,
     rated_pgn,
     uci_moves,
 )
-
-HOSTILE = '=1+1</script><img src=x onerror="document.title=1">\\ {é}'
-QUIET_GAME = (
-    "d4 d5 c4 e6 Nc3 Nf6 cxd5 exd5 Bg5 c6 e3 Be7 Bd3 O-O Qc2 h6 Bh4 Re8 Nge2 Nbd7 O-O a5 f3 b5 Rad1"
-)
-CHEATS = (HOSTILE, "../plain")
-
-
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reference")
-    in_process("calibrate", scored_folder(folder / "in", league()), "--out", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def swept(tmp_path_factory, reference):
-    folder = tmp_path_factory.mktemp("sweep")
-    bot = league(2, 9, seed=3, cheats=("bot",), first_game=9000).replace(
-        "[White ", '[WhiteTitle "BOT"]\n[White '
-    )
-    games = scored_folder(folder / "in", league(40, 16, seed=2, cheats=CHEATS) + bot)
-    in_process(
-        "sweep",
-        games,
-        games.parent / "in",
-        "--out",
-        folder,
-        "--deep",
-        0,
-        "--calibration",
-        reference,
-    )
-    return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-
-
-@pytest.fixture
-def page(browser):
-    page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request),
-    )
-    yield page
-    assert not trouble
-
-
-def placement(page):
-    squares = page.locator(".board div").evaluate_all(
-        "all => all.map(s => [s.title, s.firstChild?.alt])"
-    )
-    return {
-        chess.parse_square(name): chess.Piece.from_symbol(symbol)
-        for name, symbol in squares
-        if symbol
-    }
 
 
 def test_the_cheats_are_flagged_and_nobody_else(swept):
@@ -121,46 +51,6 @@ def test_names_stay_text_in_the_csv_and_pgn(swept):
     )
 
 
-def test_click_a_player_a_game_and_a_move(swept, page):
-    page.goto((swept / "report.html").as_uri())
-    expect(page.locator(".headline")).to_contain_text("Chance alone would flag")
-    page.locator("#list th", has_text="Score").click()
-    page.locator("#list th", has_text="Score").click()
-    scores = [float(text) for text in page.locator("#list td:nth-child(6)").all_inner_texts()]
-    assert scores == sorted(scores) and len(scores) == 40
-
-    page.locator("#list a", has_text="onerror").click()
-    case = page.locator(".case:target")
-    expect(case.locator("h2")).to_contain_text(HOSTILE)
-    expect(case).to_contain_text("two levels")
-    expect(case.locator(".career .games_marks path")).to_have_count(16)
-    case.locator('.career path[fill="#b42318"]').last.click()
-    expect(page.locator("#viewer .chart svg")).to_be_visible()
-    expect(page.locator("#vg-tooltip-element")).to_be_hidden()
-    page.go_back()
-    case.locator("table a").first.click()
-    page.locator(".move").nth(1).click()
-    board = chess.Board()
-    board.push_san("Nf3"), board.push_san("Nf6")
-    assert placement(page) == board.piece_map() and page.title() == "Fair-play sweep"
-    page.locator("#back").click()
-    expect(case).to_be_visible()
-
-
-def test_every_chart_is_drawn_when_the_report_prints(swept, page):
-    page.goto((swept / "report.html").as_uri())
-    cases, points = page.locator(".case").count(), ".career .games_marks path"
-    assert page.locator(points).count() < 16 * cases
-    # This listener runs after the report's own, and sees the page as the printer gets it.
-    page.evaluate(
-        "all => addEventListener('beforeprint', "
-        "() => window.printed = document.querySelectorAll(all).length)",
-        points,
-    )
-    page.pdf()
-    assert page.evaluate("printed") == 16 * cases
-
-
 @pytest.mark.parametrize(("players", "has_norm"), [(40, False), (200, True)])
 def test_games_of_no_known_pool(tmp_path, capsys, players, has_norm):
     text = league(players, 16, seed=2, cheats=CHEATS).replace("https://lichess.org/", "Hall ")
@@ -169,13 +59,13 @@ def test_games_of_no_known_pool(tmp_path, capsys, players, has_norm):
     assert set(found.z_strength.notna()) == {has_norm}
     assert set(found.player[found.flagged]) <= set(CHEATS)
     if has_norm:
-        assert "the swept players: hard_moves" in said and set(found.player[:2]) == set(CHEATS)
+        assert "compared with the swept players" in said and set(found.player[:2]) == set(CHEATS)
     else:
         assert "could not judge the level of 40 players" in said and "--pool" in said
         assert list(found["rank"].notna()) == list(found.flagged) and "p2-" not in said
 
 
-def test_named_players_are_judged_alone(tmp_path, reference, swept, page, capsys):
+def test_named_players_are_judged_alone(tmp_path, reference, swept, capsys):
     (names := tmp_path / "names.csv").write_text('Username\n"P2-7"\nnobody\n', "utf-16")
     options = "--deep", 0, "--calibration", reference, "--players-from", names
     in_process("sweep", swept / "in", "--out", tmp_path, "--player", "../plain", *options)
@@ -185,15 +75,21 @@ def test_named_players_are_judged_alone(tmp_path, reference, swept, page, capsys
         assert set(pd.read_parquet(tmp_path / name).player) == set(found.player)
     assert json.loads((tmp_path / "sweep.json").read_text())["threshold"]["players"] == 2
     assert "could not judge nobody" in capsys.readouterr().out
-    page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator(".case").first).to_contain_text("where an honest player would lose")
+    assert len(list(tmp_path.glob("cases/*.html"))) == 2
+
+    in_process(
+        "sweep", swept / "in", "--out", tmp_path, "--player", "p2-7", "--among", 1000, *options[:4]
+    )
+    threshold = json.loads((tmp_path / "sweep.json").read_text())["threshold"]
+    assert threshold["score"] == pytest.approx(3.85, abs=0.01)
+    assert [file.name[:5] for file in tmp_path.glob("cases/*")] == ["p2-7-"]
 
 
 def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
     tags = {"White": "Ann", "WhiteElo": "1500?", "TimeControl": "300+0"}
     games = scored_folder(tmp_path / "in", "".join(pgn(n, QUIET_GAME, **tags) for n in range(6)))
     in_process("sweep", games, "--out", tmp_path, "--player", "ann", "--deep", 0)
-    page.goto((tmp_path / "report.html").as_uri())
+    page.goto(next(tmp_path.glob("cases/*")).as_uri())
     expect(page.locator(".headline")).to_contain_text("ratings were not yet settled")
     expect(page.locator(".case")).to_contain_text("not settled in 6 of the 6 games")
 
@@ -257,15 +153,17 @@ def test_triage_keeps_to_its_budget_says_the_cost_and_resumes(tmp_path, monkeypa
 
 
 @pytest.mark.slow
-def test_several_groups_give_the_same_report(tmp_path, monkeypatch):
+def test_several_groups_give_the_same_report(tmp_path, monkeypatch, reference):
     games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
     one, many = tmp_path / "one", tmp_path / "many"
-    in_process("sweep", games, "--out", one, "--deep", 0)
+    in_process("sweep", games, "--out", one, "--deep", 0, "--calibration", reference)
     in_many_groups(monkeypatch)
-    in_process("sweep", games, "--out", many, "--deep", 0)
+    in_process("sweep", games, "--out", many, "--deep", 0, "--calibration", reference)
     assert len(list(many.glob("player_games/*"))) > 4
     for name in ("players.csv", "games.pgn", "report.html"):
-        assert (one / name).read_bytes() == (many / name).read_bytes(), name
+        first, second = ((out / name).read_text().replace(str(out), "") for out in (one, many))
+        is_same = first == second  # pytest would take minutes to show a difference
+        assert is_same, name
     assert len(oracle_games((many / "games.pgn").read_text())) > 50
 
 
@@ -284,6 +182,7 @@ def test_the_deep_stage_on_ray_keeps_its_work(tmp_path):
     )
     assert "analysed again" in plyscore(*command, "--address", "local").stdout
     (ann,) = pd.read_parquet(tmp_path / "players.parquet").itertuples()
+    assert ann.top1 <= ann.top2 <= ann.top3 and ann.expected_top1 < ann.expected_top3
     assert ann.z_top3 > 0 and ann.score == pytest.approx(
         (ann.screen_score + ann.deep_score) / 2, abs=0.001
     )
@@ -306,47 +205,3 @@ def test_a_sweep_with_little_to_go_by(tmp_path, text, page):
     assert not pd.read_parquet(tmp_path / "players.parquet").flagged.any()
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator(".headline")).to_contain_text("could not judge")
-
-
-@pytest.mark.slow
-def test_show_a_game(tmp_path, page):
-    done = plyscore(
-        "show", SAMPLE, "--out", tmp_path / "game.html", env={"PYTHONPROFILEIMPORTTIME": "1"}
-    )
-    assert "Morphy" in done.stdout and "Turning points" in done.stdout and " ray" not in done.stderr
-    page.goto((tmp_path / "game.html").as_uri())
-    board = oracle_games(SAMPLE.read_text())[0].end().board()
-    assert placement(page) == board.piece_map()
-    page.keyboard.press("ArrowLeft")
-    board.pop()
-    assert placement(page) == board.piece_map()
-    expect(page.locator(".chart .mark-area path")).to_have_count(3)  # Two bands and the evaluation.
-    expect(page.locator(".chart .role-legend-label")).to_have_text(["White", "Black"])
-
-    column = page.locator('.chart .mark-rect path[aria-label*="Move: 10. Nxb5"]').first
-    column.click()
-    expect(page.locator(".move.chosen")).to_have_text("10. Nxb5")
-    expect(page.locator("#vg-tooltip-element")).to_contain_text("10. Nxb5")
-    box, cursor = column.bounding_box(), page.locator(".cursor0_marks line").bounding_box()
-    assert box["x"] < cursor["x"] < box["x"] + box["width"]
-
-    label = page.locator(".chart .role-legend-label text").first.bounding_box()
-    page.mouse.click(label["x"] + 5, label["y"] + 5)
-    expect(page.locator('.chart .mark-line path[opacity="0.15"]')).to_have_count(2)
-
-
-def test_show_odd_games_and_wrong_calls(tmp_path, page, capsys):
-    shuffled = random_game(3, 40, chess.Board.from_chess960_pos(3))
-    (file := tmp_path / "games.pgn").write_text(f"{shuffled}\n\n1. e4 Ke3 *\n\n{rated_pgn(1)}")
-    in_process("show", file, "--engine", "quick", "--out", tmp_path / "a.html")
-    page.goto((tmp_path / "a.html").as_uri())
-    assert placement(page) == shuffled.end().board().piece_map()
-    in_process("show", scored_folder(tmp_path / "in", rated_pgn(2), engine="off"), "--game", 2)
-    assert "w1" in capsys.readouterr().out
-    for options, said in [
-        (["--game", 2], "Ke3"),
-        (["--game", 4], "has 3"),
-        (["--out", file], "no page"),
-    ]:
-        with pytest.raises(JobError, match=said):
-            in_process("show", file, "--engine", "off", *options)

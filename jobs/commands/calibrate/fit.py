@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from plyscore.games.jit import Array
 from plyscore.games.pools import Population, todays_ratings
 from plyscore.jobs.commands.samples import commonest_pool
 from plyscore.jobs.scoring.calibrations import PAWNBOOK
+from plyscore.strength.calibration.drift import drift_from
 from plyscore.strength.calibration.fitting import (
     check_enough,
     check_teaches_scale,
@@ -26,8 +28,8 @@ from plyscore.strength.calibration.fitting import (
 )
 from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.versions import (
+    REFERENCE_ONLY,
     CalibrationError,
-    Drift,
     HeldOut,
     SampleCounts,
     Setting,
@@ -38,17 +40,7 @@ from plyscore.strength.fairplay.reference import LEAST_SIDES, fit_reference
 
 logger = logging.getLogger(__name__)
 
-REFERENCE_ONLY = "reference"
 _LARGEST_SHARE = 0.99  # of the error of guessing the mean; luck alone can gain 1%
-
-
-def _drift(earlier: list[Version], scale: Scale, sample: pa.Table) -> Drift | None:
-    for version in reversed(earlier):
-        if version.scale:
-            change = scale.estimate(sample)[0] - version.scale.estimate(sample)[0]
-            mean, size = np.average([change, np.abs(change)], 1, floats(sample["weight"])).round(1)
-            return Drift(from_version=version.version, mean=mean, mean_absolute=size)
-    return None
 
 
 class Fit(NamedTuple):
@@ -58,6 +50,7 @@ class Fit(NamedTuple):
     seed: int
     sample: pa.Table
     everyone: pa.Table | Population | None  # stands for all players, where `sample` is not typical
+    inputs: Sequence[str] = ()
 
     def counts(self) -> SampleCounts:
         digest, sample = (
@@ -92,7 +85,7 @@ class Fit(NamedTuple):
             scale, errors, estimates = self._scale(rated := self._rated())
             alike = [old for old in earlier if old.pool == pool]
             alike.sort(key=lambda old: old.engine == self.engine)
-            drift = _drift(alike, scale, rated)
+            drift = drift_from(alike, scale, rated)
         reference = fit_reference(self.sample, self.model)
         if not scale and not reference:
             raise CalibrationError(f"a reference needs {LEAST_SIDES} sides of rated people")
@@ -101,6 +94,7 @@ class Fit(NamedTuple):
             fitted_on=datetime.now(UTC).date(),
             pool=pool,
             engine=self.engine,
+            inputs=tuple(self.inputs),
             samples=counts,
             held_out=errors,
             drift=drift,

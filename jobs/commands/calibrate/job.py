@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from plyscore.games.jit import Array
 from plyscore.games.pools import Population
-from plyscore.jobs.commands.calibrate.fit import REFERENCE_ONLY, Fit
+from plyscore.jobs.commands.calibrate.fit import Fit
 from plyscore.jobs.commands.calibrate.page import calibration_page
 from plyscore.jobs.commands.samples import commonest_pool, draw_sample, in_pool
-from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.errors import CallError, JobError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
@@ -23,6 +23,7 @@ from plyscore.strength.calibration.fitting import LEAST_SAMPLES
 from plyscore.strength.calibration.sampling import SampleDesign
 from plyscore.strength.calibration.versions import (
     MODEL_FILE,
+    REFERENCE_ONLY,
     CalibrationError,
     Version,
     calibration_json,
@@ -45,6 +46,9 @@ def _show(new: Version) -> None:
     if drift := new.drift:
         size = f"{drift.mean:+.0f} on average, {drift.mean_absolute:.0f} in size"
         say(f"  drift from version {drift.from_version}: {size}")
+        for name, of_class in drift.by_time_class.items():
+            sizes = f"{of_class.like_for_like:+.0f} like for like, {of_class.mean:+.0f} in all"
+            say(f"    {name}: {sizes}")
     if not new.reference:
         say(f"  it has no reference for sweep, which needs {LEAST_SIDES} sides")
 
@@ -70,7 +74,8 @@ class CalibrateJob:
         with owned_output(self.out, "calibrate") as out:
             versions = self._versions(out)
             samples = self._draw(scored, population, out)
-            fit = Fit(self.method, engine, model, self.design.seed, *samples)
+            inputs = list(map(without_url_secrets, scored.locations))
+            fit = Fit(self.method, engine, model, self.design.seed, *samples, inputs)
             counts = fit.counts()
             if same := [old for old in versions if old.samples.digest == counts.digest]:
                 if not self._emit_summary(same[0], is_new=False):

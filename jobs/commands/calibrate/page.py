@@ -8,6 +8,7 @@ import pyarrow as pa
 from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.games.pools import todays_ratings
+from plyscore.jobs.views.annotations import scores_source
 from plyscore.jobs.views.pages import render
 from plyscore.jobs.views.plots import GUIDE, Spec, axis, png, predicted_against_true
 from plyscore.strength.calibration.sampling import BAND_WIDTH
@@ -87,4 +88,4 @@ def calibration_page(versions: list[Version], sample: pa.Table, estimates: Array
     if reference := versions[-1].reference:
         plots["The sweep's reference: a good one is flat at 0"] = _residuals(reference, sample)
     encoded = {title: base64.b64encode(picture).decode() for title, picture in plots.items()}
-    return render("calibration.html", versions=versions, plots=encoded)
+    return render("calibration.html", versions=versions, source_of=scores_source, plots=encoded)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.people import folded, player_ids
 from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
+from plyscore.jobs.commands.players.page import player_page
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Run, Scored
@@ -25,7 +26,7 @@ from plyscore.strength.history.table import APART, READ_COLUMNS, histories, hist
 
 logger = logging.getLogger(__name__)
 
-PLAYERS_FILE, _HISTORY = "players.parquet", "history"
+PLAYERS_FILE, PAGE_FILE, _HISTORY = "players.parquet", "player.html", "history"
 _MOST_PLAYERS_SHOWN = 20
 
 
@@ -108,7 +109,7 @@ class PlayersJob:
         )
         with owned_output(self.out, "players") as out, Executors(self.address) as executors:
             out.check_datasets(_HISTORY)
-            out.check_free([PLAYERS_FILE])
+            out.check_free([PLAYERS_FILE, PAGE_FILE] if self.player else [PLAYERS_FILE])
             out.record([], complete=False)
             executor = executors.for_scored_bytes(scored.size)
             folder = out.work_folder("players", scored.digest(calibrations, self.excluded))
@@ -118,6 +119,9 @@ class PlayersJob:
             tasks = list(zip(groups, out.reserve(parts), strict=True))
             followed = executor.map(partial(_follow, self.player), tasks)
             out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
+            if len(history := pa.concat_tables(summary.asked)):
+                out.write(PAGE_FILE, player_page(history))
+                parts.append(PAGE_FILE)
             out.record(
                 [PLAYERS_FILE, *parts],
                 complete=True,

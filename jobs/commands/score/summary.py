@@ -6,7 +6,8 @@ from plyscore.games.formats.text import DEFAULT_ENCODING
 from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scored.record import Record
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.views.terminal import emit, report_error, say, show_games, warn
+from plyscore.jobs.views.estimates import show_games
+from plyscore.jobs.views.terminal import emit, report_error, say, warn
 
 _MOST_GAMES_SHOWN = 20
 _NOT_IN_THE_JSON = {"format_version", "settings", "calibration", "progress"}

@@ -1,13 +1,14 @@
 """The games of the top players, which are fetched for Stockfish and for the report."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from plyscore.games.columns import offsets_of
+from plyscore.games.columns import mask_of, numbered, offsets_of, whole, with_columns
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
@@ -16,7 +17,7 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import parquet_rows
 from plyscore.strength.fairplay.ranking import places_in
 
-LEAST_CASES, MOST_CASES = 20, 100  # in the report
+STAGE, DEEP_STAGE = "stage", 2  # the column of the stage that measured a side: 1 is triage
 _UNUSUAL_GAMES = 5
 MOST_GAMES_ANALYSED = 40  # of one player
 
@@ -39,6 +40,20 @@ class Case(NamedTuple):
         """The games for Stockfish's verdict. Taking the most unusual ones would bias it."""
         judged = self.judged
         return Case(judged[max(len(judged) - MOST_GAMES_ANALYSED, 0) :])
+
+    def shown(self, most: int) -> "Case":
+        """Return the latest games, and the most unusual ones however old they are."""
+        unusual = mask_of(pc.is_in(self.games["game_id"], whole(self.unusual["game_id"])))
+        return Case(self.games.filter(unusual | (np.arange(len(unusual)) >= len(unusual) - most)))
+
+
+def deepest_sides(stages: Sequence[pa.Table]) -> pa.Table:
+    """Return the sides of the first stage, each as the last stage that has it measured it."""
+    sides = pa.concat_tables(
+        with_columns(table, {STAGE: np.full(len(table), n)}) for n, table in enumerate(stages)
+    )
+    copies = numbered(sides["game_id"], sides["colour"])
+    return sides.take(len(sides) - 1 - np.unique(copies[::-1], return_index=True)[1])
 
 
 def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:

@@ -1,6 +1,8 @@
 """The `sweep` job: screen everyone, give Stockfish the most suspect players, and report."""
 
+import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -9,18 +11,20 @@ import pyarrow.compute as pc
 from plyscore.games.people import is_among
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.commands.sweep.analysis import Analysis, EngineStage, count_games
-from plyscore.jobs.commands.sweep.cases import MOST_CASES, Case, cases_of, fetch_games
-from plyscore.jobs.commands.sweep.findings import Findings
-from plyscore.jobs.commands.sweep.report import FILES, report_files, reported_players
+from plyscore.jobs.commands.sweep.cases import Case, cases_of
+from plyscore.jobs.commands.sweep.findings import MOST_LISTED, Findings
+from plyscore.jobs.commands.sweep.library import GameLibrary
+from plyscore.jobs.commands.sweep.report import FILES, write_report
 from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, Screening, screen_everyone
 from plyscore.jobs.commands.sweep.triage import DEFAULT_SHARE, budget_for, most_suspects, triage
-from plyscore.jobs.errors import CallError
+from plyscore.jobs.errors import CallError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.jobs.storage.ownership import owned_output
 from plyscore.strength.calibration.versions import (
     FARTHEST_BUDGET,
     Setting,
@@ -28,6 +32,8 @@ from plyscore.strength.calibration.versions import (
     shipped_versions,
 )
 from plyscore.strength.engine.budgets import OFF
+from plyscore.strength.engine.process import find_stockfish
+from plyscore.strength.engine.review import Reviewer
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.ranking import places_in, ranked, with_analysis, with_deep_analysis
 from plyscore.strength.fairplay.table import Fields, screen
@@ -56,13 +62,14 @@ class SweepJob:
     address: str | None = None
     named: Sequence[str] = ()  # with none, everyone is judged
     share: float | None = None  # of the games, that triage may analyse
+    among: int = 0  # the people from whom the named ones were picked
 
     def run(self, scored: Scored) -> Findings:
         engine = scored.common_engine()
         baseline = Baseline.of(versions := self._versions(), engine, scored.common_model_version())
         scorings = self._triage_scoring(engine), self._deep_scoring(versions, engine)
         budget = budget_for(scored.games, self.share or DEFAULT_SHARE) if scorings[0] else 0
-        leaders = most_suspects(budget) + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_CASES
+        leaders = most_suspects(budget) + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_LISTED
         with owned_output(self.out, "sweep") as out, Executors(self.address) as executors:
             out.check_datasets(PLAYER_GAMES)
             out.check_free(FILES)
@@ -72,18 +79,28 @@ class SweepJob:
             standard, deep = (
                 Analysis(each, scored, out, executors) if each else None for each in scorings
             )
-            findings, sides = self._judge(screening, standard, deep, budget, scored.games)
-
-            cases = cases_of(reported_players(findings), sides)
-            games = fetch_games([case.unusual for case in cases], scored, executor)
-            if standard and findings.triage:
-                shown = findings.triage.screened.games
-                shown = shown.filter(pc.is_in(shown["game_id"], games["game_id"].combine_chunks()))
-                games = pa.concat_tables([games, standard.games(shown)])
-            if deep and findings.deep:
-                games = pa.concat_tables([games, deep.games(findings.deep.screened.games)])
-            self._write(out, report_files(findings, cases, games), findings, scored)
+            findings = self._judge(screening, standard, deep, budget, scored.games)
+            with self._reviewer() as reviewer:
+                library = GameLibrary(scored, executor, engine, (standard, deep), reviewer)
+                written = write_report(findings, library, self._case_command(scored, findings), out)
+            files = [*written, *screening.files]
+            out.record(files, complete=True, inputs=scored.locations, **findings.record())
+            out.discard_unrecorded()
+            out.clear_work("sweep")
         return findings
+
+    def _reviewer(self) -> AbstractContextManager[Reviewer | None]:
+        if self.deep == 0:
+            return nullcontext()
+        return Reviewer(find_stockfish(self.stockfish), ENGINES_HERE)
+
+    def _case_command(self, scored: Scored, findings: Findings) -> str:
+        """Return the command that makes a case for someone else, up to their name."""
+        words = ["plyscore", "sweep", *scored.locations, "--out", f"{self.out}-case"]
+        words += ["--calibration", self.calibration] * (self.calibration != "default")
+        words += ["--allow-unfinished"] * (not all(run.record.complete for run in scored.runs))
+        words += ["--among", str(max(findings.threshold.players, 1)), "--player="]
+        return shlex.join(map(without_url_secrets, words))
 
     def _judge(
         self,
@@ -92,8 +109,8 @@ class SweepJob:
         deep: Analysis | None,
         budget: int,
         games: int,
-    ) -> tuple[Findings, pa.Table]:
-        """Run the stages that need Stockfish. Return the findings, and the top players' sides."""
+    ) -> Findings:
+        """Run the stages that need Stockfish."""
         players, sides, fields = screening.players, screening.leaders_games, screening.fields
         baseline, triaged, deepened = screening.baseline, None, None
         if standard:
@@ -101,7 +118,10 @@ class SweepJob:
             triaged = triage(screening, standard, closer, budget, self.named)
         if triaged:
             analysed, theirs, _ = triaged.screened
-            players, fields = ranked(with_analysis(players, analysed))[0], triaged.fields
+            players, fields = (
+                ranked(with_analysis(players, analysed), self.among)[0],
+                triaged.fields,
+            )
             sides = pa.concat_tables([sides.filter(places_in(analysed, sides).is_null()), theirs])
         if deep and len(top := self._top(players)):
             deepened = _deep_stage(cases_of(top, sides), deep, baseline, fields)
@@ -110,7 +130,7 @@ class SweepJob:
         absent = names.filter(
             ~is_among(names, players["player"].to_pylist() if self.named else [])
         ).to_pylist()
-        players, threshold = ranked(players)
+        players, threshold = ranked(players, self.among)
         return Findings(
             players,
             threshold,
@@ -121,21 +141,7 @@ class SweepJob:
             deepened,
             self.named,
             absent,
-        ), sides
-
-    def _write(
-        self,
-        out: OutputFolder,
-        files: dict[str, bytes | memoryview],
-        findings: Findings,
-        scored: Scored,
-    ) -> None:
-        for name, data in files.items():
-            out.write(name, data)
-        written = [*files, *findings.screening.files]
-        out.record(written, complete=True, inputs=scored.locations, **findings.record())
-        out.discard_unrecorded()
-        out.clear_work("sweep")
+        )
 
     def _versions(self) -> list[Version]:
         """Return the references. A file's come after the shipped ones, and so are preferred."""
@@ -177,9 +183,9 @@ class SweepJob:
         return None if has_had else deep
 
     def _top(self, players: pa.Table) -> pa.Table:
-        if self.deep is None:
+        if self.deep is None and not self.named:
             return players.filter(players["flagged"])[:_MOST_DEEP_BY_DEFAULT]
-        players = players[: self.deep]
+        players = players[: self.deep or _MOST_DEEP_BY_DEFAULT]
         return players.filter(
             pc.and_(players["rank"].is_valid(), players["screen_score"].is_valid())
         )

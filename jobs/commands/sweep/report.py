@@ -1,21 +1,29 @@
-"""The files that people open after a sweep. They are made from data alone, and read nothing."""
+"""Writing the files that people open after a sweep."""
 
 import codecs
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from plyscore.games.people import is_among
+from plyscore.games.columns import numbered
+from plyscore.games.people import is_among, player_ids
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
-from plyscore.jobs.commands.sweep.cases import LEAST_CASES, MOST_CASES, Case
-from plyscore.jobs.commands.sweep.findings import REPORT_FILE, WORDS, Findings, reasons_for
+from plyscore.jobs.commands.sweep.case_files import case_name, case_page
+from plyscore.jobs.commands.sweep.cases import DEEP_STAGE, STAGE, Case, cases_of, deepest_sides
+from plyscore.jobs.commands.sweep.findings import MOST_LISTED, REPORT_FILE, Findings
+from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedGames
+from plyscore.jobs.commands.sweep.player_views import player_view
+from plyscore.jobs.commands.sweep.words import SIGNALS
+from plyscore.jobs.scored.schema import SCORED_COLUMNS
+from plyscore.jobs.storage.ownership import OutputFolder
 from plyscore.jobs.storage.tables import parquet_bytes
-from plyscore.jobs.views.game import annotated_pgn, game_view
+from plyscore.jobs.views.game import game_view
+from plyscore.jobs.views.moves import annotated_pgn
 from plyscore.jobs.views.pages import render_with_charts
+from plyscore.jobs.views.terminal import progress
 from plyscore.strength.fairplay.evidence import move_evidence
 
 _PLAYERS, _CSV, _PGN = "players.parquet", "players.csv", "games.pgn"
@@ -23,7 +31,11 @@ _ANALYSED_GAMES, _DEEP_GAMES = "analysed_games.parquet", "deep_games.parquet"
 _MOVES = "move_evidence.parquet"
 FILES = _PLAYERS, _CSV, _PGN, _ANALYSED_GAMES, _DEEP_GAMES, _MOVES, REPORT_FILE
 _FIRST_COLUMNS = ["rank", "player", "time_class", "games", "score", "flagged", "q_value"]
-_MOST_LISTED, _MOST_PLOTTED = 1_000, 500
+_IN_THE_LIST = [*_FIRST_COLUMNS, "elo", *(f"z_{name}" for name in SIGNALS)]
+# The report opens the most unusual games of its first players, and of more if they have a case.
+_LEAST_WITH_GAMES, _MOST_WITH_GAMES = 20, 100
+_GAMES_IN_THE_REPORT, _GAMES_IN_A_CASE = 100, 200  # of one player in one time class
+_PEOPLE_AT_ONCE = 25
 
 
 def _csv_bytes(players: pa.Table) -> bytes:
@@ -34,76 +46,100 @@ def _csv_bytes(players: pa.Table) -> bytes:
     return codecs.BOM_UTF8 + sink.getvalue().to_pybytes()
 
 
-def _dated(rows: pa.Table, column: str) -> list[dict[str, Any]]:
-    return [row | {column: row[column] and f"{row[column]:%Y-%m-%d}"} for row in rows.to_pylist()]
+def _stages(findings: Findings) -> list[pa.Table]:
+    """Return the sides that each stage measured. A stage that was not run has none."""
+    first = findings.screening.leaders_games
+    later = (
+        stage.screened.games if stage else first[:0] for stage in (findings.triage, findings.deep)
+    )
+    return [first, *later]
 
 
-def _case_view(place: int, player: dict[str, Any], case: Case) -> dict[str, Any]:
-    plotted = case.judged.select(["game_id", "played_at", "z_level"])
-    return {
-        "place": place,
-        "reasons": reasons_for(player),
-        "games": _dated(plotted[max(len(plotted) - _MOST_PLOTTED, 0) :], "played_at"),
-        "unusual": _dated(case.unusual.drop_columns(["player", *PLACE_COLUMNS]), "played_at"),
-    }
-
-
-def reported_players(findings: Findings) -> pa.Table:
-    """Return the first players, who get a case. Named players get one even with no rank."""
-    players = findings.players
-    flagged = pc.sum(players["flagged"], min_count=0).as_py()
-    top = players[: MOST_CASES if findings.named else min(max(flagged, LEAST_CASES), MOST_CASES)]
-    return top if findings.named else top.filter(top["rank"].is_valid())
+def _write_cases(
+    findings: Findings, sides: pa.Table, library: GameLibrary, out: OutputFolder
+) -> dict[str, str]:
+    """Write a page for each flagged or named person. Return its name by each of their names."""
+    rows, names = findings.with_a_case, dict[str, str]()
+    owners = numbered(player_ids(rows["player"]))
+    count = int(owners.max(initial=-1)) + 1
+    with progress("case files written") as show:
+        for start in range(0, count, _PEOPLE_AT_ONCE):
+            is_next = (start <= owners) & (owners < start + _PEOPLE_AT_ONCE)
+            some = rows.filter(is_next)
+            cases = [case.shown(_GAMES_IN_A_CASE) for case in cases_of(some, sides)]
+            by_person = dict[int, list[tuple[dict[str, Any], OpenedGames]]]()
+            opened = library.with_telling_moves(library.opened(cases))
+            for owner, player, games in zip(owners[is_next], some.to_pylist(), opened, strict=True):
+                by_person.setdefault(owner, []).append((player, games))
+            for owner, careers in by_person.items():
+                name = case_name(careers[0][0]["player"])
+                out.write(name, case_page(findings, library.scored, careers))
+                names |= {player["player"]: name for player, _ in careers}
+                show(int(owner) + 1, count)
+    return names
 
 
 def _page(
-    findings: Findings, players: pa.Table, views: list[dict[str, Any]], games: dict[str, Any]
+    findings: Findings,
+    cases: list[Case],
+    opened: list[OpenedGames],
+    case_names: dict[str, str],
+    command: str,
 ) -> bytes:
-    listed = players if findings.named else players.filter(players["rank"].is_valid())
-    data = {
-        "players": _dated(listed[:_MOST_LISTED], "changed_at"),
-        "signals": [
-            [name, *words]
-            for name, words in WORDS.items()
-            if listed[f"z_{name}"].null_count < len(listed)
-        ],
-        "cases": views,
-        "games": {game_id: game_view(game) for game_id, game in games.items()},
+    listed, games, players = findings.listed[:MOST_LISTED], list[dict[str, Any]](), []
+    for at, (player, case) in enumerate(zip(listed.to_pylist(), cases, strict=True)):
+        views = {}
+        for side, game, annotations in opened[at].each() if at < len(opened) else []:
+            views[side["game_id"], side["colour"]] = len(games)
+            games.append(game_view(game, annotations, side["colour"]))
+        view = player_view(player, case.shown(_GAMES_IN_THE_REPORT), views, findings.threshold)
+        view |= {name: player[name] for name in _IN_THE_LIST}
+        players.append(view | {"case": case_names.get(player["player"])})
+    signals = [
+        [name, words.heading, words.when_high]
+        for name, words in SIGNALS.items()
+        if listed[f"z_{name}"].null_count < len(listed)
+    ]
+    data = {"players": players, "signals": signals, "games": games, "command": command}
+    text = {"headline": findings.headline(), "notes": findings.notes()}
+    return render_with_charts("report.html", data, player_count=len(findings.listed), **text)
+
+
+def _game_files(opened: list[OpenedGames], players: pa.Table) -> Iterator[tuple[str, Any]]:
+    """Yield the PGN of some games, and the evidence of these players' moves in them."""
+    annotated = {
+        game["game_id"]: (game, notes) for some in opened for _, game, notes in some.each()
     }
-    text = {
-        "headline": findings.headline(),
-        "notes": findings.notes(),
-        "engine": str(findings.engine),
-    }
-    return render_with_charts("report.html", data, player_count=len(listed), **text)
+    yield _PGN, "".join(annotated_pgn(*each) for each in annotated.values()).encode()
+    games = pa.Table.from_pylist([game for game, _ in annotated.values()], SCORED_COLUMNS)
+    evidence = move_evidence(games)
+    yield (
+        _MOVES,
+        parquet_bytes(evidence.filter(is_among(evidence["player"], players["player"].to_pylist()))),
+    )
 
 
-def report_files(
-    findings: Findings, cases: Sequence[Case], scored_games: pa.Table
-) -> dict[str, bytes | memoryview]:
-    """Return each file's content by its name.
-
-    `scored_games` has the cases' most unusual games. Of a game's rows, the last is the deepest.
-    """
-    top = reported_players(findings)
-    views = list(map(_case_view, itertools.count(1), top.to_pylist(), cases))
-    rows = {game_id: row for row, game_id in enumerate(scored_games["game_id"].to_pylist())}
-    deepest = scored_games.take(pa.array(rows.values(), pa.int64()))
-    games = dict(zip(rows, deepest.to_pylist(), strict=True))
-    shown = {game["game_id"]: games[game["game_id"]] for view in views for game in view["unusual"]}
-    evidence = move_evidence(deepest)
+def write_report(
+    findings: Findings, library: GameLibrary, command: str, out: OutputFolder
+) -> list[str]:
+    """Write the lists, the games and the pages, and return their names."""
+    sides = deepest_sides(_stages(findings))
+    case_names = _write_cases(findings, sides, library, out)
+    cases = cases_of(findings.listed[:MOST_LISTED], sides)
+    top = findings.listed[: min(max(len(case_names), _LEAST_WITH_GAMES), _MOST_WITH_GAMES)]
+    opened = library.opened([Case(case.unusual) for case in cases[: len(top)]])
+    deepest = library.opened([Case(sides.filter(pc.field(STAGE) == DEEP_STAGE))])
     others = [name for name in findings.players.column_names if name not in _FIRST_COLUMNS]
     players = findings.players.select(_FIRST_COLUMNS + others).drop_columns("suspicion")
     files: dict[str, bytes | memoryview] = {
         _PLAYERS: parquet_bytes(players),
         _CSV: _csv_bytes(players),
-        _PGN: "".join(map(annotated_pgn, (shown | games).values())).encode(),
-        _MOVES: parquet_bytes(
-            evidence.filter(is_among(evidence["player"], top["player"].to_pylist()))
-        ),
-        REPORT_FILE: _page(findings, players, views, shown),
+        REPORT_FILE: _page(findings, cases, opened, case_names, command),
+        **dict(_game_files([*opened, *deepest], top)),
     }
     for name, stage in {_ANALYSED_GAMES: findings.triage, _DEEP_GAMES: findings.deep}.items():
         if stage:
             files[name] = parquet_bytes(stage.screened.games.drop_columns(list(PLACE_COLUMNS)))
-    return files
+    for name, data in files.items():
+        out.write(name, data)
+    return [*files, *set(case_names.values())]

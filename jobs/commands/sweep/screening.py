@@ -19,6 +19,7 @@ from plyscore.jobs.storage.records import part_name
 from plyscore.jobs.storage.tables import parquet_bytes
 from plyscore.strength.calibration.sampling import SampleDesign
 from plyscore.strength.fairplay.baseline import Baseline, NormsUsed
+from plyscore.strength.fairplay.measures import MEASURE_COLUMNS
 from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.ranking import places_in, ranked
 from plyscore.strength.fairplay.reference import fit_reference
@@ -117,7 +118,7 @@ def screen_everyone(
 ) -> Screening:
     """Write `player_games`, and keep the games of the first `leaders` players for what follows."""
     step = scored.games // _GAMES_FOR_THE_FIELD + 1 if named else 1
-    key = scored.digest(PLACE_COLUMNS, move_model().version, named)
+    key = scored.digest(PLACE_COLUMNS, MEASURE_COLUMNS, move_model().version, named)
     groups = group_by_player(
         scored, READ_COLUMNS, partial(_sides, named, step), out.work_folder("sweep", key), executor
     )

@@ -1,0 +1,133 @@
+"""`show`, and its page in headless Chromium."""
+
+import re
+
+import chess
+import pytest
+from playwright.sync_api import expect
+
+from plyscore.jobs.errors import JobError
+from tests.jobs.pages import WIDTHS, assert_shows, printed_sheets, scrolls_sideways
+from tests.leagues import pgn, scored_folder
+from tests.support import SAMPLE, in_process, oracle_games, plyscore, random_game, rated_pgn
+
+BLUNDER = "1. e4 e5 2. Qh5 Nc6 3. Bc4 Nf6 4. Qxf7#"
+pytestmark = pytest.mark.usefixtures("hasty_review")
+
+
+@pytest.mark.slow
+def test_fischers_combination_is_not_marked(tmp_path, page):
+    arguments = "show", SAMPLE, "--game", 3, "--out", tmp_path / "game.html"
+    done = plyscore(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "Byrne" in done.stdout and " ray" not in done.stderr
+    assert re.search(r"Stockfish \S+ at [\d,]+ nodes a position, and each mark", done.stdout)
+    page.goto((tmp_path / "game.html").as_uri())
+    moves = page.locator(".move").all_inner_texts()
+    assert moves[20].startswith("11. Bg5?") and "11. Bg5?" in done.stdout
+    assert [moves[ply] for ply in (21, 31, 33)] == ["Na4", "Rfe8+", "Be6"]
+
+
+@pytest.fixture
+def opera(tmp_path, page):
+    in_process("show", SAMPLE, "--out", tmp_path / "game.html")
+    page.goto((tmp_path / "game.html").as_uri())
+    return oracle_games(SAMPLE.read_text())[0]
+
+
+def test_keys_buttons_and_the_chart_choose_a_move(opera, page):
+    assert_shows(page, board := opera.end().board())
+    page.keyboard.press("ArrowLeft")
+    board.pop()
+    assert_shows(page, board)
+    expect(page.locator(".move.chosen")).to_be_focused()
+    page.get_by_label("Flip the board").click()
+    expect(page.locator(".board.orientation-black coord")).to_have_count(16)
+    assert_shows(page, board)
+    page.keyboard.press("Home")
+    page.get_by_label("Next move").click()
+    assert_shows(page, opera.next().board())
+    page.keyboard.press("n")
+    expect(page.locator(".caption")).to_contain_text(re.compile(r"\?.*The engine prefers"))
+    page.keyboard.press("End")
+    expect(page.locator(".caption")).to_contain_text("17. Rd8#")
+
+    marks = page.locator(".move", has_text="?").count()
+    expect(page.locator(".marked_marks path")).to_have_count(marks)
+    counts = page.locator(".estimates tr", has_text="Moves marked").locator("td:not(.text)")
+    assert sum(map(int, counts.all_inner_texts())) == marks > 0
+
+    column = page.locator('.chart .mark-rect path[aria-label*="Move: 10. Nxb5"]').first
+    column.click()
+    expect(page.locator(".move.chosen")).to_contain_text("10. Nxb5")
+    box, cursor = column.bounding_box(), page.locator(".cursor0_marks line").bounding_box()
+    assert box["x"] < cursor["x"] < box["x"] + box["width"]
+    label = page.locator(".chart .role-legend-label text").first.bounding_box()
+    page.mouse.click(label["x"] + 5, label["y"] + 5)
+    expect(page.locator('.chart .mark-line path[opacity="0.15"]')).to_have_count(2)
+    assert printed_sheets(page) == 1
+
+
+def test_the_board_stays_in_view(opera, page):
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 700})
+        page.reload()
+        expect(page.locator(".chart svg")).to_be_visible()
+        page.locator(".notes").scroll_into_view_if_needed()
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator("cg-board")).to_be_in_viewport(ratio=1)
+        page.locator(".move").first.click()
+        expect(page.locator("cg-board")).to_be_in_viewport(ratio=1)
+        assert not scrolls_sideways(page)
+        assert page.locator(".wide").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_empty_panels_are_left_out_with_the_reason(tmp_path, page):
+    shuffled = random_game(3, 40, chess.Board.from_chess960_pos(3), Event="<b>Cup</b>")
+    (file := tmp_path / "game.pgn").write_text(str(shuffled))
+    in_process("show", file, "--engine", "off", "--out", tmp_path / "a.html")
+    page.goto((tmp_path / "a.html").as_uri())
+    assert_shows(page, shuffled.end().board())
+    expect(page.locator(".chart svg, .estimates tbody tr")).to_have_count(0)
+    expect(page.locator(".notes")).to_contain_text("does not rate Chess960")
+    expect(page.locator(".facts")).to_contain_text("<b>Cup</b>")
+    expect(page.locator(".facts a")).to_have_attribute("href", "https://lichess.org/00000003")
+    in_process("show", file, "--engine", "quick", "--out", tmp_path / "a.html")
+    page.reload()
+    expect(page.locator(".chart .role-axis-title")).to_have_text(["Move", "White's lead"])
+
+
+@pytest.mark.parametrize(
+    ("site", "is_marked"), [("https://lichess.org/00000001", True), ("?", False)]
+)
+def test_embedded_scores_mark_moves_only_if_they_are_lichesss(tmp_path, capsys, site, is_marked):
+    movetext = "1. e4 {[%eval 0.2]} e5 {[%eval 0.2]} 2. Ba6 {[%eval -4]}"
+    (file := tmp_path / "game.pgn").write_text(pgn(1, movetext, Site=site))
+    in_process("show", file, "--engine", "embedded")
+    assert ("2. Ba6??" in capsys.readouterr().out) == is_marked
+
+
+def test_scored_output_by_id_and_with_another_engine(tmp_path, capsys):
+    text = rated_pgn(2) + pgn(77, BLUNDER, White="Ann")
+    (file := tmp_path / "games.pgn").write_text(text)
+    scored = scored_folder(tmp_path / "in", text, engine="off")
+    for source in (file, scored):
+        for name in (3, "lichess:00000077", "https://lichess.org/00000077/black"):
+            in_process("show", source, "--game", name, "--engine", "off")
+            assert "Ann" in (said := capsys.readouterr().out) and "??" not in said
+    in_process("show", scored, "--game", 3)
+    assert "3... Nf6??" in (said := capsys.readouterr().out) and not re.search(r"\d% ", said)
+    in_process("show", scored, "--game", 3, "--nodes", 3000)
+    assert "at 3,000 nodes" in (said := capsys.readouterr().out) and re.search(r"\d% ", said)
+
+
+def test_wrong_calls(tmp_path):
+    (file := tmp_path / "games.pgn").write_text(f"{rated_pgn(1)}1. e4 Ke3 *\n")
+    for options, said in [
+        (["--game", 2], "Ke3"),
+        (["--game", 4], "has 2"),
+        (["--game", 0], "not a number from 1"),
+        (["--game", "lichess:zzzzzzzz"], "none of the 2 games"),
+        (["--out", file], "no page"),
+    ]:
+        with pytest.raises(JobError, match=said):
+            in_process("show", file, "--engine", "off", *options)
