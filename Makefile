@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PACKAGES := plyscore games ratingnet strength jobs
 
-.PHONY: setup stockfish demo test test-fast lint bench check-install lock
+.PHONY: setup stockfish demo test test-fast lint bench check-install check-gpu check-hosts lock
 
 setup: stockfish $(INSTALLED)
 	@$(BIN)/python -m compileall -q $(PACKAGES)
@@ -29,6 +29,13 @@ bench: setup
 
 check-install: stockfish
 	PYTHON=$(PYTHON) sh .ci/check-install
+
+check-gpu: setup
+	$(BIN)/python -m tests.bench.network
+	$(BIN)/pytest -k cuda -rs
+
+check-hosts: setup
+	$(BIN)/python -m tests.cluster.hosts
 
 lock: $(INSTALLED)
 	echo '# What `make`, CI and the image install, from `make lock`. pyproject.toml has the ranges.' > constraints.txt

@@ -28,9 +28,9 @@ FROM base AS torch-cpu
 RUN pip install torch --index-url https://download.pytorch.org/whl/cpu
 
 FROM base AS torch-cuda
-# The wheel brings CUDA's libraries, and the host its driver.
+# The wheel brings CUDA's libraries, and the host its driver. NVIDIA's runtime reads these.
 RUN pip install torch --index-url https://download.pytorch.org/whl/cu130
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 FROM torch-${TORCH}
 COPY --from=stockfish /src/src/stockfish /usr/local/bin/stockfish

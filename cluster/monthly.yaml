@@ -1,5 +1,6 @@
-# Starts rayjob.yaml anew on the 8th of each month. First:
-#   kubectl create configmap plyscore-job --from-file=cluster/rayjob.yaml
+# On the 8th, scores last month's dump with Lichess's own analysis and adds a calibration from it,
+# as docs/monthly.md does. Stockfish is not run, so one pod is enough and KubeRay is not needed.
+# Replace everything in CAPITALS, and apply access.yaml first.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -10,38 +11,29 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
+      backoffLimit: 3 # each try goes on from the last
       template:
         spec:
-          serviceAccountName: plyscore-monthly
+          serviceAccountName: plyscore
           restartPolicy: OnFailure
-          securityContext: {runAsNonRoot: true, runAsUser: 1000}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1000
+            seccompProfile: {type: RuntimeDefault}
           containers:
-            - name: start
-              image: registry.k8s.io/kubectl:v1.33.0
-              args: [replace, --force, --filename=/job/rayjob.yaml]
-              volumeMounts: [{name: job, mountPath: /job}]
+            - name: calibrate
+              image: REGISTRY/plyscore:cpu
+              command: [sh, -ec]
+              args:
+                - |
+                  month=$(date -u -d "$(date -u +%Y-%m-01) -1 day" +%Y-%m)
+                  scored=s3://BUCKET/months/$month
+                  plyscore score s3://BUCKET/dumps/$month.pgn.zst --out $scored --engine embedded
+                  plyscore calibrate $scored --population $scored --out s3://BUCKET/calibration
+              resources:
+                requests: {cpu: "30", memory: 100Gi, ephemeral-storage: 150Gi}
+                limits: {cpu: "30", memory: 100Gi}
+              volumeMounts: [{name: object-store, mountPath: /dev/shm}]
           volumes:
-            - name: job
-              configMap: {name: plyscore-job}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: plyscore-monthly
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: plyscore-monthly
-rules:
-  - apiGroups: [ray.io]
-    resources: [rayjobs]
-    verbs: [create, delete, get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: plyscore-monthly
-subjects:
-  - {kind: ServiceAccount, name: plyscore-monthly}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: plyscore-monthly}
+            - name: object-store
+              emptyDir: {medium: Memory}

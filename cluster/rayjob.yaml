@@ -1,13 +1,12 @@
-# Scores every file in the input folder that is not yet scored, and then calibrates.
+# Scores every file in the input folder that is not yet scored, with Stockfish.
+# That takes 17,000 core-hours for a Lichess month, so try the command with --dry-run first.
 # Replace everything in CAPITALS, and apply access.yaml first. It needs KubeRay 1.6 or later.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: plyscore
 spec:
-  entrypoint: >-
-    sh -c 'plyscore score s3://BUCKET/dumps --out s3://BUCKET/scored --address auto
-    && plyscore calibrate s3://BUCKET/scored --out s3://BUCKET/calibration --address auto'
+  entrypoint: plyscore score s3://BUCKET/dumps --out s3://BUCKET/scored --address auto
   backoffLimit: 3 # each try goes on from the last
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 600

@@ -1,8 +1,8 @@
 """Parse entries into one Arrow table of games."""
 
 import io
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +26,46 @@ from plyscore.games.pgn.tags import Tags
 from plyscore.games.pgn.tokens import PENALTY
 from plyscore.games.provisional import provisional_ratings, white_points
 from plyscore.games.rejections import rejection_columns
-from plyscore.games.schema import PARSED_COLUMNS
+from plyscore.games.schema import COLOURS, PARSED_COLUMNS
 from plyscore.games.venue import Venues
 
 _TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
+
+
+Placed = tuple[Entry, str | None, int]  # with its source, and its index there
+
+
+class Headers:
+    """What the tags alone say about some entries. Each part is worked out only on demand."""
+
+    def __init__(self, entries: Sequence[Entry], pool: str | None) -> None:
+        self.texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
+        self.tags, self._pool = Tags(self.texts), pool
+
+    @cached_property
+    def linked_ids(self) -> pa.Array:
+        return identity.linked_ids(self.tags)
+
+    @cached_property
+    def pools(self) -> pa.Array:
+        return identity.pools(self.tags, self.linked_ids, self._pool)
+
+    @cached_property
+    def venues(self) -> Venues:
+        return Venues(self.tags, self.linked_ids, self.pools)
+
+    @cached_property
+    def played_at(self) -> pa.Array:
+        return headers.played_at(self.tags, self.venues)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, column: str) -> pa.Array:
+        """Return `white`, `black`, `played_at`, or `game_id` where a link gives it."""
+        if column in COLOURS:
+            return self.tags[column.title()]
+        return self.played_at if column == "played_at" else self.linked_ids
 
 
 def _flag_lists(flags: dict[str, Array]) -> pa.Array:
@@ -92,16 +128,13 @@ def parse_games(
     """
     if not entries:
         return PARSED_COLUMNS.empty_table()
-    texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
-    tags = Tags(texts)
+    head = Headers(entries, pool)
+    texts, tags, linked = head.texts, head.tags, head.linked_ids
     tagged_results = headers.tagged_results(tags)
     faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
     moves = read_moves(texts, tags, tagged_results == PENALTY, faults)
-    linked = identity.linked_ids(tags)
-    pools = identity.pools(tags, linked, pool)
-    venues = Venues(tags, linked, pools)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
-    times = read_times(tags, venues, result, moves)
+    times = read_times(tags, head.venues, result, moves)
     white_elo, black_elo = headers.ratings(tags, "White"), headers.ratings(tags, "Black")
     lead = floats(white_elo) - floats(black_elo)
     provisional = provisional_ratings(tags.__getitem__, lead, white_points(result))
@@ -113,11 +146,11 @@ def parse_games(
         "white_elo": white_elo,
         "black_elo": black_elo,
         "result": result,
-        "played_at": headers.played_at(tags, venues),
+        "played_at": head.played_at,
         "time_control": tags["TimeControl"],
         "time_class": times.time_class,
         "tags": tags.as_map(),
-        "pool": pools,
+        "pool": head.pools,
         "plies": pa.array(moves.plies, pa.int16()),
         "moves": lists(move_names(moves.codes), moves.offsets),
         "start_fen": moves.start_fens,
@@ -135,19 +168,27 @@ def parse_games(
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
 
 
-def parsed_tables(
-    placed: Iterable[tuple[Entry, str | None, int]], pool: str | None
-) -> Iterator[pa.Table]:
-    """Parse entries, each given with its source and index, into tables of bounded size."""
-    held, size = list[tuple[Entry, str | None, int]](), 0
-    for each in itertools.chain(placed, [None]):
-        if each:
-            held.append(each)
-            size += len(each[0].text)
-        if held and (not each or len(held) == _TABLE_GAMES or size >= _TABLE_BYTES):
-            entries, sources, indexes = zip(*held, strict=True)
-            yield parse_games(entries, sources, indexes, pool)
+def in_batches(placed: Iterable[Placed]) -> Iterator[list[Placed]]:
+    """Gather entries into lists of bounded size."""
+    held, size = list[Placed](), 0
+    for each in placed:
+        held.append(each)
+        size += len(each[0].text)
+        if len(held) == _TABLE_GAMES or size >= _TABLE_BYTES:
+            yield held
             held, size = [], 0
+    if held:
+        yield held
+
+
+def parse_batch(batch: Sequence[Placed], pool: str | None) -> pa.Table:
+    entries, sources, indexes = zip(*batch, strict=True) if batch else ((), (), ())
+    return parse_games(entries, sources, indexes, pool)
+
+
+def parsed_tables(placed: Iterable[Placed], pool: str | None) -> Iterator[pa.Table]:
+    """Parse entries into tables of bounded size."""
+    return (parse_batch(batch, pool) for batch in in_batches(placed))
 
 
 def entries_in(data: str | bytes, encoding: str | None = None) -> Iterator[Entry]:

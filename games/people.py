@@ -24,7 +24,9 @@ def folded(names: pa.Array) -> pa.Array:
 
 def is_among(names: pa.Array, wanted: Sequence[str]) -> Array:
     """Return whether each name is one of those wanted, once both are folded."""
-    return mask_of(pc.is_in(folded(names), folded(pa.array(wanted, pa.string()))))
+    encoded = whole(names).dictionary_encode()
+    found = pc.is_in(folded(encoded.dictionary), folded(pa.array(wanted, pa.string())))
+    return mask_of(found.take(encoded.indices))
 
 
 def player_ids(names: pa.Array) -> pa.Array:

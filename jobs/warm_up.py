@@ -11,11 +11,10 @@ _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
 
 def _run_every_kernel() -> None:
     from plyscore.games.parse import read_games
+    from plyscore.jobs.execution.pipeline import on_cpu
     from plyscore.jobs.scoring.choices import Scoring
-    from plyscore.jobs.scoring.stages import score_in_process
+    from plyscore.jobs.scoring.stages import score_in_process, start_network
     from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
-    from plyscore.ratingnet.models import load_model
-    from plyscore.ratingnet.puzzles.rater import PuzzleRater
     from plyscore.strength.careers import Careers
     from plyscore.strength.fairplay.measures import with_measures
     from plyscore.strength.history.table import histories, history_sides
@@ -27,7 +26,7 @@ def _run_every_kernel() -> None:
     with_measures(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
     histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))
-    PuzzleRater(load_model(ModelFile.shipped(PUZZLES)))(pa.table(_PUZZLE))
+    start_network(ModelFile.shipped(PUZZLES), on_cpu)(pa.table(_PUZZLE))
 
 
 def compile_now() -> None:

@@ -1,5 +1,7 @@
 """The precision and batch size that suit each device."""
 
+import warnings
+
 import torch
 
 
@@ -24,5 +26,10 @@ def is_cpu_inference(values: torch.Tensor) -> bool:
     return values.is_cpu and torch.is_inference_mode_enabled()
 
 
-def gpu_count() -> int:
-    return torch.cuda.device_count()
+def runs_kernels(device: str) -> bool:
+    """Try one tiny kernel. torch also counts cards that are too old for it, or for its driver."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return (torch.ones(1, device=device) + 1).item() == 2
+    except Exception:  # each cause has a type of its own
+        return False

@@ -1,6 +1,8 @@
 """The stage that adds a model's ratings to a table of games."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,21 +13,29 @@ from plyscore.games.columns import lists, mask_of, numbers, offsets_of, with_col
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.beliefs import RATING_SD, Estimates, in_points
-from plyscore.ratingnet.catalogue import ModelError
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
-from plyscore.ratingnet.models import Model
+from plyscore.ratingnet.models import Model, Network
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.puzzles.rater import puzzle_ratings
 from plyscore.ratingnet.schema import RATING_COLUMNS, network_columns
+from plyscore.ratingnet.sequences import Sequences
 
 
-def estimator(model: Model, device: str) -> Callable[[pa.Table], Estimates]:
-    """Return the function that runs a game model quickly on the device."""
+def estimator(model: Model, device: str = "cpu") -> Callable[[Sequences], Any]:
+    """Return the function that runs a model quickly on the device, from its network's inputs."""
     if isinstance(model.network, CausalNetwork):
         return FastCausalNetwork(model.network, torch.device(device))
     if isinstance(model.network, PaperNetwork):
         return FastPaperNetwork(model.network, torch.device(device))
-    raise ModelError("this model rates puzzles, not games: use it with plyscore puzzles")
+    return partial(puzzle_ratings, model.network.to(device), device)
+
+
+def lean_inputs(network: Network, games: pa.Table) -> Sequences:
+    """Return a network's inputs for inference. This work is always a CPU's."""
+    if isinstance(network, CausalNetwork):
+        return network.inputs(games, is_lean=True)
+    return network.inputs(games)
 
 
 class Rater:
@@ -34,8 +44,11 @@ class Rater:
     They are null for games from a set position, which no model was trained on.
     """
 
-    def __init__(self, model: Model, device: str = "cpu") -> None:
-        self._estimate, self._intervals = estimator(model, device), model.intervals
+    def __init__(
+        self, model: Model, estimate: Callable[[Sequences], Estimates] | None = None
+    ) -> None:
+        self._network, self._intervals = model.network, model.intervals
+        self._estimate = estimate or estimator(model)
         self._most_games = 1 << 30
 
     def _within_memory(self, games: pa.Table) -> Estimates:
@@ -44,7 +57,7 @@ class Rater:
         while done < len(games):
             some = games.slice(done, self._most_games)
             try:
-                parts.append(self._estimate(some))
+                parts.append(self._estimate(lean_inputs(self._network, some)))
                 done += len(some)
             except torch.OutOfMemoryError:
                 if len(some) == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,6 +34,14 @@ class Sequences:
     def of(cls, plies: Array, per_ply: dict[str, Array], per_game: dict[str, Array]) -> "Sequences":
         places = {"plies": plies.astype(np.int64), "first_ply": offsets_of(plies)[:-1]}
         return cls(plies, as_tensors(per_ply), as_tensors(per_game | places))
+
+    def __len__(self) -> int:
+        return int(self.plies.sum())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle arrays, which can be sent without the copies that tensors need."""
+        arrays = ({k: v.numpy() for k, v in d.items()} for d in (self.per_ply, self.per_game))
+        return Sequences.of, (self.plies, *arrays)
 
     def labelled(self, per_game: dict[str, Array], **per_ply: Array) -> "Sequences":
         """Return these sequences with more values for each game, and for each ply."""

@@ -14,7 +14,8 @@ from plyscore.jobs.api.local import CheckedOptions, Options
 from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.execution.layout import Workload, lay_out
+from plyscore.jobs.execution.gpus import settled_device
+from plyscore.jobs.execution.layout import lay_out_dataset
 from plyscore.jobs.execution.ray_executor import WHOLE_BLOCKS, live_machines, with_stages
 from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS
@@ -25,7 +26,6 @@ _ADDED = [
     name for name in (*SCORED_COLUMNS.names, *REJECTED_COLUMNS.names) if name not in _LEFT_OUT
 ]
 _USERS_COLUMNS = "_users_columns"
-_UNKNOWN_BYTES = 1 << 60
 
 
 def score_dataset(
@@ -36,7 +36,7 @@ def score_dataset(
     The other columns are kept. A rejected game keeps its row, with a `reason`.
     """
     scoring, device, reading = CheckedOptions.of(**options)
-    raters = lay_out(live_machines(), device, Workload(1, _UNKNOWN_BYTES, scoring.nodes)).raters
+    raters = lay_out_dataset(machines := live_machines(), settled_device(machines, device))
     sizes = ShardSizes.of(scoring)
     games = dataset.map_batches(partial(_parse, column, reading), **WHOLE_BLOCKS)
     games = games.repartition(target_num_rows_per_block=sizes.unsaved)

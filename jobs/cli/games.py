@@ -18,7 +18,6 @@ from plyscore.jobs.cli.options import (
     Json,
     Model,
     Nodes,
-    Out,
     Overwrite,
     PlayersFrom,
     Pool,
@@ -33,7 +32,18 @@ from plyscore.jobs.errors import CallError
 
 def score(
     inputs: Inputs,
-    out: Out,
+    out: Annotated[
+        str | None,
+        Option(
+            "--out",
+            metavar="OUT",
+            help="The folder or URL to write to. It is required, except with --dry-run.",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Only estimate the games, core-hours, time and size of output."),
+    ] = False,
     engine: Annotated[
         EngineSetting | None,
         Option(
@@ -85,13 +95,15 @@ def score(
 
     Run the same command again to continue a stopped run, or to add new files.
     """
+    if out is None and not dry_run:
+        raise CallError("Missing option '--out'. Give the folder or URL to write to")
     if sample is not None and not 0 < sample <= 1:
         raise CallError("--sample must be above 0 and at most 1, such as 0.01")
     if since and until and since > until:
         raise CallError("--since is after --until. Swap them")
 
     from plyscore.jobs.commands.score.filters import Filters
-    from plyscore.jobs.commands.score.job import ScoreJob
+    from plyscore.jobs.commands.score.job import ScoreJob, inputs_of
     from plyscore.jobs.commands.score.rescoring import choose_scoring, runs_to_rescore
     from plyscore.jobs.commands.score.summary import show_summary
     from plyscore.jobs.inputs.player_lists import chosen_players
@@ -100,13 +112,22 @@ def score(
 
     players = chosen_players(player, players_from)
     classes = tuple(sorted(set(map(str, time_class or []))))
-    runs = runs_to_rescore(inputs, root := Location.of(out), allow_unfinished)
+    root = None if out is None else Location.of(out)
+    runs = runs_to_rescore(inputs, root, allow_unfinished)
     scoring = choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish)
-    job = ScoreJob(
-        root,
+    choices = (
         scoring.on_scale(scale and str(scale)),
         Filters(sample, seed, players, classes, since and since.date(), until and until.date()),
-        ReadOptions(pool and str(pool), encoding),
+        reading := ReadOptions(pool and str(pool), encoding),
+    )
+    if dry_run or not root:
+        from plyscore.jobs.commands.score import dry_run as estimating
+
+        estimating.dry_run(inputs_of(inputs, runs, reading).files, *choices, address)
+        return
+    job = ScoreJob(
+        root,
+        *choices,
         model,
         calibration,
         str(device),

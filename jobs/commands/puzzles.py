@@ -14,11 +14,11 @@ from plyscore.jobs.execution.pipeline import (
     Pipeline,
     Shard,
     Stage,
-    TableFunction,
     table_of,
     unlabelled,
 )
 from plyscore.jobs.scoring.choices import ChosenModel
+from plyscore.jobs.scoring.stages import start_network
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.storage.tables import parquet_bytes
@@ -31,13 +31,6 @@ _FILES = _RATED, _REJECTED = "puzzles.parquet", "rejected-puzzles.parquet"
 _MOST_ROWS_NAMED = 10
 
 
-def _start_network(model: ModelFile, device: str) -> TableFunction:
-    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
-    from plyscore.ratingnet.puzzles.rater import PuzzleRater
-
-    return PuzzleRater(load_model(model), device)
-
-
 def _shards(read: Reader) -> Iterator[Shard[None]]:
     return unlabelled(read())
 
@@ -46,7 +39,7 @@ def rate_puzzles(
     corpus: Corpus, model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
     """Return the rows that got an `estimate` and the bad rows, both in the order of the input."""
-    stage = Stage("network", Needs.DEVICE, partial(_start_network, model))
+    stage = Stage("network", Needs.DEVICE, partial(start_network, model))
     pipeline = Pipeline(_shards, [stage], table_of)
     tables, done, workload = [], 0, corpus.workload()
     with Executors(address) as executors, progress("puzzles") as show:

@@ -1,11 +1,14 @@
 """Choosing where a command's work runs: in this process if there is little of it, else on Ray."""
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.execution.in_process import InProcessExecutor
-from plyscore.jobs.execution.layout import Workload, device_here
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.devices import usable_gpu
+from plyscore.jobs.execution.in_process import InProcessExecutor, TrialExecutor
+from plyscore.jobs.execution.layout import NO_GPU, Workload
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_session
 from plyscore.strength.engine.budgets import BUDGETS
@@ -22,8 +25,8 @@ def is_small(workload: Workload) -> bool:
 
 def check_device(device: str, address: str | None) -> None:
     """Refuse a GPU that this machine lacks before Ray starts. A cluster's are counted later."""
-    if device == "cuda" and is_private(address):
-        device_here(device)
+    if device == "cuda" and is_private(address) and not usable_gpu():
+        raise CallError(NO_GPU)
 
 
 class Executors(contextlib.ExitStack):
@@ -33,14 +36,27 @@ class Executors(contextlib.ExitStack):
         super().__init__()
         self._address, self._stall_minutes = address, stall_minutes
         self._on_ray: Executor | None = None
+        self._has_tried = False
 
     def for_workload(self, workload: Workload) -> Executor:
         """Return the executor for scoring games."""
         return self._choose(is_small(workload))
 
+    def for_a_try(self, workload: Workload) -> Executor:
+        """Return the executor for scoring that is laid out again if it outgrows this one."""
+        is_trial = workload.is_filtered and not workload.uses_engine and not self._has_tried
+        if not is_trial or self._address or is_small(workload):
+            return self.for_workload(workload)
+        compile_once()
+        self._has_tried = True
+        return TrialExecutor()
+
     def for_scored_bytes(self, size: int) -> Executor:
         """Return the executor for reading so much scored output."""
         return self._choose(size <= _SCORED_BYTES)
+
+    def submit(self, function: Callable[[], None]) -> Future[None]:
+        return (self._on_ray or InProcessExecutor()).submit(function)
 
     def _choose(self, is_little: bool) -> Executor:
         compile_once()

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -11,7 +12,8 @@ import numba
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.execution.layout import Workload, device_here
+from plyscore.jobs.execution.devices import placement_here
+from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import (
     GROUP,
     Label,
@@ -27,6 +29,24 @@ _USABLE_CPUS = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defin
 _MOST_ENGINES = 8  # a container may see many more CPUs than it has memory for
 ENGINES_HERE = min(_USABLE_CPUS, _MOST_ENGINES)
 _SHARDS_AHEAD_PER_ENGINE = 4
+_MOST_READERS = 4  # more threads would only wait for Python's lock
+_SECONDS_TO_JUDGE, _SECONDS_WORTH_RAY = 2, 20
+
+
+def _ahead(
+    threads: ThreadPool, function: Callable[[Source], Result], items: Iterable[Source], most: int
+) -> Iterator[Result]:
+    """Start on the first items at once, and yield the results in order. So many are under way."""
+    started = (threads.apply_async(function, [item]) for item in items)
+    ahead = deque(itertools.islice(started, most))
+
+    def results() -> Iterator[Result]:
+        while ahead:
+            result = ahead.popleft().get()
+            ahead.extend(itertools.islice(started, 1))
+            yield result
+
+    return results()
 
 
 class InProcessExecutor:
@@ -42,11 +62,19 @@ class InProcessExecutor:
         workload: Workload | None = None,
         device: str = "cpu",
     ) -> Generator[Result, None, None]:
-        shards = (shard for source in sources for shard in pipeline.read(source) if shard)
+        yield from self._processed(pipeline, map(pipeline.read, sources), device)
+
+    def _processed(
+        self,
+        pipeline: Pipeline[Source, Label, Result],
+        readers: Iterable[Iterable[Shard[Label] | None]],
+        device: str,
+    ) -> Iterator[Result]:
+        shards = filter(None, itertools.chain.from_iterable(readers))
         engine_stages, other_stages = engine_and_other_stages(pipeline.stages)
 
         def start_others() -> StartedStages:
-            return StartedStages(other_stages, device_here(device) if other_stages else "cpu")
+            return StartedStages(other_stages, placement_here(device))
 
         if not engine_stages:
             yield from map(pipeline.finish, map(start_others(), shards))
@@ -55,18 +83,14 @@ class InProcessExecutor:
 
         def analyse(shard: Shard[Label]) -> Shard[Label]:
             if not hasattr(of_this_thread, "stages"):
-                of_this_thread.stages = StartedStages(engine_stages, "cpu")
+                of_this_thread.stages = StartedStages(engine_stages)
             return of_this_thread.stages(shard)
 
         # Unlike concurrent.futures, these threads do not hold up an exit for a long search.
         with ThreadPool(self._engines) as threads:
-            started = (threads.apply_async(analyse, [shard]) for shard in shards)
-            ahead = deque(itertools.islice(started, _SHARDS_AHEAD_PER_ENGINE * self._engines))
+            analysed = _ahead(threads, analyse, shards, _SHARDS_AHEAD_PER_ENGINE * self._engines)
             others = start_others()  # the engines search while torch is imported
-            while ahead:
-                analysed = ahead.popleft().get()
-                ahead.extend(itertools.islice(started, 1))
-                yield pipeline.finish(others(analysed))
+            yield from map(pipeline.finish, map(others, analysed))
 
     def map(
         self, function: Callable[[Source], Result], items: Sequence[Source]
@@ -91,3 +115,39 @@ class InProcessExecutor:
 
     def has_outgrown_layout(self) -> bool:
         return False
+
+
+class TrialExecutor(InProcessExecutor):
+    """For filtered work, whose size is unknown until it is read. It gives way if that is large."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._share_begun, self._start = 1.0, 0.0
+
+    def run(
+        self,
+        pipeline: Pipeline[Source, Label, Result],
+        sources: Iterable[Source],
+        workload: Workload | None = None,
+        device: str = "cpu",
+    ) -> Generator[Result, None, None]:
+        sources, readers = list(sources), min(self._engines, _MOST_READERS)
+
+        def begin(source: Source) -> Iterator[Shard[Label]]:
+            """A narrow filter leaves one shard, so this reads the whole source."""
+            shards = filter(None, pipeline.read(source))
+            return itertools.chain(list(itertools.islice(shards, 1)), shards)
+
+        def timed(begun: Iterator[Iterator[Shard[Label]]]) -> Iterator[Iterator[Shard[Label]]]:
+            self._start = time.monotonic()  # torch has been imported by now
+            for count, shards in enumerate(begun, 1):
+                self._share_begun = count / len(sources)
+                yield shards
+
+        with ThreadPool(readers) as threads:
+            begun = _ahead(threads, begin, sources, 2 * readers)
+            yield from self._processed(pipeline, timed(begun), device)
+
+    def has_outgrown_layout(self) -> bool:
+        seconds = time.monotonic() - self._start
+        return seconds > _SECONDS_TO_JUDGE and seconds / self._share_begun > _SECONDS_WORTH_RAY

@@ -16,6 +16,9 @@ Label = TypeVar("Label")
 Result = TypeVar("Result")
 
 TableFunction = Callable[[pa.Table], pa.Table]
+Compute = Callable[[Any], Any]  # a network's own work, on inputs whose `len` is their size
+StartCompute = Callable[[str], Compute]  # takes the name of a device
+Placement = Callable[[StartCompute], Compute]  # chooses the device, perhaps for each call
 GROUP = "group"  # the column that `for_each_group` groups by
 
 
@@ -24,15 +27,15 @@ class Needs(Enum):
 
     LITTLE = auto()  # it runs beside the stage after it
     STOCKFISH = auto()
-    DEVICE = auto()  # a GPU if there is one, and else a CPU
+    DEVICE = auto()  # a CPU, and a GPU for its Compute if there is one
 
 
 class Stage(NamedTuple):
-    """One step from a table to a table. Each worker calls `start` once, with its device's name."""
+    """One step from a table to a table. Each worker calls `start` once."""
 
     name: str
     needs: Needs
-    start: Callable[[str], TableFunction]
+    start: Callable[[Placement], TableFunction]
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ class Pipeline(Generic[Source, Label, Result]):
     finish: Callable[[Shard[Label]], Result]
 
 
+def on_cpu(start: StartCompute) -> Compute:
+    return start("cpu")
+
+
 def unlabelled(tables: Iterable[pa.Table]) -> Iterator[Shard[None]]:
     return (Shard(table, None) for table in tables)
 
@@ -73,8 +80,8 @@ def engine_and_other_stages(stages: Sequence[Stage]) -> tuple[list[Stage], list[
 class StartedStages:
     """Some stages that are ready to run on one worker."""
 
-    def __init__(self, stages: Sequence[Stage], device: str) -> None:
-        self._functions = [(stage.name, stage.start(device)) for stage in stages]
+    def __init__(self, stages: Sequence[Stage], placement: Placement = on_cpu) -> None:
+        self._functions = [(stage.name, stage.start(placement)) for stage in stages]
 
     def __call__(self, shard: Shard[Label]) -> Shard[Label]:
         table, seconds = shard.table, dict(shard.seconds)

@@ -11,17 +11,20 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import ray.data
 
 from plyscore.jobs.compiling import compile_once
+from plyscore.jobs.execution.devices import on_gpu
+from plyscore.jobs.execution.gpus import shared_gpus
 from plyscore.jobs.execution.layout import (
+    WAITING_FOR_A_GPU,
     Machine,
     Workers,
     Workload,
-    device_here,
     has_outgrown,
     lay_out,
 )
@@ -30,6 +33,7 @@ from plyscore.jobs.execution.pipeline import (
     Label,
     Needs,
     Pipeline,
+    Placement,
     Result,
     Shard,
     Source,
@@ -37,6 +41,7 @@ from plyscore.jobs.execution.pipeline import (
     StartedStages,
     TableFunction,
     engine_and_other_stages,
+    on_cpu,
 )
 
 logger = logging.getLogger(__name__)
@@ -62,38 +67,31 @@ def _items_in(rows: pa.Table) -> Iterator[Any]:
     return (pickle.loads(value.as_buffer()) for value in rows["item"])
 
 
-def _usable_device(device: str) -> str:
-    """Ray may give a worker a GPU that its torch cannot use."""
-    return device_here("auto") if device == "cuda" else device
-
-
 class _Finished(NamedTuple):
     result: object
-    lacked_gpu: bool
 
 
 class _Actor:
     """Runs some stages on each shard, and finishes it if they are the last."""
 
     def __init__(
-        self, stages: Sequence[Stage], device: str, finish: Callable[[Shard[Any]], object] | None
+        self,
+        stages: Sequence[Stage],
+        placement: Placement,
+        finish: Callable[[Shard[Any]], object] | None,
     ) -> None:
         compile_once()
-        self._stages, self._finish = stages, finish
-        self._device = _usable_device(device)
-        self._lacks_gpu = self._device != device
+        self._start, self._finish = partial(StartedStages, stages, placement), finish
         self._started: StartedStages | None = None
         # Ray would hide the cause of a failure here. The first call meets it again, and reports it.
         with contextlib.suppress(Exception):
-            self._started = StartedStages(stages, self._device)
+            self._started = self._start()
 
     def __call__(self, rows: pa.Table) -> Iterator[pa.Table]:
-        self._started = self._started or StartedStages(self._stages, self._device)
+        self._started = self._started or self._start()
         for shard in _items_in(rows):
             done = shard and self._started(shard)
-            if done and self._finish:
-                done = _Finished(self._finish(done), self._lacks_gpu)
-            yield _as_row(done)
+            yield _as_row(_Finished(self._finish(done)) if done and self._finish else done)
 
 
 def read_tables(
@@ -140,7 +138,6 @@ def _read_items(
 def _through_actors(
     dataset: ray.data.Dataset, workers: Workers, *arguments: object
 ) -> ray.data.Dataset:
-    avoided = ",".join(workers.avoided_machines)
     return dataset.map_batches(
         _Actor,
         fn_constructor_args=arguments,
@@ -151,8 +148,6 @@ def _through_actors(
             max_tasks_in_flight_per_actor=2,
         ),
         num_cpus=workers.cpus,
-        num_gpus=workers.gpus,
-        label_selector={"ray.io/node-id": f"!in({avoided})"} if avoided else None,
         batch_size=1,
         batch_format="pyarrow",
     )
@@ -178,26 +173,22 @@ class RayExecutor:
         device: str,
     ) -> Generator[Result, None, None]:
         machines, workload = live_machines(), workload._replace(is_elastic=self._is_elastic)
-        readers, engines, raters = layout = lay_out(machines, device, workload)
+        readers, engines, raters, gpus = layout = lay_out(machines, device, workload)
         logger.info("The workers are laid out for %s: %s", Machine.total(machines), layout)
-        if raters.gpus and not Machine.total(machines).gpus:
-            logger.warning("Waiting for the cluster to add a GPU.")
+        if gpus and not Machine.total(machines).gpus:
+            logger.warning(WAITING_FOR_A_GPU)
         self._laid_out, self._looked_at = (machines, workload), time.monotonic()
 
         halves = zip((engines, raters), engine_and_other_stages(pipeline.stages), strict=True)
         steps = [(workers, stages) for workers, stages in halves if workers and stages]
         dataset = _read_items(sources, pipeline.read, readers, sum(w.size for w, _ in steps))
-        for number, (workers, stages) in enumerate(steps, 1):
-            finish = pipeline.finish if number == len(steps) else None
-            dataset = _through_actors(dataset, workers, stages, workers.device, finish)
-        has_warned = False
-        for done in (item for rows in tables_of(dataset) for item in _items_in(rows) if item):
-            if done.lacked_gpu and not has_warned:
-                logger.warning(
-                    "A worker has a GPU that its torch cannot use, so it rates on the CPU."
-                )
-                has_warned = True
-            yield done.result
+        with shared_gpus(gpus, is_required=device == "cuda") as shared:
+            for number, (workers, stages) in enumerate(steps, 1):
+                finish = pipeline.finish if number == len(steps) else None
+                placement = shared if gpus else on_cpu
+                dataset = _through_actors(dataset, workers, stages, placement, finish)
+            for rows in tables_of(dataset):
+                yield from (done.result for done in _items_in(rows) if done)
 
     def map(
         self, function: Callable[[Source], Result], items: Sequence[Source]
@@ -246,28 +237,28 @@ _kept_stages: dict[str, tuple[uuid.UUID, TableFunction]] = {}
 class _KeptStage:
     """A stage that a worker starts once, and keeps from one task to the next."""
 
-    def __init__(self, stage: Stage, device: str) -> None:
-        self._stage, self._device, self._id = stage, device, uuid.uuid4()
+    def __init__(self, stage: Stage, placement: Placement) -> None:
+        self._stage, self._placement, self._id = stage, placement, uuid.uuid4()
 
     def __call__(self, table: pa.Table) -> pa.Table:
         name = self._stage.name
         if name not in _kept_stages or _kept_stages[name][0] != self._id:
             compile_once()
-            _kept_stages[name] = self._id, self._stage.start(_usable_device(self._device))
+            _kept_stages[name] = self._id, self._stage.start(self._placement)
         return _kept_stages[name][1](table)
 
 
 def with_stages(
-    dataset: ray.data.Dataset, stages: Sequence[Stage], raters: Workers, gpu_rows: int
+    dataset: ray.data.Dataset, stages: Sequence[Stage], raters: Workers | None, gpu_rows: int
 ) -> ray.data.Dataset:
     """Add stages to a user's dataset. Actors that held every CPU would starve the user's own steps,
     so the stages run as tasks, except on a GPU.
     """
     for stage in stages:
-        if stage.needs is Needs.DEVICE and raters.gpus:
+        if stage.needs is Needs.DEVICE and raters:
             dataset = dataset.map_batches(
                 _KeptStage,
-                fn_constructor_args=[stage, raters.device],
+                fn_constructor_args=[stage, on_gpu],
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=raters.size),
                 num_cpus=0,
                 num_gpus=raters.gpus,
@@ -275,5 +266,5 @@ def with_stages(
                 batch_format="pyarrow",
             )
         else:
-            dataset = dataset.map_batches(_KeptStage(stage, "cpu"), **WHOLE_BLOCKS)
+            dataset = dataset.map_batches(_KeptStage(stage, on_cpu), **WHOLE_BLOCKS)
     return dataset

@@ -5,8 +5,10 @@ A split is what one task reads: several small files, one large file, or a byte r
 
 import contextlib
 import io
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from itertools import compress
+from typing import BinaryIO, NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +19,8 @@ from plyscore.games.formats.entries import Entry
 from plyscore.games.formats.files import can_split, read_entries
 from plyscore.games.formats.ranges import ByteRange
 from plyscore.games.formats.text import TextDecoder
-from plyscore.games.parse import parsed_tables
+from plyscore.games.jit import Array
+from plyscore.games.parse import Headers, in_batches, parse_batch
 from plyscore.games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.inputs.finding import InputFile
@@ -47,6 +50,14 @@ class Split(NamedTuple):
 class ReadOptions(NamedTuple):
     pool: str | None = None  # for games whose link names none
     encoding: str | None = None  # for text that is not UTF-8
+
+
+class Wanted(Protocol):
+    """A choice of games. It is false if it chooses them all."""
+
+    def may_pass(self, headers: Headers) -> Array: ...
+
+    def passes(self, games: pa.Table) -> Array: ...
 
 
 def is_read_in_ranges(file: InputFile) -> bool:
@@ -79,19 +90,34 @@ def _changed(file: InputFile) -> JobError:
 class SplitReader:
     """Iterate once over the tables of a split. The attributes say what has been met so far."""
 
-    def __init__(self, split: Split, options: ReadOptions) -> None:
-        self._split, self._options = split, options
+    def __init__(self, split: Split, options: ReadOptions, wanted: Wanted | None = None) -> None:
+        self._split, self._options, self._wanted = split, options, wanted
         self._is_scored = split.files[0].is_scored
         self.columns = _RESCORED_COLUMNS if self._is_scored else PARSED_COLUMNS
-        self.bytes_read = 0
-        self.damage: dict[str, str] = {}  # these three are by `source`
+        self.bytes_read = self.games_read = 0
+        self.filtered = Counter[str]()  # these four are by `source`
+        self.damage: dict[str, str] = {}
         self.encodings: dict[str, str] = {}
         self.without_games: set[str] = set()
 
     def __iter__(self) -> Iterator[pa.Table]:
-        if self._is_scored:
-            return self._scored_tables()
-        return parsed_tables(self._entries(), self._options.pool)
+        for games in self._scored_tables() if self._is_scored else self._parsed_tables():
+            self.games_read += len(games)
+            if self._wanted and len(games) and not (passes := self._wanted.passes(games)).all():
+                self.filtered.update(games["source"].filter(~passes).fill_null("").to_pylist())
+                games = games.filter(passes)
+            yield games
+
+    def _parsed_tables(self) -> Iterator[pa.Table]:
+        """Parse no move of a game that its tags rule out."""
+        for batch in in_batches(self._entries()):
+            if self._wanted:
+                headers = Headers([entry for entry, _, _ in batch], self._options.pool)
+                may_pass = self._wanted.may_pass(headers)
+                self.filtered.update(each[1] or "" for each in compress(batch, ~may_pass))
+                self.games_read += len(batch) - int(may_pass.sum())
+                batch = list(compress(batch, may_pass))
+            yield parse_batch(batch, self._options.pool)
 
     def _scored_tables(self) -> Iterator[pa.Table]:
         for file in self._split.files:

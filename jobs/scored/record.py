@@ -120,6 +120,7 @@ class Record(_Frozen, frozen=True):
     format_version: int = FORMAT_VERSION
     plyscore: str = Field(default_factory=lambda: version("plyscore"))
     settings: dict[str, Any]
+    sampler: int = 1
     engine: dict[str, Any]
     model: dict[str, Any]
     scale: str | None = None

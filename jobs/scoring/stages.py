@@ -12,8 +12,10 @@ from plyscore.games.pools import own_scales
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.in_process import InProcessExecutor
 from plyscore.jobs.execution.pipeline import (
+    Compute,
     Needs,
     Pipeline,
+    Placement,
     Shard,
     Stage,
     TableFunction,
@@ -21,6 +23,7 @@ from plyscore.jobs.execution.pipeline import (
     unlabelled,
 )
 from plyscore.jobs.scoring.choices import Scoring
+from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
@@ -46,7 +49,7 @@ def _workers_stockfish(scoring: Scoring) -> str:
 class _MoveQuality:
     """Adds each game's scale, the engine's scores, and the move quality that follows."""
 
-    def __init__(self, scoring: Scoring, _device: str) -> None:
+    def __init__(self, scoring: Scoring, _placement: Placement) -> None:
         self._scoring, self._scales = scoring, scoring.scales()
         self._analyser = scoring.budget and Analyser(_workers_stockfish(scoring), scoring.budget)
 
@@ -72,11 +75,21 @@ class _MoveQuality:
             raise JobError(f"{error}, even in the start position. Check its build") from error
 
 
-def _start_network(scoring: Scoring, device: str) -> TableFunction:
+def _start_estimator(model: ModelFile, device: str) -> Compute:
     from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
+    from plyscore.ratingnet.rater import estimator
+
+    return estimator(load_model(model), device)
+
+
+def start_network(model: ModelFile, placement: Placement) -> TableFunction:
+    """Start the stage that rates games, or puzzles if the model is for them."""
+    from plyscore.ratingnet.models import load_model
+    from plyscore.ratingnet.puzzles.rater import PuzzleRater
     from plyscore.ratingnet.rater import Rater
 
-    return Rater(load_model(scoring.model.file), device)
+    kind = PuzzleRater if (loaded := load_model(model)).kind == PUZZLES else Rater
+    return kind(loaded, placement(partial(_start_estimator, model)))
 
 
 def scoring_stages(scoring: Scoring) -> list[Stage]:
@@ -84,7 +97,7 @@ def scoring_stages(scoring: Scoring) -> list[Stage]:
     engine_needs = Needs.STOCKFISH if scoring.budget else Needs.LITTLE
     return [
         Stage("engine", engine_needs, partial(_MoveQuality, scoring)),
-        Stage("network", Needs.DEVICE, partial(_start_network, scoring)),
+        Stage("network", Needs.DEVICE, partial(start_network, scoring.model.file)),
     ]
 
 

@@ -16,6 +16,7 @@ from rich.table import Table
 from plyscore.jobs.errors import without_url_secrets
 
 _SECONDS_BETWEEN_LOG_LINES, _SECONDS_BETWEEN_JSON_LINES = 60, 5
+_SECONDS_TO_FIRST_LOG_LINE, _SECONDS_FOR_A_RATE = 20, 10
 _WIDTH_OF_A_LOG = 160
 _speaks_json = False
 
@@ -43,6 +44,13 @@ def _console(stderr: bool = False) -> Console:
 def printable(value: object) -> str:
     """Blank out control characters, so that a name from a file cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in str(value))
+
+
+def in_words(seconds: float) -> str:
+    """Return a duration such as "3.5 hours"."""
+    units = {"days": 86_400, "hours": 3_600, "minutes": 60}
+    unit = next((name for name, length in units.items() if seconds >= 2 * length), None)
+    return f"{seconds / units[unit]:,.1f} {unit}" if unit else f"{seconds:.0f} seconds"
 
 
 def say(text: str) -> None:
@@ -85,7 +93,8 @@ def progress(noun: str, done_before: int = 0) -> Iterator[Callable[..., None]]:
     console, start = _console(stderr=True), time.monotonic()
     has_bar = console.is_terminal and not _speaks_json
     interval = _SECONDS_BETWEEN_JSON_LINES if _speaks_json else _SECONDS_BETWEEN_LOG_LINES
-    logged_at = -math.inf if _speaks_json else start
+    logged_at = -math.inf if _speaks_json else start + _SECONDS_TO_FIRST_LOG_LINE - interval
+    first: tuple[float, int] | None = None
     columns = BarColumn(20), TextColumn("{task.description}", markup=False)
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not has_bar
@@ -93,9 +102,12 @@ def progress(noun: str, done_before: int = 0) -> Iterator[Callable[..., None]]:
         task = bar.add_task("starting", total=None)
 
         def show(done: int, expected: int | None, note: str = "") -> None:
-            nonlocal logged_at
+            nonlocal logged_at, first
             now = time.monotonic()
-            rate = (done - done_before) / (now - start)
+            first = first or (now, done)
+            # The workers' start would make the first rates far too low.
+            since, before = first if now > first[0] + _SECONDS_FOR_A_RATE else (start, done_before)
+            rate = (done - before) / (now - since)
             left = round(max(expected - done, 0) / rate) if expected and rate else None
             text = f"{done:,} {noun}, {rate:,.1f} a second"
             text += note if left is None else f", {timedelta(seconds=left)} left{note}"

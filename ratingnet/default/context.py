@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import distinct, mask_of, per_ply, whole
-from plyscore.games.jit import Array
+from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.time_control import (
     CORRESPONDENCE,
     TIME_CLASSES,
@@ -77,19 +77,36 @@ def endings(games: pa.Table) -> dict[str, Array]:
     }
 
 
-def _within_control(spent: Array, base_increment: Array, replay: Replay) -> Array:
-    """Return the move times, with NaN once a side has spent far more than its control allows.
+@inline_kernel
+def _clipped(seconds: float, most: float) -> float:
+    return np.minimum(np.maximum(seconds, 0.0), most)
+
+
+@kernel
+def _write_side(clocks: Array, spent: Array, base: float, increment: float, out: Array) -> None:
+    """Write one side's seconds. Once it has spent far more than its control allows, they are NaN.
 
     No training game has such times. Cutting them down instead would make the player look fast.
     """
-    moves, second_mover = np.divmod(replay.ply_numbers(), 2)
-    known, totals = np.nan_to_num(spent), np.empty(len(spent))
-    for side in (second_mover == 0, second_mover == 1):
-        own = known[side]
-        running = own.cumsum()
-        totals[side] = running - (running - own)[np.arange(len(own)) - moves[side]]
-    base, increment = (np.repeat(column, replay.plies) for column in base_increment.T)
-    return np.where(totals > _MOST_OVERSPENDING * (base + increment * (moves + 1)), np.nan, spent)
+    total = previous_rounding = 0.0
+    for move in range(len(clocks)):
+        left = np.floor(clocks[move] + 0.5)
+        rounding = 0.0 if np.isnan(left) else left - clocks[move]
+        seconds = _clipped(np.floor(spent[move] + previous_rounding - rounding + 0.5), LONGEST_MOVE)
+        total, previous_rounding = total + (0.0 if np.isnan(seconds) else seconds), rounding
+        is_overspent = total > _MOST_OVERSPENDING * (base + increment * (move + 1))
+        out[move, 0] = _clipped(left, LONGEST_CLOCK)
+        out[move, 1] = np.nan if is_overspent else seconds
+
+
+@kernel
+def _write_seconds(
+    clocks: Array, spent: Array, offsets: Array, controls: Array, out: Array
+) -> None:
+    for game in range(len(controls)):
+        for first in range(offsets[game], offsets[game] + 2):
+            own = slice(first, offsets[game + 1], 2)
+            _write_side(clocks[own], spent[own], controls[game, 0], controls[game, 1], out[own])
 
 
 def whole_seconds(games: pa.Table, replay: Replay, base_increment: Array) -> Array:
@@ -99,9 +116,6 @@ def whole_seconds(games: pa.Table, replay: Replay, base_increment: Array) -> Arr
     seconds matters much to it.
     """
     clocks, spent = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
-    rounded = np.floor(clocks + 0.5)
-    rounding = np.where(np.isnan(clocks), 0, rounded - clocks)
-    previous_rounding = np.where(replay.ply_numbers() >= 2, np.roll(rounding, 2), 0)
-    spent = np.floor(spent + previous_rounding - rounding + 0.5)
-    spent = _within_control(spent.clip(0, LONGEST_MOVE), base_increment, replay)
-    return np.stack([rounded.clip(0, LONGEST_CLOCK), spent], axis=1, dtype=np.float32)
+    out = np.empty((len(clocks), 2), np.float32)
+    _write_seconds(clocks, spent, replay.offsets, np.ascontiguousarray(base_increment), out)
+    return out

@@ -201,7 +201,7 @@ class CausalNetwork(nn.Module):
 
 
 class FastCausalNetwork:
-    """Runs the default network on a table of games, in batches and in low precision."""
+    """Runs the default network in batches and in low precision."""
 
     def __init__(self, network: CausalNetwork, device: torch.device) -> None:
         state = without_unused_units(network.state_dict())
@@ -213,10 +213,10 @@ class FastCausalNetwork:
         self._network.eval().to(device).reader.to(low_precision(device))
 
     @torch.inference_mode()
-    def __call__(self, games: pa.Table) -> Estimates:
-        inputs = self._network.inputs(games, is_lean=True).to(self._device)
-        by_ply = torch.empty((2, int(inputs.plies.sum()) + 1, 2), device=self._device)
-        whole = torch.empty((len(games), 1, 2, 4), device=self._device)
+    def __call__(self, inputs: Sequences) -> Estimates:
+        inputs = inputs.to(self._device)
+        by_ply = torch.empty((2, len(inputs) + 1, 2), device=self._device)
+        whole = torch.empty((len(inputs.plies), 1, 2, 4), device=self._device)
         priors = self._network.prior[inputs.per_game["scale"], inputs.per_game["control"]]
         for chosen in inputs.by_length(plies_per_batch(self._device)):
             batch = inputs.batch(chosen)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, leaky_relu_, linear
@@ -29,6 +28,7 @@ from plyscore.ratingnet.paper.network import (
     board_planes,
 )
 from plyscore.ratingnet.paper.winograd import SmallConvolution
+from plyscore.ratingnet.sequences import Sequences
 
 _CPU_BOARDS_AT_ONCE = 512  # their activations stay in the cache
 
@@ -37,24 +37,23 @@ BoardEncoder = Callable[[Tensor], Tensor]
 
 
 def _gpu_encoder(convolutions: list[nn.Conv2d], device: torch.device) -> BoardEncoder:
-    first, second = (layer.to(device, torch.float16) for layer in convolutions[:2])
+    first, second = (layer.to(device) for layer in convolutions[:2])
     third, fourth = (
-        [values.to(device, torch.float16) for values in as_matrix(*stage)]
+        [values.to(device) for values in as_matrix(*stage)]
         for stage in zip(convolutions[2:], (2, 1), strict=True)
     )
 
     def encode(pieces: Tensor) -> Tensor:
-        boards = board_planes(pieces).to(torch.float16, memory_format=torch.channels_last)
+        boards = board_planes(pieces).to(torch.float32, memory_format=torch.channels_last)
         for convolution in (first, second):
             boards = avg_pool2d(leaky_relu_(convolution(boards), SLOPE), 2)
         boards = leaky_relu_(linear(boards.permute(0, 2, 3, 1).flatten(1), *third), SLOPE)
-        return leaky_relu_(linear(boards.unflatten(1, (4, -1)).mean(1), *fourth), SLOPE).float()
+        return leaky_relu_(linear(boards.unflatten(1, (4, -1)).mean(1), *fourth), SLOPE)
 
     return encode
 
 
 def _cpu_encoder(convolutions: list[nn.Conv2d]) -> BoardEncoder:
-    """Return an encoder in float32, since bfloat16 would move the ratings by up to 8 points."""
     first = FirstStage(*(values.detach().numpy() for values in convolutions[0].parameters()))
     second, third = SmallConvolution(convolutions[1], 4), SmallConvolution(convolutions[2], 2)
     weight, bias = as_matrix(convolutions[3], 1)
@@ -80,7 +79,7 @@ def _time_major(firsts: Array, plies: Array) -> tuple[Array, Array]:
 
 
 class FastPaperNetwork:
-    """Runs the paper's network on a table of games."""
+    """Runs the paper's network in float32, since 16 bits move its ratings by several points."""
 
     @torch.no_grad()
     def __init__(self, network: PaperNetwork, device: torch.device) -> None:
@@ -90,8 +89,9 @@ class FastPaperNetwork:
         self._network, self._device = network.to(device), device
 
     @torch.inference_mode()
-    def __call__(self, games: pa.Table) -> Estimates:
-        inputs = self._network.inputs(games).to(self._device)
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # TF32 is as coarse as float16
+    def __call__(self, inputs: Sequences) -> Estimates:
+        inputs = inputs.to(self._device)
         offsets = offsets_of(inputs.plies)
         trajectories = torch.empty((offsets[-1], 2), device=self._device)
         for chosen in inputs.by_length(plies_per_batch(self._device)):
@@ -107,8 +107,7 @@ class FastPaperNetwork:
     def _run_lstm(self, steps: Tensor, counts: Array) -> Tensor:
         lstm = self._network.lstm
         if steps.is_cuda:
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                return lstm(PackedSequence(steps, torch.from_numpy(counts)))[0].data
+            return lstm(PackedSequence(steps, torch.from_numpy(counts)))[0].data
         spans = list(pairwise(offsets_of(counts).tolist()))
         for layer in range(lstm.num_layers):
             forwards = _lstm_direction(steps, spans, *lstm.all_weights[2 * layer])

@@ -1,6 +1,7 @@
 """Checking and parsing the rows of a puzzle file, and the stage that rates them."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,11 @@ import torch
 from plyscore.games.columns import mask_of, numbers, with_columns
 from plyscore.games.faults import Fault
 from plyscore.games.formats.entries import Entry
+from plyscore.games.jit import Array
 from plyscore.games.parse import parse_games
 from plyscore.ratingnet.beliefs import in_points
 from plyscore.ratingnet.models import Model
+from plyscore.ratingnet.sequences import Sequences
 
 MOST_PUZZLE_PLIES = 64
 _FEN = re.compile(r"[\w/ -]{15,100}", re.ASCII)
@@ -49,20 +52,27 @@ def parse_puzzles(rows: pa.Table) -> pa.Table:
 _TURNS_PER_BATCH = 1024
 
 
+@torch.inference_mode()
+def puzzle_ratings(network: torch.nn.Module, device: str, inputs: Sequences) -> Array:
+    """Return each puzzle's standardised rating, from a network that is on the device."""
+    ratings, inputs = np.empty(len(inputs.plies)), inputs.to(device)
+    for chosen in inputs.by_length(_TURNS_PER_BATCH):
+        ratings[chosen] = network(inputs.batch(chosen))[0].cpu().numpy()
+    return ratings
+
+
 class PuzzleRater:
     """A stage that adds `estimate`. It is null for a bad row, which has a `reason` and `detail`."""
 
-    def __init__(self, model: Model, device: str = "cpu") -> None:
-        self._network, self._device = model.network.to(device), device
+    def __init__(self, model: Model, estimate: Callable[[Sequences], Array]) -> None:
+        self._network, self._estimate = model.network, estimate
 
-    @torch.inference_mode()
     def __call__(self, rows: pa.Table) -> pa.Table:
         puzzles = parse_puzzles(rows)
         valid = np.flatnonzero(mask_of(puzzles["reason"].is_null()))
         ratings = np.full(len(rows), np.nan)
-        inputs = self._network.inputs(puzzles.take(valid)).to(self._device)
-        for chosen in inputs.by_length(_TURNS_PER_BATCH):
-            ratings[valid[chosen]] = self._network(inputs.batch(chosen))[0].cpu().numpy()
+        if len(valid):
+            ratings[valid] = self._estimate(self._network.inputs(puzzles.take(valid)))
         estimates = numbers(in_points(ratings).round(), pa.float32())
         return with_columns(
             puzzles.drop_columns(["moves", "start_fen", "fen", "line"]), {"estimate": estimates}

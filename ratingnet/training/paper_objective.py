@@ -18,7 +18,7 @@ from plyscore.ratingnet.paper.network import (
     LSTM_WIDTH,
     PaperNetwork,
 )
-from plyscore.ratingnet.rater import estimator
+from plyscore.ratingnet.rater import estimator, lean_inputs
 from plyscore.ratingnet.sequences import Batch, at_last_ply, game_means
 from plyscore.ratingnet.training.objectives import Objective, SourceScales
 from plyscore.ratingnet.training.statistics import TrainingStatistics
@@ -57,7 +57,7 @@ def teachers_labels(teacher: Model, games: pa.Table, uses_clocks: bool) -> dict[
         games, times, games.select(["evals", "mates", "start_eval", "centipawn_scale"]).schema
     )
     shown = with_columns(shown, {"rating_scale": pa.repeat(teacher.scales[0], len(games))})
-    estimates = estimator(teacher, "cpu")(shown)
+    estimates = estimator(teacher)(lean_inputs(teacher.network, shown))
     assert estimates.own_trajectories is not None
     replay = Replay.of(games)
     facts = move_facts(replay).numbers[:, : 2 * SIDE_FACTS].reshape(-1, 2, SIDE_FACTS)

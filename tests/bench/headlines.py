@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pyarrow.parquet as pq
+
 from tests.bench.data import clocked_games, pgn_file
 from tests.bench.timing import plyscore_seconds
 from tests.support import SHARED
@@ -26,7 +28,13 @@ def _against_the_loop(folder, name, games, job, games_of_the_loop, *options):
 
 
 def default(folder):
-    return _against_the_loop(folder, "default", 200_000, "rating", 2_000, "--engine", "off")
+    yield from _against_the_loop(folder, "default", 600_000, "rating", 2_000, "--engine", "off")
+    whole = json.loads((folder / "out" / "run.json").read_text())["last_try"]["seconds"]
+    name = pq.read_table(folder / "out" / "games", columns=["white"])["white"].drop_null()[0]
+    for options in (["--sample", "0.001"], ["--player", name.as_py()]):
+        command = "score", folder / "games.pgn", "--out", folder / options[0], "--engine", "off"
+        took = plyscore_seconds(*command, *options)
+        yield f"  {options[0]}: {took:.1f} s, {whole / took:.1f} times as quick"
 
 
 def paper(folder):

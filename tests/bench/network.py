@@ -1,11 +1,14 @@
-"""python -m tests.bench.network [GAMES]: the network stage against eager PyTorch, on one device.
+"""python -m tests.bench.network [GAMES]: each network on a GPU against the CPU and eager PyTorch.
 
-It needs only torch, numba and pyarrow, so the games are random and the weights untrained.
+Without a GPU, it runs on the CPU. It needs only torch, numba and pyarrow, so the games are random.
+The weights are the shipped ones if safetensors is installed, and else untrained.
 """
 
 import copy
 import sys
 import time
+from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +18,17 @@ from plyscore.games.board.replay import USUAL_START, move_names
 from plyscore.games.board.rules import legal_moves, play
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS
+from plyscore.ratingnet.beliefs import RATING_SD
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
+from plyscore.ratingnet.hardware import runs_kernels
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
 
 _EAGER_BATCH = 32
+_TOLERANCES = {"default": 6, "paper": 2}  # in points; the CPU has the default one in bfloat16
 
 
 def _random_moves(rng):
@@ -57,35 +64,77 @@ def random_games(count):
     return network_columns(with_columns(with_columns(games, {}, EVALUATION_COLUMNS), scales))
 
 
+def _weights(name, make):
+    if not find_spec("safetensors"):
+        return make().eval()
+    from plyscore.ratingnet.catalogue import ModelFile
+    from plyscore.ratingnet.models import load_model
+
+    return load_model(ModelFile.shipped(name)).network
+
+
 @torch.no_grad()  # in inference mode the module would take our kernels
-def _eager(network, device, games):
-    inputs = network.inputs(games).to(device)
-    for rows in np.array_split(np.arange(len(games)), -(-len(games) // _EAGER_BATCH)):
+def _eager(network, device, inputs):
+    inputs, games = inputs.to(device), len(inputs.plies)
+    for rows in np.array_split(np.arange(games), -(-games // _EAGER_BATCH)):
         network(inputs.batch(rows))
     if device.type == "cuda":
         torch.cuda.synchronize()
 
 
-def _rate(run, games):
-    run(games[:64])
+def _rate(run, network, games):
+    run(network.inputs(games[:64]))
     start = time.perf_counter()
-    run(games)
+    run(network.inputs(games))
     return len(games) / (time.perf_counter() - start)
 
 
+def _within(name, ours, on_the_cpu, points):
+    gap = RATING_SD * np.abs(ours - on_the_cpu).max()
+    assert gap <= points, f"{name} is up to {gap:.2f} points from the CPU's"
+    return f"{name}: within {gap:.2f} points of the CPU's"
+
+
+def _inference(name, network, make_fast, device, games):
+    fast, plain = make_fast(copy.deepcopy(network), device), copy.deepcopy(network).to(device)
+    ours = _rate(fast, network, games)
+    eager = _rate(partial(_eager, plain, device), network, games)
+    yield f"{name}, {device}: {ours:,.0f} games/s, eager {eager:,.0f}: {ours / eager:.1f} times"
+    if device.type == "cuda":
+        inputs, on_the_cpu = network.inputs(games[:2048]), make_fast(network, torch.device("cpu"))
+        paths = (run(inputs).trajectories for run in (fast, on_the_cpu))
+        yield _within(name, *paths, _TOLERANCES[name])
+
+
+def _gradients(name, network, device, games):
+    """The module itself, as training and the puzzles' rater run it."""
+    inputs, outputs = network.inputs(games[:_EAGER_BATCH]), []
+    for where in (device, "cpu"):
+        module = copy.deepcopy(network).to(where)
+        with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no gradients in eval mode
+            output = module(inputs.to(where).batch(np.arange(len(inputs.plies))))
+            (output := output[0] if isinstance(output, tuple) else output).sum().backward()
+        assert all(p.grad.isfinite().all() for p in module.parameters() if p.grad is not None)
+        outputs.append(output.detach().cpu().numpy())
+    return _within(f"{name} in training", *outputs, _TOLERANCES["paper"])
+
+
 def network(_folder=None, count=None):
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device("cuda" if runs_kernels("cuda") else "cpu")
     torch.set_num_threads(1)
     games = random_games(count or (8192 if device.type == "cuda" else 1024))
     for name, make, make_fast in [
         ("default", CausalNetwork, FastCausalNetwork),
         ("paper", PaperNetwork, FastPaperNetwork),
+        ("puzzles", PuzzleNetwork, None),
     ]:
-        plain = make().eval().to(device)
-        ours = _rate(make_fast(copy.deepcopy(plain), device), games)
-        eager = _rate(lambda some, plain=plain: _eager(plain, device, some), games)
-        yield f"{name}, {device}: {ours:,.0f} games/s, eager {eager:,.0f}: {ours / eager:.1f} times"
+        weights = _weights(name, make)
+        if make_fast:
+            yield from _inference(name, weights, make_fast, device, games)
+        if device.type == "cuda" or count:
+            yield _gradients(name, weights, device, games)
 
 
 if __name__ == "__main__":
-    print(*network(count=int(sys.argv[1]) if sys.argv[1:] else None), sep="\n")
+    for line in network(count=int(sys.argv[1]) if sys.argv[1:] else None):
+        print(line, flush=True)

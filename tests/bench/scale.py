@@ -1,19 +1,46 @@
 """Time and memory as the input grows."""
 
-from tests.bench.data import clocked_games, pgn_file
-from tests.bench.timing import seconds_and_memory
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-_READERS = [["players"], ["calibrate", "--method", "reference"], ["sweep", "--deep", "0"]]
+from plyscore.games.columns import with_columns
+from plyscore.jobs.scored.record import Counts, Record
+from plyscore.jobs.storage.tables import joined_parquet_bytes
+from tests.bench.data import analysed_games, pgn_file
+from tests.bench.timing import plyscore_seconds, seconds_and_memory
+
+_GAMES, _COPIES = 300_000, 10
+_READERS = [["players"], ["calibrate"], ["sweep", "--deep", "0"]]
+
+
+def repeated(scored, out, copies):
+    """Write scored output with copies of another's games, each under new names."""
+    (out / "games").mkdir(parents=True)
+    record, parts = Record.model_validate_json((scored / "run.json").read_text()), 0
+    for file in sorted(scored.glob("games/*")):
+        games = pq.read_table(file)
+        for copy in range(copies):
+            names = ("game_id", "white", "black")
+            renamed = {n: pc.binary_join_element_wise(games[n], f"{copy}", "-") for n in names}
+            batches = with_columns(games, renamed).to_batches(8192)
+            data = joined_parquet_bytes(map(pa.table, batches))
+            (out / "games" / f"part-{parts:06}.parquet").write_bytes(data)
+            parts += 1
+    record = record.replace(counts=Counts.of(record.counts.scored * copies, 0, 0))
+    record = record.with_progress(parts={"games": parts, "rejected": 0})
+    (out / "run.json").write_text(record.model_dump_json())
+    return out
+
+
+def measured(scored):
+    for command in _READERS:
+        took, peak = seconds_and_memory(*command, scored, "--out", f"{scored}-{command[0]}")
+        yield f"{command[0]}, {scored.name}: {took:.0f} s, {peak >> 20} MiB"
 
 
 def scale(folder):
-    for count in (300_000, 3_000_000):
-        path, out = pgn_file(folder, clocked_games(count)), folder / f"scored-{count}"
-        took, peak = seconds_and_memory("score", path, "--out", out, "--engine", "off")
-        sizes = sorted(file.stat().st_size >> 20 for file in out.glob("games/*"))
-        yield f"score, {count:,} games: {took:.0f} s, {peak >> 20} MiB"
-        yield f"  {len(sizes)} files of {sizes[0]} to {sizes[-1]} MiB"
-        path.unlink()
-        for command in _READERS:
-            took, peak = seconds_and_memory(*command, out, "--out", f"{out}-{command[0]}")
-            yield f"  {command[0]}: {took:.0f} s, {peak >> 20} MiB"
+    path, small = pgn_file(folder, analysed_games(_GAMES)), folder / f"{_GAMES}"
+    plyscore_seconds("score", path, "--out", small, "--engine", "embedded", "--pool", "lichess")
+    yield from measured(small)
+    yield from measured(repeated(small, folder / f"{_GAMES * _COPIES}", _COPIES))

@@ -1,17 +1,24 @@
 """The files in cluster/, against the schemas that Ray and Kubernetes publish."""
 
 import json
+import os
 import shlex
+import subprocess
+from datetime import UTC, datetime, timedelta
 from importlib.resources import files
+from pathlib import Path
 
+import fsspec
 import jsonschema
 import kubernetes_validate
 import pytest
 import typer
 import yaml
 
+from plyscore.games.formats.containers import zstd
 from plyscore.jobs.cli.main import app
-from tests.support import ROOT
+from tests.leagues import league
+from tests.support import PLYSCORE, ROOT
 
 KUBERNETES = "1.33"
 
@@ -45,7 +52,22 @@ def test_the_ray_jobs_pods_and_commands():
         )
     assert cluster["authOptions"] == {"mode": "token"}
     assert f"ray=={cluster['rayVersion']}" in (ROOT / "constraints.txt").read_text()
-    for command in shlex.split(job["spec"]["entrypoint"])[2].split("&&"):
-        _, name, *arguments = shlex.split(command)
-        parsed = typer.main.get_command(app).commands[name].make_context(name, arguments)
-        assert parsed.params["address"] == "auto"
+    _, name, *arguments = shlex.split(job["spec"]["entrypoint"])
+    parsed = typer.main.get_command(app).commands[name].make_context(name, arguments)
+    assert parsed.params["address"] == "auto"
+
+
+@pytest.mark.slow
+def test_the_monthly_schedule_calibrates_on_last_month_alone(bucket, monkeypatch):
+    (job,) = documents("monthly.yaml")
+    (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    month, s3 = datetime.now(UTC).replace(day=1) - timedelta(1), fsspec.filesystem("s3")
+    s3.pipe_file(f"{bucket}/dumps/{month:%Y-%m}.pgn.zst", zstd.compress(league(60, 6).encode()))
+    s3.pipe_file(f"{bucket}/dumps/2013-01.pgn.zst", zstd.compress(league(10, 2, seed=1).encode()))
+    monkeypatch.setenv("PATH", str(Path(PLYSCORE).parent), prepend=os.pathsep)
+    monkeypatch.setenv("STOCKFISH_PATH", "/none")
+    script = container["args"][0].replace("s3://BUCKET", bucket)
+    subprocess.run([*container["command"], script], check=True)
+    (version,) = json.loads(s3.cat_file(f"{bucket}/calibration/strength-model.json"))["versions"]
+    assert version["inputs"] == [f"{bucket}/months/{month:%Y-%m}"]
+    assert (version["engine"]["name"], version["samples"]["players"]) == ("embedded", 60)

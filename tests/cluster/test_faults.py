@@ -37,6 +37,10 @@ def slow_look(executor):
     return look(executor)
 on_ray.RayExecutor.has_outgrown_layout = slow_look
 """
+CPU_AS_GPU = """
+import plyscore.jobs.execution.gpus as gpus
+gpus.usable_gpu = lambda: "cpu"
+"""
 POISON = '[White "Poison"]\n\n1. a3 h6 2. a4 h5 3. Ra3 Rh6 *\n\n'
 
 pytestmark = pytest.mark.slow
@@ -59,8 +63,9 @@ def nodes(flaky):
             yield started
 
 
-def running(nodes, *arguments):
-    command = [sys.executable, "-c", SMALL_FILES, "score", *arguments, "--address", nodes.address]
+def running(nodes, *arguments, program=""):
+    command = [sys.executable, "-c", program + SMALL_FILES, "score", *arguments]
+    command += ["--address", nodes.address]
     return subprocess.Popen(
         list(map(str, command)),
         env=nodes.environment,
@@ -162,8 +167,7 @@ def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
         said = finished(job)
     for node in joined:
         nodes.kill(node)
-    # Only an actor that was given the GPU finds that torch cannot use it.
-    assert "Waiting for the cluster to add a GPU" in said and "rates on the CPU" in said
+    assert "Waiting for the cluster to add a GPU" in said
     assert_same_scores(
         games_in(tmp_path / "out")[:4],
         score_games(text[: text.index("[Event", len(rated_pgn(4)))]),
@@ -171,16 +175,14 @@ def test_nodes_that_join_and_a_gpu_group_that_starts_at_zero(nodes, tmp_path):
     assert games_in(tmp_path / "out")["source_index"].to_pylist() == list(range(40))
 
 
-def test_engines_leave_a_gpu_node_to_the_network(nodes, tmp_path):
-    gpu_node, used = nodes.add(cpus=1, gpus=1), set()
-    (source := tmp_path / "in.pgn").write_text(rated_pgn(12))
-    with running(nodes, source, "--out", tmp_path / "out") as job:
-        while job.poll() is None:
-            used |= set(nodes.engines().values())
-            time.sleep(0.3)
-        assert "rates on the CPU" in finished(job)
+def test_a_gpus_actor_gives_the_same_ratings(nodes, tmp_path):
+    gpu_node = nodes.add(cpus=0, gpus=1)
+    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(12))
+    arguments = source, "--out", tmp_path / "out", "--engine", "off", "--device", "cuda"
+    with running(nodes, *arguments, program=CPU_AS_GPU) as job:
+        assert "cannot use" not in finished(job)
     nodes.kill(gpu_node)
-    assert used and gpu_node not in used
+    assert_same_scores(games_in(tmp_path / "out"), score_games(text, engine="off"))
 
 
 def test_ray_job_submit_with_over_a_thousand_keys(nodes, flaky, bucket, tmp_path):

@@ -19,11 +19,11 @@ class Stopped(BaseException):
 
 def shuffle_shards(monkeypatch):
     """Return the list that will hold the place of each shard that is scored."""
-    places, start_network = [], stages._start_network
+    places, start_network = [], stages.start_network
 
     def run(_executor, pipeline, sources, _workload=None, device="cpu"):
         shards = [shard for source in sources for shard in pipeline.read(source) if shard]
-        started = StartedStages(pipeline.stages, "cpu")
+        started = StartedStages(pipeline.stages)
         if not (shards and hasattr(shards[0].label, "place")):
             yield from map(pipeline.finish, map(started, shards))
             return
@@ -41,9 +41,9 @@ def shuffle_shards(monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
     monkeypatch.setattr(
         stages,
-        "_start_network",
-        lambda scoring, device: networks.setdefault(
-            scoring.model.file.name, cache(lambda: start_network(scoring, device))
+        "start_network",
+        lambda model, placement: networks.setdefault(
+            model.name, cache(lambda: start_network(model, placement))
         )(),
     )
     return places

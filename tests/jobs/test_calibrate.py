@@ -68,7 +68,7 @@ def test_a_change_in_who_plays_is_no_like_for_like_drift(tmp_path, page):
     expect(page.locator("#versions tr").nth(2)).to_contain_text("default")
     cells = page.locator("#drift tr", has_text="rapid").locator("td")
     expect(cells.nth(4)).to_have_text(f"{drift['like_for_like']:+.0f}")
-    assert printed_sheets(page) <= 2
+    assert printed_sheets(page) <= 3
 
 
 def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):

@@ -111,9 +111,7 @@ def test_telling_moves_are_confirmed_and_shallow_scores_mark_nothing(tmp_path, p
     in_process(*command, "--player", "Bobby")
     page.goto(next(tmp_path.glob("cases/*")).as_uri())
     captions = page.locator(".diagrams figcaption").all_inner_texts()
-    assert len(captions) >= 2 and all(
-        re.search(r"\. \S+! .* 1 time in \d+", c) for c in captions
-    )
+    assert len(captions) >= 2 and all(re.search(r"\. \S+! .* 1 time in \d+", c) for c in captions)
     labels = [re.search(r"\d+\. \S+", caption)[0] for caption in captions]
     expect(page.locator(".figures")).to_contain_text("Top 3")
     page.locator(".games a").click()

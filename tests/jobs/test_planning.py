@@ -6,15 +6,24 @@ import fsspec
 import pyarrow as pa
 import pytest
 
-from plyscore.games.parse import read_games
+from plyscore.games.parse import parse_batch, read_games
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
+from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import is_small
-from plyscore.jobs.execution.layout import Machine, Workload, has_outgrown, lay_out
+from plyscore.jobs.execution.layout import (
+    Machine,
+    Workers,
+    Workload,
+    has_outgrown,
+    lay_out,
+    lay_out_dataset,
+    lay_out_training,
+)
 from plyscore.jobs.inputs.finding import find_inputs
 from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
 from plyscore.jobs.scored.publishing import FinishedShards
-from tests.support import as_lichess_frames, rated_pgn
+from tests.support import ROOT, SAMPLE, as_lichess_frames, rated_pgn
 
 GAMES = read_games(rated_pgn(300))
 
@@ -90,6 +99,31 @@ def test_filters_by_tag():
     assert [len(kept(late, until=date(2024, 1, day))) for day in (1, 2)] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sample": 0.5},
+        {"players": ("w3", "Morphy Paul")},
+        {"since": date(2024, 1, 20)},
+        *({"time_classes": (name,)} for name in ("blitz", "classical", "correspondence")),
+    ],
+)
+def test_the_tags_alone_choose_the_games_that_parsing_would(tmp_path, monkeypatch, settings):
+    unlinked = rated_pgn(60).replace("lichess.org", "example.org")
+    timed = unlinked.replace("[White ", '[UTCTime "10:00:00"]\n[White ')
+    (tmp_path / "a.pgn").write_text(rated_pgn(60) + unlinked + timed + SAMPLE.read_text())
+    forms = [str(ROOT / "tests/games" / name / "files/*.pgn") for name in ("inputs", "reported")]
+    (split,) = plan_splits(find_inputs([str(tmp_path), *forms]).files)
+    (games,), parsed = SplitReader(split, ReadOptions()), []
+    monkeypatch.setattr(
+        "plyscore.jobs.inputs.splits.parse_batch",
+        lambda batch, pool: parsed.extend(batch) or parse_batch(batch, pool),
+    )
+    (chosen,) = reader = SplitReader(split, ReadOptions(), Filters(**settings))
+    assert chosen.equals(kept(games, **settings)) and 0 < len(chosen) <= len(parsed) < len(games)
+    assert reader.filtered.total() + len(chosen) == reader.games_read == len(games)
+
+
 def cutter_of(folder, text, sizes, **changes):
     (folder / "a.pgn").write_text(text)
     (split,) = plan_splits(find_inputs([str(folder)]).files)
@@ -141,13 +175,25 @@ def test_when_a_cluster_has_outgrown_its_layout():
 @pytest.mark.parametrize("gpus", [0, 1, 8])
 @pytest.mark.parametrize("uses_engine", [False, True])
 def test_workers_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
-    layout = lay_out(
-        [Machine(cpus, gpus)], "auto", Workload(1000, 30 << 30, engine_nodes=2_400 * uses_engine)
-    )
-    stages = [workers for workers in layout if workers]
+    workload = Workload(1000, 30 << 30, engine_nodes=2_400 * uses_engine)
+    layout = lay_out([Machine(cpus, gpus)], "auto", workload)
+    stages = [workers for workers in layout[:3] if workers]
     assert min(workers.size for workers in stages) >= 1
-    assert sum(workers.size * workers.cpus for workers in stages) == (
-        cpus if uses_engine or not gpus else 0
-    )
-    assert layout.raters.size * layout.raters.gpus <= gpus
-    assert layout.raters.device == ("cuda" if gpus else "cpu")
+    assert sum(workers.size * workers.cpus for workers in stages) == cpus
+    assert len(layout.gpus) == min(gpus, layout.raters.size)
+    assert layout[:3] == lay_out([Machine(cpus)], "auto", workload)[:3]
+
+
+def test_training_fits_a_gpu_machine_with_no_cpus_and_waits_for_one():
+    head, gpu = Machine(0), Machine(0, 1)
+    assert lay_out_training([head, Machine(32), gpu], "auto", None) == Workers(1, cpus=0, gpus=1)
+    assert lay_out_training([head], "cuda", 2, is_elastic=True) == Workers(2, cpus=0, gpus=1)
+    assert lay_out_training([head], "auto", None, is_elastic=True) == Workers(1, cpus=1)
+    with pytest.raises(CallError, match="needs a GPU"):
+        lay_out_training([Machine(8)], "cuda", None)
+
+
+def test_a_users_dataset_takes_a_gpu_only_where_it_is_quicker():
+    assert lay_out_dataset([Machine(8, 1)], "auto") == Workers(4, gpus=0.25)
+    assert lay_out_dataset([Machine(64, 1)], "auto") is None
+    assert lay_out_dataset([Machine(64, 1)], "cuda") == Workers(4, gpus=0.25)

@@ -9,12 +9,13 @@ from plyscore import score_games
 from plyscore.games import POOLS
 from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
+from plyscore.jobs.execution.devices import usable_gpu
 from plyscore.ratingnet.beliefs import in_points, joint_posterior, own_ratings
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import FastCausalNetwork
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.models import load_model
-from plyscore.ratingnet.rater import Rater
+from plyscore.ratingnet.rater import Rater, estimator
 from plyscore.ratingnet.schema import network_columns
 from plyscore.ratingnet.training.selection import true_ratings
 from plyscore.strength.quality.centipawns import with_embedded_scores
@@ -59,16 +60,14 @@ def with_evals(text):
     "device",
     [
         "cpu",
-        pytest.param(
-            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-        ),
+        pytest.param("cuda", marks=pytest.mark.skipif(not usable_gpu(), reason="needs a GPU")),
     ],
 )
 def test_the_fast_path_is_close_to_the_module_on_each_game_alone(device):
     games, network = with_embedded_scores(read_games(with_evals(TEXT))), model().network
     games = with_columns(games, {"rating_scale": np.resize(POOLS, len(games))})
     inputs = network.inputs(network_columns(games))
-    for row, game in enumerate(Rater(model(), device)(games).to_pylist()):
+    for row, game in enumerate(Rater(model(), estimator(model(), device))(games).to_pylist()):
         batch, plies = inputs.batch(np.array([row])), game["plies"]
         with torch.no_grad():
             evidence, prior = network(batch), network.prior[batch["scale"], batch["control"]]
@@ -192,11 +191,11 @@ def test_the_other_pools_test_games():
 def test_a_gpu_out_of_memory_gets_smaller_batches(monkeypatch):
     expected, real, sizes = score_games(rated_pgn(21), engine="off"), FastCausalNetwork.__call__, []
 
-    def with_little_memory(self, games):
-        sizes.append(len(games))
-        if len(games) > 6:
+    def with_little_memory(self, inputs):
+        sizes.append(len(inputs.plies))
+        if len(inputs.plies) > 6:
             raise torch.OutOfMemoryError
-        return real(self, games)
+        return real(self, inputs)
 
     monkeypatch.setattr(FastCausalNetwork, "__call__", with_little_memory)
     assert_same_scores(score_games(rated_pgn(21), engine="off"), expected)

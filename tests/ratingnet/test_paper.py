@@ -7,18 +7,17 @@ import torch
 from torch import nn
 
 from plyscore.games.parse import read_games
+from plyscore.jobs.execution.devices import usable_gpu
 from plyscore.ratingnet.catalogue import ModelError, ModelFile
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.paper.network import PaperNetwork
-from plyscore.ratingnet.rater import Rater
+from plyscore.ratingnet.rater import Rater, estimator
 from plyscore.strength.engine.analysis import use_embedded
 from tests.support import SAMPLE, on_lichess, random_game, rated_pgn
 
 DEVICES = [
     "cpu",
-    pytest.param(
-        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-    ),
+    pytest.param("cuda", marks=pytest.mark.skipif(not usable_gpu(), reason="needs a GPU")),
 ]
 GAMES = use_embedded(
     on_lichess(read_games(f"{SAMPLE.read_text()}\n{rated_pgn(12)}{random_game(5, 400)}\n\n1. e4 *"))
@@ -67,7 +66,7 @@ def test_the_papers_number_of_parameters():
 @pytest.mark.parametrize("name", ["paper", "paper-noclock"])
 def test_the_fast_path_is_within_two_points(name, device):
     network = shipped(name).network
-    for game in Rater(shipped(name), device)(GAMES).to_pylist():
+    for game in Rater(shipped(name), estimator(shipped(name), device))(GAMES).to_pylist():
         expected = as_described(network, game)
         assert (
             np.abs(

@@ -117,7 +117,7 @@ def test_two_pools_that_play_alike_learn_their_difference():
     learner = Trainer(task_for(both), model, True, Schedule.of(recipe, 600), torch.device("cpu"))
     list(learner.learn(lambda: [both], both))
     model = load_model(ModelFile("trained", learner.finished(both, {})))
-    here, there = (estimator(model, "cpu")(games).whole for games in (GAMES, other))
+    here, there = (estimator(model)(model.network.inputs(games)).whole for games in (GAMES, other))
     assert model.scales == ("lichess", "chesscom")
     assert np.median(here - there) * RATING_SD == pytest.approx(400, abs=60)
 

@@ -10,17 +10,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
-from plyscore.games.columns import mask_of
+from plyscore.games.columns import floats, map_distinct, mask_of
 from plyscore.games.jit import Array
+from plyscore.games.parse import Headers
 from plyscore.games.people import is_among
 from plyscore.games.schema import COLOURS, TIMESTAMP
+from plyscore.games.time_control import in_minutes, read_time_control, time_class
+
+SAMPLER = 2  # the version of the draw, which a stopped run must keep to
+_MILLISECONDS_IN_A_DAY = 86_400_000
 
 
-def _draws(games: pa.Table, seed: int) -> Array:
-    """Draw a number from 0 to 1 for each game, which is the same in every file and run."""
-    keys = (f"{seed}:{game_id}".encode() for game_id in games["game_id"].to_pylist())
-    digests = b"".join(hashlib.blake2b(key, digest_size=4).digest() for key in keys)
-    return np.frombuffer(digests, "<u4") / 2**32
+def _draws(games: pa.Table | Headers, seed: int) -> Array:
+    """Draw a number from 0 to 1 for each game, which is the same in every file and run.
+
+    Without a link, the players and the second at which they began stand for the id, which would
+    need the moves. The draw is NaN if it needs an id that is not yet known.
+    """
+    keys = games["game_id"]
+    if not (is_linked := mask_of(pc.match_substring(keys, ":"))).all():
+        start = games["played_at"].cast(pa.int64())
+        has_time = floats(start) % _MILLISECONDS_IN_A_DAY > 0
+        parts = games["white"], games["black"], start.cast(pa.string())
+        by_start = pc.if_else(
+            has_time & ~is_linked, pc.binary_join_element_wise(*parts, "\n"), None
+        )
+        keys = pc.coalesce(by_start, keys)
+    seeded = pc.binary_join_element_wise(f"{seed}", keys.fill_null(""), ":").cast(pa.binary())
+    digests = b"".join([hashlib.blake2b(key, digest_size=4).digest() for key in seeded.to_pylist()])
+    return np.where(mask_of(keys.is_valid()), np.frombuffer(digests, "<u4") / 2**32, np.nan)
 
 
 def _moment(day: date, hour: time) -> pa.Scalar:
@@ -45,14 +63,32 @@ class Filters:
         """Return the filters as run.json stores them."""
         return TypeAdapter(Filters).dump_python(self, mode="json")
 
+    def may_pass(self, headers: Headers) -> Array:
+        """Return False for each game that is sure not to pass, whatever its moves are."""
+        wanted = self._passes_by_tags(headers)
+        if self.time_classes:
+            controls = headers.tags["TimeControl"]
+            wanted &= mask_of(map_distinct(controls, self._may_be_of_a_class, pa.bool_()))
+        return wanted
+
+    def _may_be_of_a_class(self, control: str) -> bool:
+        """A game's clocks may show that its control is in minutes. "-" may be correspondence."""
+        stages = read_time_control(control)
+        classes = {time_class(stages), time_class(in_minutes(stages))}
+        return control == "-" or not classes.isdisjoint(self.time_classes)
+
     def passes(self, games: pa.Table) -> Array:
-        wanted = np.ones(len(games), bool)
-        if self.sample is not None:
-            wanted &= _draws(games, self.seed) < self.sample
-        if self.players:
-            wanted &= np.any([is_among(games[colour], self.players) for colour in COLOURS], 0)
+        wanted = self._passes_by_tags(games)
         if self.time_classes:
             wanted &= mask_of(pc.is_in(games["time_class"], pa.array(self.time_classes)))
+        return wanted
+
+    def _passes_by_tags(self, games: pa.Table | Headers) -> Array:
+        wanted = np.ones(len(games), bool)
+        if self.sample is not None:
+            wanted &= ~(_draws(games, self.seed) >= self.sample)
+        if self.players:
+            wanted &= np.any([is_among(games[colour], self.players) for colour in COLOURS], 0)
         if self.since:
             wanted &= mask_of(pc.greater_equal(games["played_at"], _moment(self.since, time.min)))
         if self.until:

@@ -13,7 +13,7 @@ from plyscore.jobs.commands.score.changes import (
     is_still_there,
     match_files,
 )
-from plyscore.jobs.commands.score.filters import Filters
+from plyscore.jobs.commands.score.filters import SAMPLER, Filters
 from plyscore.jobs.commands.score.rescoring import (
     inherited_settings,
     rescoring_advice,
@@ -23,7 +23,7 @@ from plyscore.jobs.commands.score.shards import GameEstimate, ShardCutter, Shard
 from plyscore.jobs.errors import CallError, JobError, checking_the_call
 from plyscore.jobs.execution.executors import Executors, check_device
 from plyscore.jobs.execution.layout import Workload
-from plyscore.jobs.execution.pipeline import Executor, Pipeline
+from plyscore.jobs.execution.pipeline import Pipeline
 from plyscore.jobs.execution.ray_session import STALL_MINUTES
 from plyscore.jobs.inputs.finding import InputFile, Inputs, find_inputs, holds_games
 from plyscore.jobs.inputs.splits import ReadOptions, Split, is_read_in_ranges, plan_splits
@@ -43,6 +43,12 @@ logger = logging.getLogger(__name__)
 
 _SLOWEST_MINUTES_PER_NODE = 1e-4  # of the budget, for a long game that is a shard by itself
 _SIGNS_OF_LIFE_PER_STALL = 20
+
+
+def inputs_of(arguments: Sequence[str], runs: Sequence[Run], options: ReadOptions) -> Inputs:
+    if runs:
+        return Inputs([file for run in runs for file in [*run.files, *run.rejected]], 0)
+    return find_inputs(arguments, partial(holds_games, encoding=options.encoding))
 
 
 @dataclass(frozen=True)
@@ -100,10 +106,7 @@ class ScoreJob:
         return self.stall_minutes or STALL_MINUTES + self.scoring.nodes * _SLOWEST_MINUTES_PER_NODE
 
     def _inputs(self, arguments: Sequence[str], runs: Sequence[Run]) -> Inputs:
-        if runs:
-            inputs = Inputs([file for run in runs for file in [*run.files, *run.rejected]], 0)
-        else:
-            inputs = find_inputs(arguments, partial(holds_games, encoding=self.options.encoding))
+        inputs = inputs_of(arguments, runs, self.options)
         archives = {path_of(file.location) for file in inputs.files if not file.is_scored}
         if stray := [location for location in self.replaced if path_of(location) not in archives]:
             raise CallError(f"--replace {stray[0]} is not one of the input's files of games")
@@ -112,13 +115,17 @@ class ScoreJob:
     def _writer(self, out: OutputFolder, runs: Sequence[Run]) -> ScoredWriter:
         """Go on with the run in OUT, if it is the same one as this."""
         settings = inherited_settings(self.filters.record() | {"pool": self.options.pool}, runs)
-        new, earlier = Record(settings=settings, **self.scoring.record()), Record.read(self.out)
+        new = Record(settings=settings, sampler=SAMPLER, **self.scoring.record())
+        earlier = Record.read(self.out)
         if not earlier or self.overwrite:
             return ScoredWriter.start(out, new)
         advice = "Choose another --out, or add --overwrite to discard its scores"
         for difference, is_same in {
             "other filters or another --pool": earlier.settings == new.settings,
             "another engine or budget": earlier.engine == new.engine,
+            "an unfinished --sample of an older kind": earlier.sampler == SAMPLER
+            or earlier.complete
+            or not self.filters.sample,
         }.items():
             if not is_same:
                 raise CallError(f"{self.out} holds a run with {difference}. {advice}")
@@ -135,7 +142,7 @@ class ScoreJob:
         }.items():
             if not is_same:
                 raise CallError(f"{self.out} holds a run with {difference}. {advice}")
-        return ScoredWriter.resume(out, earlier)
+        return ScoredWriter.resume(out, earlier.replace(sampler=SAMPLER))
 
     def _finish_earlier_plan(
         self, writer: ScoredWriter, files: Sequence[InputFile], executors: Executors
@@ -177,18 +184,17 @@ class ScoreJob:
         for receipt in filter(publisher.add, writer.checkpoints.receipts()):
             games.add(receipt)
         done_before = games.done
-        executor = executors.for_workload(self._workload(publisher, splits))
         with progress("games", done_before) as show:
             for receipt in filter(
-                publisher.add, self._receipts(writer, publisher, splits, executor)
+                publisher.add, self._receipts(writer, publisher, splits, executors)
             ):
                 games.add(receipt)
-                publisher.advance(executor.submit)
+                publisher.advance(executors.submit)
                 show(games.done, games.expected())
                 for warning in set(self.scoring.pool_warnings(receipt.pools)) - self._warnings:
                     logger.warning(warning)
                     self._warnings.add(warning)
-            publisher.finish(executor.submit)
+            publisher.finish(executors.submit)
         writer.close_plan()
         return games.done - done_before
 
@@ -197,9 +203,9 @@ class ScoreJob:
         return Workload(len(sizes), sum(sizes), self.scoring.nodes, bool(self.filters))
 
     def _receipts(
-        self, writer: ScoredWriter, publisher: Publisher, splits: list[Split], executor: Executor
+        self, writer: ScoredWriter, publisher: Publisher, splits: list[Split], executors: Executors
     ) -> Iterator[Receipt]:
-        """Score the unfinished shards, and lay the workers out again when the cluster has grown."""
+        """Score the unfinished shards, and lay the workers out again when they are too few."""
         pipeline = Pipeline(
             ShardCutter.shards, scoring_stages(self.scoring), writer.checkpoints.commit
         )
@@ -216,9 +222,8 @@ class ScoreJob:
                 )
                 for split, finished in left
             ]
-            receipts = executor.run(
-                pipeline, cutters, self._workload(publisher, splits), self.device
-            )
+            executor = executors.for_a_try(workload := self._workload(publisher, splits))
+            receipts = executor.run(pipeline, cutters, workload, self.device)
             with contextlib.closing(receipts):
                 for receipt in receipts:
                     yield receipt

@@ -20,11 +20,18 @@ from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
 logger = logging.getLogger(__name__)
 
 
-def runs_to_rescore(arguments: Sequence[str], out: Location, allow_unfinished: bool) -> list[Run]:
+def runs_to_rescore(
+    arguments: Sequence[str], out: Location | None, allow_unfinished: bool
+) -> list[Run]:
     """Return the runs that INPUT names, or none if it names archives."""
     locations = list(dict.fromkeys(map(Location.of, arguments)))
     # A folder of archives may be its own OUT.
-    if out in locations and (files := out.files()) and all(map(OwnOutputs().__contains__, files)):
+    if (
+        out
+        and out in locations
+        and (files := out.files())
+        and all(map(OwnOutputs().__contains__, files))
+    ):
         raise CallError(f"{out} cannot be rescored in place. Choose another --out")
     runs = [run for at in locations if at != out and (run := Run.at(at, allow_unfinished))]
     if 0 < len(runs) < len(locations):

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -79,42 +78,39 @@ class ShardCutter(NamedTuple):
 
     def _all_shards(self) -> Iterator[Shard[Receipt] | None]:
         """Yield every shard, and None after each table that is read."""
-        reader, filtered = SplitReader(self.split, self.options), Counter[str]()
-        held, number, kept, unsaved = reader.columns.empty_table(), 0, 0, 0
+        reader = SplitReader(self.split, self.options, self.filters)
+        held, number, kept, saved = reader.columns.empty_table(), 0, 0, 0
         for table in reader:
-            wanted = self._wanted(table, filtered)
-            kept, unsaved = kept + len(wanted), unsaved + len(table)
-            held = pa.concat_tables([held, wanted]) if len(wanted) else held
-            while self._is_full(held) or unsaved > _MOST_READ_WITHOUT_A_SHARD:
+            if len(table):
+                wanted = table if self.keeps_text else without_needless_text(table)
+                held, kept = pa.concat_tables([held, wanted]), kept + len(table)
+            while self._is_full(held) or reader.games_read - saved > _MOST_READ_WITHOUT_A_SHARD:
                 size = self._next_size(number, held)
                 expected = max(kept * self.split.size // max(reader.bytes_read, 1), kept)
                 yield Shard(held[:size], self._receipt(number, expected))
-                held, number, unsaved = held[size:], number + 1, 0
+                held, number, saved = held[size:], number + 1, reader.games_read
             yield None
         while len(held) > (size := self._next_size(number, held)):
             yield Shard(held[:size], self._receipt(number, kept))
             held, number = held[size:], number + 1
         files = {
             source: FileOutcome(
-                filtered=filtered[source],
+                filtered=reader.filtered[source],
                 has_games=source not in reader.without_games,
                 damage=reader.damage.get(source),
                 encoding=reader.encodings.get(source),
             )
-            for source in {*filtered, *reader.without_games, *reader.damage, *reader.encodings}
+            for source in {
+                *reader.filtered,
+                *reader.without_games,
+                *reader.damage,
+                *reader.encodings,
+            }
         }
         yield Shard(held, self._receipt(number, kept).replace(is_last=True, files=files))
 
     def _receipt(self, number: int, expected_games: int) -> Receipt:
         return Receipt(split=self.split.number, number=number, expected_games=expected_games)
-
-    def _wanted(self, games: pa.Table, filtered: Counter[str]) -> pa.Table:
-        """Apply the filters, and add what they leave out to `filtered`, by source."""
-        if not (passes := self.filters.passes(games)).all():
-            for row in games["source"].filter(~passes).value_counts().to_pylist():
-                filtered[row["values"] or ""] += row["counts"]
-            games = games.filter(passes)
-        return games if self.keeps_text else without_needless_text(games)
 
     def _is_full(self, held: pa.Table) -> bool:
         return len(held) > self.sizes.most * self.sizes.divisor or held.nbytes > _MOST_HELD_BYTES

@@ -10,7 +10,7 @@ from plyscore.jobs.views.estimates import show_games
 from plyscore.jobs.views.terminal import emit, report_error, say, warn
 
 _MOST_GAMES_SHOWN = 20
-_NOT_IN_THE_JSON = {"format_version", "settings", "calibration", "progress"}
+_NOT_IN_THE_JSON = {"format_version", "settings", "sampler", "calibration", "progress"}
 
 
 def _show_counts(record: Record, encoding: str | None) -> None:

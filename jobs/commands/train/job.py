@@ -13,7 +13,7 @@ from plyscore.jobs.commands.corpus import Corpus
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import check_device
-from plyscore.jobs.execution.layout import lay_out_training
+from plyscore.jobs.execution.layout import WAITING_FOR_A_GPU, Machine, lay_out_training
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
 from plyscore.jobs.inputs.splits import ReadOptions
@@ -101,9 +101,11 @@ class TrainJob:
         with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
             from plyscore.jobs.commands.train.examples import Lesson, prepare
             from plyscore.jobs.commands.train.worker import Assignment, run_workers
+            from plyscore.jobs.execution.gpus import settled_device
             from plyscore.jobs.execution.ray_executor import live_machines
 
-            workers = lay_out_training(live_machines(), self.device, self.workers)
+            device = settled_device(machines := live_machines(), self.device)
+            workers = lay_out_training(machines, device, self.workers, not is_private(self.address))
             lesson = Lesson(self.kind, references, self.populations, self.teacher)
             task, training, validation = prepare(lesson, corpus, self.seed)
             count, held_out = training.count(), len(validation)
@@ -118,4 +120,6 @@ class TrainJob:
                 self._settings() | {"examples": count, "validated_on": held_out},
                 f"{temporary}/meeting" if is_private(self.address) else None,
             )
+            if workers.size * workers.gpus > Machine.total(live_machines()).gpus:
+                logger.warning(WAITING_FOR_A_GPU)
             return run_workers(assignment, training, workers, folder)
