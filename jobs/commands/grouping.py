@@ -22,7 +22,7 @@ from plyscore.jobs.scored.schema import SCORED_COLUMNS, scored_tables
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 
-BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 128 << 20  # of scored output
+BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 64 << 20  # of scored output
 PLACE_COLUMNS = ("scored_file", "scored_row")  # where a game is among the scored output
 
 # Takes the number of a run and some of its games, and returns their sides with a `player_id`.
@@ -87,7 +87,8 @@ def _packed_sides(
     owners = name_keys(sides["player_id"]) % groups
     order = np.argsort(owners, kind="stable")
     bounds = pairwise(offsets_of(np.bincount(owners, minlength=groups)))
-    packed = [ipc_bytes(sides.take(order[start:stop])) for start, stop in bounds]
+    # pa.array would never let go of a memoryview.
+    packed = [bytes(ipc_bytes(sides.take(order[start:stop]))) for start, stop in bounds]
     rows = {GROUP: np.arange(groups), "task": np.full(groups, number)}
     return pa.table(rows | {"packed": pa.array(packed, pa.large_binary())})
 

@@ -10,11 +10,16 @@ from plyscore.jobs.execution.devices import usable_gpu
 from plyscore.jobs.execution.in_process import InProcessExecutor, TrialExecutor
 from plyscore.jobs.execution.layout import NO_GPU, Workload
 from plyscore.jobs.execution.pipeline import Executor
+from plyscore.jobs.execution.process import environment
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_session
 from plyscore.strength.engine.budgets import BUDGETS
 
 # The most that is done without Ray, whose start would take longer than the work.
 _SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 128 << 10
+
+
+# A shuffle would fill a private Ray's object store, which by default takes 30% of the memory.
+_SPILLING_EARLY = {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": "0.015"}
 
 
 def is_small(workload: Workload) -> bool:
@@ -53,7 +58,8 @@ class Executors(contextlib.ExitStack):
 
     def for_scored_bytes(self, size: int) -> Executor:
         """Return the executor for reading so much scored output."""
-        return self._choose(size <= _SCORED_BYTES)
+        with environment(_SPILLING_EARLY):
+            return self._choose(size <= _SCORED_BYTES)
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         return (self._on_ray or InProcessExecutor()).submit(function)

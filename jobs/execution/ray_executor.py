@@ -48,6 +48,9 @@ logger = logging.getLogger(__name__)
 
 WHOLE_BLOCKS: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
 _BYTES_IN_FLIGHT_PER_WORKER = 128 << 20
+# By default a task of a shuffle takes a gibibyte, and needs three times that in memory.
+_LEAST_SHUFFLED_AT_ONCE, _MOST_SHUFFLE_TASKS = 32 << 20, 400
+_TIMES_THE_OBJECT_STORE = 10_000
 _SECONDS_BETWEEN_LOOKS = 5  # at the size of the cluster
 
 
@@ -209,10 +212,16 @@ class RayExecutor:
             return rows.select([GROUP])[:1]
 
         # Reading ends first, because Ray would keep a CPU idle for a shuffle that is waiting.
-        dataset = read_tables(sources, lambda source: [read(source)]).materialize()
+        dataset = read_tables(sources, lambda source: [read(source)])
+        # Else Ray would run one task at a time once its object store is half full.
+        dataset.context.override_object_store_memory_limit_fraction = _TIMES_THE_OBJECT_STORE
+        dataset = dataset.materialize()
         # The object store spills to disk. Ray's shuffle through files instead would serve them on
         # a port that asks for no token, and could not recover from the loss of a machine.
         dataset.context.use_disk_based_hash_shuffle = False
+        dataset.context.shuffle_input_batch_bytes = max(
+            dataset.size_bytes() // _MOST_SHUFFLE_TASKS, _LEAST_SHUFFLED_AT_ONCE
+        )
         # Ray hashes the groups into partitions. Spare ones keep many from falling into the same.
         grouped = dataset.groupby(GROUP, num_partitions=2 * groups)
         grouped.map_groups(use_group, batch_format="pyarrow").materialize()

@@ -1,9 +1,11 @@
+import gc
 import subprocess
 import sys
 
 import fsspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
@@ -199,3 +201,13 @@ def test_ten_real_games(tmp_path):
     assert (last.rating - last.elo).abs().mean() < 90  # the figure in docs/players.md
     for name in ("rating", "strength"):
         assert 0.6 < ((last[name] - last.elo).abs() <= last[f"{name}_se"]).mean() < 0.8
+
+
+def test_grouping_keeps_no_memory(tmp_path):
+    games = scored_folder(tmp_path / "in", league())
+    in_process("players", games, "--out", tmp_path / "first")
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    in_process("players", games, "--out", tmp_path / "second")
+    gc.collect()
+    assert pa.total_allocated_bytes() - before < 10_000
