@@ -132,7 +132,7 @@ Calibration = Annotated[
     ),
 ]
 Device = Annotated[
-    DeviceName, Option(help="Where the network runs. auto takes a GPU if there is one.")
+    DeviceName, Option(help="Where the network runs. auto uses the CPUs, and a GPU where it helps.")
 ]
 Address = Annotated[
     str | None,

@@ -62,7 +62,7 @@ def _performances(player: dict[str, Any], opened: OpenedGames) -> Iterator[Compa
         yield Compared(
             f"Performance rating from {source}",
             _rating_text(rating, scale),
-            f"{floats(some['elo']).mean():.0f} (the account's)",
+            f"{floats(some['elo']).mean():.0f} (the account's mean)",
             f"{_rating_text(low, scale)} to {_rating_text(high, scale)}",
             rating > high,
         )
