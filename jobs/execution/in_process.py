@@ -1,5 +1,6 @@
 """The executor that works in this process, for jobs that Ray's start would outlast."""
 
+import contextlib
 import itertools
 import threading
 import time
@@ -18,6 +19,7 @@ from plyscore.jobs.execution.pipeline import (
     GROUP,
     Label,
     Pipeline,
+    Read,
     Result,
     Shard,
     Source,
@@ -62,15 +64,18 @@ class InProcessExecutor:
         workload: Workload | None = None,
         device: str = "cpu",
     ) -> Generator[Result, None, None]:
-        yield from self._processed(pipeline, map(pipeline.read, sources), device)
+        with self._reading(pipeline.read, sources) as shards:
+            yield from self._processed(pipeline, shards, device)
+
+    @contextlib.contextmanager
+    def _reading(
+        self, read: Read[Source, Label], sources: Iterable[Source]
+    ) -> Iterator[Iterator[Shard[Label]]]:
+        yield (shard for source in sources for shard in read(source) if shard)
 
     def _processed(
-        self,
-        pipeline: Pipeline[Source, Label, Result],
-        readers: Iterable[Iterable[Shard[Label] | None]],
-        device: str,
+        self, pipeline: Pipeline[Source, Label, Result], shards: Iterator[Shard[Label]], device: str
     ) -> Iterator[Result]:
-        shards = filter(None, itertools.chain.from_iterable(readers))
         engine_stages, other_stages = engine_and_other_stages(pipeline.stages)
 
         def start_others() -> StartedStages:
@@ -124,29 +129,25 @@ class TrialExecutor(InProcessExecutor):
         super().__init__()
         self._share_begun, self._start = 1.0, 0.0
 
-    def run(
-        self,
-        pipeline: Pipeline[Source, Label, Result],
-        sources: Iterable[Source],
-        workload: Workload | None = None,
-        device: str = "cpu",
-    ) -> Generator[Result, None, None]:
+    @contextlib.contextmanager
+    def _reading(
+        self, read: Read[Source, Label], sources: Iterable[Source]
+    ) -> Iterator[Iterator[Shard[Label]]]:
         sources, readers = list(sources), min(self._engines, _MOST_READERS)
 
         def begin(source: Source) -> Iterator[Shard[Label]]:
             """A narrow filter leaves one shard, so this reads the whole source."""
-            shards = filter(None, pipeline.read(source))
+            shards = filter(None, read(source))
             return itertools.chain(list(itertools.islice(shards, 1)), shards)
 
-        def timed(begun: Iterator[Iterator[Shard[Label]]]) -> Iterator[Iterator[Shard[Label]]]:
+        def timed(begun: Iterator[Iterator[Shard[Label]]]) -> Iterator[Shard[Label]]:
             self._start = time.monotonic()  # torch has been imported by now
             for count, shards in enumerate(begun, 1):
                 self._share_begun = count / len(sources)
-                yield shards
+                yield from shards
 
         with ThreadPool(readers) as threads:
-            begun = _ahead(threads, begin, sources, 2 * readers)
-            yield from self._processed(pipeline, timed(begun), device)
+            yield timed(_ahead(threads, begin, sources, 2 * readers))
 
     def has_outgrown_layout(self) -> bool:
         seconds = time.monotonic() - self._start

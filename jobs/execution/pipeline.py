@@ -47,6 +47,9 @@ class Shard(Generic[Label]):
     seconds: dict[str, float] = field(default_factory=dict)  # spent on it, by stage
 
 
+Read = Callable[[Source], Iterable[Shard[Label] | None]]
+
+
 @dataclass(frozen=True)
 class Pipeline(Generic[Source, Label, Result]):
     """Read each source as shards, take them through the stages, and finish each on its worker.
@@ -54,7 +57,7 @@ class Pipeline(Generic[Source, Label, Result]):
     A reader that has nothing to give for a long time yields None, to show that it has not stalled.
     """
 
-    read: Callable[[Source], Iterable[Shard[Label] | None]]
+    read: Read[Source, Label]
     stages: Sequence[Stage]
     finish: Callable[[Shard[Label]], Result]
 

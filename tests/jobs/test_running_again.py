@@ -8,6 +8,7 @@ import pytest
 
 from plyscore import score_games
 from plyscore.jobs.errors import CallError
+from plyscore.jobs.storage.tables import ipc_table
 from tests.jobs.shuffled import BAD_GAME, Stopped, every_stop, stamps
 from tests.leagues import league
 from tests.support import assert_same_scores, games_in, in_process, rated_pgn
@@ -111,3 +112,22 @@ def test_rescoring_with_another_engine(tmp_path):
     in_process("score", source.parent, "--out", tmp_path / "old", "--engine", "off")
     in_process("score", tmp_path / "old", "--out", tmp_path / "new", "--engine", "quick")
     assert_same_scores(games_in(tmp_path / "new"), score_games(rated_pgn(3), engine="quick"))
+
+
+@pytest.mark.parametrize("options", [(), ("--sample", 1)])
+def test_a_run_that_an_earlier_release_stopped(archive, tmp_path, monkeypatch, committed, options):
+    command = "score", archive, "--engine", "off", *options
+    stops = every_stop(monkeypatch, tmp_path, *command)
+    out = next(out for _, out in stops if len(list(out.glob("_work/shards-*/*.json"))) == 2)
+    for file in out.glob("_work/shards-*/*.games"):
+        pq.write_table(ipc_table(file.read_bytes()), file)
+    record = json.loads((out / "run.json").read_text())
+    del record["sampler"]
+    (out / "run.json").write_text(json.dumps(record))
+    committed.clear()
+    if options:
+        with pytest.raises(CallError, match="--sample of an older kind"):
+            in_process(*command, "--out", out)
+    else:
+        in_process(*command, "--out", out)
+        assert len(games_in(out)) == 20 and len(committed) == 3
