@@ -8,21 +8,15 @@ from typing import Self
 
 import pyarrow as pa
 
-from plyscore.games.formats.tables import PARQUET_START
 from plyscore.jobs.execution.pipeline import Shard
 from plyscore.jobs.scored.record import DATASETS, Progress, Receipt
 from plyscore.jobs.scored.schema import scored_and_rejected
 from plyscore.jobs.storage.lease import WORK
 from plyscore.jobs.storage.locations import Location, read_all, remove_all
-from plyscore.jobs.storage.tables import ipc_bytes, ipc_table, parquet_table
+from plyscore.jobs.storage.tables import parquet_bytes, parquet_table
 
 WORK_KIND = "shards"
 _ROW_GROUP_GAMES, _ROW_GROUP_BYTES = 8192, 64 << 20
-
-
-def _table(data: bytes) -> pa.Table:
-    """A run that an earlier release stopped has its shards in Parquet."""
-    return parquet_table(data) if data.startswith(PARQUET_START) else ipc_table(data)
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,7 @@ class Checkpoints:
         scored, rejected = tables = scored_and_rejected(shard.table)
         for dataset, table in zip(DATASETS, tables, strict=True):
             if len(table):
-                self._file(shard.label, dataset).write(data := ipc_bytes(table))
+                self._file(shard.label, dataset).write(data := parquet_bytes(table))
                 stored_bytes += len(data)
         receipt = shard.label.replace(
             scored=len(scored),
@@ -76,7 +70,7 @@ class Checkpoints:
             games, size = games + receipt.games, size + receipt.memory_bytes
             if games >= _ROW_GROUP_GAMES or size >= _ROW_GROUP_BYTES or receipt is receipts[-1]:
                 if files := self.files_of(held, dataset):
-                    yield pa.concat_tables(map(_table, read_all(files)))
+                    yield pa.concat_tables(map(parquet_table, read_all(files)))
                 held, games, size = [], 0, 0
 
     def remove(self, receipts: Sequence[Receipt]) -> None:

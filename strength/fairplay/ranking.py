@@ -38,7 +38,7 @@ def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
     """
     scores, is_screened = floats(players["score"]), mask_of(players["screen_score"].is_valid())
     eligible = may_be_flagged(scores, floats(players["judged_games"]))
-    judged = people(players.filter(eligible))
+    judged = people(players.select(["player"]).filter(eligible))
     widening = max(among / judged, 1) if judged else 1
     threshold = Threshold.for_sweep(round(judged * widening), round(eligible.sum() * widening))
     flagged = eligible & is_screened & (scores >= threshold.score)
@@ -59,7 +59,10 @@ def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
     }
     order = [(name, "descending") for name in ("tier", "merit")]
     order += [(name, "ascending") for name in ("player", *COHORT)]
-    players = with_columns(players, added).sort_by(order).drop_columns(["tier", "merit"])
+    places = pc.sort_indices(players := with_columns(players, added), order).to_numpy()
+    players = players.drop_columns(["tier", "merit"])
+    if (places != np.arange(len(places))).any():  # a site's list is too large to copy for nothing
+        players = players.take(places)
     ranks = np.arange(1, len(players) + 1)
     return with_columns(
         players, {"rank": pa.array(ranks, mask=ranks > np.count_nonzero(tiers))}

@@ -8,7 +8,6 @@ import pytest
 
 from plyscore import score_games
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.storage.tables import ipc_table
 from tests.jobs.shuffled import BAD_GAME, Stopped, every_stop, stamps
 from tests.leagues import league
 from tests.support import assert_same_scores, games_in, in_process, rated_pgn
@@ -119,8 +118,6 @@ def test_a_run_that_an_earlier_release_stopped(archive, tmp_path, monkeypatch, c
     command = "score", archive, "--engine", "off", *options
     stops = every_stop(monkeypatch, tmp_path, *command)
     out = next(out for _, out in stops if len(list(out.glob("_work/shards-*/*.json"))) == 2)
-    for file in out.glob("_work/shards-*/*.games"):
-        pq.write_table(ipc_table(file.read_bytes()), file)
     record = json.loads((out / "run.json").read_text())
     del record["sampler"]
     (out / "run.json").write_text(json.dumps(record))

@@ -37,7 +37,7 @@ from plyscore.strength.engine.budgets import BUDGETS, OFF
 _SECONDS_OF_NETWORK, _SECONDS_OF_STOCKFISH, _GAMES_AT_ONCE = 2, 8, 1024
 # These were measured, as a few games cannot show them. The bytes are those that Stockfish's
 # columns add to a ply, with one line and with several.
-_ENGINE_BYTES, _LINES_BYTES = 6.5, 15.0
+_ENGINE_BYTES, _LINES_BYTES = 6.8, 17.0
 _SECONDS_TO_START, _SECONDS_TO_START_RAY, _RAYS_OVERHEAD = 2, 10, 1.1
 
 

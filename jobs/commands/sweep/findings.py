@@ -82,7 +82,8 @@ class Findings(NamedTuple):
     @property
     def listed(self) -> pa.Table:
         """The players who are in the report. Named players are there even with no rank."""
-        return self.players if self.named else self.players.filter(self.players["rank"].is_valid())
+        unranked = 0 if self.named else self.players["rank"].null_count
+        return self.players[: len(self.players) - unranked]
 
     @property
     def with_a_case(self) -> pa.Table:
@@ -93,7 +94,7 @@ class Findings(NamedTuple):
 
     def not_judged(self) -> dict[str, int]:
         """Return how many people could be judged in no time class, by their first obstacle."""
-        left, counts = self.players, {}
+        left, counts = self.players.select(["player", "not_judged"]), {}
         for obstacle in (None, *OBSTACLES):
             theirs = left.filter(pc.is_in(left["not_judged"], pa.array([obstacle], pa.string())))
             left = left.filter(places_in(theirs, left, apart=()).is_null())

@@ -38,12 +38,12 @@ _GAMES_IN_THE_REPORT, _GAMES_IN_A_CASE = 100, 200  # of one player in one time c
 _PEOPLE_AT_ONCE = 25
 
 
-def _csv_bytes(players: pa.Table) -> bytes:
+def _csv_bytes(players: pa.Table) -> memoryview:
     """Write the list as CSV, with a quote before any name that a spreadsheet would run."""
     safe = pc.replace_substring_regex(players["player"], r"^([=+\-@\t\r＝＋－＠])", r"'\1")
-    sink = pa.BufferOutputStream()
+    (sink := pa.BufferOutputStream()).write(codecs.BOM_UTF8)
     pyarrow.csv.write_csv(players.set_column(_FIRST_COLUMNS.index("player"), "player", safe), sink)
-    return codecs.BOM_UTF8 + sink.getvalue().to_pybytes()
+    return memoryview(sink.getvalue())
 
 
 def _stages(findings: Findings) -> list[pa.Table]:
@@ -131,9 +131,9 @@ def write_report(
     deepest = library.opened([Case(sides.filter(pc.field(STAGE) == DEEP_STAGE))])
     others = [name for name in findings.players.column_names if name not in _FIRST_COLUMNS]
     players = findings.players.select(_FIRST_COLUMNS + others).drop_columns("suspicion")
+    out.write(_PLAYERS, parquet_bytes(players))
+    out.write(_CSV, _csv_bytes(players))
     files: dict[str, bytes | memoryview] = {
-        _PLAYERS: parquet_bytes(players),
-        _CSV: _csv_bytes(players),
         REPORT_FILE: _page(findings, cases, opened, case_names, command),
         **dict(_game_files([*opened, *deepest], top)),
     }
@@ -142,4 +142,4 @@ def write_report(
             files[name] = parquet_bytes(stage.screened.games.drop_columns(list(PLACE_COLUMNS)))
     for name, data in files.items():
         out.write(name, data)
-    return [*files, *set(case_names.values())]
+    return [_PLAYERS, _CSV, *files, *set(case_names.values())]
