@@ -16,7 +16,7 @@ from rich.table import Table
 from plyscore.jobs.errors import without_url_secrets
 
 _SECONDS_BETWEEN_LOG_LINES, _SECONDS_BETWEEN_JSON_LINES = 60, 5
-_SECONDS_TO_FIRST_LOG_LINE, _SECONDS_FOR_A_RATE = 20, 10
+_SECONDS_TO_FIRST_LOG_LINE, _SECONDS_FOR_A_RATE = 30, 10
 _WIDTH_OF_A_LOG = 160
 _speaks_json = False
 

@@ -45,7 +45,7 @@ def test_from_s3_to_s3_with_default_settings(bucket, tmp_path):
     keyless = {k: v for k, v in os.environ.items() if "ACCESS_KEY" not in k and "CREDENT" not in k}
     command = "score", f"{bucket}/in", "--out", f"{bucket}/out", *ON_RAY
     done = plyscore(*command, env=keyless | {"HOME": str(tmp_path)})
-    assert done.stderr == ""
+    assert all("a second" in line for line in done.stderr.splitlines())  # only progress
     assert "illegal_move 1" in done.stdout
     assert "Morphy, Paul" in done.stdout
 
