@@ -19,10 +19,14 @@ def usable_gpu() -> str | None:
     return "cuda" if runs_kernels("cuda") else None
 
 
-def on_gpu(start: StartCompute) -> Compute:
+def required_gpu() -> str:
     if not (device := usable_gpu()):
         raise CallError(NO_GPU)
-    return start(device)
+    return device
+
+
+def on_gpu(start: StartCompute) -> Compute:
+    return start(required_gpu())
 
 
 class _OnGpuOnceWorthIt:

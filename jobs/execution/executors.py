@@ -5,10 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.errors import CallError
-from plyscore.jobs.execution.devices import usable_gpu
+from plyscore.jobs.execution.devices import required_gpu
 from plyscore.jobs.execution.in_process import InProcessExecutor, TrialExecutor
-from plyscore.jobs.execution.layout import NO_GPU, Workload
+from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.execution.process import environment
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_session
@@ -30,8 +29,8 @@ def is_small(workload: Workload) -> bool:
 
 def check_device(device: str, address: str | None) -> None:
     """Refuse a GPU that this machine lacks before Ray starts. A cluster's are counted later."""
-    if device == "cuda" and is_private(address) and not usable_gpu():
-        raise CallError(NO_GPU)
+    if device == "cuda" and is_private(address):
+        required_gpu()
 
 
 class Executors(contextlib.ExitStack):

@@ -30,7 +30,7 @@ from plyscore.jobs.inputs.splits import ReadOptions, plan_splits
 from plyscore.jobs.scored.schema import scored_and_rejected
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
-from plyscore.jobs.storage.tables import ipc_bytes, parquet_bytes
+from plyscore.jobs.storage.tables import parquet_bytes
 from plyscore.jobs.views.terminal import emit, in_words, say
 from plyscore.strength.engine.budgets import BUDGETS, OFF
 
@@ -64,7 +64,7 @@ def _cost_without_stockfish(examples: pa.Table, scoring: Scoring) -> Cost:
         if time.perf_counter() > start + _SECONDS_OF_NETWORK:
             break
     scored = scored_and_rejected(pa.concat_tables(done))[0]
-    ipc_bytes(scored)  # a checkpoint is part of the cost
+    parquet_bytes(scored)  # a run writes each game twice: in a checkpoint, and when it publishes
     size = len(parquet_bytes(scored))
     return Cost((time.perf_counter() - start) / _plies(scored), size / _plies(scored))
 
