@@ -19,6 +19,7 @@ from plyscore.jobs.execution.process import environment, kill_all, signals_ignor
 logger = logging.getLogger(__name__)
 
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray's core keeps the first that it reads
 _LINES_OF_A_LOG = 60
 _ROUTINE_LINE = re.compile(r"\s*$|:(job_id|task_name|actor_name|task_attempt_\w+):")
 _WARNING_LINE = re.compile(r"\[[\d ,:-]+ [WEFC] ")
@@ -36,7 +37,7 @@ def _environment(home: str) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "MIMALLOC_PURGE_DELAY": "2000",  # ms, or torch would return each batch's pages at once
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on every system
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # even "reports are off" stays here
         "RAY_idle_worker_killing_time_threshold_ms": "600000",  # a new reader costs two seconds

@@ -91,6 +91,17 @@ def test_it_asks_no_metadata_address(session):
     assert session["home"] == os.environ["HOME"]
 
 
+def test_one_process_can_start_it_twice():
+    program = """
+from plyscore.jobs.execution.ray_session import ray_session
+for number in range(2):
+    with ray_session(None):
+        import ray
+        print(ray.get(ray.put(number)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"0\n1\n"
+
+
 @pytest.mark.parametrize("after", ["gcs_server", "raylet"])
 def test_sigterm_while_ray_starts(tmp_path, after):
     with as_in_a_terminal("score", SAMPLE, "--out", tmp_path, "--address", "local") as job:
