@@ -10,6 +10,7 @@ import os
 import posixpath
 import re
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar, cast
 
 import fsspec
 
@@ -200,15 +201,29 @@ class Location:
 
     def write(self, data: bytes | memoryview, drafts: "Location | None" = None) -> None:
         """Make the file appear whole or not at all. It is drafted in `drafts`, or beside itself."""
+        if self.protocol in _OBJECT_STORES:
+            system, path = self._writable()
+            with _reported(f"write to {self}"):
+                system.pipe_file(path, bytes(data))
+        else:
+            with self.drafted(drafts) as file:
+                file.write(data)
+
+    @contextlib.contextmanager
+    def drafted(self, drafts: "Location | None" = None) -> Iterator[BinaryIO]:
+        """Do as `write` does, for a file that is written a little at a time."""
         system, path = self._writable()
         with _reported(f"write to {self}"):
             if self.protocol in _OBJECT_STORES:
-                system.pipe_file(path, bytes(data))
+                with tempfile.NamedTemporaryFile() as local:
+                    yield cast(BinaryIO, local)
+                    local.flush()
+                    system.put_file(local.name, path)
                 return
             draft = ((drafts or self.parent) / f".{uuid.uuid4().hex}.tmp")._writable()[1]
             try:
                 with system.open(draft, "wb") as file:
-                    file.write(data)
+                    yield file
                     if self.is_local:
                         file.flush()
                         os.fsync(file.fileno())

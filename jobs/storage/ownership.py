@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from plyscore.jobs.errors import CallError, StorageError
 from plyscore.jobs.storage import records
@@ -66,6 +66,13 @@ class OutputFolder:
 
     def write(self, name: str, data: bytes | memoryview) -> None:
         self.reserve([name])[0].write(data)
+
+    @contextlib.contextmanager
+    def drafted(self, name: str) -> Iterator[BinaryIO]:
+        """Open a file that appears when the `with` block ends."""
+        with self.reserve([name])[0].location.drafted(self.root / WORK) as file:
+            yield file
+            self._lease.check()
 
     def write_record(self, data: bytes) -> None:
         """Store the record. Files that it no longer names stay ours until they are discarded."""

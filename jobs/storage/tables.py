@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,14 +18,16 @@ def parquet_bytes(table: pa.Table) -> memoryview:
     return joined_parquet_bytes([table])
 
 
+def parquet_writer(sink: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
+    plain = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    described = [name for name in plain if name != "text"]
+    return pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=described)
+
+
 def joined_parquet_bytes(tables: Iterable[pa.Table]) -> memoryview:
     """Make one file of one or more tables, which are kept in memory only once compressed."""
     first, sink = next(tables := iter(tables)), pa.BufferOutputStream()
-    plain = [field.name for field in first.schema if not pa.types.is_nested(field.type)]
-    described = [name for name in plain if name != "text"]
-    with pq.ParquetWriter(
-        sink, first.schema, compression="zstd", write_statistics=described
-    ) as writer:
+    with parquet_writer(sink, first.schema) as writer:
         for table in filter(len, itertools.chain([first], tables)):
             writer.write_table(table)
     return memoryview(sink.getvalue())

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from plyscore.games.board.replay import move_names
 from plyscore.games.columns import whole
-from plyscore.games.facts.moves import MoveFacts, move_facts
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
 from plyscore.strength.fairplay.move_inputs import (
@@ -42,8 +41,8 @@ class Expectations(NamedTuple):
     chances: Array
 
     @classmethod
-    def of(cls, games: pa.Table, moves: Moves, facts: MoveFacts) -> Self:
-        odds = move_model().difficulty(difficulty_inputs(games, moves, facts))
+    def of(cls, games: pa.Table, moves: Moves) -> Self:
+        odds = move_model().difficulty(difficulty_inputs(games, moves))
         chances = _normalised(np.exp(odds - odds.max(1, keepdims=True)))
         unnamed, found = moves.best[moves.judged] < 0, outcomes(moves)[moves.judged]
         chances[unnamed, ENGINES_MOVE] += chances[unnamed, NO_LOSS]
@@ -68,7 +67,7 @@ class Expectations(NamedTuple):
 def move_evidence(games: pa.Table) -> pa.Table:
     """Return a row for each judged move, with its expected loss and its weight as evidence."""
     moves = Moves.of(games)
-    expectations, judged = Expectations.of(games, moves, move_facts(moves.replay)), moves.judged
+    expectations, judged = Expectations.of(games, moves), moves.judged
     sides, best = moves.sides.of_ply[judged], moves.best[judged]
     return pa.table(
         {

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of, whole, with_columns
-from plyscore.games.facts.moves import MoveFacts, move_facts
 from plyscore.games.jit import Array
 from plyscore.games.pools import durations
 from plyscore.games.provisional import expected_points, provisional_ratings, white_points
@@ -105,12 +104,12 @@ def _of_scores(moves: Moves, expectations: Expectations) -> tuple[Measured, dict
     return measures, figures
 
 
-def _of_networks(games: pa.Table, moves: Moves, facts: MoveFacts) -> Measured:
+def _of_networks(games: pa.Table, moves: Moves) -> Measured:
     sides, counted = moves.sides, ~moves.in_opening
     own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
     # A norm for a pool's ratings says nothing about ratings on another scale.
     own_ratings[np.tile(mask_of(pc.not_equal(games["pool"], games["rating_scale"])), 2)] = np.nan
-    odds, style = move_model().style(style_inputs(facts, counted)), np.zeros(len(counted))
+    odds, style = move_model().style(style_inputs(moves.facts, counted)), np.zeros(len(counted))
     style[counted] = odds[:, 1] - odds[:, 0]
     return {
         NETWORK: _at_least(_LEAST_TIMED, own_ratings, sides.size(np.ones_like(counted))),
@@ -150,10 +149,9 @@ def _of_ratings(games: pa.Table) -> tuple[Measured, dict[str, Array]]:
 def with_measures(games: pa.Table, moves: Moves | None = None) -> pa.Table:
     """Return the games with each side's MEASURE_COLUMNS."""
     moves = moves or Moves.of(games)
-    facts = move_facts(moves.replay)
-    measures, columns = _of_scores(moves, Expectations.of(games, moves, facts))
+    measures, columns = _of_scores(moves, Expectations.of(games, moves))
     of_results, of_ratings = _of_ratings(games)
-    measures |= _of_networks(games, moves, facts) | _of_times(moves) | of_results
+    measures |= _of_networks(games, moves) | _of_times(moves) | of_results
     columns |= of_ratings | {"duration": np.tile(durations(games), 2)}
     for name, (values, counts) in measures.items():
         columns |= {f"{name}_value": values, f"{name}_count": counts}

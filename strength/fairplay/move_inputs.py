@@ -58,12 +58,12 @@ def _of_each_move(moves: Moves, plies: Array) -> Array:
     return np.nan_to_num([*of_the_score, *of_the_clock, was_best_before, stage]).T
 
 
-def difficulty_inputs(games: pa.Table, moves: Moves, played: MoveFacts) -> Inputs:
+def difficulty_inputs(games: pa.Table, moves: Moves) -> Inputs:
     """Describe each judged position and the engine's move in it, but not the move played."""
     plies = np.flatnonzero(moves.judged)
     best = other_move_facts(moves.replay, np.where(moves.judged, moves.best, -1))
     context = _of_each_side(games)[moves.sides.of_ply[plies]], _of_each_move(moves, plies)
-    facts = played.numbers[plies - 1], best.numbers[plies, CHANGES:]
+    facts = moves.facts.numbers[plies - 1], best.numbers[plies, CHANGES:]
     return Inputs(np.concatenate([*facts, *context], 1, dtype=np.float32), best.labels[plies])
 
 

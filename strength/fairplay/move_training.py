@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from plyscore.games.columns import in_slices
-from plyscore.games.facts.moves import LABEL_VALUES, move_facts, other_move_facts
+from plyscore.games.facts.moves import LABEL_VALUES, other_move_facts
 from plyscore.games.jit import Array
 from plyscore.games.people import between_people, name_keys
 from plyscore.strength.fairplay.move_inputs import (
@@ -43,7 +43,7 @@ class Examples(NamedTuple):
 
 def difficulty_examples(games: pa.Table) -> Examples:
     moves = Moves.of(games)
-    inputs = difficulty_inputs(games, moves, move_facts(moves.replay))
+    inputs = difficulty_inputs(games, moves)
     return Examples(*inputs, outcomes(moves)[moves.judged], moves.best[moves.judged] >= 0)
 
 
@@ -51,7 +51,7 @@ def style_examples(games: pa.Table) -> Examples:
     """Pair each person's move, with a target of 0, with the engine's in the same position."""
     moves = Moves.of(games)
     plies = np.flatnonzero(~moves.in_opening & (moves.best >= 0))
-    both = move_facts(moves.replay), other_move_facts(moves.replay, moves.best)
+    both = moves.facts, other_move_facts(moves.replay, moves.best)
     numbers, labels = map(np.concatenate, zip(*(style_inputs(f, plies) for f in both), strict=True))
     return Examples(numbers, labels, np.arange(2).repeat(len(plies)), np.ones(len(labels), bool))
 

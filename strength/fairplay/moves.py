@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay, move_codes
 from plyscore.games.columns import floats, mask_of, per_ply, whole
+from plyscore.games.facts.moves import MoveFacts, move_facts
 from plyscore.games.jit import Array
 from plyscore.games.scores import scores_around
 from plyscore.strength.quality.moves import cp_loss
@@ -22,6 +23,7 @@ class Moves(NamedTuple):
     """A value for each ply. Scores are the mover's, in today's centipawns. NaN means unknown."""
 
     replay: Replay
+    facts: MoveFacts
     sides: SideSums
     ply_numbers: Array  # from 0 in each game
     in_opening: Array
@@ -51,6 +53,7 @@ class Moves(NamedTuple):
         first_clocks = np.repeat(np.append(clocks, np.nan)[replay.offsets[:-1]], plies)
         return cls(
             replay,
+            move_facts(replay),
             SideSums.of(replay),
             numbers,
             in_opening,

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of, with_columns
-from plyscore.games.facts.moves import move_facts
 from plyscore.games.jit import Array
 from plyscore.games.provisional import expected_points
 from plyscore.games.schema import COLOURS
@@ -30,10 +29,10 @@ class Performance(NamedTuple):
         moves = Moves.of(games)
         is_white = mask_of(pc.equal(sides["colour"], COLOURS[0]))
         is_theirs = np.append(is_white, ~is_white)[moves.sides.of_ply[moves.judged]]
-        facts, losses = move_facts(moves.replay), []
+        losses = []
         for rating in _RATINGS:
             tags = {f"{colour}_elo": np.full(len(games), rating) for colour in COLOURS}
-            expectations = Expectations.of(with_columns(games, tags), moves, facts)
+            expectations = Expectations.of(with_columns(games, tags), moves)
             losses.append(expectations.expected(USUAL_LOSSES)[is_theirs].mean())
         curve = np.minimum.accumulate(losses)
         at_own_rating = np.interp(floats(sides["elo"]).mean(), _RATINGS, curve)

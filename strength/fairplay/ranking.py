@@ -14,6 +14,8 @@ from plyscore.strength.fairplay.measures import OF_LINES
 from plyscore.strength.fairplay.table import COHORT, TOO_FEW_GAMES, rounded
 from plyscore.strength.fairplay.threshold import Threshold, may_be_flagged, q_values
 
+RANKED_BY = ["player", *COHORT, "judged_games", "not_judged", "score", "screen_score", "z_level"]
+VERDICT = ["flagged", "q_value", "rank"]
 _OF_ALL_GAMES = {"player", "games", "unsettled_games", "elo", "triage_score"}
 
 
@@ -30,7 +32,7 @@ def places_in(players: pa.Table, rows: pa.Table, apart: Sequence[str] = COHORT) 
 
 
 def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
-    """Return the players sorted, with `rank`, `flagged` and `q_value`, and the threshold.
+    """Return the players sorted, with their VERDICT, and the threshold.
 
     Players whom triage passed over, and then those with too few games, come after the others. One
     whose level is unknown for any other reason has no rank, unless flagged. If they were picked
@@ -59,10 +61,8 @@ def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
     }
     order = [(name, "descending") for name in ("tier", "merit")]
     order += [(name, "ascending") for name in ("player", *COHORT)]
-    places = pc.sort_indices(players := with_columns(players, added), order).to_numpy()
-    players = players.drop_columns(["tier", "merit"])
-    if (places != np.arange(len(places))).any():  # a site's list is too large to copy for nothing
-        players = players.take(places)
+    places = pc.sort_indices(players := with_columns(players, added), order)
+    players = players.drop_columns(["tier", "merit"]).take(places)
     ranks = np.arange(1, len(players) + 1)
     return with_columns(
         players, {"rank": pa.array(ranks, mask=ranks > np.count_nonzero(tiers))}

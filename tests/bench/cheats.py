@@ -10,16 +10,19 @@ import chess.pgn
 import numpy as np
 import pyarrow as pa
 
+from plyscore.games.board.replay import move_codes, move_names
 from plyscore.games.columns import offsets_of, with_columns
+from plyscore.games.facts.moves import other_move_facts
 from plyscore.games.schema import COLOURS
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.analysis import reconciled, search_position
 from plyscore.strength.engine.process import Engine, Line, find_stockfish
+from plyscore.strength.fairplay.measures import STYLE
 from plyscore.strength.fairplay.moves import OPENING_PLIES, Moves
 from plyscore.strength.fairplay.table import swept_sides
 from plyscore.strength.quality.moves import cp_loss
 
-_HELPER_DEPTH, _OPPONENT_DEPTH, _MOST_PLIES = 9, 5, 160
+_HELPER_DEPTH, _OPPONENT_DEPTH, _MOST_PLIES = 12, 5, 160
 _STOCKFISH_NODES = 6_000
 _RESIGNS_AT, _PLIES_BEFORE_RESIGNING = 700, 6
 
@@ -85,7 +88,7 @@ def careers_of(games):
 class Swaps:
     """Real games, in which the helper's move is swapped in position by position.
 
-    Each game goes on as it was played, so only the signals that need scores see the help.
+    Each game goes on as it was played, so the rating network, results and clocks see no help.
     `games` were scored with the judge's `budget`.
     """
 
@@ -105,9 +108,9 @@ class Swaps:
             if len(games) >= least_games and rating(*games[0]) <= highest
         ]
 
-    def _swap(self, game, board, at):
+    def _judged(self, game, board, at, move):
         """The loss of the helper's move, and whether it is the judge's first choice."""
-        move, ply = self.search(board)[0].uci(), board.ply()
+        ply = board.ply()
         best, before = game["best_moves"][ply], round(self.moves.before[at])
         if move == game["moves"][ply]:
             return self.moves.loss[at], move == best
@@ -130,25 +133,34 @@ class Swaps:
             board = chess.Board()
             for at, uci in enumerate(game["moves"], self.offsets[row]):
                 if at in new:
-                    self.swaps[at] = self._swap(game, board, at)
+                    move = self.search(board)[0].uci()
+                    self.swaps[at] = move, *self._judged(game, board, at, move)
                 board.push_uci(uci)
         return plies
 
     def helped_moves(self, careers, habit):
         loss, among = self.moves.loss.copy(), self.moves.among_best.copy()
+        played = move_names(self.moves.replay.codes).to_pylist()
         for career in careers if habit else []:
             for row, colour in career[:: round(1 / habit.share_of_games)]:
                 for at in self._assisted(row, colour, habit):
-                    loss[at], among[0, at] = self.swaps[at]
-        return self.moves._replace(loss=loss, among_best=among)
+                    played[at], loss[at], among[0, at] = self.swaps[at]
+        facts = other_move_facts(self.moves.replay, move_codes(pa.array(played)))
+        return self.moves._replace(facts=facts, loss=loss, among_best=among)
+
+    def measured(self, careers, habit=None):
+        """The sides of these careers."""
+        ids, helped = self.games["game_id"], self.helped_moves(careers, habit)
+        wanted = {(ids[row].as_py(), COLOURS[colour]) for each in careers for row, colour in each}
+        # A position's difficulty depends on the move that really led to it.
+        sides = swept_sides(self.games, helped._replace(facts=self.moves.facts))
+        sides = with_columns(sides, swept_sides(self.games, helped).select([f"{STYLE}_value"]))
+        keys = zip(sides["game_id"].to_pylist(), sides["colour"].to_pylist(), strict=True)
+        return in_one_run(sides.filter(pa.array([key in wanted for key in keys])))
 
     def sides(self, players, games, habit=None):
         """The first `games` of each of these players."""
-        careers, ids = [self.careers[name][:games] for name in players], self.games["game_id"]
-        wanted = {(ids[row].as_py(), COLOURS[colour]) for each in careers for row, colour in each}
-        sides = swept_sides(self.games, self.helped_moves(careers, habit))
-        keys = zip(sides["game_id"].to_pylist(), sides["colour"].to_pylist(), strict=True)
-        return in_one_run(sides.filter(pa.array([key in wanted for key in keys])))
+        return self.measured([self.careers[name][:games] for name in players], habit)
 
 
 def _play_out(board, cheat, search, opponent):

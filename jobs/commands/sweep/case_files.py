@@ -166,5 +166,5 @@ def case_page(
         swept=counted(findings.games, "game"),
         inputs=", ".join(run.location.name for run in scored.runs),
         threshold=_about_the_threshold(findings.threshold),
-        notes=findings.notes(),
+        notes=findings.notes,
     )

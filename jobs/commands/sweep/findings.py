@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.jobs.commands.sweep.analysis import EngineStage
+from plyscore.jobs.commands.sweep.player_list import PlayerList
 from plyscore.jobs.commands.sweep.screening import Screening
 from plyscore.jobs.commands.sweep.words import OBSTACLES, counted, kind_of_games, topics
 from plyscore.jobs.storage.locations import Location
@@ -64,9 +67,9 @@ def _notes(norms_used: NormsUsed) -> list[str]:
     return notes
 
 
-class Findings(NamedTuple):
-    players: pa.Table
-    threshold: Threshold
+@dataclass(frozen=True)
+class Findings:
+    everyone: PlayerList
     engine: Setting
     games: int
     screening: Screening
@@ -76,22 +79,35 @@ class Findings(NamedTuple):
     absent: list[str]  # the names that no game has
 
     @property
+    def players(self) -> pa.Table:
+        return self.everyone.brief
+
+    @property
+    def threshold(self) -> Threshold:
+        return self.everyone.threshold
+
+    @property
     def flagged(self) -> int:
         return people(self.players.filter(self.players["flagged"]))
 
     @property
+    def listable(self) -> int:
+        """The number of rows that the report could list. Named players need no rank."""
+        return len(self.players) - (0 if self.named else self.players["rank"].null_count)
+
+    @cached_property
     def listed(self) -> pa.Table:
-        """The players who are in the report. Named players are there even with no rank."""
-        unranked = 0 if self.named else self.players["rank"].null_count
-        return self.players[: len(self.players) - unranked]
+        """The whole rows of the players who are in the report."""
+        return self.everyone.rows(0, min(self.listable, MOST_LISTED))
 
     @property
     def with_a_case(self) -> pa.Table:
         """Every row of each flagged or named person who is on the report's list."""
-        rows = self.listed[:MOST_LISTED]
+        rows = self.listed
         wanted = rows if self.named else rows.filter(rows["flagged"])
         return rows.filter(places_in(wanted, rows, apart=()).is_valid())
 
+    @cached_property
     def not_judged(self) -> dict[str, int]:
         """Return how many people could be judged in no time class, by their first obstacle."""
         left, counts = self.players.select(["player", "not_judged"]), {}
@@ -104,7 +120,7 @@ class Findings(NamedTuple):
 
     def headline(self) -> str:
         players, score, by_chance = self.threshold
-        obstacles, sentences = self.not_judged(), []
+        obstacles, sentences = self.not_judged, []
         if has_verdict := self.flagged or self.players["not_judged"].null_count:
             sentences.append(
                 f"{self.flagged:,} flagged, of {counted(players, 'player')} with {LEAST_GAMES} "
@@ -145,6 +161,7 @@ class Findings(NamedTuple):
         for note in (*_notes(triage.screened.norms_used), *_field_notes(triage.fields)):
             yield f"After triage, {_continued(note)}"
 
+    @cached_property
     def notes(self) -> list[str]:
         notes = [f"The sweep started from games with {scores_source(self.engine)}."]
         notes += [*_notes(used := self.screening.norms_used), *_field_notes(self.screening.fields)]
@@ -178,9 +195,9 @@ class Findings(NamedTuple):
             "analysed_games": self.triage.games if self.triage else 0,
             "threshold": self.threshold._asdict(),
             "flagged": self.flagged,
-            "not_judged": self.not_judged(),
+            "not_judged": self.not_judged,
             "headline": self.headline(),
-            "notes": self.notes(),
+            "notes": self.notes,
         }
 
 
@@ -194,12 +211,12 @@ def show_findings(findings: Findings, out: Location) -> None:
             None if row["q_value"] is None else f"{row['q_value']:.2g}",
             "flagged" if row["flagged"] else None,
         ]
-        for row in findings.players[:_MOST_SHOWN].to_pylist()
+        for row in findings.listed[:_MOST_SHOWN].to_pylist()
         if row["flagged"] or not row["not_judged"]
     ]
     if rows:
         show_table(None, ["Rank", "Player", "Class", "Games", "Elo", "Score", "q", ""], rows)
-    for line in [findings.headline(), *findings.notes(), f"Report: {out / REPORT_FILE}"]:
+    for line in [findings.headline(), *findings.notes, f"Report: {out / REPORT_FILE}"]:
         say(line)
     if count := people(findings.with_a_case):
         say(f"Case files for {counted(count, 'player')}: {out / CASES}")

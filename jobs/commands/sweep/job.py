@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,7 +36,7 @@ from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.engine.process import find_stockfish
 from plyscore.strength.engine.review import Reviewer
 from plyscore.strength.fairplay.baseline import Baseline
-from plyscore.strength.fairplay.ranking import places_in, ranked, with_analysis, with_deep_analysis
+from plyscore.strength.fairplay.ranking import places_in, with_analysis, with_deep_analysis
 from plyscore.strength.fairplay.table import Fields, screen
 
 _MOST_DEEP_BY_DEFAULT = 20
@@ -75,7 +76,9 @@ class SweepJob:
             out.check_free(FILES)
             out.record([], complete=False)
             executor = executors.for_scored_bytes(scored.size)
-            screening = screen_everyone(scored, baseline, self.named, leaders, out, executor)
+            screening = screen_everyone(
+                scored, baseline, self.named, self.among, leaders, out, executor
+            )
             standard, deep = (
                 Analysis(each, scored, out, executors) if each else None for each in scorings
             )
@@ -118,29 +121,18 @@ class SweepJob:
             triaged = triage(screening, standard, closer, budget, self.named)
         if triaged:
             analysed, theirs, _ = triaged.screened
-            players, fields = (
-                ranked(with_analysis(players, analysed), self.among)[0],
-                triaged.fields,
-            )
+            players = players.revised(partial(with_analysis, analysed=analysed))
+            fields = triaged.fields
             sides = pa.concat_tables([sides.filter(places_in(analysed, sides).is_null()), theirs])
-        if deep and len(top := self._top(players)):
+        if deep and len(top := self._top(players.brief)):
             deepened = _deep_stage(cases_of(top, sides), deep, baseline, fields)
-            players = with_deep_analysis(players, deepened.screened.players)
+            players = players.revised(partial(with_deep_analysis, deep=deepened.screened.players))
         names = pa.array(self.named, pa.string())
         absent = names.filter(
-            ~is_among(names, players["player"].to_pylist() if self.named else [])
+            ~is_among(names, players.brief["player"].to_pylist() if self.named else [])
         ).to_pylist()
-        players, threshold = ranked(players, self.among)
         return Findings(
-            players,
-            threshold,
-            baseline.engine,
-            games,
-            screening,
-            triaged,
-            deepened,
-            self.named,
-            absent,
+            players, baseline.engine, games, screening, triaged, deepened, self.named, absent
         )
 
     def _versions(self) -> list[Version]:

@@ -13,13 +13,13 @@ from plyscore.games.people import is_among, player_ids
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.commands.sweep.case_files import case_name, case_page
 from plyscore.jobs.commands.sweep.cases import DEEP_STAGE, STAGE, Case, cases_of, deepest_sides
-from plyscore.jobs.commands.sweep.findings import MOST_LISTED, REPORT_FILE, Findings
+from plyscore.jobs.commands.sweep.findings import REPORT_FILE, Findings
 from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedGames
 from plyscore.jobs.commands.sweep.player_views import player_view
 from plyscore.jobs.commands.sweep.words import SIGNALS
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
 from plyscore.jobs.storage.ownership import OutputFolder
-from plyscore.jobs.storage.tables import parquet_bytes
+from plyscore.jobs.storage.tables import parquet_bytes, parquet_writer
 from plyscore.jobs.views.game import game_view
 from plyscore.jobs.views.moves import annotated_pgn
 from plyscore.jobs.views.pages import render_with_charts
@@ -38,12 +38,25 @@ _GAMES_IN_THE_REPORT, _GAMES_IN_A_CASE = 100, 200  # of one player in one time c
 _PEOPLE_AT_ONCE = 25
 
 
-def _csv_bytes(players: pa.Table) -> memoryview:
-    """Write the list as CSV, with a quote before any name that a spreadsheet would run."""
+def _spreadsheet_safe(players: pa.Table) -> pa.Table:
+    """Put a quote before any name that a spreadsheet would run."""
     safe = pc.replace_substring_regex(players["player"], r"^([=+\-@\t\r＝＋－＠])", r"'\1")
-    (sink := pa.BufferOutputStream()).write(codecs.BOM_UTF8)
-    pyarrow.csv.write_csv(players.set_column(_FIRST_COLUMNS.index("player"), "player", safe), sink)
-    return memoryview(sink.getvalue())
+    return players.set_column(_FIRST_COLUMNS.index("player"), "player", safe)
+
+
+def _write_list(findings: Findings, out: OutputFolder) -> None:
+    """Write the list as Parquet and as CSV, a piece at a time."""
+    others = [n for n in findings.listed.column_names if n not in (*_FIRST_COLUMNS, "suspicion")]
+    schema = findings.listed.select(_FIRST_COLUMNS + others).schema
+    with out.drafted(_PLAYERS) as parquet_file, out.drafted(_CSV) as csv_file:
+        csv_file.write(codecs.BOM_UTF8)
+        with (
+            parquet_writer(parquet_file, schema) as parquet,
+            pyarrow.csv.CSVWriter(csv_file, schema) as csv,
+        ):
+            for piece in findings.everyone.pieces():
+                parquet.write_table(players := piece.select(schema.names))
+                csv.write_table(_spreadsheet_safe(players))
 
 
 def _stages(findings: Findings) -> list[pa.Table]:
@@ -86,7 +99,7 @@ def _page(
     case_names: dict[str, str],
     command: str,
 ) -> bytes:
-    listed, games, players = findings.listed[:MOST_LISTED], list[dict[str, Any]](), []
+    listed, games, players = findings.listed, list[dict[str, Any]](), []
     for at, (player, case) in enumerate(zip(listed.to_pylist(), cases, strict=True)):
         views = {}
         for side, game, annotations in opened[at].each() if at < len(opened) else []:
@@ -101,8 +114,8 @@ def _page(
         if listed[f"z_{name}"].null_count < len(listed)
     ]
     data = {"players": players, "signals": signals, "games": games, "command": command}
-    text = {"headline": findings.headline(), "notes": findings.notes()}
-    return render_with_charts("report.html", data, player_count=len(findings.listed), **text)
+    text = {"headline": findings.headline(), "notes": findings.notes}
+    return render_with_charts("report.html", data, player_count=findings.listable, **text)
 
 
 def _game_files(opened: list[OpenedGames], players: pa.Table) -> Iterator[tuple[str, Any]]:
@@ -125,14 +138,11 @@ def write_report(
     """Write the lists, the games and the pages, and return their names."""
     sides = deepest_sides(_stages(findings))
     case_names = _write_cases(findings, sides, library, out)
-    cases = cases_of(findings.listed[:MOST_LISTED], sides)
+    cases = cases_of(findings.listed, sides)
     top = findings.listed[: min(max(len(case_names), _LEAST_WITH_GAMES), _MOST_WITH_GAMES)]
     opened = library.opened([Case(case.unusual) for case in cases[: len(top)]])
     deepest = library.opened([Case(sides.filter(pc.field(STAGE) == DEEP_STAGE))])
-    others = [name for name in findings.players.column_names if name not in _FIRST_COLUMNS]
-    players = findings.players.select(_FIRST_COLUMNS + others).drop_columns("suspicion")
-    out.write(_PLAYERS, parquet_bytes(players))
-    out.write(_CSV, _csv_bytes(players))
+    _write_list(findings, out)
     files: dict[str, bytes | memoryview] = {
         REPORT_FILE: _page(findings, cases, opened, case_names, command),
         **dict(_game_files([*opened, *deepest], top)),

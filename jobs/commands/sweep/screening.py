@@ -12,8 +12,10 @@ from plyscore.games.people import is_among
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup, group_by_player
 from plyscore.jobs.commands.samples import in_pool, sample_of
+from plyscore.jobs.commands.sweep.player_list import PlayerList, store_players
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
+from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
 from plyscore.jobs.storage.records import part_name
 from plyscore.jobs.storage.tables import parquet_bytes
@@ -41,7 +43,7 @@ _GAMES_FOR_THE_FIELD = 20_000  # besides those of the named players
 
 
 class Screening(NamedTuple):
-    players: pa.Table  # everyone, in the order of their ranks
+    players: PlayerList
     leaders_games: pa.Table  # the top players' rows of `player_games`, with PLACE_COLUMNS
     sample: pa.Table  # of the sides that show the field
     baseline: Baseline
@@ -86,15 +88,16 @@ def _screen_group(
     fields: Fields,
     named: Sequence[str],
     leaders: int,
-    task: tuple[PlayerGroup, ReservedFile],
+    task: tuple[PlayerGroup, ReservedFile, Location],
 ) -> Screened:
-    """Write the group's games, and return only those of its own top players."""
-    group, file = task
+    """Write the group's games and store its players. Return only those at its own top."""
+    group, games_file, players_file = task
     sides = group.read()
     sides = sides.filter(is_among(sides["player"], named)) if named else sides
     players, games, norms_used = screen(with_unsettled(sides), baseline, fields, PLACE_COLUMNS)
-    file.write(parquet_bytes(games.drop_columns(list(PLACE_COLUMNS))))
-    return Screened(players, games if named else _leaders(players, games, leaders)[1], norms_used)
+    games_file.write(parquet_bytes(games.drop_columns(list(PLACE_COLUMNS))))
+    store_players(players, players_file)
+    return Screened(*_leaders(players, games, len(players) if named else leaders), norms_used)
 
 
 def _with_population(baseline: Baseline, sample: pa.Table) -> Baseline:
@@ -112,6 +115,7 @@ def screen_everyone(
     scored: Scored,
     baseline: Baseline,
     named: Sequence[str],
+    among: int,
     leaders: int,
     out: OutputFolder,
     executor: Executor,
@@ -119,23 +123,21 @@ def screen_everyone(
     """Write `player_games`, and keep the games of the first `leaders` players for what follows."""
     step = scored.games // _GAMES_FOR_THE_FIELD + 1 if named else 1
     key = scored.digest(PLACE_COLUMNS, MEASURE_COLUMNS, move_model().version, named)
-    groups = group_by_player(
-        scored, READ_COLUMNS, partial(_sides, named, step), out.work_folder("sweep", key), executor
-    )
+    folder = out.work_folder("sweep", key)
+    groups = group_by_player(scored, READ_COLUMNS, partial(_sides, named, step), folder, executor)
     sample = sample_of(groups, _POPULATION, executor, partial(_settled, named))
     baseline = _with_population(baseline, sample)
     fields = fit_fields(sample, baseline)
     out.discard_unrecorded()
     parts = [part_name(PLAYER_GAMES, group.number) for group in groups]
-    tasks = list(zip(groups, out.reserve(parts), strict=True))
-    everyone, norms_used = list[pa.Table](), NormsUsed()
-    best, games = list[pa.Table](), list[pa.Table]()
+    stored = [folder / f"players-{group.number:06}" for group in groups]
+    tasks = list(zip(groups, out.reserve(parts), stored, strict=True))
+    best, games, norms_used = list[pa.Table](), list[pa.Table](), NormsUsed()
     for group in executor.map(partial(_screen_group, baseline, fields, named, leaders), tasks):
-        everyone.append(group.players)
         norms_used += group.norms_used
         best, games = [*best, group.players], [*games, group.games]
         if not named:
             top, theirs = _leaders(pa.concat_tables(best), pa.concat_tables(games), leaders)
             best, games = [top], [theirs]
-    players = ranked(pa.concat_tables(everyone))[0]
+    players = PlayerList.of(stored, among)
     return Screening(players, pa.concat_tables(games), sample, baseline, fields, norms_used, parts)

@@ -75,7 +75,7 @@ def triage(
     screening: Screening, analysis: Analysis, baseline: Baseline, budget: int, named: Sequence[str]
 ) -> EngineStage | None:
     """Judge the most suspect players with Stockfish, or all the `named` ones whatever it costs."""
-    players = screening.players
+    players = screening.players.brief
     suspects = players if named else players.filter(mask_of(players["not_judged"].is_null()))
     suspects = most_suspect(
         suspects.filter(suspects["z_level"].is_valid()),
