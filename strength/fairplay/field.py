@@ -36,7 +36,7 @@ class Field(NamedTuple):
     def level(self) -> float:
         """The mean shift of the measures of play."""
         shifts = self.lines[:, 0].clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
-        (weights,) = level_weights(shifts[[MEASURES.index("hard_moves")]] != 0)
+        weights = level_weights(*(shifts[MEASURES.index(n)] != 0 for n in ("hard_moves", "top1")))
         return float(np.average(shifts, weights=weights))
 
     def terms(self, ratings: Array) -> Array:

@@ -23,10 +23,14 @@ from plyscore.strength.fairplay.reference import Covariances
 from plyscore.strength.fairplay.threshold import LEAST_GAMES
 
 SIGNALS = (*MEASURES, "two_levels", "change")
-# Each measure's weight in the level of a game with scores, and of one without, which says half as
-# much. `make bench ONLY=weights` fits them, and gives the other measures none.
+# Each measure's weight in the level of a game with no scores, which says half as much, with a
+# site's and with Stockfish's. `make bench ONLY=weights` fits them, and gives the others none.
 LEVEL_MEASURES = "hard_moves", NETWORK, STYLE
-_WITH_SCORES, _WITHOUT_SCORES = {"hard_moves": 0.74, STYLE: 0.26}, {NETWORK: 0.21, STYLE: 0.29}
+_LEVEL_WEIGHTS = (
+    {NETWORK: 0.17, STYLE: 0.33},
+    {"hard_moves": 0.8, STYLE: 0.2},
+    {"hard_moves": 0.56, "top1": 0.27, STYLE: 0.17},
+)
 _RESULTS_WEIGHT = 0.5  # beside a level with an sd of 1
 _MOST_MOVES = 36  # a game's weight grows with the root of its moves, up to so many
 
@@ -46,9 +50,9 @@ def _weights(by_name: dict[str, float]) -> Array:
     return np.array([by_name.get(measure, 0.0) for measure in MEASURES])
 
 
-def level_weights(has_scores: Array) -> Array:
+def level_weights(has_scores: Array, has_best_moves: Array) -> Array:
     """Return the weights of the measures for each of some games."""
-    return np.where(has_scores[:, None], _weights(_WITH_SCORES), _weights(_WITHOUT_SCORES))
+    return np.array([*map(_weights, _LEVEL_WEIGHTS)])[has_scores * (1 + has_best_moves)]
 
 
 def _variance_of_sum(weights: Array, covariance: Array) -> Array:
@@ -68,7 +72,7 @@ class Comparison:
             z_scores.comparable[:, MEASURES.index(n)] for n in ("hard_moves", STYLE)
         )
         has_scores = (judged >= LEAST_MOVES) & (of_scores | ~of_style)
-        weights = level_weights(has_scores)
+        weights = level_weights(has_scores, np.isfinite(z_scores.values[:, MEASURES.index("top1")]))
         comparable = weights * z_scores.comparable
         self._has_no_norm = (careers.total(comparable.sum(1)) == 0)[careers.of_row]
         known = weights * np.isfinite(z_scores.values)

@@ -71,6 +71,9 @@ def stockfish_helper():
         yield search
 
 
+HELPERS = {"Stockfish": stockfish_helper, "Ethereal": helper}
+
+
 def in_one_run(sides):
     return with_columns(sides, {"run": np.zeros(len(sides), np.int32)})
 

@@ -26,12 +26,12 @@ from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
 from plyscore.strength.quality.moves import add_quality
 from tests.bench.cheats import (
     HABITS,
+    HELPERS,
     Swaps,
     careers_of,
     helper,
     in_one_run,
     played_out,
-    stockfish_helper,
 )
 from tests.bench.weights import baseline_for
 from tests.leagues import scored_folder
@@ -121,7 +121,7 @@ def power(games, trials, least_games, highest=9999):
         is_judged = floats(players["judged_games"]) >= LEAST_GAMES
         return np.where(is_judged, floats(players["score"]), -9)
 
-    for name, start in {"Stockfish": stockfish_helper, "Ethereal": helper}.items():
+    for name, start in HELPERS.items():
         with start() as search:
             swaps = Swaps(games, BUDGETS["standard"], search)
             players = swaps.players(least_games, highest)[:_CHEATS]

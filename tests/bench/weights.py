@@ -6,7 +6,6 @@ from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
 from plyscore import score_games
-from plyscore.games.facts.moves import move_facts
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.strength.calibration.versions import shipped_versions
 from plyscore.strength.engine.budgets import BUDGETS
@@ -15,10 +14,15 @@ from plyscore.strength.fairplay.evidence import Expectations
 from plyscore.strength.fairplay.measures import MEASURES, NETWORK, OF_DIFFICULTY, STYLE
 from plyscore.strength.fairplay.move_inputs import OUTCOMES
 from plyscore.strength.fairplay.table import swept_sides
-from tests.bench.cheats import HABITS, Swaps, helper, played_out
+from tests.bench.cheats import HELPERS, Habit, Swaps, played_out
 from tests.bench.data import analysed_games
 
-_GAMES, _PLAYED_OUT, _USUAL_HISTORY = 120, 60, 15
+_GAMES, _PLAYED_OUT, _USUAL_HISTORY, _SWAPPED_SHARE = 200, 50, 15, 0.5
+_WEIGHED = [  # with Stockfish, with embedded scores, and with none
+    ("standard", [*OF_DIFFICULTY, NETWORK, STYLE]),
+    ("standard", ["hard_moves", "strength", NETWORK, STYLE]),
+    ("off", [NETWORK, STYLE]),
+]
 
 
 def baseline_for(engine):
@@ -26,9 +30,12 @@ def baseline_for(engine):
     return Baseline.of(shipped_versions(), scoring.setting, scoring.model.file.version)
 
 
-def _helped_chances(swaps, moves):
+def _helped_chances(swaps, careers):
     """Return the power, and then the log factors, that best give the helper's outcomes."""
-    found = Expectations.of(swaps.games, moves, move_facts(moves.replay))
+    moves = swaps.helped_moves(careers, Habit(share_of_moves=_SWAPPED_SHARE))
+    found = Expectations.of(swaps.games, moves._replace(facts=swaps.moves.facts))
+    was_swapped = np.isin(np.flatnonzero(moves.judged), list(swaps.swaps))
+    found = Expectations._make(part[was_swapped] for part in found)
 
     def loss(terms):
         odds = terms[0] * np.log(found.chances) + np.append(0, terms[1:])
@@ -46,28 +53,46 @@ def _best_weights(effects, covariances, names):
     return dict(zip(names, (weights / weights.sum()).round(2).tolist(), strict=True))
 
 
+def _mean_z(sides, engine):
+    return np.nanmean(baseline_for(engine).z_scores(sides, "lichess")[0].values, 0)
+
+
+def swapped_effects(games, search):
+    """Return the rise in each z-score for help in every move, and the fit of the helped chances."""
+    swaps = Swaps(games, BUDGETS["standard"], search)
+    one_side_each = [[(row, row % 2) for row in range(len(games))]]
+    helped, honest = (
+        _mean_z(swaps.measured(one_side_each, habit), "standard")
+        for habit in (Habit(share_of_moves=_SWAPPED_SHARE), None)
+    )
+    return (helped - honest) / _SWAPPED_SHARE, _helped_chances(swaps, one_side_each)
+
+
+def played_out_effects(games, search):
+    """Return the mean z-scores of games that the helper plays out, for each engine setting."""
+    text, effects = played_out(games, [(row, 0) for row in range(_PLAYED_OUT)], search), {}
+    for engine in dict(_WEIGHED):
+        sides = swept_sides(score_games(text, engine=engine, pool="lichess"))
+        effects[engine] = _mean_z(sides.filter(np.array(sides["colour"]) == "white"), engine)
+    return effects
+
+
 def fitted(games):
     """`games` are of Lichess, and scored at `standard`."""
-    baseline, whole = baseline_for("standard"), HABITS["whole games"]
-
-    def mean_z(sides):
-        return np.nanmean(baseline.z_scores(sides, "lichess")[0].values, 0)
-
-    with helper() as search:
-        swaps = Swaps(games, BUDGETS["standard"], search)
-        everyone = [[(row, colour) for row in range(len(games)) for colour in (0, 1)]]
-        yield f"With help: {_helped_chances(swaps, swaps.helped_moves(everyone, whole)).round(2)}"
-        text = played_out(games, [(row, 0) for row in range(_PLAYED_OUT)], search)
-    subtle = swaps.helped_moves(everyone, HABITS["a fifth of the moves"])
-    swapped = mean_z(swept_sides(games, subtle)) - mean_z(swept_sides(games))
-    sides = swept_sides(score_games(text, engine="standard", pool="lichess"))
-    blatant = mean_z(sides.filter(np.array(sides["colour"]) == "white"))
-    # Swapped moves show best what subtle help does to the scores, but the networks miss them.
-    effects = np.where(np.isin(MEASURES, OF_DIFFICULTY), swapped, blatant / 5)
-    yield f"Effects: {dict(zip(MEASURES, effects.round(2).tolist(), strict=True))}"
-    covariances = baseline.covariances("lichess")
-    for names in ([*OF_DIFFICULTY, NETWORK, STYLE], [NETWORK, STYLE]):
-        yield f"Weights: {_best_weights(effects, covariances, names)}"
+    swapped, blatant = [], []
+    for name, start in HELPERS.items():
+        with start() as search:
+            effects, chances = swapped_effects(games, search)
+            swapped.append(effects)
+            blatant.append(played_out_effects(games, search))
+        yield f"With {name}'s help: {chances.round(2)}"
+    for engine, names in _WEIGHED:
+        # Swapped moves show best what subtle help does to the scores, but not to the networks.
+        of_networks = np.mean([each[engine] for each in blatant], 0)
+        effects = np.where(np.isin(MEASURES, OF_DIFFICULTY), np.mean(swapped, 0), of_networks)
+        shown = {name: round(float(effects[MEASURES.index(name)]), 2) for name in names}
+        best = _best_weights(effects, baseline_for(engine).covariances("lichess"), names)
+        yield f"{engine}: effects {shown}, weights {best}"
 
 
 def weights(_folder):
