@@ -1,5 +1,6 @@
 """How the sweep does on honest fields, on a real league's bans and on simulated cheats."""
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -139,10 +140,10 @@ def cheats(_folder):
     yield from power(scored("fide/test/events", "standard"), [("half of the games", 9)], 9, 2399)
 
 
-def with_planted_cheats(games):
+def with_planted_cheats(games, seed):
     """Return the games, in which some players have all or half of theirs played out, and who."""
     careers = {name: c for name, c in careers_of(games).items() if len(c) >= LEAST_GAMES}
-    names = np.random.default_rng(0).permutation(list(careers))[
+    names = np.random.default_rng(seed).permutation(list(careers))[
         : len(careers) // _PLAYERS_PER_CHEAT
     ]
     places = [place for at, name in enumerate(names) for place in careers[name][:: 1 + at % 2]]
@@ -165,21 +166,34 @@ def recall(findings, analysed, planted):
     whole = screen(sides, baseline, findings.triage.fields).players
     wanted = set(whole.filter(pc.field("score") >= findings.threshold.score)["player"].to_pylist())
     flagged = set(findings.players.filter(pc.field("flagged"))["player"].to_pylist())
-    return (
-        f"{findings.triage.games:,} of {findings.games:,} games: flags {len(wanted & flagged)} of "
-        f"the {len(wanted)} whom all analysis flags among {len(planted)} cheats, and "
-        f"{len(flagged - set(planted))} other players"
+    return Counter(
+        planted=len(planted),
+        analysed=findings.triage.games,
+        wanted=len(wanted),
+        found=len(wanted & flagged),
+        others=len(flagged - set(planted)),
     )
 
 
-def triage(folder, shares=(0.01, 0.03, 0.1)):
-    games, planted = with_planted_cheats(scored("train/rapid-analysed", "off"))
+def _one_planting(folder, shares, seed):
+    games, planted = with_planted_cheats(scored("train/rapid-analysed", "off"), seed)
     theirs = games.filter(is_among(games["white"], planted) | is_among(games["black"], planted))
     analysed = Analyser(find_stockfish(), BUDGETS["standard"])(
         with_columns(theirs, {}, REJECTION_COLUMNS)
     )
     analysed = add_quality(analysed, PawnbookScale().estimate)
     runs = Scored.of([str(scored_folder(folder / "in", games, engine="off"))])
-    for share in shares:
-        job = _WithoutDeepStage(Location.of(str(folder / "out")), share=share)
-        yield recall(job.run(runs), analysed, planted)
+    jobs = (_WithoutDeepStage(Location.of(str(folder / "out")), share=share) for share in shares)
+    return [recall(job.run(runs), analysed, planted) for job in jobs]
+
+
+def triage(folder, shares=(0.005, 0.01, 0.02, 0.03), plantings=3):
+    """Each planting is a sweep of its own, with other cheats among the same honest players."""
+    counts = [_one_planting(folder / f"{seed}", shares, seed) for seed in range(plantings)]
+    for share, of_each in zip(shares, zip(*counts, strict=True), strict=True):
+        total = sum(of_each, Counter())
+        yield (
+            f"{share:.1%}, {total['analysed'] / plantings:,.0f} games: flags {total['found']} of "
+            f"the {total['wanted']} whom all analysis flags among {total['planted']} cheats, and "
+            f"{total['others'] / plantings:.1f} other players in a sweep"
+        )
