@@ -12,6 +12,7 @@ import pytest
 from plyscore import CallError, score_files
 from plyscore.jobs.inputs.finding import find_inputs
 from plyscore.jobs.inputs.splits import plan_splits
+from plyscore.jobs.storage.locations import Location
 from tests.jobs.web import WebServer
 from tests.support import games_in, in_process, plyscore, rated_pgn
 
@@ -50,6 +51,15 @@ def test_s3_folders_from_the_console_and_odd_keys(bucket, tmp_path):
     in_process("score", f"{bucket}/dumps/", "--out", f"{bucket}/out", "--engine", "off")
     in_process("players", f"{bucket}/out", "--out", tmp_path)
     assert pq.read_table(tmp_path / "players.parquet")["player"].to_pylist() == ["a", "c"]
+
+
+def test_a_draft_that_is_interrupted_leaves_the_old_file(bucket, tmp_path):
+    for folder in map(Location.of, (bucket, tmp_path)):
+        (file := folder / "list.csv").write(b"old")
+        with pytest.raises(KeyboardInterrupt), file.drafted() as draft:
+            draft.write(b"new")
+            raise KeyboardInterrupt
+        assert (list(folder.files()), file.read()) == ([file], b"old")
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import fsspec
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -165,6 +166,16 @@ def test_several_groups_give_the_same_report(tmp_path, monkeypatch, reference):
         is_same = first == second  # pytest would take minutes to show a difference
         assert is_same, name
     assert len(oracle_games((many / "games.pgn").read_text())) > 50
+
+
+def test_a_list_that_is_written_in_pieces_to_s3(swept, reference, bucket, monkeypatch):
+    in_many_groups(monkeypatch)
+    for name, rows in {"_LEAST_PIECE": 7, "_ROW_GROUP": 3}.items():
+        monkeypatch.setattr(f"plyscore.jobs.commands.sweep.player_list.{name}", rows)
+    in_process("sweep", swept / "in", "--out", bucket, "--deep", 0, "--calibration", reference)
+    for name, read in {"players.parquet": pd.read_parquet, "players.csv": pd.read_csv}.items():
+        with fsspec.open(f"{bucket}/{name}") as file:
+            pd.testing.assert_frame_equal(read(file), read(swept / name))
 
 
 @pytest.mark.slow

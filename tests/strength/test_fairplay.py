@@ -103,6 +103,16 @@ def test_a_round_robin_over_the_board_gets_a_verdict():
     assert players["flagged"].to_pylist() == [True] + [False] * 9
 
 
+def test_the_engines_first_choice_counts_only_where_it_is_known():
+    def level(**columns):
+        sides = with_columns(drawn(1, 8), {name: np.full(8, v) for name, v in columns.items()})
+        return screen(sides, BASELINE, {}).players.to_pylist()[0]
+
+    low, high, unknown = (level(top1_value=value) for value in (-2.0, 2.0, np.nan))
+    assert high["z_level"] > low["z_level"] + 1 and unknown["z_top1"] is None
+    assert low["z_level"] < unknown["z_level"] < high["z_level"]
+
+
 def test_two_levels_and_a_change():
     alternate, later = (
         swept(drawn(900, 16), drawn(60, 16, lift, seed=1))
@@ -298,6 +308,9 @@ def test_the_simulation_changes_only_the_cheats_moves():
         honest, helped = (swaps.sides(players, 1, h) for h in (None, HABITS["whole games"]))
     assert np.nanmean(floats(helped["hard_moves_value"]) - floats(honest["hard_moves_value"])) > 0.3
     assert swaps.sides(players, 1).equals(honest)
+    assert (
+        np.nanmean(floats(helped["engine_style_value"]) - floats(honest["engine_style_value"])) > 0
+    )
 
 
 @pytest.mark.slow
