@@ -31,7 +31,8 @@ _LEVEL_WEIGHTS = (
     {"hard_moves": 0.8, STYLE: 0.2},
     {"hard_moves": 0.56, "top1": 0.27, STYLE: 0.17},
 )
-_RESULTS_WEIGHT = 0.5  # beside a level with an sd of 1
+# Beside a level with an sd of 1: in the score, and as fitted for triage.
+_RESULTS_WEIGHT, _RESULTS_WEIGHT_IN_TRIAGE = 0.5, 0.75
 _MOST_MOVES = 36  # a game's weight grows with the root of its moves, up to so many
 
 # The score is the best of five tests: the level of play alone, and with each of four others.
@@ -105,10 +106,10 @@ class Comparison:
         """Each career's level of play."""
         return self._combined(self._weights) / self._spread
 
-    def _level_with_results(self) -> Array:
+    def _level_with_results(self, weight: float) -> Array:
         sizes = np.sqrt(_variance_of_sum(self._weights, self._within))
         usual = self._centres(np.where(sizes > 0, sizes, np.nan))[:, None]
-        of_results = np.nan_to_num(usual) * _weights({RESULTS: _RESULTS_WEIGHT})
+        of_results = np.nan_to_num(usual) * _weights({RESULTS: weight})
         return self._combined(self._weights + of_results) / max(self._spread, 1)
 
     @cached_property
@@ -175,10 +176,10 @@ class Comparison:
             "level": self.level,
             "timing": self._combined(_weights(dict.fromkeys(TIMING, 1))),
         }
-        score = _score(signals, with_results := self._level_with_results())
+        score = _score(signals, self._level_with_results(_RESULTS_WEIGHT))
         return signals | {
             "score": score,
-            "suspicion": np.fmax(score, with_results),
+            "suspicion": np.fmax(score, self._level_with_results(_RESULTS_WEIGHT_IN_TRIAGE)),
             "judged_games": games,
             "change_row": change_rows,
         }

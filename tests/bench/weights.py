@@ -11,17 +11,18 @@ from plyscore.strength.calibration.versions import shipped_versions
 from plyscore.strength.engine.budgets import BUDGETS
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.evidence import Expectations
-from plyscore.strength.fairplay.measures import MEASURES, NETWORK, OF_DIFFICULTY, STYLE
+from plyscore.strength.fairplay.measures import MEASURES, NETWORK, OF_DIFFICULTY, RESULTS, STYLE
 from plyscore.strength.fairplay.move_inputs import OUTCOMES
 from plyscore.strength.fairplay.table import swept_sides
 from tests.bench.cheats import HELPERS, Habit, Swaps, played_out
 from tests.bench.data import analysed_games
 
 _GAMES, _PLAYED_OUT, _USUAL_HISTORY, _SWAPPED_SHARE = 200, 50, 15, 0.5
-_WEIGHED = [  # with Stockfish, with embedded scores, and with none
+_WEIGHED = [  # with Stockfish, with embedded scores, with none, and for triage
     ("standard", [*OF_DIFFICULTY, NETWORK, STYLE]),
     ("standard", ["hard_moves", "strength", NETWORK, STYLE]),
     ("off", [NETWORK, STYLE]),
+    ("off", [NETWORK, STYLE, RESULTS]),
 ]
 
 

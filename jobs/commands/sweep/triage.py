@@ -1,9 +1,11 @@
 """Spending a little analysis on games that were scored with no engine, where it matters most.
 
-Stockfish glances at the most unusual games of the players whom the network suspects. Those who
-still stand out are then judged on their latest games, just as if everything had been analysed.
+Stockfish glances at the most unusual games of the players whom the network suspects, and then at a
+few more of the likelier ones. Those who still stand out are judged on their latest games, just as
+if everything had been analysed.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +21,9 @@ from plyscore.strength.fairplay.ranking import places_in
 from plyscore.strength.fairplay.table import Fields, fit_fields, screen
 
 DEFAULT_SHARE, _LEAST_BUDGET = 0.03, 200  # of the games, and in games
-_GLANCED_GAMES = 4
-_FIELD_SHARE, _GLANCE_SHARE = 0.08, 0.45  # of the budget; the rest is for verdicts
+_FIELD_SHARE = 0.08  # of the budget
+# Each round's games of one player, and its share of the budget. The rest is for verdicts.
+_GLANCES = (2, 0.4), (5, 0.15)
 
 
 def budget_for(games: int, share: float) -> int:
@@ -29,7 +32,8 @@ def budget_for(games: int, share: float) -> int:
 
 def most_suspects(budget: int) -> int:
     """Return how many players a budget can glance at, since two of them may share a game."""
-    return 2 * budget // _GLANCED_GAMES
+    games, share = _GLANCES[0]
+    return math.ceil(2 * share * budget / games)
 
 
 def _joined(like: pa.Table, tables: Sequence[pa.Table]) -> pa.Table:
@@ -52,6 +56,13 @@ def _affordable(cases: Sequence[Case], done: set[str], budget: int) -> list[Case
     return list(cases)
 
 
+def _glance(case: Case, games: int) -> Case:
+    """Return the games that are likeliest to show help: unusual ones, and unexpected wins."""
+    judged = case.judged
+    promise = floats(judged["z_level"]) + np.nan_to_num(floats(judged["z_results"]))
+    return Case(judged.take(np.argsort(-promise, kind="stable")[:games]))
+
+
 def _shortlist(
     suspects: pa.Table,
     cases: list[Case],
@@ -62,13 +73,16 @@ def _shortlist(
     budget: int,
 ) -> list[Case]:
     """Return the cases that deserve a verdict, after a glance at as many as the budget allows."""
-    glances = [Case(case.unusual[:_GLANCED_GAMES]) for case in cases]
-    glances = _affordable(glances, done, len(done) + int(_GLANCE_SHARE * budget))
-    sides = analysis.sides(_joined(cases[0].games, [each.games for each in glances]))
-    seen, suspects = screen(sides, baseline, fields).players, suspects[: len(glances)]
-    levels = floats(seen["z_level"].take(places_in(seen, suspects)))
-    order = np.argsort(-np.nan_to_num(levels) - floats(suspects["suspicion"]) / 2, kind="stable")
-    return _affordable([cases[at] for at in order], done, budget)
+    for games, share in _GLANCES:
+        glances = [_glance(case, games) for case in cases]
+        if not (glances := _affordable(glances, done, len(done) + int(share * budget))):
+            continue
+        sides = analysis.sides(pa.concat_tables(each.games for each in glances))
+        seen, suspects = screen(sides, baseline, fields).players, suspects[: len(glances)]
+        levels = np.nan_to_num(floats(seen["z_level"].take(places_in(seen, suspects))))
+        order = np.argsort(-levels - floats(suspects["suspicion"]) / 2, kind="stable")
+        suspects, cases = suspects.take(order), [cases[at] for at in order]
+    return _affordable(cases, done, budget)
 
 
 def triage(
