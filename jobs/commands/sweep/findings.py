@@ -107,20 +107,9 @@ class Findings:
         wanted = rows if self.named else rows.filter(rows["flagged"])
         return rows.filter(places_in(wanted, rows, apart=()).is_valid())
 
-    @cached_property
-    def not_judged(self) -> dict[str, int]:
-        """Return how many people could be judged in no time class, by their first obstacle."""
-        left, counts = self.players.select(["player", "not_judged"]), {}
-        for obstacle in (None, *OBSTACLES):
-            theirs = left.filter(pc.is_in(left["not_judged"], pa.array([obstacle], pa.string())))
-            left = left.filter(places_in(theirs, left, apart=()).is_null())
-            if obstacle and len(theirs):
-                counts[obstacle] = people(theirs)
-        return counts
-
     def headline(self) -> str:
         players, score, by_chance = self.threshold
-        obstacles, sentences = self.not_judged, []
+        obstacles, sentences = self.everyone.not_judged, []
         if has_verdict := self.flagged or self.players["not_judged"].null_count:
             sentences.append(
                 f"{self.flagged:,} flagged, of {counted(players, 'player')} with {LEAST_GAMES} "
@@ -195,7 +184,7 @@ class Findings:
             "analysed_games": self.triage.games if self.triage else 0,
             "threshold": self.threshold._asdict(),
             "flagged": self.flagged,
-            "not_judged": self.not_judged,
+            "not_judged": self.everyone.not_judged,
             "headline": self.headline(),
             "notes": self.notes,
         }
