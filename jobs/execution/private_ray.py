@@ -19,9 +19,7 @@ from plyscore.jobs.execution.process import environment, kill_all, signals_ignor
 logger = logging.getLogger(__name__)
 
 _LONGEST_TEMP_PATH = 25  # Ray's sockets go below it, and a socket's path is limited
-_TOKEN = secrets.token_hex(
-    32
-)  # one for the process, since Ray's core keeps the first that it reads
+_TOKEN = secrets.token_hex(32)  # Ray's core keeps the first token that a process reads
 _LINES_OF_A_LOG = 60
 _ROUTINE_LINE = re.compile(r"\s*$|:(job_id|task_name|actor_name|task_attempt_\w+):")
 _WARNING_LINE = re.compile(r"\[[\d ,:-]+ [WEFC] ")
