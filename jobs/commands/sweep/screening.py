@@ -97,7 +97,9 @@ def _screen_group(
     players, games, norms_used = screen(with_unsettled(sides), baseline, fields, PLACE_COLUMNS)
     games_file.write(parquet_bytes(games.drop_columns(list(PLACE_COLUMNS))))
     store_players(players, players_file)
-    return Screened(*_leaders(players, games, len(players) if named else leaders), norms_used)
+    if not named:
+        players, games = _leaders(players, games, leaders)
+    return Screened(players, games, norms_used)
 
 
 def _with_population(baseline: Baseline, sample: pa.Table) -> Baseline:
