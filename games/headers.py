@@ -26,6 +26,9 @@ _DATE_TAGS = ("UTCDate", "Date")
 _YEAR_FIRST = re.compile(r"(\d{4})[-./ ]?(\d\d?)[-./ ](\d\d?)(?:[T ].*)?|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-./]) ?(\d\d?)[-./] ?(\d{4})")
 _NAMED_MONTHS = ["%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"]
+# A spreadsheet writes a whole number as 1503014.0 if its column has gaps.
+_FIDE_ID = r"^0*(?P<id>[1-9]\d{0,11})(?:\.0*)?$"
+_NOT_STATED = r"^([\s\p{P}]*|unknown|n/?a|none|null|nan)$"
 _TIME_OF_DAY = r"^(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d):(?P<s>[0-5]\d)"
 
 
@@ -72,6 +75,26 @@ def ratings(tags: Tags, colour: str) -> pa.Array:
     """Return each game's rating for `colour`, which is "White" or "Black"."""
     written = pc.coalesce(tags[f"{colour}Elo"], tags[f"{colour}Rating"])
     return map_distinct(written, read_rating, pa.int16())
+
+
+def _fide_ids(tags: Tags, colour: str) -> pa.Array:
+    (digits,) = pc.extract_regex(tags[f"{colour}FideId"], _FIDE_ID).flatten()
+    return digits.cast(pa.int64())
+
+
+def _stated(tags: Tags, name: str) -> pa.Array:
+    """Return a tag's values, with null for those such as "-" that say nothing."""
+    return pc.if_else(tags.matches(_NOT_STATED, name), None, tags[name])
+
+
+def ids_and_events(tags: Tags) -> dict[str, pa.Array]:
+    """Return the columns of the players' FIDE ids, the event and the round."""
+    return {
+        "white_fide_id": _fide_ids(tags, "White"),
+        "black_fide_id": _fide_ids(tags, "Black"),
+        "event": _stated(tags, "Event"),
+        "round": _stated(tags, "Round"),
+    }
 
 
 def tagged_results(tags: Tags) -> Array:

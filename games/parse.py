@@ -22,7 +22,7 @@ from plyscore.games.jit import Array
 from plyscore.games.pgn.evals import EVAL, MATE
 from plyscore.games.pgn.mainline import RESULT_TOKEN
 from plyscore.games.pgn.moves import Moves, read_moves
-from plyscore.games.pgn.tags import Tags
+from plyscore.games.pgn.tags import Tags, read_tags
 from plyscore.games.pgn.tokens import PENALTY
 from plyscore.games.provisional import provisional_ratings, white_points
 from plyscore.games.rejections import rejection_columns
@@ -40,7 +40,8 @@ class Headers:
 
     def __init__(self, entries: Sequence[Entry], pool: str | None) -> None:
         self.texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
-        self.tags, self._pool = Tags(self.texts), pool
+        self.tags, self.movetext_starts = read_tags(self.texts)
+        self._pool = pool
 
     @cached_property
     def linked_ids(self) -> pa.Array:
@@ -132,7 +133,7 @@ def parse_games(
     texts, tags, linked = head.texts, head.tags, head.linked_ids
     tagged_results = headers.tagged_results(tags)
     faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
-    moves = read_moves(texts, tags, tagged_results == PENALTY, faults)
+    moves = read_moves(texts, tags, head.movetext_starts, tagged_results == PENALTY, faults)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
     times = read_times(tags, head.venues, result, moves)
     white_elo, black_elo = headers.ratings(tags, "White"), headers.ratings(tags, "Black")
@@ -156,6 +157,7 @@ def parse_games(
         "start_fen": moves.start_fens,
         "flags": _flags(tags, linked, moves, times, result_conflict, provisional),
         "text": texts,
+        **headers.ids_and_events(tags),
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),
     }

@@ -106,7 +106,11 @@ def _starts(tags: Tags) -> tuple[list[Start], Array]:
 
 
 def read_moves(
-    texts: pa.Array, tags: Tags, penalties: Array, known_faults: dict[int, Fault]
+    texts: pa.Array,
+    tags: Tags,
+    movetext_starts: Array,
+    penalties: Array,
+    known_faults: dict[int, Fault],
 ) -> Moves:
     """Read the moves of every game, except those in `known_faults`.
 
@@ -120,7 +124,7 @@ def read_moves(
     faults |= known_faults
 
     source, bounds = string_bytes(texts)
-    spans = np.stack([bounds[:-1] + tags.movetext_starts, bounds[1:]], axis=1)
+    spans = np.stack([bounds[:-1] + movetext_starts, bounds[1:]], axis=1)
     spans[list(faults)] = 0
     room = int(np.minimum(np.diff(spans), MAX_PLIES).sum()) + 1
     codes, notes = np.empty(room, np.int16), np.empty((room, NOTE_FIELDS))

@@ -1,10 +1,12 @@
 """Read the tag pairs of a batch of games."""
 
+from typing import Self
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import distinct, mask_of, offsets_of, string_bytes
+from plyscore.games.columns import distinct, mask_of, offsets_of, string_bytes, whole
 from plyscore.games.jit import Array, kernel
 from plyscore.games.pgn.boundaries import next_tag
 from plyscore.games.pgn.characters import BACKSLASH, QUOTE, byte_at
@@ -46,21 +48,26 @@ def _copy_tags(
 class Tags:
     """The tags of a batch of games. If a game repeats a tag, the last value counts."""
 
-    def __init__(self, texts: pa.Array) -> None:
-        source, bounds = string_bytes(texts)
-        data = np.empty((2, len(source)), np.uint8)
-        offsets = np.zeros((2, len(source) // 3 + 2), np.int32)
-        counts, self.movetext_starts = np.zeros((2, len(texts)), np.int64)
-        _copy_tags(source, bounds, data, offsets, counts, self.movetext_starts)
-        self._names, self._values = (
-            pa.StringArray.from_buffers(counts.sum(), pa.py_buffer(ends), pa.py_buffer(strings))
-            for ends, strings in zip(offsets, data, strict=True)
-        )
-        self._size = len(texts)
-        self._games = np.repeat(np.arange(len(texts)), counts)
-        names, self._kinds = distinct(pc.ascii_lower(self._names))
-        self._kind_of = {name: kind for kind, name in enumerate(names)}
+    def __init__(self, names: pa.Array, values: pa.Array, counts: Array) -> None:
+        """`names` and `values` run through all the games, and `counts` has each game's share."""
+        self._names = names
+        self._values = values
+        self._size = len(counts)
+        self._games = np.repeat(np.arange(len(counts)), counts)
+        lower_names, self._kinds = distinct(pc.ascii_lower(names))
+        self._kind_of = {name: kind for kind, name in enumerate(lower_names)}
         self._columns: dict[str, pa.Array] = {}
+
+    @classmethod
+    def from_map(cls, column: pa.Array | pa.ChunkedArray) -> Self:
+        """Return the tags that `as_map` stored."""
+        pair = pa.struct([column.type.key_field, column.type.item_field])
+        pairs = whole(column).cast(pa.list_(pair))
+        names, values = pairs.flatten().flatten()
+        return cls(names, values, pairs.value_lengths().fill_null(0).to_numpy())
+
+    def __len__(self) -> int:
+        return self._size
 
     def __getitem__(self, name: str) -> pa.Array:
         """Return each game's value of a tag, ignoring the case of its name.
@@ -99,3 +106,17 @@ class Tags:
         return pa.MapArray.from_arrays(
             pa.array(offsets, pa.int32()), self._names.take(kept), self._values.take(kept)
         )
+
+
+def read_tags(texts: pa.Array) -> tuple[Tags, Array]:
+    """Return the tags of some games, and where the movetext starts in each game's text."""
+    source, bounds = string_bytes(texts)
+    data = np.empty((2, len(source)), np.uint8)
+    offsets = np.zeros((2, len(source) // 3 + 2), np.int32)
+    counts, movetext_starts = np.zeros((2, len(texts)), np.int64)
+    _copy_tags(source, bounds, data, offsets, counts, movetext_starts)
+    names, values = (
+        pa.StringArray.from_buffers(counts.sum(), pa.py_buffer(ends), pa.py_buffer(strings))
+        for ends, strings in zip(offsets, data, strict=True)
+    )
+    return Tags(names, values, counts), movetext_starts

@@ -16,7 +16,7 @@ from plyscore.jobs.errors import CallError
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES, ForeignRecordError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD_FILE = RECORD_FILES["score"]
 GAMES, REJECTED = DATASETS = "games", "rejected"
 

@@ -8,8 +8,9 @@ from plyscore.games import LICHESS
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS, REJECTION_COLUMNS
 from plyscore.games.scores import centipawn_scale_by_date
+from plyscore.games.stored import NEEDED_TO_READ_AGAIN, is_read_as_today, read_as_today
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.tables import parquet_tables
+from plyscore.jobs.storage.tables import open_parquet, parquet_tables
 from plyscore.ratingnet.schema import RATING_COLUMNS, SCALE_COLUMN
 from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
@@ -21,24 +22,30 @@ REJECTED_COLUMNS = pa.schema(
 )
 
 FIRST_WITH_SCALES = 3  # the format version; every earlier rating is on Lichess's scale
-_FOR_UPGRADING = ("rating_scale", "played_at", "engine_nodes")
+_ALWAYS_READ = ("rating_scale", "played_at", "engine_nodes")
+_FOR_UPGRADING = (*_ALWAYS_READ, *NEEDED_TO_READ_AGAIN)
 
 
 def upgraded(games: pa.Table) -> pa.Table:
-    """Return rows of `games/` from any format version with the present columns."""
-    if "rating_scale" in games.column_names:
+    """Return rows of `games/` from any format version as they would be written today."""
+    if is_read_as_today(games.column_names):
         return games
-    added = {
-        "rating_scale": pa.repeat(LICHESS, len(games)),
-        "centipawn_scale": centipawn_scale_by_date(games),
-    }
-    return with_columns(with_columns(games, games, SCORED_COLUMNS), added).select(
-        SCORED_COLUMNS.names
-    )
+    if "rating_scale" not in games.column_names:
+        added = {
+            "rating_scale": pa.repeat(LICHESS, len(games)),
+            "centipawn_scale": centipawn_scale_by_date(games),
+        }
+        games = with_columns(games, added)
+    games = read_as_today(games)
+    return with_columns(games, games, SCORED_COLUMNS).select(SCORED_COLUMNS.names)
 
 
 def scored_tables(file: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     """Read a file of `games/` as small tables, which have at least `columns`."""
+    with open_parquet(file) as parquet:
+        stored = parquet.schema_arrow.names
+    if is_read_as_today(stored):
+        return parquet_tables(file, columns and [*columns, *_ALWAYS_READ])
     return map(upgraded, parquet_tables(file, columns and [*columns, *_FOR_UPGRADING]))
 
 

@@ -16,17 +16,20 @@ import pytest
 
 from plyscore import CallError, open_scored, score_games
 from plyscore.games.columns import floats
-from plyscore.jobs.scored.schema import upgraded
+from plyscore.games.parse import read_games
+from plyscore.jobs.scored.schema import scored_tables, upgraded
+from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.schema import RATING_COLUMNS
 from plyscore.strength.calibration.scales import SIDE_COLUMNS
 from plyscore.strength.calibration.versions import read_versions
 from plyscore.strength.sides import sides_of
-from tests.leagues import league
+from tests.leagues import league, scored, scored_folder
 from tests.support import RELEASED, assert_same_scores, games_in, in_process
 
 GAMES = 90
+VERSION_3 = RELEASED.parent / "version-3"
 
 
 @pytest.fixture
@@ -106,17 +109,17 @@ def test_its_model_gives_the_same_ratings(old):
 
 
 def test_format_version_2_is_read_and_rescored(tmp_path):
-    scored = RELEASED.parent / "version-2/scored"
-    games, _, run = open_scored(scored)
+    folder = RELEASED.parent / "version-2/scored"
+    games, _, run = open_scored(folder)
     assert (
         run["format_version"] == 2
         and games.to_table()["rating_scale"].to_pylist() == ["lichess"] * 6
     )
-    in_process("players", scored, "--out", tmp_path / "players")
+    in_process("players", folder, "--out", tmp_path / "players")
     players = pd.read_parquet(tmp_path / "players/players.parquet")
     assert players.rating.count() == players.strength.count() == 4
-    in_process("score", scored, "--out", tmp_path / "new")
-    assert_same_scores(new := games_in(tmp_path / "new"), games_in(scored), ["evals", "white_ase"])
+    in_process("score", folder, "--out", tmp_path / "new")
+    assert_same_scores(new := games_in(tmp_path / "new"), games_in(folder), ["evals", "white_ase"])
     assert new["rating_scale"].to_pylist() == ["chesscom"] * 6
 
 
@@ -133,3 +136,33 @@ def test_its_monthly_command_goes_on_after_the_upgrade(old, committed, name):
     assert len(open_scored(new).games.to_table()["game_id"].unique()) == GAMES + 3
     assert len(games_in(new)) == GAMES + 3
     assert len(committed) == 1 or name == "stopped"  # a file that was not finished is done again
+
+
+@pytest.mark.parametrize("column", ["white_fide_id", "black_fide_id", "event", "round"])
+def test_format_version_3_is_read_as_its_input_would_be_today(column):
+    file = Location.of(str(VERSION_3 / "scored/games/part-000000.parquet"))
+    (stored,) = scored_tables(file, [column])
+    today = read_games((VERSION_3 / "dumps/january.pgn").read_bytes()).slice(0, len(stored))
+    assert stored[column].null_count < len(stored)
+    assert stored[column].to_pylist() == today[column].to_pylist()
+
+
+def test_format_version_3_opens_whole_and_its_folders_can_be_written_to_again(tmp_path):
+    old = shutil.copytree(VERSION_3, tmp_path / "old")
+    games, rejected, run = open_scored(old / "scored")
+    stored = pq.read_table(old / "scored/games")
+    assert games.to_table(stored.column_names).equals(stored)
+    assert (games.count_rows(), rejected.count_rows(), run["format_version"]) == (63, 1, 3)
+    in_process("players", old / "scored", "--out", old / "players")
+    assert "pebblepawn" in set(pd.read_parquet(old / "players/players.parquet").player)
+    in_process("sweep", old / "scored", "--out", old / "sweep", "--deep", 0)
+    assert "pebblepawn" in set(pd.read_parquet(old / "sweep/players.parquet").player)
+
+
+def test_a_calibration_of_format_version_2_gives_strengths_and_a_reference(tmp_path):
+    file = VERSION_3 / "calibration/strength-model.json"
+    games = scored(league(20, 6), calibration=file)
+    assert games["white_strength"].null_count < len(games) / 10
+    folder = scored_folder(tmp_path / "scored", games, calibration=str(file))
+    in_process("sweep", folder, "--out", tmp_path / "sweep", "--deep", 0, "--calibration", file)
+    assert pd.read_parquet(tmp_path / "sweep/players.parquet").z_strength.notna().any()
