@@ -1,5 +1,6 @@
-"""Identify the players of a game by their names."""
+"""Identify the players of a game, by their FIDE ids or else by their names."""
 
+import re
 import zlib
 from collections.abc import Sequence
 
@@ -10,10 +11,15 @@ import pyarrow.compute as pc
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import distinct, mask_of, whole
 from plyscore.games.jit import Array
+from plyscore.games.names import NameIndex, could_be_account, letters, readings, simplified
+from plyscore.games.schema import COLOURS
 
 _PLACEHOLDER = (
     r"^([\s\p{P}]*|n\.?,? ?n\.?|n/a|anon(ymous)?|unknown|guest|white|black|player ?[12]?)$"
 )
+_TYPED_FIDE_ID = re.compile(r"\s*(?:fide[ :]*)?0*([1-9][0-9]{0,11})\s*", re.IGNORECASE)
+
+FIDE_ID_COLUMNS = ("white_fide_id", "black_fide_id")
 
 
 def folded(names: pa.Array) -> pa.Array:
@@ -29,11 +35,63 @@ def is_among(names: pa.Array, wanted: Sequence[str]) -> Array:
     return mask_of(found.take(encoded.indices))
 
 
-def player_ids(names: pa.Array) -> pa.Array:
-    """Return folded names, with null for placeholders such as NN."""
+def typed_fide_id(text: str) -> int | None:
+    """Return the FIDE id that a user means by text such as "1503014", or None."""
+    match = _TYPED_FIDE_ID.fullmatch(text)
+    return int(match[1]) if match else None
+
+
+def player_ids(names: pa.Array, fide_ids: pa.Array | None = None) -> pa.Array:
+    """Return the key of each person: "FIDE 1503014" if they have an id, or else the folded name.
+
+    It is null for a placeholder such as NN. No folded name has capitals, so none is an id's key.
+    """
     encoded = whole(names).dictionary_encode()
-    ids = folded(encoded.dictionary)
-    return pc.if_else(pc.match_substring_regex(ids, _PLACEHOLDER), None, ids).take(encoded.indices)
+    spellings = folded(encoded.dictionary)
+    is_placeholder = pc.match_substring_regex(spellings, _PLACEHOLDER)
+    by_name = pc.if_else(is_placeholder, None, spellings).take(encoded.indices)
+    if fide_ids is None or fide_ids.null_count == len(fide_ids):
+        return by_name
+    by_id = pc.binary_join_element_wise("FIDE", whole(fide_ids).cast(pa.string()), " ")
+    return pc.coalesce(by_id, by_name)
+
+
+def player_ids_of(games: pa.Table, colour: str) -> pa.Array:
+    """Return the key of the person who had this colour in each game."""
+    return player_ids(games[colour], games[f"{colour}_fide_id"])
+
+
+def has_game_of(games: pa.Table, wanted: Sequence[str]) -> Array:
+    """Return whether either player of each game has one of the `wanted` keys."""
+    keys = pa.array(wanted, pa.string())
+    by_colour = [mask_of(pc.is_in(player_ids_of(games, colour), keys)) for colour in COLOURS]
+    return np.logical_or(*by_colour)
+
+
+def _fits_any(names: pa.Array, wanted: pa.Array) -> Array:
+    simple = simplified(wanted).to_pylist()
+    index = NameIndex(simple)
+    surnames = {reading.surname for name in simple for reading in readings(name)}
+    # Few names have one of the surnames in them, and only those need to be taken apart.
+    has_surname = mask_of(pc.match_substring_regex(letters(names), "|".join(surnames)))
+    rows = np.flatnonzero(has_surname & ~could_be_account(names))
+    fits = np.zeros(len(names), bool)
+    fits[rows] = [bool(index.fitting(name)) for name in simplified(names.take(rows)).to_pylist()]
+    return fits
+
+
+def may_be_meant(names: pa.Array, fide_ids: pa.Array, typed: Sequence[str]) -> Array:
+    """Return whether each player may be one whom the user typed, judging by this game alone.
+
+    An id or an account's name must be the same. A person's name need only fit.
+    """
+    typed_ids = pa.array(filter(None, map(typed_fide_id, typed)), pa.int64())
+    is_meant = is_among(names, typed) | mask_of(pc.is_in(fide_ids, typed_ids))
+    typed_names = pa.array(typed, pa.string())
+    personal_names = typed_names.filter(~could_be_account(typed_names))
+    if len(personal_names):
+        is_meant |= _fits_any(whole(names), personal_names)
+    return is_meant
 
 
 def name_keys(names: pa.Array) -> Array:

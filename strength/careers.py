@@ -8,7 +8,7 @@ import pyarrow as pa
 from plyscore.games.columns import floats, ranks
 from plyscore.games.jit import Array
 from plyscore.strength.rounds import sorted_by_round
-from plyscore.strength.sides import without_repeats
+from plyscore.strength.sides import in_input_order
 
 
 class Careers:
@@ -19,7 +19,7 @@ class Careers:
     """
 
     def __init__(self, sides: pa.Table, apart: Sequence[str] = ("time_class",)) -> None:
-        sides = without_repeats(sides)
+        sides = in_input_order(sides)
         keys = ranks(sides["player_id"])
         for name in apart:
             keys = keys << 8 | ranks(sides[name])

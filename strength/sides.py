@@ -8,22 +8,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay, has_flag
-from plyscore.games.columns import mask_of, numbered, numbers, ranks
+from plyscore.games.columns import mask_of, numbers, ranks, whole, with_columns
 from plyscore.games.jit import Array
-from plyscore.games.people import between_people, player_ids
+from plyscore.games.people import between_people, player_ids, player_ids_of
 from plyscore.games.pools import assumed_time_classes
 from plyscore.games.provisional import white_points
 from plyscore.games.schema import COLOURS
 from plyscore.strength.rounds import events_and_rounds
 
+# `player_id` is the one key of a person. The other two are what users see of them.
+PERSON = ["player_id", "player", "fide_id"]
 _OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
 _OF_THE_GAME += ["rating_scale", "centipawn_scale"]
 
 
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
     """Return the columns that `sides_of` reads, given the per-side names that are wanted."""
-    prefixed = [f"{colour}_{name}" for colour in COLOURS for name in ("elo", *of_each_side)]
+    names = ("fide_id", "elo", *of_each_side)
+    prefixed = [f"{colour}_{name}" for colour in COLOURS for name in names]
     return [*_OF_THE_GAME, *COLOURS, "result", "flags", "tags", *prefixed]
+
+
+def standard_games(games: pa.Table) -> pa.Table:
+    """Leave out Chess960 and games from a set position, since they belong to other ratings."""
+    is_variant = has_flag(games, "chess960") | has_flag(games, "from_position")
+    return games.filter(~is_variant) if is_variant.any() else games
 
 
 def sides_of(
@@ -31,12 +40,9 @@ def sides_of(
 ) -> pa.Table:
     """Return a row for each side of each standard game: all of White's, then all of Black's.
 
-    Chess960 and games from a set position are left out, since they belong to other ratings. The
-    names in `of_each_side` lack the colour's prefix. `player_id` is null where nobody is named.
+    The names in `of_each_side` lack the colour's prefix. `player_id` is null where nobody is named.
     """
-    is_variant = has_flag(games, "chess960") | has_flag(games, "from_position")
-    if is_variant.any():
-        games = games.filter(~is_variant)
+    games = standard_games(games)
     shared = {name: games[name] for name in (*_OF_THE_GAME, *of_the_game)}
     shared |= {
         "assumed_class": assumed_time_classes(games),
@@ -47,8 +53,9 @@ def sides_of(
     halves = []
     for colour, other in (COLOURS, COLOURS[::-1]):
         own = {
-            "player_id": player_ids(games[colour]),
+            "player_id": player_ids_of(games, colour),
             "player": games[colour],
+            "fide_id": games[f"{colour}_fide_id"],
             "colour": pa.repeat(colour, len(games)),
             "opponent": games[other],
             "opponent_elo": games[f"{other}_elo"],
@@ -64,16 +71,36 @@ def named(sides: pa.Table) -> pa.Table:
     return sides.filter(sides["player_id"].is_valid())
 
 
-def without_repeats(sides: pa.Table) -> pa.Table:
-    """Return each side of each game once, in the input's order, preferring an analysed copy."""
-    sides = sides.take(
-        np.lexsort(
-            [ranks(sides["colour"]), sides["source_index"], ranks(sides["source"]), sides["run"]]
-        )
+def is_of(rows: pa.Table, people: Sequence[str]) -> Array:
+    """Return whether each row's `player_id` is one of these."""
+    return mask_of(pc.is_in(rows["player_id"], pa.array(people, pa.string())))
+
+
+def with_commonest_spellings(sides: pa.Table) -> pa.Table:
+    """Return all the sides of some people, with each one's commonest spelling as `player`.
+
+    Of spellings that are equally common, the longest says most. Somebody who has an id, and whom
+    no game names, goes by that id.
+    """
+    spellings = sides.group_by(PERSON, use_threads=False).aggregate([([], "count_all")])
+    is_nameless = pc.and_(
+        player_ids(spellings["player"]).is_null(), spellings["fide_id"].is_valid()
     )
-    by_preference = np.argsort(mask_of(sides["eligible_plies"].is_null()), kind="stable")
-    copies = numbered(sides["game_id"], sides["colour"])[by_preference]
-    return sides.take(np.sort(by_preference[np.unique(copies, return_index=True)[1]]))
+    merits = {
+        "player": pc.if_else(is_nameless, spellings["player_id"], spellings["player"]),
+        "count_all": pc.if_else(is_nameless, 0, spellings["count_all"]),
+        "length": pc.utf8_length(spellings["player"]),
+    }
+    order = [("count_all", "descending"), ("length", "descending"), ("player", "ascending")]
+    spellings = with_columns(spellings, merits).sort_by(order)
+    first_places = pc.index_in(sides["player_id"], whole(spellings["player_id"]))
+    return with_columns(sides, {"player": spellings["player"].take(first_places)})
+
+
+def in_input_order(sides: pa.Table) -> pa.Table:
+    """Return the sides by run, then by file name, then by their place in the file."""
+    keys = [ranks(sides["colour"]), sides["source_index"], ranks(sides["source"]), sides["run"]]
+    return sides.take(np.lexsort(keys))
 
 
 class SideSums(NamedTuple):

@@ -26,7 +26,10 @@ def players(
     out: Out,
     player: Annotated[
         str | None,
-        Option(metavar="NAME", help="Print this player's latest games, and write their page."),
+        Option(
+            metavar="NAME|ID",
+            help="A name or a FIDE id. Print that player's latest games, and write their page.",
+        ),
     ] = None,
     exclude: Annotated[
         str | None,
@@ -54,14 +57,17 @@ def players(
     runs = Scored.of(scored, allow_unfinished)
     excluded = read_exclusions(exclude) if exclude else []
     job = PlayersJob(Location.of(out), calibration, excluded, player, address)
-    show_players(job.run(runs), player, excluded, job.out)
+    show_players(job.run(runs), excluded, job.out)
 
 
 def sweep(
     scored: ScoredInputs,
     out: Out,
     player: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Judge only this player. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="NAME|ID", help="Judge only the player with this name or FIDE id. Repeatable."
+        ),
     ] = None,
     players_from: PlayersFrom = None,
     among: Annotated[
@@ -122,9 +128,17 @@ def sweep(
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location
 
-    named = chosen_players(player, players_from)
     job = SweepJob(
-        Location.of(out), deep, calibration, nodes, stockfish, address, named, analyse, among or 0
+        Location.of(out),
+        deep,
+        calibration,
+        nodes,
+        stockfish,
+        address,
+        named=player or (),
+        listed=chosen_players([], players_from),
+        share=analyse,
+        among=among or 0,
     )
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
 

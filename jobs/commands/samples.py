@@ -1,12 +1,14 @@
 """Drawing a sample of the sides of rated people from scored output."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
+from plyscore.jobs.commands.census import Census, repeats_sentence
+from plyscore.jobs.commands.grouping import PlayerGroup
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
@@ -21,6 +23,8 @@ from plyscore.strength.calibration.scales import SIDE_COLUMNS
 from plyscore.strength.fairplay.measures import MEASURE_COLUMNS, with_measures
 from plyscore.strength.fairplay.measures import READ_COLUMNS as MEASURED_COLUMNS
 from plyscore.strength.sides import game_columns, sides_of
+
+logger = logging.getLogger(__name__)
 
 Select = Callable[[pa.Table], pa.Table]  # chooses among all the sides of some players
 
@@ -53,7 +57,12 @@ def draw_sample(
 ) -> pa.Table:
     """Draw from games that have the engine's scores if `needs_quality`, and else from all."""
     columns = [*game_columns(SIDE_COLUMNS), *MEASURED_COLUMNS]
-    groups = group_by_player(scored, columns, partial(_candidates, needs_quality), folder, executor)
+    census = Census.take(scored, executor)
+    census.warn()
+    make = partial(_candidates, needs_quality)
+    groups, repeats = census.group_by_player(scored, columns, make, folder, executor)
+    if repeats:
+        logger.warning(repeats_sentence(repeats))
     return sample_of(groups, design, executor)
 
 

@@ -40,6 +40,11 @@ class OutputFolder:
         self._recorded = records.recorded_names(self.root, command)
         self._reserved = records.reserved_names(self.root, command)
 
+    @property
+    def recorded(self) -> set[str]:
+        """The files that the stored record names."""
+        return set(self._recorded)
+
     def read_record(self) -> bytes | None:
         return (self.root / self._record_name).read_if_present()
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from plyscore.games.columns import floats, numbered, ranks, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
-from plyscore.strength.sides import without_repeats
+from plyscore.strength.sides import in_input_order
 
 BAND_WIDTH = 200
 _STRATUM = ["pool", "time_class", "band"]
@@ -76,7 +76,7 @@ def _sizes(sides: pa.Table) -> Counter[tuple[Any, ...]]:
 
 def draw(sides: pa.Table, design: SampleDesign, groups: int = 1) -> Drawn:
     """Draw from one of `groups` tables, which must hold different players."""
-    sides = without_repeats(sides)
+    sides = in_input_order(sides)
     draws = {
         "band": pa.array(floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH, pa.int16()),
         "player_draw": _draws(sides["player_id"], design.seed),

@@ -8,6 +8,7 @@ import pyarrow as pa
 from plyscore.games.board.replay import move_names
 from plyscore.games.columns import whole
 from plyscore.games.jit import Array
+from plyscore.games.people import player_ids
 from plyscore.games.schema import COLOURS
 from plyscore.strength.fairplay.move_inputs import (
     ENGINES_MOVE,
@@ -69,9 +70,11 @@ def move_evidence(games: pa.Table) -> pa.Table:
     moves = Moves.of(games)
     expectations, judged = Expectations.of(games, moves), moves.judged
     sides, best = moves.sides.of_ply[judged], moves.best[judged]
+    names = pa.concat_arrays([whole(games[colour]) for colour in COLOURS])
+    fide_ids = pa.concat_arrays([whole(games[f"{colour}_fide_id"]) for colour in COLOURS])
     return pa.table(
         {
-            "player": pa.concat_arrays([whole(games[colour]) for colour in COLOURS]).take(sides),
+            "player_id": player_ids(names, fide_ids).take(sides),
             "game_id": games["game_id"].take(sides % max(len(games), 1)),
             "ply": moves.ply_numbers[judged] + 1,
             "move": move_names(moves.replay.codes[judged]),

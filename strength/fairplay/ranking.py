@@ -8,26 +8,25 @@ import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of, numbered, numbers, with_columns
 from plyscore.games.jit import Array
-from plyscore.games.people import player_ids
 from plyscore.strength.fairplay.figures import PLAYER_FIGURES
 from plyscore.strength.fairplay.measures import OF_LINES
 from plyscore.strength.fairplay.table import COHORT, TOO_FEW_GAMES, rounded
 from plyscore.strength.fairplay.threshold import Threshold, may_be_flagged, q_values
 
-RANKED_BY = ["player", *COHORT, "judged_games", "not_judged", "score", "screen_score", "z_level"]
+RANKED_BY = ["player_id", *COHORT, "judged_games", "not_judged", "score", "screen_score", "z_level"]
 VERDICT = ["flagged", "q_value", "rank"]
 _OF_ALL_GAMES = {"player", "games", "unsettled_games", "elo", "triage_score"}
 
 
 def people(players: pa.Table) -> int:
     """Return the number of people in some rows. A person has a row for each time class."""
-    return len(player_ids(players["player"]).unique())
+    return len(players["player_id"].unique())
 
 
 def places_in(players: pa.Table, rows: pa.Table, apart: Sequence[str] = COHORT) -> pa.Array:
     """Return the place in `players` of each row's career, or null where it has none."""
-    both = pa.concat_tables(table.select(["player", *apart]) for table in (players, rows))
-    careers = pa.array(numbered(player_ids(both["player"]), *both.select(list(apart)).columns))
+    both = pa.concat_tables(table.select(["player_id", *apart]) for table in (players, rows))
+    careers = pa.array(numbered(*both.columns))
     return pc.index_in(careers[len(players) :], careers[: len(players)])
 
 
@@ -40,7 +39,7 @@ def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
     """
     scores, is_screened = floats(players["score"]), mask_of(players["screen_score"].is_valid())
     eligible = may_be_flagged(scores, floats(players["judged_games"]))
-    judged = people(players.select(["player"]).filter(eligible))
+    judged = people(players.select(["player_id"]).filter(eligible))
     widening = max(among / judged, 1) if judged else 1
     threshold = Threshold.for_sweep(round(judged * widening), round(eligible.sum() * widening))
     flagged = eligible & is_screened & (scores >= threshold.score)
@@ -60,7 +59,7 @@ def ranked(players: pa.Table, among: int = 0) -> tuple[pa.Table, Threshold]:
         "merit": np.where(tiers, scores, 0),
     }
     order = [(name, "descending") for name in ("tier", "merit")]
-    order += [(name, "ascending") for name in ("player", *COHORT)]
+    order += [(name, "ascending") for name in ("player_id", *COHORT)]
     places = pc.sort_indices(players := with_columns(players, added), order)
     players = players.drop_columns(["tier", "merit"]).take(places)
     ranks = np.arange(1, len(players) + 1)

@@ -23,7 +23,7 @@ from plyscore.strength.fairplay.moves import Moves
 from plyscore.strength.fairplay.settled import unsettled_tags
 from plyscore.strength.fairplay.signals import LEVEL_MEASURES, SIGNALS, Comparison
 from plyscore.strength.fairplay.threshold import LEAST_GAMES
-from plyscore.strength.sides import game_columns, named, sides_of
+from plyscore.strength.sides import PERSON, game_columns, named, sides_of
 
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
@@ -118,7 +118,7 @@ def _screen_cohort(
     z_scores, covariances = field.applied(z_scores, ratings), baseline.covariances(pool)
     comparison = Comparison(careers, z_scores, covariances, field.spread)
     signals = comparison.signals()
-    players = {name: sides[name].take(careers.lasts) for name in ("player", *COHORT)}
+    players = {name: sides[name].take(careers.lasts) for name in (*PERSON, *COHORT)}
     players |= {
         "games": careers.lengths,
         "judged_games": signals["judged_games"].astype(np.int64),
@@ -136,8 +136,8 @@ def _screen_cohort(
     players |= {name: rounded(values) for name, values in figures.items()}
     players["suspicion"] = rounded(signals["suspicion"])
 
-    games = {"player": players["player"].take(careers.of_row)}
-    games |= {name: sides[name] for name in _OF_A_GAME} | {"z_level": rounded(comparison.levels)}
+    games = {name: sides[name] for name in (*PERSON, *_OF_A_GAME)}
+    games["z_level"] = rounded(comparison.levels)
     comparable = np.where(z_scores.comparable, z_scores.values, np.nan).T
     games |= {f"z_{name}": rounded(z) for name, z in zip(MEASURES, comparable, strict=True)}
     for name, (observed, expected, _) in of_games.items():

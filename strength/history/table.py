@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import floats, mask_of, numbers, ranks, with_columns
 from plyscore.games.jit import Array
-from plyscore.games.people import player_ids
+from plyscore.games.people import player_ids_of
+from plyscore.games.schema import COLOURS
 from plyscore.strength.calibration.scales import SIDE_COLUMNS, Evidence
 from plyscore.strength.careers import Careers
 from plyscore.strength.history.results import OPPONENT_RD, write_elos, write_glickos
 from plyscore.strength.history.rolling import RATING_COLUMNS, network_evidence, rolling
-from plyscore.strength.sides import game_columns, named, sides_of
+from plyscore.strength.sides import PERSON, game_columns, named, sides_of
 
 UNTAGGED_START = 1500
 APART = ("time_class", "rating_scale")  # a player has a history for each value of these
@@ -39,6 +40,7 @@ def history_sides(
     exclusions = {
         "unrated": has_flag(games, "unrated"),
         "excluded": pc.is_in(games["game_id"], excluded),
+        "against_self": pc.equal(*(player_ids_of(games, colour) for colour in COLOURS)),
     }
     sides = named(sides_of(with_columns(games, exclusions), _OF_EACH_SIDE, [*_PRIOR, *exclusions]))
     unknown = np.full(len(sides), np.nan)
@@ -76,22 +78,27 @@ def _in_latest_pool(careers: Careers) -> Array:
     return np.isnan(numbers) | (numbers == careers.carried(numbers)[careers.lasts][careers.of_row])
 
 
+def _changes_nothing(sides: pa.Table) -> Array:
+    """Return whether each game was excluded, or was unrated, as forfeits and simuls are."""
+    return mask_of(sides["unrated"]) | mask_of(sides["excluded"])
+
+
 def _counts_for_results(sides: pa.Table) -> Array:
     known = mask_of(pc.and_(sides["points"].is_valid(), sides["opponent_elo"].is_valid()))
-    against_self = mask_of(pc.equal(sides["player_id"], player_ids(sides["opponent"])))
-    return known & ~against_self & ~mask_of(sides["unrated"]) & ~mask_of(sides["excluded"])
+    return known & ~mask_of(sides["against_self"]) & ~_changes_nothing(sides)
 
 
 def _from_moves(careers: Careers) -> list[Array]:
     """Return the network's rolling rating, its error, the rolling strength and its error."""
     sides = careers.sides
-    excluded, values = mask_of(sides["excluded"]), list[Array]()
+    is_left_out = _changes_nothing(sides)
+    values = list[Array]()
     of_strength = Evidence(*(floats(sides[name]) for name in Evidence._fields))
     for evidence, persistence in (
         network_evidence(sides),
         (of_strength, floats(sides["persistence"])),
     ):
-        kept = evidence._replace(weighted=np.where(excluded, np.nan, evidence.weighted))
+        kept = evidence._replace(weighted=np.where(is_left_out, np.nan, evidence.weighted))
         values += rolling(careers, kept, persistence)
     values[1][np.isnan(careers.carried(floats(sides["rating_low"])))] = np.nan
     return values
@@ -106,8 +113,7 @@ def histories(careers: Careers) -> pa.Table:
     counted = _counts_for_results(sides) & _in_latest_pool(careers)
     values = [*_from_moves(careers), *_from_results(careers, counted)]
     columns = {
-        "player": sides["player"].take(careers.lasts[careers.of_row]),  # as it was last spelled
-        **{name: sides[name] for name in APART},
+        **{name: sides[name] for name in (*PERSON, *APART)},
         "games": pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64()),
     }
     columns |= {name: sides[name] for name in (*_OF_THE_GAME, "excluded")}
@@ -119,4 +125,5 @@ def histories(careers: Careers) -> pa.Table:
 
 def latest(careers: Careers, history: pa.Table) -> pa.Table:
     """Return the last row of each career, with the columns of players.parquet."""
-    return history.select(["player", *APART, "games", *VALUE_COLUMNS.names]).take(careers.lasts)
+    columns = ["player", "fide_id", *APART, "games", *VALUE_COLUMNS.names]
+    return history.select(columns).take(careers.lasts)

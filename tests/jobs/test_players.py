@@ -179,7 +179,7 @@ def test_refusals(tmp_path):
         ([tmp_path / "missing", *out], "not found"),
         ([good, "--out", tmp_path], "not from plyscore players"),
         ([good, *out, "--exclude", tmp_path / "list"], "line 2"),
-        ([good, *out, "--player", "Bob"], "no game is by Bob"),
+        ([good, *out, "--player", "Bob"], "no standard game is by Bob"),
     ]:
         with pytest.raises(CallError, match=said):
             in_process("players", *arguments)

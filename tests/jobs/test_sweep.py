@@ -83,7 +83,7 @@ def test_named_players_are_judged_alone(tmp_path, reference, swept, capsys):
     )
     threshold = json.loads((tmp_path / "sweep.json").read_text())["threshold"]
     assert threshold["score"] == pytest.approx(3.85, abs=0.01)
-    assert [file.name[:5] for file in tmp_path.glob("cases/*")] == ["p2-7-"]
+    assert sorted(file.name[:5] for file in tmp_path.glob("cases/*")) == ["p2-7-", "plain"]
 
 
 def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
@@ -106,8 +106,13 @@ def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
         ("https://lichess.org/@/Ann-1/all\nchess.com/member/bo\n@Cy", ("Ann-1", "Cy", "bo")),
         ("Ann\t1500", "line 1 has several columns"),
         ("Ann\nBo,1500", "line 2 has several columns"),
-        ('sep=;\nReported\nElo;Player\n1500;"Ding, Liren"\n;\n1600;Bo', ("Bo", "Ding, Liren")),
-        ("Reported in May\n\nPlayers\nAnn", ("Ann",)),
+        (
+            'sep=;\nReported\nElo;Player\n1500;"Ding, Liren"\n;\n1600;Bo',
+            ("Bo", "Ding, Liren", "Reported"),
+        ),
+        ("Ann\nBo\n\nPlayers\nCy", ("Ann", "Bo", "Cy")),
+        ("Player\nAnn\n\nName\nBo\naccount", ("Ann", "Bo", "account")),
+        ("Ann\nBo,\nName,Elo\nCy,1500", ("Ann", "Bo", "Cy")),
         ("\n# nobody", "names nobody"),
     ],
 )

@@ -76,7 +76,7 @@ def test_a_stratified_sample_gives_the_populations_scale():
 
 def test_the_sample_is_seeded_capped_and_ignores_how_the_input_is_cut():
     sides, design = simulated(300, games=30), SampleDesign(per_player=5, per_stratum=100)
-    whole = joined([draw(pa.concat_tables([sides, sides]), design)], design)
+    whole = joined([draw(sides, design)], design)
     halves = [draw(part, design, 2) for part in (sides[4500:], sides[:4500])]
     assert joined(halves, design).equals(whole)
     assert max(count["counts"] for count in whole["player_id"].value_counts().to_pylist()) == 5

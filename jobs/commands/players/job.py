@@ -7,26 +7,33 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from plyscore.games.people import folded, player_ids
-from plyscore.jobs.commands.grouping import PlayerGroup, group_by_player
+from plyscore.jobs.commands.census import Census
+from plyscore.jobs.commands.grouping import PlayerGroup
+from plyscore.jobs.commands.personal_pages import earlier_pages, page_name
 from plyscore.jobs.commands.players.page import player_page
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.ownership import ReservedFile, owned_output
+from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile, owned_output
 from plyscore.jobs.storage.records import part_name
 from plyscore.jobs.storage.tables import joined_parquet_bytes, parquet_bytes
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.history.table import APART, READ_COLUMNS, histories, history_sides, latest
+from plyscore.strength.roster import Person
+from plyscore.strength.sides import is_of
 
 logger = logging.getLogger(__name__)
 
-PLAYERS_FILE, PAGE_FILE, _HISTORY = "players.parquet", "player.html", "history"
+PLAYERS_FILE = "players.parquet"
+_HISTORY = "history"
+_PAGES = "pages"
+_LATEST_PAGE = "player.html"  # a copy of the page that was written last
+_EARLIER_PAGE = f"{_PAGES}/earlier.html"
 _MOST_PLAYERS_SHOWN = 20
 
 
@@ -41,7 +48,10 @@ class _Followed(NamedTuple):
 
 @dataclass
 class Summary:
+    repeats: int
     rows: int = 0
+    person: Person | None = None  # of --player
+    page: str | None = None
     busiest: list[pa.Table] = field(default_factory=list)
     asked: list[pa.Table] = field(default_factory=list)
     excluded: set[str] = field(default_factory=set)
@@ -51,7 +61,7 @@ class Summary:
         """Yield each group's players, and note what the terminal will show."""
         for group in groups:
             self.rows += len(group.players)
-            order = [("games", "descending"), ("player", "ascending")]
+            order = [("games", "descending"), ("player", "ascending"), ("fide_id", "ascending")]
             busiest = pa.concat_tables([*self.busiest, group.players]).sort_by(order)
             self.busiest = [busiest[:_MOST_PLAYERS_SHOWN]]
             self.asked.append(group.asked)
@@ -78,15 +88,43 @@ def _sides(
     return history_sides(games, calibration.evidence if calibration else None, excluded)
 
 
-def _follow(player: str | None, task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
+def _follow(named: Sequence[str], task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
     group, file = task
-    history = histories(careers := Careers(sides := group.read(), APART))
-    file.write(parquet_bytes(history))
-    asked = pc.is_in(player_ids(history["player"]), folded(pa.array([player or ""])))
+    sides = group.read()
+    careers = Careers(sides, APART)
+    history = histories(careers)
+    file.write(parquet_bytes(history.drop_columns("player_id")))
+    asked = is_of(history, named)
     excluded = history["game_id"].filter(history["excluded"]).to_pylist()
     kinds = sides.group_by(["run", "pool", "rating_scale"], use_threads=False).aggregate([])
     pools = {tuple(kind.values()) for kind in kinds.to_pylist()}
     return _Followed(latest(careers, history), history.filter(asked), set(excluded), pools)
+
+
+def _keep_pages(out: OutputFolder) -> set[str]:
+    """Return the pages of earlier runs, which this one must not lose."""
+    pages = earlier_pages(out, _PAGES)
+    if _LATEST_PAGE not in out.recorded:
+        return pages
+    # An earlier release wrote this file alone, so it may be the only copy of somebody's page.
+    if not pages and (page := (out.root / _LATEST_PAGE).read_if_present()):
+        out.write(_EARLIER_PAGE, page)
+        pages.add(_EARLIER_PAGE)
+    return {*pages, _LATEST_PAGE}
+
+
+def _write_page(summary: Summary, out: OutputFolder) -> list[str]:
+    """Write the page of --player, if there is one. Note it, and return the files' names."""
+    history = pa.concat_tables(summary.asked)
+    if not len(history):
+        return []
+    summary.person = Person.of(history[:1].to_pylist()[0])
+    summary.page = page_name(_PAGES, summary.person)
+    page = player_page(summary.person, history)
+    names = [summary.page, _LATEST_PAGE]
+    for name in names:
+        out.write(name, page)
+    return names
 
 
 @dataclass(frozen=True)
@@ -103,34 +141,13 @@ class PlayersJob:
             raise CallError(
                 "only some of the runs have pawnbook's scale. Choose one with --calibration"
             )
-        make, summary = (
-            partial(_sides, calibrations, pa.array(self.excluded, pa.string())),
-            Summary(),
-        )
         with owned_output(self.out, "players") as out, Executors(self.address) as executors:
             out.check_datasets(_HISTORY)
-            out.check_free([PLAYERS_FILE, PAGE_FILE] if self.player else [PLAYERS_FILE])
-            out.record([], complete=False)
+            out.check_free([PLAYERS_FILE, _LATEST_PAGE] if self.player else [PLAYERS_FILE])
             executor = executors.for_scored_bytes(scored.size)
-            folder = out.work_folder("players", scored.digest(calibrations, self.excluded))
-            groups = group_by_player(scored, READ_COLUMNS, make, folder, executor)
-            out.discard_unrecorded()
-            parts = [part_name(_HISTORY, group.number) for group in groups]
-            tasks = list(zip(groups, out.reserve(parts), strict=True))
-            followed = executor.map(partial(_follow, self.player), tasks)
-            out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
-            if len(history := pa.concat_tables(summary.asked)):
-                out.write(PAGE_FILE, player_page(history))
-                parts.append(PAGE_FILE)
-            out.record(
-                [PLAYERS_FILE, *parts],
-                complete=True,
-                inputs=scored.locations,
-                calibration=self.calibration,
-                excluded_games=len(summary.excluded),
-            )
-            out.discard_unrecorded()
-            out.clear_work("players")
+            census = Census.take(scored, executor, [] if self.player is None else [self.player])
+            census.warn()
+            summary = self._write(scored, census, calibrations, out, executor)
         warnings = {
             calibration.scale_warning(pool, scale, scored.runs[run].setting) or ""
             for run, pool, scale in summary.pools
@@ -138,4 +155,38 @@ class PlayersJob:
         }
         for warning in sorted(warnings - {""}):
             logger.warning(warning)
+        return summary
+
+    def _write(
+        self,
+        scored: Scored,
+        census: Census,
+        calibrations: list[Calibration | None],
+        out: OutputFolder,
+        executor: Executor,
+    ) -> Summary:
+        pages = _keep_pages(out)
+        out.record(pages, complete=False)
+        make = partial(_sides, calibrations, pa.array(self.excluded, pa.string()))
+        folder = out.work_folder("players", scored.digest(calibrations))
+        groups, repeats = census.group_by_player(
+            scored, READ_COLUMNS, make, folder, executor, self.excluded
+        )
+        out.discard_unrecorded()
+        parts = [part_name(_HISTORY, group.number) for group in groups]
+        tasks = list(zip(groups, out.reserve(parts), strict=True))
+        followed = executor.map(partial(_follow, census.named_ids), tasks)
+        summary = Summary(repeats)
+        out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
+        pages.update(_write_page(summary, out))
+        out.record(
+            [PLAYERS_FILE, *parts, *pages],
+            complete=True,
+            inputs=scored.locations,
+            calibration=self.calibration,
+            excluded_games=len(summary.excluded),
+            repeated_games=repeats,
+        )
+        out.discard_unrecorded()
+        out.clear_work("players")
         return summary

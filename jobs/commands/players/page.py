@@ -12,6 +12,7 @@ from plyscore.games.columns import numbered
 from plyscore.jobs.views.pages import render_with_charts
 from plyscore.strength.history.rolling import WINDOW
 from plyscore.strength.history.table import APART
+from plyscore.strength.roster import Person
 
 HEADINGS = ["Scale", "Rating", "Strength", "Game Elo", "Glicko"]
 _DRAWN = ["games", "elo", "rating", "rating_se", "strength", "opponent"]
@@ -62,6 +63,6 @@ def _section(history: pa.Table) -> dict[str, Any]:
     }
 
 
-def player_page(history: pa.Table) -> bytes:
-    sections, name = list(map(_section, histories_in(history))), history["player"][-1].as_py()
-    return render_with_charts("form.html", sections, name=name, window=WINDOW)
+def player_page(person: Person, history: pa.Table) -> bytes:
+    sections = list(map(_section, histories_in(history)))
+    return render_with_charts("form.html", sections, name=str(person), window=WINDOW)

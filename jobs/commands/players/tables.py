@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from plyscore.jobs.commands.players.job import PAGE_FILE, PLAYERS_FILE, Summary
+from plyscore.jobs.commands.census import repeats_sentence
+from plyscore.jobs.commands.players.job import PLAYERS_FILE, Summary
 from plyscore.jobs.commands.players.page import HEADINGS, histories_in, values_of
-from plyscore.jobs.errors import CallError
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.terminal import emit, say, show_table
 
@@ -31,9 +31,8 @@ def _rows(history: pa.Table) -> list[list[object]]:
     ]
 
 
-def _show_history(history: pa.Table) -> None:
+def _show_history(name: str, history: pa.Table) -> None:
     """A program gets every game, and a person the latest of each time class."""
-    name = history["player"][-1].as_py()
     headings = ["Class", "Game", "Date", "Opponent", "Result", *HEADINGS]
     if not emit("table", title=name, headings=headings, rows=_rows(history)):
         latest = [row for each in histories_in(history) for row in _rows(each)[-_LATEST_GAMES:]]
@@ -42,26 +41,39 @@ def _show_history(history: pa.Table) -> None:
         )
 
 
-def show_players(
-    summary: Summary, player: str | None, excluded: Sequence[str], out: Location
-) -> None:
-    if len(history := pa.concat_tables(summary.asked)):
-        _show_history(history)
-    elif summary.rows and not player:
-        rows = summary.busiest[0].to_pylist()
-        show_table(
-            "Most games" if len(rows) < summary.rows else None,
-            ["Player", "Class", "Games", *HEADINGS],
-            ([row["player"], row["time_class"], row["games"], *values_of(row)] for row in rows),
-        )
+def _show_busiest(summary: Summary) -> None:
+    busiest = summary.busiest[0]
+    headings = ["Player", "Class", "Games", *HEADINGS]
+    rows = [
+        [row["player"], row["time_class"], row["games"], *values_of(row)]
+        for row in busiest.to_pylist()
+    ]
+    if busiest["fide_id"].null_count < len(busiest):
+        headings.append("FIDE id")
+        for row, fide_id in zip(rows, busiest["fide_id"].to_pylist(), strict=True):
+            row.append(fide_id)
+    show_table("Most games" if len(rows) < summary.rows else None, headings, rows)
+
+
+def show_players(summary: Summary, excluded: Sequence[str], out: Location) -> None:
+    if summary.person:
+        _show_history(str(summary.person), pa.concat_tables(summary.asked))
+    elif summary.rows:
+        _show_busiest(summary)
     if unmatched := [game for game in excluded if game not in summary.excluded]:
         some = ", ".join(unmatched[:_MOST_NAMED])
         logger.warning(
             "%d of the games in --exclude are in no player's history: %s", len(unmatched), some
         )
-    if not emit("summary", out=str(out), rows=summary.rows, excluded_games=len(summary.excluded)):
-        say(f"Wrote {summary.rows:,} rows, by player, time class and scale: {out / PLAYERS_FILE}")
-        if len(history):
-            say(f"Page: {out / PAGE_FILE}")
-    if player and not len(history):
-        raise CallError(f"no game is by {player}. Check the name in {out / PLAYERS_FILE}")
+    page = summary.page and str(out / summary.page)
+    counts = {
+        "rows": summary.rows,
+        "excluded_games": len(summary.excluded),
+        "repeated_games": summary.repeats,
+    }
+    if emit("summary", out=str(out), page=page, **counts):
+        return
+    say(repeats_sentence(summary.repeats))
+    say(f"Wrote {summary.rows:,} rows, by player, time class and scale: {out / PLAYERS_FILE}")
+    if page:
+        say(f"Page: {page}")

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.columns import in_slices, numbered, with_columns
 from plyscore.games.schema import REJECTION_COLUMNS
+from plyscore.jobs.commands.census import Census
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.commands.sweep.cases import fetch_games
 from plyscore.jobs.execution.executors import Executors
@@ -64,6 +65,7 @@ class Analysis:
 
     scoring: Scoring
     scored: Scored
+    census: Census
     out: OutputFolder
     executors: Executors
 
@@ -112,14 +114,13 @@ class Analysis:
         places = wanted.take(np.unique(numbered(wanted["game_id"]), return_index=True)[1])
         parts = []
         for some in list(in_slices(places, _GAMES_IN_MEMORY)) or [places]:
-            sides = swept_sides(self.games(some))
+            sides = swept_sides(self.census.identified(self.games(some)))
             rows = pc.index_in(sides["game_id"], some["game_id"].combine_chunks())
             parts.append(with_columns(sides, some.select(PLACE_COLUMNS).take(rows)))
         sides = with_columns(
             joined := pa.concat_tables(parts), {"run": np.zeros(len(joined), np.int32)}
         )
-        return (
-            sides
-            if with_opponents
-            else sides.filter(pc.is_in(_side_keys(sides), _side_keys(wanted)))
-        )
+        rows = pc.index_in(_side_keys(sides), _side_keys(wanted))
+        names = pc.coalesce(wanted["player"].take(rows), sides["player"])
+        sides = with_columns(sides, {"player": names})
+        return sides if with_opponents else sides.filter(rows.is_valid())

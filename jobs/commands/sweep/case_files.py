@@ -1,6 +1,5 @@
 """The page that sets out the evidence on one person. It names nobody else."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -8,18 +7,15 @@ from typing import Any
 import chess
 import chess.svg
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of
-from plyscore.games.people import folded
 from plyscore.jobs.commands.sweep.cases import STAGE
-from plyscore.jobs.commands.sweep.findings import CASES, Findings
+from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.library import HARD, OpenedGames
 from plyscore.jobs.commands.sweep.player_views import Compared, figure_of, honest_range, player_view
 from plyscore.jobs.commands.sweep.words import counted, kind_of_games
 from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.views.annotations import is_deeply_scored, scores_source
 from plyscore.jobs.views.game import game_view
 from plyscore.jobs.views.moves import plies_of
@@ -27,15 +23,9 @@ from plyscore.jobs.views.pages import render_with_charts
 from plyscore.strength.engine.review import DEEP_ENOUGH, Played
 from plyscore.strength.fairplay.performance import Performance
 from plyscore.strength.fairplay.threshold import Threshold
+from plyscore.strength.roster import Person
 
-_MOST_DIAGRAMS, _MOST_LETTERS = 6, 40
-
-
-def case_name(player: str) -> str:
-    """Name a person's file. The digest tells apart names that differ only in other letters."""
-    name = folded(pa.array([player]))[0].as_py()
-    letters = re.sub(r"[^a-z0-9]+", "-", name)[:_MOST_LETTERS].strip("-")
-    return f"{CASES}/{letters or 'player'}-{digest(name)[:8]}.html"
+_MOST_DIAGRAMS = 6
 
 
 def _rating_text(rating: float, scale: Performance) -> str:
@@ -160,7 +150,7 @@ def case_page(
     return render_with_charts(
         "case.html",
         {"players": views, "games": games},
-        name=careers[0][0]["player"],
+        name=str(Person.of(careers[0][0])),
         sections=sections,
         today=datetime.now(UTC).date(),
         swept=counted(findings.games, "game"),

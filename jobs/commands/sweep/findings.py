@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.jobs.commands.census import repeats_sentence
 from plyscore.jobs.commands.sweep.analysis import EngineStage
 from plyscore.jobs.commands.sweep.player_list import PlayerList
 from plyscore.jobs.commands.sweep.screening import Screening
@@ -25,6 +26,7 @@ from plyscore.strength.fairplay.table import (
     Fields,
 )
 from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
+from plyscore.strength.roster import Person
 
 REPORT_FILE, CASES = "report.html", "cases"
 MOST_LISTED, _MOST_SHOWN = 1_000, 10  # in the report, and in the terminal
@@ -161,6 +163,7 @@ class Findings:
                 f"The sweep left out {counted(count, 'side')} of games whose rating was not "
                 "settled."
             )
+        notes.append(repeats_sentence(self.screening.repeats))
         if self.triage:
             notes += self._triage_notes(self.triage)
         if self.deep:
@@ -181,6 +184,7 @@ class Findings:
             "triage_engine": self.triage and self.triage.engine.model_dump(),
             "deep_engine": self.deep and self.deep.engine.model_dump(),
             "games": self.games,
+            "repeated_games": self.screening.repeats,
             "analysed_games": self.triage.games if self.triage else 0,
             "threshold": self.threshold._asdict(),
             "flagged": self.flagged,
@@ -195,7 +199,9 @@ def show_findings(findings: Findings, out: Location) -> None:
         return
     rows = [
         [
-            *(row[name] for name in ("rank", "player", "time_class", "games", "elo")),
+            row["rank"],
+            str(Person.of(row)),
+            *(row[name] for name in ("time_class", "games", "elo")),
             None if row["score"] is None else f"{row['score']:.2f}",
             None if row["q_value"] is None else f"{row['q_value']:.2g}",
             "flagged" if row["flagged"] else None,

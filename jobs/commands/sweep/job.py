@@ -9,11 +9,12 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.people import is_among
+from plyscore.jobs.commands.census import Census
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
+from plyscore.jobs.commands.personal_pages import earlier_pages
 from plyscore.jobs.commands.sweep.analysis import Analysis, EngineStage, count_games
 from plyscore.jobs.commands.sweep.cases import Case, cases_of
-from plyscore.jobs.commands.sweep.findings import MOST_LISTED, Findings
+from plyscore.jobs.commands.sweep.findings import CASES, MOST_LISTED, Findings
 from plyscore.jobs.commands.sweep.library import GameLibrary
 from plyscore.jobs.commands.sweep.report import FILES, write_report
 from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, Screening, screen_everyone
@@ -26,6 +27,7 @@ from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
+from plyscore.jobs.views.terminal import warn
 from plyscore.strength.calibration.versions import (
     FARTHEST_BUDGET,
     Setting,
@@ -61,7 +63,8 @@ class SweepJob:
     nodes: int | None = None
     stockfish: str | None = None
     address: str | None = None
-    named: Sequence[str] = ()  # with none, everyone is judged
+    named: Sequence[str] = ()  # with none here or in `listed`, everyone is judged
+    listed: Sequence[str] = ()
     share: float | None = None  # of the games, that triage may analyse
     among: int = 0  # the people from whom the named ones were picked
 
@@ -74,22 +77,29 @@ class SweepJob:
         with owned_output(self.out, "sweep") as out, Executors(self.address) as executors:
             out.check_datasets(PLAYER_GAMES)
             out.check_free(FILES)
-            out.record([], complete=False)
             executor = executors.for_scored_bytes(scored.size)
+            census = Census.take(scored, executor, self.named, self.listed, with_bots=False)
+            census.warn()
+            earlier_cases = earlier_pages(out, CASES)
+            out.record(earlier_cases, complete=False)
             screening = screen_everyone(
-                scored, baseline, self.named, self.among, leaders, out, executor
+                scored, baseline, census, self.among, leaders, out, executor
             )
             standard, deep = (
-                Analysis(each, scored, out, executors) if each else None for each in scorings
+                Analysis(each, scored, census, out, executors) if each else None
+                for each in scorings
             )
-            findings = self._judge(screening, standard, deep, budget, scored.games)
+            findings = self._judge(screening, census, standard, deep, budget, scored.games)
             with self._reviewer() as reviewer:
                 library = GameLibrary(scored, executor, engine, (standard, deep), reviewer)
-                written = write_report(findings, library, self._case_command(scored, findings), out)
-            files = [*written, *screening.files]
+                command = self._case_command(scored, findings)
+                written = write_report(findings, census, library, command, out)
+            files = {*written, *screening.files, *earlier_cases}
             out.record(files, complete=True, inputs=scored.locations, **findings.record())
             out.discard_unrecorded()
             out.clear_work("sweep")
+        if kept := len(earlier_cases - set(written)):
+            warn(f"Case files of earlier sweeps, which this one kept as they were: {kept:,}.")
         return findings
 
     def _reviewer(self) -> AbstractContextManager[Reviewer | None]:
@@ -108,6 +118,7 @@ class SweepJob:
     def _judge(
         self,
         screening: Screening,
+        census: Census,
         standard: Analysis | None,
         deep: Analysis | None,
         budget: int,
@@ -118,7 +129,7 @@ class SweepJob:
         baseline, triaged, deepened = screening.baseline, None, None
         if standard:
             closer = baseline._replace(engine=standard.scoring.setting)
-            triaged = triage(screening, standard, closer, budget, self.named)
+            triaged = triage(screening, standard, closer, budget, census.named_ids)
         if triaged:
             analysed, theirs, _ = triaged.screened
             players = players.revised(partial(with_analysis, analysed=analysed))
@@ -127,12 +138,15 @@ class SweepJob:
         if deep and len(top := self._top(players.brief)):
             deepened = _deep_stage(cases_of(top, sides), deep, baseline, fields)
             players = players.revised(partial(with_deep_analysis, deep=deepened.screened.players))
-        names = pa.array(self.named, pa.string())
-        absent = names.filter(
-            ~is_among(names, players.brief["player"].to_pylist() if self.named else [])
-        ).to_pylist()
         return Findings(
-            players, baseline.engine, games, screening, triaged, deepened, self.named, absent
+            players,
+            baseline.engine,
+            games,
+            screening,
+            triaged,
+            deepened,
+            census.named_ids,
+            census.absent,
         )
 
     def _versions(self) -> list[Version]:
@@ -175,7 +189,7 @@ class SweepJob:
         return None if has_had else deep
 
     def _top(self, players: pa.Table) -> pa.Table:
-        if self.deep is None and not self.named:
+        if self.deep is None and not self.named and not self.listed:
             return players.filter(players["flagged"])[:_MOST_DEEP_BY_DEFAULT]
         players = players[: self.deep or _MOST_DEEP_BY_DEFAULT]
         return players.filter(

@@ -40,7 +40,7 @@ def _revised(players: pa.Table, revisions: Sequence[Revision]) -> pa.Table:
 
 def _not_judged(players: pa.Table) -> Counter[str]:
     """Return how many people could be judged in no time class, by their first obstacle."""
-    left, counts = players.select(["player", "not_judged"]), Counter[str]()
+    left, counts = players.select(["player_id", "not_judged"]), Counter[str]()
     for obstacle in (None, *OBSTACLES):
         theirs = left.filter(pc.is_in(left["not_judged"], pa.array([obstacle], pa.string())))
         left = left.filter(places_in(theirs, left, apart=()).is_null())

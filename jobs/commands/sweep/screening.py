@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.people import is_among
-from plyscore.games.schema import COLOURS
-from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup, group_by_player
+from plyscore.games.people import has_game_of
+from plyscore.jobs.commands.census import Census
+from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
 from plyscore.jobs.commands.samples import in_pool, sample_of
 from plyscore.jobs.commands.sweep.player_list import PlayerList, store_players
 from plyscore.jobs.execution.pipeline import Executor
@@ -34,6 +33,7 @@ from plyscore.strength.fairplay.table import (
     swept_sides,
     with_unsettled,
 )
+from plyscore.strength.sides import is_of
 
 PLAYER_GAMES = "player_games"
 LEAST_POPULATION = 100  # players; among fewer, a few cheats would look normal
@@ -50,22 +50,23 @@ class Screening(NamedTuple):
     fields: Fields
     norms_used: NormsUsed
     files: list[str]  # the files of `player_games`
+    repeats: int
 
 
 def of_others(sides: pa.Table, named: Sequence[str]) -> pa.Table:
-    return sides.filter(~is_among(sides["player"], named)) if named else sides
+    return sides.filter(~is_of(sides, named)) if named else sides
 
 
 def most_suspect(players: pa.Table, count: int) -> pa.Table:
     """Return the players whom triage should look at first."""
     has_verdict = players.append_column("has_verdict", players["not_judged"].is_null())
-    order = [("has_verdict", "descending"), ("suspicion", "descending"), ("player", "ascending")]
+    order = [("has_verdict", "descending"), ("suspicion", "descending"), ("player_id", "ascending")]
     return players.take(pc.sort_indices(has_verdict, order)[:count])
 
 
 def _sides(named: Sequence[str], step: int, _run: int, games: pa.Table) -> pa.Table:
     if step > 1:
-        has_named = np.any([is_among(games[colour], named) for colour in COLOURS], 0)
+        has_named = has_game_of(games, named)
         games = games.filter(has_named | (games["scored_row"].to_numpy() % step == 0))
     return swept_sides(games, carried=PLACE_COLUMNS)
 
@@ -93,9 +94,9 @@ def _screen_group(
     """Write the group's games and store its players. Return only those at its own top."""
     group, games_file, players_file = task
     sides = group.read()
-    sides = sides.filter(is_among(sides["player"], named)) if named else sides
+    sides = sides.filter(is_of(sides, named)) if named else sides
     players, games, norms_used = screen(with_unsettled(sides), baseline, fields, PLACE_COLUMNS)
-    games_file.write(parquet_bytes(games.drop_columns(list(PLACE_COLUMNS))))
+    games_file.write(parquet_bytes(games.drop_columns(["player_id", *PLACE_COLUMNS])))
     store_players(players, players_file)
     if not named:
         players, games = _leaders(players, games, leaders)
@@ -116,17 +117,19 @@ def _with_population(baseline: Baseline, sample: pa.Table) -> Baseline:
 def screen_everyone(
     scored: Scored,
     baseline: Baseline,
-    named: Sequence[str],
+    census: Census,
     among: int,
     leaders: int,
     out: OutputFolder,
     executor: Executor,
 ) -> Screening:
     """Write `player_games`, and keep the games of the first `leaders` players for what follows."""
+    named = census.named_ids
     step = scored.games // _GAMES_FOR_THE_FIELD + 1 if named else 1
     key = scored.digest(PLACE_COLUMNS, MEASURE_COLUMNS, move_model().version, named)
     folder = out.work_folder("sweep", key)
-    groups = group_by_player(scored, READ_COLUMNS, partial(_sides, named, step), folder, executor)
+    make = partial(_sides, named, step)
+    groups, repeats = census.group_by_player(scored, READ_COLUMNS, make, folder, executor)
     sample = sample_of(groups, _POPULATION, executor, partial(_settled, named))
     baseline = _with_population(baseline, sample)
     fields = fit_fields(sample, baseline)
@@ -142,4 +145,6 @@ def screen_everyone(
             top, theirs = _leaders(pa.concat_tables(best), pa.concat_tables(games), leaders)
             best, games = [top], [theirs]
     players = PlayerList.of(stored, among)
-    return Screening(players, pa.concat_tables(games), sample, baseline, fields, norms_used, parts)
+    return Screening(
+        players, pa.concat_tables(games), sample, baseline, fields, norms_used, parts, repeats
+    )

@@ -3,11 +3,12 @@ const qText = q => (q == null ? "" : q < 0.001 ? "<0.001" : q.toFixed(3));
 const searchable = text => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s,]+/g, " ").trim().toLowerCase();
 // Single quotes keep a shell from reading anything in the name.
 const commandFor = name => `${DATA.command}'${name.replace(/\p{Cc}/gu, " ").replaceAll("'", "'\\''")}'`;
+const nameOf = row => (row.fide_id == null ? row.player : `${row.player} (FIDE id ${row.fide_id})`);
 const caseLink = (row, text) => row.case && element("a", { href: row.case }, text);
 
 const COLUMNS = [
   ["rank", "Rank", row => cell(row.rank)],
-  ["player", "Player", row => cell(element("a", { href: `#player-${row.place}` }, row.player), "text")],
+  ["player", "Player", row => cell(element("a", { href: `#player-${row.place}` }, nameOf(row)), "text")],
   ["time_class", "Class", row => cell(row.time_class)],
   ["games", "Games", row => cell(row.games)],
   ["elo", "Elo", row => cell(row.elo)],
@@ -32,7 +33,7 @@ function drawList(key, direction) {
 
 function search() {
   const typed = byId("search").value.trim(), wanted = searchable(typed);
-  rows.forEach((line, row) => (line.hidden = !searchable(row.player).includes(wanted)));
+  rows.forEach((line, row) => (line.hidden = !searchable(nameOf(row)).includes(wanted)));
   byId("nobody").hidden = !typed || [...rows.values()].some(line => !line.hidden);
   byId("command").textContent = commandFor(typed || "NAME");
 }
@@ -40,9 +41,9 @@ function search() {
 function showPlayer(player) {
   const charts = element("div", { className: "evidence" });
   const more = player.case ? [caseLink(player, "Open the case file"), ", which has every game and the telling moves."]
-    : ["This command writes a case file, in which every game opens: ", element("code", {}, commandFor(player.player))];
+    : ["This command writes a case file, in which every game opens: ", element("code", {}, commandFor(`${player.fide_id ?? player.player}`))];
   byId("player-details").replaceChildren(
-    element("h1", {}, player.rank == null ? "" : `${player.rank}. `, element("bdi", {}, player.player)),
+    element("h1", {}, player.rank == null ? "" : `${player.rank}. `, element("bdi", {}, nameOf(player))),
     element("p", { className: "headline" }, player.verdict), list(player.reasons), ...comparisonTable(player),
     element("p", { className: "unprinted" }, ...more), charts, element("h2", {}, "Games in order of play"), ...gamesTable(player));
   drawPlayerCharts(charts, player);

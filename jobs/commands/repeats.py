@@ -1,0 +1,111 @@
+"""Finding the rows of scored output that repeat a game, without holding the games in one place."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+
+from plyscore.games.jit import Array
+from plyscore.jobs.commands.grouping import (
+    PLACE_COLUMNS,
+    divided,
+    files_by_task,
+    grouped,
+    placed_games,
+    read_group,
+)
+from plyscore.jobs.execution.pipeline import Executor
+from plyscore.jobs.scored.reader import Scored, ScoredFile
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
+from plyscore.strength.repeats import KEY, READ_COLUMNS, has_link, repeats_among, traces_of
+
+# One process takes about a minute over so many. Larger output is left to those that use Ray.
+MOST_GAMES_COUNTED = 5_000_000
+_GAMES_PER_PARTITION = 100_000
+
+Favours = Callable[[pa.Table], Array]  # marks the copies that must be kept before any other
+
+
+def _favours_none(games: pa.Table) -> Array:
+    return np.zeros(len(games), bool)
+
+
+class Repeats:
+    """A set of rows of scored output. It takes a bit for each row of a file that has any."""
+
+    def __init__(self, places: Iterable[pa.Table] = ()) -> None:
+        self._bits = dict[int, Array]()
+        for some in places:
+            files, rows = (some[name].to_numpy() for name in PLACE_COLUMNS)
+            for file in np.unique(files).tolist():
+                self._add(file, rows[files == file])
+
+    def _add(self, file: int, rows: Array) -> None:
+        bits = self._bits.get(file, np.zeros(0, np.uint8))
+        missing_bytes = max(rows.max() // 8 + 1 - len(bits), 0)
+        self._bits[file] = bits = np.pad(bits, (0, missing_bytes))
+        np.bitwise_or.at(bits, rows // 8, (128 >> rows % 8).astype(np.uint8))
+
+    def __len__(self) -> int:
+        return sum(int(np.unpackbits(bits).sum()) for bits in self._bits.values())
+
+    def removed_from(self, games: pa.Table) -> pa.Table:
+        """Return the other games of a table that is from one file, and has PLACE_COLUMNS."""
+        files, rows = (games[name].to_numpy() for name in PLACE_COLUMNS)
+        if not len(games) or files[0] not in self._bits:
+            return games
+        is_repeat = np.unpackbits(self._bits[files[0]], count=rows.max() + 1).view(bool)
+        return games.filter(~is_repeat[rows])
+
+
+def _traces(
+    compares_moves: bool, favours: Favours, files: Sequence[ScoredFile]
+) -> tuple[pa.Table, Array]:
+    columns = [*READ_COLUMNS, "moves"] if compares_moves else READ_COLUMNS
+    traces = pa.concat_tables(
+        traces_of(games.select([*columns, *PLACE_COLUMNS]), favours(games), PLACE_COLUMNS)
+        for _, games in placed_games(files, columns)
+    )
+    return traces, traces[KEY].to_numpy()
+
+
+def _repeats_in_group(file: Location) -> pa.Table:
+    return repeats_among(read_group(file), PLACE_COLUMNS)
+
+
+def find_repeats(
+    scored: Scored, has_unlinked: bool, favours: Favours, folder: Location, executor: Executor
+) -> Repeats:
+    """Find every copy of a game but the best. `has_unlinked` says whether any game has no link."""
+    groups = grouped(scored, partial(_traces, has_unlinked, favours), folder, executor)
+    return Repeats(executor.map(_repeats_in_group, groups))
+
+
+def _repeats_in_partition(folder: Path) -> pa.Table:
+    traces = pa.concat_tables(ipc_table(file.read_bytes()) for file in folder.iterdir())
+    return repeats_among(traces, PLACE_COLUMNS)
+
+
+def count_repeats(scored: Scored) -> int | None:
+    """Count the repeats in this process, or return None if there are over MOST_GAMES_COUNTED games.
+
+    The traces wait in temporary files, and only one partition of them is in memory at a time.
+    """
+    if scored.games > MOST_GAMES_COUNTED:
+        return None
+    ids = (games for _, games in placed_games(scored.files, ["game_id"]))
+    has_unlinked = not all(has_link(games).all() for games in ids)
+    count = max(math.ceil(scored.games / _GAMES_PER_PARTITION), 1)
+    with TemporaryDirectory(prefix="plyscore-") as root:
+        partitions = [Path(root, str(number)) for number in range(count)]
+        for task, files in enumerate(files_by_task(scored)):
+            shares = divided(*_traces(has_unlinked, _favours_none, files), count)
+            for folder, traces in zip(partitions, shares, strict=True):
+                folder.mkdir(exist_ok=True)
+                (folder / str(task)).write_bytes(ipc_bytes(traces))
+        return len(Repeats(map(_repeats_in_partition, partitions)))
