@@ -1,4 +1,4 @@
-"""Read ratings, results, dates and flags from tags. A value that is unclear is null."""
+"""Read ids, ratings, results and dates from tags. A value that is unclear is null."""
 
 import contextlib
 import re
@@ -29,7 +29,10 @@ _NAMED_MONTHS = ["%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"]
 # A spreadsheet writes a whole number as 1503014.0 if its column has gaps.
 _FIDE_ID = r"^0*(?P<id>[1-9]\d{0,11})(?:\.0*)?$"
 _NOT_STATED = r"^([\s\p{P}]*|unknown|n/?a|none|null|nan)$"
-_TIME_OF_DAY = r"^(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d):(?P<s>[0-5]\d)"
+_TIME_OF_DAY = (
+    r"^(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
+    r"(?:\.\d+)? ?(?P<half>(?i:[ap]m)?)"
+)
 
 
 @lru_cache(maxsize=8192)
@@ -117,37 +120,55 @@ def _read_year(text: str) -> int | None:
     return int(match[0]) if (match := re.search(r"[12]\d{3}", text)) else None
 
 
-def played_at(tags: Tags, venues: Venues) -> pa.Array:
-    """Return when each game was played.
-
-    A study's UTCDate and UTCTime say when its chapter was made. They are ignored in a study, and
-    in any other game that has no link and whose Date is more than a day away.
-    """
-    utc_date, date = (map_distinct(tags[name], read_date, TIMESTAMP) for name in _DATE_TAGS)
-    apart = pc.greater(pc.abs(pc.days_between(utc_date, date)), 1)
-    if date.null_count > tags["Date"].null_count:  # a Date such as 1998.??.?? still has a year
-        years = map_distinct(tags["Date"], _read_year, pa.int64())
-        apart = pc.coalesce(apart, pc.not_equal(years, pc.year(utc_date)))
-    ignores_utc = venues.study | (mask_of(apart) & ~venues.has_link)
-    parts = pc.extract_regex(tags["UTCTime"], _TIME_OF_DAY).flatten()
-    hours, minutes, seconds = (part.cast(pa.int64()).fill_null(0).to_numpy() for part in parts)
-    time = pa.array(1000 * (3600 * hours + 60 * minutes + seconds), pa.duration("ms"))
-    return pc.if_else(ignores_utc, date, pc.add(pc.coalesce(utc_date, date), time))
-
-
-def has_bot(tags: Tags, linked_ids: pa.Array) -> Array:
-    """Return whether either player is a computer."""
-    return (
-        tags.matches("^bot$", "WhiteTitle", "BlackTitle")
-        | tags.matches("^yes$", "WhiteIsComp", "BlackIsComp")
-        | tags.matches("^(program|computer)$", "WhiteType", "BlackType")
-        | tags.matches(r"^lichess AI level \d", "White", "Black")
-        | tags.matches(r"^(play )?vs\.? (the )?(bot|coach|computer)s?\b", "Event")
-        | mask_of(pc.starts_with(linked_ids, "chesscom:computer:"))
+def _times_of_day(texts: pa.Array) -> pa.Array:
+    """Return the time since midnight in each text such as "18:30:05" or "6:30 PM", or else 0."""
+    *parts, halves = pc.extract_regex(texts, _TIME_OF_DAY).flatten()
+    hours, minutes, seconds = (
+        pc.utf8_lpad(part.fill_null(""), 1, "0").cast(pa.int64()).to_numpy() for part in parts
     )
+    has_half = mask_of(pc.not_equal(halves, ""))
+    is_afternoon = mask_of(pc.equal(pc.ascii_lower(halves), "pm"))
+    hours = np.where(has_half, hours % 12 + 12 * is_afternoon, hours)
+    return pa.array(1000 * (3600 * hours + 60 * minutes + seconds), pa.duration("ms"))
 
 
-def is_unrated(tags: Tags) -> Array:
-    """Return whether each game's tags say that it was casual or unrated."""
-    said_by_event = tags.matches(r"^casual \w.* (game|tournament)|\bunrated .*\bgame\b", "Event")
-    return said_by_event | tags.matches("^(false|no)$", "Rated")
+class Dates:
+    """What the date and time tags of a batch of games say."""
+
+    def __init__(self, tags: Tags, venues: Venues) -> None:
+        self._tags = tags
+        self._venues = venues
+        utc_date, date = (map_distinct(tags[name], read_date, TIMESTAMP) for name in _DATE_TAGS)
+        apart = pc.greater(pc.abs(pc.days_between(utc_date, date)), 1)
+        if date.null_count > tags["Date"].null_count:  # a Date such as 1998.??.?? still has a year
+            years = map_distinct(tags["Date"], _read_year, pa.int64())
+            apart = pc.coalesce(apart, pc.not_equal(years, pc.year(utc_date)))
+        self._date = date
+        self._apart = mask_of(apart)
+        self._utc = pc.add(pc.coalesce(utc_date, date), _times_of_day(tags["UTCTime"]))
+        self._ignores_utc = venues.study | (self._apart & ~venues.has_link)
+
+    def identifying(self) -> pa.Array:
+        """Return the moment that goes into a game's id, which must be the same in every release.
+
+        A study's UTCDate and UTCTime say when its chapter was made. They are ignored in a study,
+        and in any other game that has no link and whose Date is more than a day away.
+        """
+        return pc.if_else(self._ignores_utc, self._date, self._utc)
+
+    def played_at(self) -> pa.Array:
+        """Return when each game was played, as exactly as its tags allow.
+
+        A broadcast's chapters are made for the round, so they stand in for a missing Date. A local
+        time stands in for a missing UTCTime, so that one day's games are in order.
+        """
+        tags = self._tags
+        moments = self.identifying()
+        local_times = pc.coalesce(tags["Time"], tags["StartTime"])
+        if local_times.null_count < len(local_times):
+            lacks_time = self._ignores_utc | ~(tags.has("UTCDate") | tags.has("UTCTime"))
+            moments = pc.if_else(lacks_time, pc.add(moments, _times_of_day(local_times)), moments)
+        if moments.null_count:
+            made_for_the_round = self._venues.broadcast & ~self._apart
+            moments = pc.coalesce(moments, pc.if_else(made_for_the_round, self._utc, None))
+        return moments

@@ -12,8 +12,9 @@ from plyscore.games import headers, identity
 from plyscore.games.board.replay import move_names
 from plyscore.games.board.rules import CHESS960
 from plyscore.games.clocks import Times, read_times
-from plyscore.games.columns import any_known, floats, lists, mask_of, numbers, offsets_of
+from plyscore.games.columns import any_known, floats, lists, mask_of, numbers
 from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
+from plyscore.games.flags import flag_lists, has_bot, is_unrated
 from plyscore.games.formats.entries import Entry, make_entry
 from plyscore.games.formats.files import read_entries
 from plyscore.games.formats.tables import MOVETEXT, table_entries
@@ -48,16 +49,16 @@ class Headers:
         return identity.linked_ids(self.tags)
 
     @cached_property
-    def pools(self) -> pa.Array:
-        return identity.pools(self.tags, self.linked_ids, self._pool)
+    def venues(self) -> Venues:
+        return Venues(self.tags, self.linked_ids, self._pool)
 
     @cached_property
-    def venues(self) -> Venues:
-        return Venues(self.tags, self.linked_ids, self.pools)
+    def dates(self) -> headers.Dates:
+        return headers.Dates(self.tags, self.venues)
 
     @cached_property
     def played_at(self) -> pa.Array:
-        return headers.played_at(self.tags, self.venues)
+        return self.dates.played_at()
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -69,27 +70,22 @@ class Headers:
         return self.played_at if column == "played_at" else self.linked_ids
 
 
-def _flag_lists(flags: dict[str, Array]) -> pa.Array:
-    """Return, for each game, the list of the names of the flags that are set."""
-    raised = np.stack(list(flags.values()), axis=1)
-    return lists(pa.array(flags.keys()).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
-
-
 def _flags(
     tags: Tags,
     linked: pa.Array,
     moves: Moves,
     times: Times,
+    result: pa.Array,
     result_conflict: Array,
     provisional: Array,
 ) -> pa.Array:
     chess960 = moves.starts[:, CHESS960] != 0
-    return _flag_lists(
+    return flag_lists(
         {
             "berserk": times.berserk,
             "no_clocks": ~any_known(times.clocks, moves.offsets),
-            "bot": headers.has_bot(tags, linked),
-            "unrated": headers.is_unrated(tags),
+            "bot": has_bot(tags, linked),
+            "unrated": is_unrated(tags, moves.plies, result, moves.start_fens),
             "chess960": chess960,
             "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
             "result_conflict": result_conflict,
@@ -135,7 +131,7 @@ def parse_games(
     faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
     moves = read_moves(texts, tags, head.movetext_starts, tagged_results == PENALTY, faults)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
-    times = read_times(tags, head.venues, result, moves)
+    times = read_times(tags, head.venues, head.played_at, result, moves)
     white_elo, black_elo = headers.ratings(tags, "White"), headers.ratings(tags, "Black")
     lead = floats(white_elo) - floats(black_elo)
     provisional = provisional_ratings(tags.__getitem__, lead, white_points(result))
@@ -151,11 +147,11 @@ def parse_games(
         "time_control": tags["TimeControl"],
         "time_class": times.time_class,
         "tags": tags.as_map(),
-        "pool": head.pools,
+        "pool": head.venues.pools,
         "plies": pa.array(moves.plies, pa.int16()),
         "moves": lists(move_names(moves.codes), moves.offsets),
         "start_fen": moves.start_fens,
-        "flags": _flags(tags, linked, moves, times, result_conflict, provisional),
+        "flags": _flags(tags, linked, moves, times, result, result_conflict, provisional),
         "text": texts,
         **headers.ids_and_events(tags),
         **_ply_columns(moves, times),
@@ -164,7 +160,7 @@ def parse_games(
     columns["game_id"] = linked
     if linked.null_count:
         content = [columns[name] for name in ("white", "black", "result", "start_fen")]
-        content += [columns["played_at"].cast(pa.int64()), tags["Site"], tags["Round"]]
+        content += [head.dates.identifying().cast(pa.int64()), tags["Site"], tags["Round"]]
         content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
         columns["game_id"] = identity.game_ids(linked, content)
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)

@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 
 from plyscore.games import CHESSCOM, FIDE, LICHESS, POOLS
 from plyscore.games.columns import floats, mask_of, numbered, whole
+from plyscore.games.controls import controls_of
 from plyscore.games.jit import Array
-from plyscore.games.time_control import CORRESPONDENCE, duration, meant_stages
+from plyscore.games.time_classes import with_board_guesses
+from plyscore.games.time_control import CORRESPONDENCE, Stages, duration, read_time_control
 
 LOWEST_RATINGS = {LICHESS: 400, CHESSCOM: 100, FIDE: 1400}
 # In March 2024 FIDE raised every rating under 2000 by 0.4 of its distance from 2000.
 _FIDE_CHANGE = np.datetime64("2024-03", "ms").astype(float)
 _FIDE_PIVOT, _FIDE_SHARE = 2000, 0.4
-
-_EVENT_WORDS = {"rapid": r"\br[aá]pid|schnell", "blitz": "blitz|rel[aá]mpago|titled tue"}
 
 # The seconds for 40 moves in a usual game of each class online.
 USUAL_DURATIONS = {"ultrabullet": 15, "bullet": 60, "blitz": 240, "rapid": 600, "classical": 2400}
@@ -70,34 +70,27 @@ def is_over_the_board(games: pa.Table) -> Array:
 
 
 def assumed_time_classes(games: pa.Table) -> pa.Array:
-    """Return the time classes, with a guess for games over the board that have none.
-
-    Such games seldom state their time control. They are classical unless the Event says otherwise.
-    """
-    classes = whole(games["time_class"])
-    if not (unknown := is_over_the_board(games) & mask_of(classes.is_null())).any():
-        return classes
-    events, guesses = pc.map_lookup(games["tags"], "Event", "last"), pa.scalar("classical")
-    # An event such as "Rapid and Blitz" has more blitz games than rapid ones.
-    for name, words in _EVENT_WORDS.items():
-        named = mask_of(pc.match_substring_regex(events, words, ignore_case=True))
-        guesses = pc.if_else(named, name, guesses)
-    return whole(pc.if_else(unknown, guesses, classes))
+    """Return the time classes, with a guess for games over the board that have none."""
+    return with_board_guesses(games, is_over_the_board(games))
 
 
-def _duration(control: str | None, speed: str | None, at_a_board: bool) -> float:
+def _duration(stages: Stages, speed: str | None, at_a_board: bool) -> float:
     if at_a_board and speed in USUAL_OVER_THE_BOARD:  # training games there do not state theirs
-        control = USUAL_OVER_THE_BOARD[speed]
+        stages = read_time_control(USUAL_OVER_THE_BOARD[speed])
     if speed == CORRESPONDENCE:
         return np.inf
-    stages = meant_stages(control, speed)
     return duration(stages) if stages else USUAL_DURATIONS.get(speed or "", np.nan)
 
 
 def durations(games: pa.Table) -> Array:
     """Return the seconds that each game allows for 40 moves, or NaN if nothing says."""
-    given = games["time_control"], assumed_time_classes(games), pa.array(is_over_the_board(games))
-    kinds = numbered(*given)
-    firsts = np.unique(kinds, return_index=True)[1]
-    seconds = map(_duration, *(column.take(firsts).to_pylist() for column in given))
-    return np.fromiter(seconds, float).clip(*_DURATIONS)[kinds]
+    classes = assumed_time_classes(games)
+    at_a_board = is_over_the_board(games)
+    # A control that gives no class is ambiguous, and most of those are in minutes.
+    controls = controls_of(games).in_minutes(mask_of(classes.is_null()))
+    kinds = numbered(pa.array(controls.places), classes, pa.array(at_a_board))
+    seconds = []
+    for game in np.unique(kinds, return_index=True)[1]:
+        stages = controls.distinct[controls.places[game]].stages
+        seconds.append(_duration(stages, classes[game].as_py(), at_a_board[game]))
+    return np.array(seconds).clip(*_DURATIONS)[kinds]

@@ -5,10 +5,16 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from plyscore.games import headers
-from plyscore.games.columns import with_columns
+from plyscore.games.board.replay import has_flag
+from plyscore.games.columns import floats, whole, with_columns
+from plyscore.games.controls import Controls, first_clocks_of
+from plyscore.games.flags import FLAGS, flag_lists, has_bot, is_unrated
+from plyscore.games.identity import linked_ids
 from plyscore.games.pgn.tags import Tags
+from plyscore.games.time_classes import time_classes
+from plyscore.games.venue import Venues
 
-NEEDED_TO_READ_AGAIN = ("tags",)
+NEEDED_TO_READ_AGAIN = ("tags", "pool", "flags", "clocks", "plies", "result", "start_fen")
 
 
 def is_read_as_today(column_names: Collection[str]) -> bool:
@@ -17,7 +23,28 @@ def is_read_as_today(column_names: Collection[str]) -> bool:
 
 
 def read_as_today(games: pa.Table) -> pa.Table:
-    """Return stored games with what today's reader makes of their tags."""
+    """Return stored games with what today's reader makes of their tags.
+
+    What was read from the movetext stays as it is, because that text was not stored.
+    """
     if is_read_as_today(games.column_names):
         return games
-    return with_columns(games, headers.ids_and_events(Tags.from_map(games["tags"])))
+    tags = Tags.from_map(games["tags"])
+    links = linked_ids(tags)
+    venues = Venues(tags, links, whole(games["pool"]))
+    played_at = headers.Dates(tags, venues).played_at()
+    first_clocks = first_clocks_of(games)
+    controls, ambiguous = Controls.as_written(tags["TimeControl"]).settled(first_clocks, venues)
+    flags = {name: has_flag(games, name) for name in FLAGS}
+    flags["bot"] |= has_bot(tags, links)
+    flags["unrated"] |= is_unrated(
+        tags, floats(games["plies"]), games["result"], games["start_fen"]
+    )
+    flags["ambiguous_time_control"] = ambiguous
+    columns = {
+        "pool": venues.pools,
+        "played_at": played_at,
+        "time_class": time_classes(tags, venues, played_at, first_clocks, controls),
+        "flags": flag_lists(flags),
+    }
+    return with_columns(games, columns | headers.ids_and_events(tags))

@@ -1,5 +1,6 @@
 """Read the TimeControl tag, and sort controls into time classes."""
 
+import math
 import re
 from enum import IntEnum
 from functools import lru_cache
@@ -8,9 +9,7 @@ from typing import NamedTuple
 from plyscore.games.control_words import DAY, read_control_words
 
 CORRESPONDENCE = "correspondence"
-# Each class ends where base + 40 x increment reaches this many seconds.
-_CLASS_ENDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": DAY}
-TIME_CLASSES = (*_CLASS_ENDS, CORRESPONDENCE)
+TIME_CLASSES = ("ultrabullet", "bullet", "blitz", "rapid", "classical", CORRESPONDENCE)
 MOST_STAGES = 4
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
@@ -47,9 +46,42 @@ class Minutes(IntEnum):
     LIKELY = 3  # such as 90+30 or 3+2
 
 
-def duration(stages: Stages) -> float:
-    """Return the seconds that each player has for the first 40 moves."""
-    return stages[0].seconds + 40 * stages[0].increment
+class RatingLists(NamedTuple):
+    """How a pool divides its games among its rating lists, which are its time classes.
+
+    A class ends where the time for so many `moves` reaches its seconds in `ends`.
+    """
+
+    moves: int
+    ends: dict[str, float]
+
+    def nearest(self, name: str) -> str:
+        """Return the list on which this pool rates the games that others would call `name`."""
+        if name == CORRESPONDENCE:
+            return name
+        place = TIME_CLASSES.index(name)
+        return min(self.ends, key=lambda own: abs(TIME_CLASSES.index(own) - place))
+
+
+_OVER_TEN_MINUTES = math.nextafter(600, math.inf)
+LICHESS_LISTS = RatingLists(
+    40, {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": DAY}
+)
+CHESSCOM_LISTS = RatingLists(40, {"bullet": 180, "blitz": 600, "rapid": DAY})
+# chess.com rated 10+0 as blitz until September 2020.
+EARLIER_CHESSCOM_LISTS = RatingLists(40, CHESSCOM_LISTS.ends | {"blitz": _OVER_TEN_MINUTES})
+FIDE_LISTS = RatingLists(60, {"blitz": _OVER_TEN_MINUTES, "rapid": 3600, "classical": DAY})
+
+
+def duration(stages: Stages, moves: int = 40) -> float:
+    """Return the seconds that each player has for the first so many moves."""
+    seconds = moves * stages[0].increment
+    earlier_moves = 0
+    for stage in stages:
+        if earlier_moves < moves:
+            seconds += stage.seconds
+        earlier_moves += stage.moves
+    return seconds
 
 
 def _written_control(text: str) -> Control:
@@ -101,15 +133,9 @@ def chance_of_minutes(control: Control) -> Minutes:
     )
 
 
-def time_class(stages: Stages) -> str | None:
+def time_class(stages: Stages, lists: RatingLists = LICHESS_LISTS) -> str | None:
     """Return the name of a control's class, such as "blitz", or None if it has no stages."""
     if not stages:
         return None
-    seconds = duration(stages)
-    return next((name for name, end in _CLASS_ENDS.items() if seconds < end), CORRESPONDENCE)
-
-
-def meant_stages(text: str | None, speed: str | None) -> Stages:
-    """Return a tag's stages, in minutes if that is what the game's time class shows it to mean."""
-    stages = read_time_control(text)
-    return stages if time_class(stages) == speed else in_minutes(stages)
+    seconds = duration(stages, lists.moves)
+    return next((name for name, end in lists.ends.items() if seconds < end), CORRESPONDENCE)

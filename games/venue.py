@@ -1,13 +1,12 @@
-"""Tell from a game's tags whether it was played online or over the board."""
+"""Tell from a game's tags where it was played: online or over the board, and in which pool."""
 
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games import POOLS
+from plyscore.games import LICHESS, POOLS, identity
 from plyscore.games.columns import mask_of
-from plyscore.games.identity import has_fide_id
 from plyscore.games.jit import Array
 from plyscore.games.pgn.tags import Tags
 
@@ -23,16 +22,40 @@ _RELAY = r"lichess\.org/(broadcast|study)/|chess\.com/events/|livechesscloud"
 _NO_PLACE = r"^([\s\p{P}]*|unknown|n/?a|none|site)$"
 
 
-class Venues:
-    """The evidence on where each game of a batch was played. Each attribute is a boolean array.
+def _is_imported(tags: Tags, linked_ids: pa.Array) -> Array:
+    """Return whether each game was played elsewhere, and has a link because Lichess imported it.
 
-    Patterns are matched only on demand, because most archives never need them.
+    Lichess gives an imported game no clock, as it does a correspondence game. But it keeps the
+    game's own Event and Date, and changes no rating.
+    """
+    has_no_clock = tags.matches("^-$", "TimeControl")
+    candidates = has_no_clock & mask_of(pc.starts_with(linked_ids, f"{LICHESS}:"))
+    if not candidates.any():
+        return candidates
+    has_own_date = tags.has("Date") & ~tags.has("UTCDate")
+    is_lichess_event = tags.matches(f"{_SERVER_EVENT}|correspondence game", "Event")
+    played_there = is_lichess_event | tags.has("WhiteRatingDiff")
+    return candidates & (tags.has("Event") | has_own_date) & ~played_there
+
+
+class Venues:
+    """The evidence on where each game of a batch was played.
+
+    `pools` has each game's rating pool, and every other attribute is a boolean array. Patterns are
+    matched only on demand, because most archives never need them.
     """
 
-    def __init__(self, tags: Tags, linked_ids: pa.Array, pools: pa.Array) -> None:
+    def __init__(self, tags: Tags, linked_ids: pa.Array, pool: pa.Array | str | None) -> None:
+        """`pool` is that of the games whose link and tags do not name one."""
         self._tags = tags
-        self.has_link = mask_of(linked_ids.is_valid())
-        self.lichess, self.chesscom, self._fide = (mask_of(pc.equal(pools, p)) for p in POOLS)
+        imported = _is_imported(tags, linked_ids)
+        own_ids = pc.if_else(imported, None, linked_ids)
+        given = pool if isinstance(pool, pa.Array) else pa.scalar(pool, pa.string())
+        pools = pc.coalesce(identity.pools(tags, own_ids, None), given)
+        self.pools = pc.if_else(imported & mask_of(pc.equal(pools, LICHESS)), None, pools)
+        self.lichess, self.chesscom, self.fide = (mask_of(pc.equal(self.pools, p)) for p in POOLS)
+        self.has_link = mask_of(own_ids.is_valid())
+        self.daily = mask_of(pc.starts_with(own_ids, "chesscom:daily:"))
 
     @cached_property
     def arena(self) -> Array:
@@ -57,8 +80,8 @@ class Venues:
         if self.online.all():
             return ~self.online
         tags = self._tags
-        has_place = mask_of(tags["Site"].is_valid()) & ~tags.matches(_NO_PLACE, "Site")
-        return (has_place | has_fide_id(tags) | self._fide) & ~self.online
+        has_place = tags.has("Site") & ~tags.matches(_NO_PLACE, "Site")
+        return (has_place | identity.has_fide_id(tags) | self.fide) & ~self.online
 
     @cached_property
     def allows_berserk(self) -> Array:
@@ -79,3 +102,10 @@ class Venues:
         is_chapter = tags.matches(".", "StudyName", "ChapterName", "ChapterURL")
         is_chapter |= tags.matches(r"^(https?://)?lichess\.org/(study|@)/", "Site", "Annotator")
         return is_chapter & ~self.has_link
+
+    @cached_property
+    def broadcast(self) -> Array:
+        """Whether the game is from a Lichess broadcast, whose rounds are studies."""
+        tags = self._tags
+        has_address = tags.matches(r"lichess\.org/broadcast/", "Site", "GameURL", "BroadcastURL")
+        return has_address | tags.has("BroadcastName")

@@ -1,7 +1,9 @@
 """Write a JSON game from Lichess's API or chess.com's archives as PGN."""
 
-import time
+import math
 from typing import Any
+
+from plyscore.games.formats.moments import read_moment
 
 Record = dict[str, Any]
 
@@ -13,7 +15,7 @@ TERMINATIONS = {
     "cheat": "Rules infraction",
 }
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": " ", "\r": " "})
-_DRAWN_WITHOUT_WINNER = {"draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim"}
+DRAWN_WITHOUT_WINNER = {"draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim"}
 
 
 def _tag(name: str, value: object) -> str:
@@ -30,7 +32,31 @@ def _player_tags(colour: str, player: Record) -> str:
     return tags + _tag(colour + "Berserk", "true") if player.get("berserk") else tags
 
 
+def _is_imported(game: Record) -> bool:
+    return game.get("source") in ("import", "importlive")
+
+
+def _event(game: Record) -> str:
+    if _is_imported(game):
+        return "Import"
+    rated = {True: "Rated ", False: "Casual ", None: ""}[game.get("rated")]
+    kind = "tournament" if "tournament" in game or "arenaTour" in game else "game"
+    return f"{rated}{game.get('speed', 'Lichess')} {kind}"
+
+
+def _date_tags(game: Record) -> str:
+    if _is_imported(game):  # its createdAt is when it was imported
+        return _tag("Date", game.get("import", {}).get("date"))
+    created = game.get("createdAt", "")
+    if isinstance(created, dict):  # as MongoDB exports a date
+        created = created.get("$date", "")
+    moment = read_moment(str(created))
+    return moment.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n') if moment else ""
+
+
 def _time_control(game: Record) -> str | None:
+    if _is_imported(game):
+        return "-"
     if clock := game.get("clock"):
         return f"{float(clock['initial']):.10g}+{float(clock['increment']):.10g}"
     if days := game.get("daysPerTurn"):
@@ -58,18 +84,12 @@ def _movetext(game: Record) -> str:
 
 
 def _lichess_pgn(game: Record) -> str:
-    drawn = game.get("status") in _DRAWN_WITHOUT_WINNER
+    drawn = game.get("status") in DRAWN_WITHOUT_WINNER
     result = {"white": "1-0", "black": "0-1"}.get(
         game.get("winner", ""), "1/2-1/2" if drawn else "*"
     )
-    rated = {True: "Rated ", False: "Casual ", None: ""}[game.get("rated")]
-    kind = "tournament" if "tournament" in game or "arenaTour" in game else "game"
-    tags = _tag("Event", f"{rated}{game.get('speed', 'Lichess')} {kind}")
-    tags += _tag("Site", f"https://lichess.org/{game['id']}")
-    if "createdAt" in game:
-        moment = float(game["createdAt"])
-        created = time.gmtime(moment // 1000 if moment > 1e11 else moment)
-        tags += time.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n', created)
+    tags = _tag("Event", _event(game)) + _tag("Site", f"https://lichess.org/{game['id']}")
+    tags += _date_tags(game)
     tags += _player_tags("White", game["players"]["white"])
     tags += _player_tags("Black", game["players"]["black"])
     tags += f'[Result "{result}"]\n' + _tag("TimeControl", _time_control(game))
@@ -86,11 +106,23 @@ def _enclosed_pgn(game: Record) -> str:
     rules = game.get("rules")
     tags = _tag("Variant", None if rules == "chess" else rules) + _tag("Link", game.get("url"))
     tags += _tag("Rated", "false" if game.get("rated") is False else None)
+    if not _is_imported(game):
+        tags += _tag("TimeClass", game.get("time_class", game.get("speed")))
     return tags + _tag("TimeControl", game.get("time_control")) + game.get("pgn", "")
 
 
-def record_pgn(game: Record) -> str:
+def _without_gaps(record: Record) -> Record:
+    """Return the fields that have a value. A data frame fills the others with null or NaN."""
+    return {
+        name: value
+        for name, value in record.items()
+        if value is not None and not (isinstance(value, float) and math.isnan(value))
+    }
+
+
+def record_pgn(record: Record) -> str:
     """Return a game as PGN. A missing or malformed field raises KeyError, TypeError or the like."""
+    game = _without_gaps(record)
     from_fields = "players" in game and ("moves" in game or "pgn" not in game)
     pgn = _lichess_pgn(game) if from_fields else _enclosed_pgn(game)
     if isinstance(players := game.get("players"), dict):

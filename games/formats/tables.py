@@ -4,8 +4,7 @@ One column holds the moves or a whole PGN. The other columns become tags.
 """
 
 import re
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +15,8 @@ import pyarrow.parquet as pq
 from plyscore.games.columns import map_distinct, mask_of, whole
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.entries import Entry, make_entry, pgn_entries
-from plyscore.games.formats.json_games import TERMINATIONS
+from plyscore.games.formats.json_games import DRAWN_WITHOUT_WINNER, TERMINATIONS
+from plyscore.games.formats.moments import read_moment
 from plyscore.games.formats.ranges import ByteRange
 
 PARQUET_START, MOVETEXT = b"PAR1", "movetext"
@@ -28,11 +28,11 @@ _MOVES_COLUMNS = (
     "ucimoves uci"
 )
 _PLAYER_ALIASES = {
-    "": "{0}username {0}name {0}player player{0} {0}id",
-    "Elo": "{0}rating rating{0} elo{0}",
-    "Title": "",
+    "": "{0}username {0}name {0}player player{0} {0}id players{0}username",
+    "Elo": "{0}rating rating{0} elo{0} players{0}rating",
+    "Title": "players{0}usertitle",
     "FideId": "",
-    "Provisional": "",
+    "Provisional": "players{0}provisional",
 }
 _ALIASES = {
     **{
@@ -43,7 +43,7 @@ _ALIASES = {
     **dict.fromkeys(["Event", "Site", "Round", "Rated", "UTCDate", "UTCTime"], ""),
     "Date": "dateplayed gamedate",
     "Result": "winner",
-    "TimeControl": "incrementcode",
+    "TimeControl": "incrementcode timeincrement",
     "Termination": "victorystatus",
     "Variant": "rules",
     "FEN": "initialfen startfen",
@@ -78,28 +78,49 @@ def _lichess_link(game_id: str) -> str | None:
     return f"https://lichess.org/{game_id}" if re.fullmatch("[A-Za-z0-9]{8}", game_id) else None
 
 
-def _epoch_reader(layout: str) -> Callable[[str], str | None]:
+def _moment_reader(layout: str) -> Callable[[str], str | None]:
     def read(text: str) -> str | None:
-        # A spreadsheet's "1.50421E+12" is off by up to hours, so it does not match.
-        match = re.fullmatch(r"(\d{10})(?:\d{3})?(?:\.0*)?|(\d\.\d{9})\d*[eE]\+12", text)
-        seconds = match and int((match[1] or match[2]).replace(".", ""))
-        return time.strftime(layout, time.gmtime(seconds)) if seconds else None
+        moment = read_moment(text)
+        return moment.strftime(layout) if moment else None
 
     return read
+
+
+def _termination(status: str) -> str | None:
+    by_key = {column_key(name): termination for name, termination in TERMINATIONS.items()}
+    return by_key.get(column_key(status))
+
+
+def _draw(status: str) -> str | None:
+    return _WINNERS["draw"] if status in DRAWN_WITHOUT_WINNER else None
 
 
 # These columns write their values differently from the tags that they become.
 _CONVERSIONS: dict[str, Callable[[str], str | None]] = {
     "winner": lambda text: _WINNERS.get(text.lower(), text),
     "incrementcode": _control_in_seconds,
-    "victorystatus": TERMINATIONS.get,
+    "timeincrement": _control_in_seconds,
+    "victorystatus": _termination,
 }
-# Only Kaggle's table of Lichess games gives these tags. Elsewhere "id" could be anything.
-_KAGGLE_TAGS = {
-    "Site": ("id", _lichess_link),
-    "UTCDate": ("createdat", _epoch_reader("%Y.%m.%d")),
-    "UTCTime": ("createdat", _epoch_reader("%H:%M:%S")),
+# A table is of Lichess games if it has all of one of these sets of columns. They are those of
+# Kaggle's table, of its renamed copies, and of the API's records.
+_LICHESS_COLUMNS = (
+    {"incrementcode"},
+    {"timeincrement", "victorystatus"},
+    {"timeincrement", "whiteid"},
+    {"createdat", "speed", "perf"},
+)
+# Only such a table gives these tags. Elsewhere "id" could be anything.
+_LICHESS_TAGS = {
+    "Site": ("id gameid", _lichess_link),
+    "Termination": ("status", _termination),
+    "UTCDate": ("createdat starttime", _moment_reader("%Y.%m.%d")),
+    "UTCTime": ("createdat starttime", _moment_reader("%H:%M:%S")),
 }
+
+
+def _first_present(keys: str, present: Collection[str]) -> str | None:
+    return next((key for key in keys.split() if key in present), None)
 
 
 def _tag_columns(rows: pa.Table | pa.RecordBatch, moves: str) -> dict[str, pa.Array]:
@@ -110,7 +131,7 @@ def _tag_columns(rows: pa.Table | pa.RecordBatch, moves: str) -> dict[str, pa.Ar
     by_key = {column_key(name): name for name in texts}
     tag_of = {}
     for tag, aliases in _ALIASES.items():
-        if key := next((key for key in [tag.lower(), *aliases.split()] if key in by_key), None):
+        if key := _first_present(f"{tag.lower()} {aliases}", by_key):
             tag_of[by_key[key]] = tag
 
     def converted(key: str, read: Callable[[str], str | None]) -> pa.Array:
@@ -123,10 +144,16 @@ def _tag_columns(rows: pa.Table | pa.RecordBatch, moves: str) -> dict[str, pa.Ar
             tags[tag_of[name]] = converted(key, read) if read else values
         elif re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             tags[name] = values
-    if "incrementcode" in by_key:
-        for tag, (key, read) in _KAGGLE_TAGS.items():
-            if key in by_key and tag not in tags:
+    if any(columns <= by_key.keys() for columns in _LICHESS_COLUMNS):
+        for tag, (keys, read) in _LICHESS_TAGS.items():
+            key = _first_present(keys, by_key)
+            if key and tag not in tags:
                 tags[tag] = converted(key, read)
+        if "status" in by_key and "Result" in tags:  # the API names no winner of a draw
+            tags["Result"] = pc.coalesce(tags["Result"], converted("status", _draw))
+    if {"clockinitial", "clockincrement"} <= by_key.keys():
+        clock = texts[by_key["clockinitial"]], texts[by_key["clockincrement"]]
+        tags.setdefault("TimeControl", pc.binary_join_element_wise(*clock, "+"))
     return tags
 
 

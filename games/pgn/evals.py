@@ -22,7 +22,8 @@ from plyscore.games.pgn.tokens import COMMA, ends_value
 
 # The fields of a ply's notes. Each is NaN unless a comment gives it. PENDING_EVAL is the offset of
 # an evaluation with no decimal point, which `settle_evals` reads once the whole game is known.
-CLOCK, ELAPSED, EVAL, MATE, PENDING_EVAL, NOTE_FIELDS = range(6)
+# CLOCK_PARTS is 2 for a clock such as 1:30, which CLOCK holds as minutes and seconds.
+CLOCK, CLOCK_PARTS, ELAPSED, EVAL, MATE, PENDING_EVAL, NOTE_FIELDS = range(7)
 
 _PLUS, _HASH = b"+#"
 _LARGEST_SCORE = 32000

@@ -80,6 +80,10 @@ class Tags:
             self._columns[name] = self._column(self._kind_of[name.lower()])
         return self._columns[name]
 
+    def has(self, name: str) -> Array:
+        """Return whether each game has a value for a tag."""
+        return mask_of(self[name].is_valid())
+
     def matches(self, pattern: str, *names: str) -> Array:
         """Return, for each game, whether any of these tags matches a pattern, ignoring case."""
         found = np.zeros(self._size, bool)

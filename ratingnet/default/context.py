@@ -5,12 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
-from plyscore.games.columns import distinct, mask_of, per_ply, whole
+from plyscore.games.columns import mask_of, numbered, per_ply, whole
+from plyscore.games.controls import controls_of
 from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.time_control import (
     CORRESPONDENCE,
     TIME_CLASSES,
-    meant_stages,
+    Stages,
     read_time_control,
     time_class,
 )
@@ -41,10 +42,9 @@ _MOST_OVERSPENDING = (
 )
 
 
-def _control(text: str, speed: str) -> tuple[float, float, int]:
-    stages = meant_stages(text, speed)
-    if not stages or speed in ("", CORRESPONDENCE):
-        return np.nan, np.nan, _CLASSES.index(speed or None)
+def _control(stages: Stages, speed: str | None) -> tuple[float, float, int]:
+    if not stages or speed in (None, CORRESPONDENCE):
+        return np.nan, np.nan, _CLASSES.index(speed)
     _, base, increment = stages[0]
     if (base, increment) in _COMMON_CONTROLS:
         return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
@@ -57,11 +57,14 @@ def controls(games: pa.Table) -> dict[str, Array]:
 
     The seconds are clamped to the range of the training games.
     """
-    written = games["time_control"], games["time_class"]
-    pairs, places = distinct(
-        whole(pc.binary_join_element_wise(*written, "\n", null_handling="replace"))
-    )
-    table = np.array([_control(*pair.rsplit("\n", 1)) for pair in pairs]).reshape(-1, 3)[places]
+    meant = controls_of(games)
+    classes = whole(games["time_class"])
+    kinds = numbered(pa.array(meant.places), classes)
+    rows = [
+        _control(meant.distinct[meant.places[game]].stages, classes[game].as_py())
+        for game in np.unique(kinds, return_index=True)[1]
+    ]
+    table = np.array(rows).reshape(-1, 3)[kinds]
     return {"base_increment": table[:, :2], "control": table[:, 2].astype(np.int64)}
 
 

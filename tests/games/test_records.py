@@ -249,3 +249,77 @@ def test_json_numbers_written_as_text():
 
 def test_csv_in_a_markdown_fence():
     assert outcomes(f"```csv\nwhite,moves\na,{MOVES}\n```\n") == ["a"]
+
+
+@pytest.mark.parametrize(
+    "created",
+    [
+        1713634268412,
+        1713634268.412,
+        "2024-04-20 17:31:08.412000+00:00",
+        "2024-04-20T17:31:08.412Z",
+        "2024-04-20T19:31:08+0200",
+        "2024-04-20 17:31:08",
+        "2024/04/20 17:31:08 UTC",
+        "Sat, 20 Apr 2024 17:31:08 GMT",
+        "datetime.datetime(2024, 4, 20, 17, 31, 8, 412000, tzinfo=datetime.timezone.utc)",
+        {"$date": "2024-04-20T17:31:08.412Z"},
+    ],
+)
+def test_the_ways_in_which_a_records_date_is_saved(created):
+    (row,) = read_games(lichess_record(1, createdAt=created)).to_pylist()
+    assert row["played_at"] == datetime(2024, 4, 20, 17, 31, 8, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("created", ["04/05/2024, 17:31:08", "", "2024-13-45", None, [1]])
+def test_an_unclear_date_costs_only_the_date(created):
+    (row,) = read_games(lichess_record(1, createdAt=created)).to_pylist()
+    assert (row["moves"], row["played_at"]) == (OPENING, None)
+
+
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_records_that_went_through_a_data_frame(gap):
+    absent = ["clocks", "clock", "analysis", "winner", "daysPerTurn", "initialFen", "tournament"]
+    record = lichess_record(1, status="draw", **dict.fromkeys(absent, gap))
+    (row,) = read_games(record).to_pylist()
+    assert (row["moves"], row["result"]) == (OPENING, "1/2-1/2")
+
+
+def test_a_record_of_an_imported_game():
+    fields = {"source": "import", "speed": "correspondence", "import": {"date": "2000.06.17"}}
+    (row,) = read_games(lichess_record(1, createdAt=1713634268412, **fields)).to_pylist()
+    assert (row["pool"], row["time_class"], row["played_at"].year) == (None, None, 2000)
+
+
+def test_chesscoms_own_time_class_is_believed():
+    record = {"pgn": whole_pgn("a"), "time_control": "600", "time_class": "blitz"}
+    assert read_games(json.dumps(record))["time_class"].to_pylist() == ["blitz"]
+    assert read_games(as_csv([record, record.values()]))["time_class"].to_pylist() == ["blitz"]
+
+
+def test_a_table_of_flattened_lichess_records():
+    cells = {
+        "id": "AbCd1234",
+        "speed": "blitz",
+        "perf": "blitz",
+        "createdAt": "2024-04-20 17:31:08.412000+00:00",
+        "status": "stalemate",
+        "winner": "",
+        "moves": MOVES,
+        "players.white.user.name": "mossyrook",
+        "players.white.rating": "1620.0",
+        "clock.initial": "180",
+        "clock.increment": "2",
+    }
+    (row,) = read_games(as_csv([cells, cells.values()])).to_pylist()
+    assert (row["game_id"], row["time_control"]) == ("lichess:AbCd1234", "180+2")
+    assert (row["white"], row["white_elo"], row["result"]) == ("mossyrook", 1620, "1/2-1/2")
+    assert row["played_at"] == datetime(2024, 4, 20, 17, 31, 8, tzinfo=UTC)
+
+
+def test_a_copy_of_kaggles_table_that_numbers_its_games():
+    cells = {"game_id": "1", "victory_status": "Out of Time", "time_increment": "15+2"}
+    cells |= {"winner": "White", "moves": MOVES}
+    (row,) = read_games(as_csv([cells, cells.values()])).to_pylist()
+    assert (row["time_class"], row["result"], row["pool"]) == ("rapid", "1-0", None)
+    assert dict(row["tags"])["Termination"] == "Time forfeit"

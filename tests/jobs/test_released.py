@@ -138,7 +138,10 @@ def test_its_monthly_command_goes_on_after_the_upgrade(old, committed, name):
     assert len(committed) == 1 or name == "stopped"  # a file that was not finished is done again
 
 
-@pytest.mark.parametrize("column", ["white_fide_id", "black_fide_id", "event", "round"])
+@pytest.mark.parametrize(
+    "column",
+    ["white_fide_id", "event", "round", "pool", "played_at", "time_class", "flags", "game_id"],
+)
 def test_format_version_3_is_read_as_its_input_would_be_today(column):
     file = Location.of(str(VERSION_3 / "scored/games/part-000000.parquet"))
     (stored,) = scored_tables(file, [column])
@@ -157,6 +160,16 @@ def test_format_version_3_opens_whole_and_its_folders_can_be_written_to_again(tm
     assert "pebblepawn" in set(pd.read_parquet(old / "players/players.parquet").player)
     in_process("sweep", old / "scored", "--out", old / "sweep", "--deep", 0)
     assert "pebblepawn" in set(pd.read_parquet(old / "sweep/players.parquet").player)
+
+
+def test_players_and_sweep_agree_on_the_time_classes_of_format_version_3(tmp_path):
+    in_process("players", VERSION_3 / "scored", "--out", tmp_path / "players")
+    in_process("sweep", VERSION_3 / "scored", "--out", tmp_path / "sweep", "--deep", 0)
+    for command in ("players", "sweep"):
+        rows = pd.read_parquet(tmp_path / command / "players.parquet").dropna(subset="time_class")
+        games = rows.groupby(["player", "time_class"]).games.sum()
+        assert games["pebblepawn"].to_dict() == {"blitz": 6, "rapid": 6}
+        assert games["Sorrel,K"].to_dict() == {"blitz": 2, "classical": 2, "rapid": 2}
 
 
 def test_a_calibration_of_format_version_2_gives_strengths_and_a_reference(tmp_path):

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
-from plyscore.games.columns import floats, map_distinct, mask_of
+from plyscore.games import FIDE
+from plyscore.games.columns import floats, mask_of
+from plyscore.games.controls import Controls
 from plyscore.games.jit import Array
 from plyscore.games.parse import Headers
 from plyscore.games.people import is_among
 from plyscore.games.schema import COLOURS, TIMESTAMP
-from plyscore.games.time_control import in_minutes, read_time_control, time_class
+from plyscore.games.time_classes import time_classes, with_board_guesses
 
 SAMPLER = 2  # the version of the draw, which a stopped run must keep to
 _MILLISECONDS_IN_A_DAY = 86_400_000
@@ -67,20 +69,29 @@ class Filters:
         """Return False for each game that is sure not to pass, whatever its moves are."""
         wanted = self._passes_by_tags(headers)
         if self.time_classes:
-            controls = headers.tags["TimeControl"]
-            wanted &= mask_of(map_distinct(controls, self._may_be_of_a_class, pa.bool_()))
+            wanted &= self._may_be_of_a_class(headers)
         return wanted
 
-    def _may_be_of_a_class(self, control: str) -> bool:
-        """A game's clocks may show that its control is in minutes. "-" may be correspondence."""
-        stages = read_time_control(control)
-        classes = {time_class(stages), time_class(in_minutes(stages))}
-        return control == "-" or not classes.isdisjoint(self.time_classes)
+    def _is_of_a_class(self, classes: pa.Array) -> Array:
+        return mask_of(pc.is_in(classes, pa.array(self.time_classes)))
+
+    def _may_be_of_a_class(self, headers: Headers) -> Array:
+        """A game's clocks may show that its control is in minutes, or stand in for a control."""
+        written = Controls.as_written(headers.tags["TimeControl"])
+        possible = ~written.known | headers.venues.fide
+        no_clocks = np.full(len(headers), np.nan)
+        for controls in (written, written.in_minutes(written.known)):
+            classes = time_classes(
+                headers.tags, headers.venues, headers.played_at, no_clocks, controls
+            )
+            possible |= self._is_of_a_class(classes)
+        return possible
 
     def passes(self, games: pa.Table) -> Array:
         wanted = self._passes_by_tags(games)
         if self.time_classes:
-            wanted &= mask_of(pc.is_in(games["time_class"], pa.array(self.time_classes)))
+            at_a_board = mask_of(pc.equal(games["pool"], FIDE))
+            wanted &= self._is_of_a_class(with_board_guesses(games, at_a_board))
         return wanted
 
     def _passes_by_tags(self, games: pa.Table | Headers) -> Array:
