@@ -91,7 +91,7 @@ def _keep_word(text: Array, start: int, stop: int, word: Array, letters: Array) 
 
 @kernel
 def _collect_words(text: Array, notes: Array, scratch: Scratch) -> tuple[int, int, int, bool]:
-    """Store the main line's words and their notes.
+    """Store the main line's words, and the notes that their comments give.
 
     Return a status, the number of words, the result, and whether there is a result token or "*".
     """

@@ -114,7 +114,8 @@ def read_moves(
 ) -> Moves:
     """Read the moves of every game, except those in `known_faults`.
 
-    `penalties` is true for the games whose Result tag is a penalty result.
+    `penalties` is true for the games whose Result tag is a penalty result. `movetext_starts` is
+    where each game's tags end.
     """
     starts, places = _starts(tags)
     boards = np.stack([start.board for start in starts])[places]
