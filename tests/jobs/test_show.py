@@ -131,3 +131,29 @@ def test_wrong_calls(tmp_path):
     ]:
         with pytest.raises(JobError, match=said):
             in_process("show", file, "--engine", "off", *options)
+
+
+def test_only_an_untouched_page_of_its_own_is_replaced(tmp_path):
+    page = tmp_path / "index.html"
+
+    def show(source, *options):
+        in_process("show", source, "--engine", "off", "--out", page, *options)
+
+    page.touch()
+    show(SAMPLE)
+    first = page.read_bytes()
+    show(SAMPLE, "--game", 3)
+    assert b"Byrne" in page.read_bytes() and b"Byrne" not in first
+    (link := tmp_path / "link.pgn").symlink_to(page)
+    with_a_game = f"<pre>\n{rated_pgn(1)}</pre>".encode()
+    for source, content in [
+        (SAMPLE, b"<h1>My club</h1>"),
+        (SAMPLE, first.replace(b"<body>", b"<body>My notes")),
+        (page, first),
+        (page, with_a_game),
+        (link, with_a_game),
+    ]:
+        page.write_bytes(content)
+        with pytest.raises(JobError, match="is there already"):
+            show(source)
+        assert page.read_bytes() == content

@@ -12,6 +12,7 @@ from plyscore.games.columns import with_columns
 from plyscore.games.schema import COLOURS, REJECTION_COLUMNS
 from plyscore.jobs.commands.score.rescoring import choose_scoring
 from plyscore.jobs.commands.show.finding import Wanted, find_in_file, find_in_run
+from plyscore.jobs.commands.show.page_file import check_page, write_page
 from plyscore.jobs.commands.show.tables import show_moves
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError, JobError
@@ -49,14 +50,6 @@ def _scored(game: pa.Table, number: int, scoring: Scoring) -> pa.Table:
     return game
 
 
-def _check_page(page: Location) -> None:
-    info = page.info()
-    if info and (info.kind != "file" or not page.name.lower().endswith((".html", ".htm"))):
-        raise CallError(
-            f"--out {page} is there already, and is no page. Give a name such as game.html"
-        )
-
-
 @dataclass(frozen=True)
 class ShowJob:
     options: ReadOptions
@@ -70,7 +63,7 @@ class ShowJob:
     def run(self, file: str, which: str, out: str | None) -> None:
         location, wanted, page = Location.of(file), Wanted.read(which), out and Location.of(out)
         if page:
-            _check_page(page)
+            check_page(page, location)
         scoring = self._scoring(run := Run.at(location, allow_unfinished=True))
         if scoring:
             compile_once()
@@ -90,7 +83,8 @@ class ShowJob:
         if page:
             from plyscore.jobs.views.pages import render_with_charts
 
-            page.write(render_with_charts("game.html", game_view(game, annotations)))
+            content = render_with_charts("game.html", game_view(game, annotations))
+            write_page(page, content, location)
         figures = {side + end: game[side + end] for side in COLOURS for end in _IN_THE_SUMMARY}
         figures |= {name: game[name] for name in ("game_id", "rating_scale")}
         if not emit("summary", out=page and str(page), **figures) and page:
