@@ -9,6 +9,7 @@ number. One that was only asleep then finds another owner's name, and stops.
 import contextlib
 import json
 import logging
+import os
 import re
 import secrets
 import socket
@@ -16,6 +17,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -61,9 +63,25 @@ class Lease:
             raise JobError(f"another run has taken over {self.out}, so this one stops")
 
 
+def _process_table() -> str:
+    """Name the processes that this one can see. Only among those does a pid mean anything.
+
+    A hostname is not enough, since two containers or two machines may share one.
+    """
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        namespace = Path("/proc/self/ns/pid").readlink()
+    except OSError:
+        if psutil.LINUX:  # it may be any container, so it equals no other
+            return secrets.token_hex(16)
+        return f"{socket.gethostname()} {psutil.boot_time()}"
+    # A system may hide other users' processes.
+    return f"{socket.gethostname()} {boot} {namespace} {os.getuid()}"
+
+
 def _holder(owner: str) -> bytes:
     me = psutil.Process()
-    return json.dumps([socket.gethostname(), me.pid, me.create_time(), owner]).encode()
+    return json.dumps([_process_table(), me.pid, me.create_time(), owner]).encode()
 
 
 def _is_running_here(pid: int, started: float) -> bool:
@@ -78,8 +96,8 @@ def _is_alive(out: Location, number: int) -> bool:
     """Tell whether a lease's holder still runs. Another machine's clock is not trusted."""
     lease = Lease(out, number, "")
     with contextlib.suppress(ValueError, TypeError):
-        host, pid, started, owner = json.loads(lease.file.read_if_present() or b"")
-        if host == socket.gethostname():
+        table, pid, started, owner = json.loads(lease.file.read_if_present() or b"")
+        if table == _process_table():
             return _is_running_here(pid, started)
         lease = Lease(out, number, str(owner))
 

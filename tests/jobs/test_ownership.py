@@ -4,6 +4,10 @@ import errno
 import itertools
 import json
 import os
+import shutil
+import socket
+import subprocess
+import sys
 import threading
 import time
 
@@ -139,6 +143,52 @@ def test_one_of_several_runs_gets_the_lease(tmp_path, bucket, on_s3):
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, threads))
     assert sorted(outcomes) == ["another run"] * 3 + ["held"]
+
+
+HOLDER = """
+import sys
+from plyscore.jobs.storage import lease, locations
+lease.BEAT_SECONDS = 0.1
+with lease.leased(locations.Location(sys.argv[1])):
+    print("held", flush=True)
+    sys.stdin.read()
+"""
+CONTAINER = ["unshare", "--user", "--map-current-user", "--pid", "--fork", "--mount-proc"]
+
+
+def holding(out, *prefix):
+    command = [*prefix, sys.executable, "-c", HOLDER, out]
+    holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert holder.stdout.readline() == "held\n"
+    return holder
+
+
+def test_a_run_in_another_container_of_the_same_name_keeps_its_lease(tmp_path, monkeypatch):
+    if not shutil.which("unshare") or subprocess.run([*CONTAINER, "true"]).returncode:
+        pytest.skip("needs a process namespace")
+    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 2)
+    with (
+        holding(tmp_path, *CONTAINER),
+        pytest.raises(JobError, match="another run is writing"),
+        leased(Location.of(tmp_path)),
+    ):
+        pass
+
+
+def test_an_equal_hostname_in_an_older_lease_proves_no_death(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 0.3)
+    with leased(out := Location.of(tmp_path)) as lease:
+        lease.file.write(json.dumps([socket.gethostname(), 1, 0, lease.owner]).encode())
+        with pytest.raises(JobError, match="another run is writing"), leased(out):
+            pass
+
+
+def test_a_run_that_was_killed_here_is_overtaken_at_once(tmp_path):
+    with holding(tmp_path) as holder:
+        holder.kill()
+    start = time.monotonic()
+    with leased(Location.of(tmp_path)) as lease:
+        assert lease.number == 1 and time.monotonic() < start + 10
 
 
 def test_a_sleeping_machine_does_not_pass_for_a_later_holder(tmp_path, monkeypatch):
