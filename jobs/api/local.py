@@ -27,6 +27,7 @@ from plyscore.jobs.scored.schema import (
 )
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
+from plyscore.jobs.storage.downloads import fetching_once
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import parquet_dataset
 
@@ -105,10 +106,11 @@ def score_files(
     """Do as `score_games` does, for files, folders, globs or URLs. All rows must fit in memory."""
     checked = CheckedOptions.of(**options)
     paths = [fspath(path) for path in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
-    found = find_inputs(paths, partial(holds_games, encoding=checked.reading.encoding))
-    splits = plan_splits(without_copies(found.files))
-    tables = (table for split in splits for table in read_whole(split, checked.reading))
-    scored, rejected = _score(tables, checked, engines)
+    with fetching_once():
+        found = find_inputs(paths, partial(holds_games, encoding=checked.reading.encoding))
+        splits = plan_splits(without_copies(found.files))
+        tables = (table for split in splits for table in read_whole(split, checked.reading))
+        scored, rejected = _score(tables, checked, engines)
     if paths and not len(scored) and not rejected:
         raise CallError(
             "no file of the input holds a chess game. For scored output, use open_scored"

@@ -11,6 +11,7 @@ from plyscore.jobs.cli import games, models, people
 from plyscore.jobs.cli.diagnosis import report_failure, start_log
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.process import collect_rarely, stop_on_signals
+from plyscore.jobs.storage.downloads import fetching_once
 from plyscore.jobs.views.terminal import say
 
 app = typer.Typer(
@@ -39,12 +40,15 @@ def _show_version(is_asked: bool) -> None:
 
 @app.callback()
 def plyscore(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Rating trajectories and strength estimates for chess archives."""
     start_log()
+    if context.invoked_subcommand != "show":  # it reads a stream only as far as its one game
+        context.with_resource(fetching_once())
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from typing import Any
 from plyscore.jobs.errors import CallError, ClusterError, JobError, without_secrets
 from plyscore.jobs.execution.private_ray import private_ray
 from plyscore.jobs.execution.process import environment
-from plyscore.jobs.storage.locations import PATIENT_RETRIES
+from plyscore.jobs.storage.clients import worker_environment
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +33,6 @@ _SECONDS_BETWEEN_CALLS, _MOST_MISSED_CALLS = 5, 4  # to the head
 
 def is_private(address: str | None) -> bool:
     return address in (None, "local")
-
-
-def _retries() -> dict[str, str]:
-    return {name: os.environ.get(name, value) for name, value in PATIENT_RETRIES.items()}
 
 
 class _ToOurLog(logging.Handler):
@@ -92,7 +88,7 @@ def _joined_ray(address: str) -> Iterator[None]:
     import ray
 
     try:
-        _start(address, runtime_env={"env_vars": _retries()})  # and no credentials
+        _start(address, runtime_env={"env_vars": worker_environment()})  # and no credentials
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise CallError(f"cannot join Ray at {address}: {error}. Check --address") from error
     try:
@@ -138,7 +134,7 @@ def ray_session(address: str | None, stall_minutes: float = STALL_MINUTES) -> It
     """Start or join Ray. A failure inside it comes out as a JobError, with Ray's as its cause."""
     with (
         warnings.catch_warnings(action="ignore"),
-        environment(_SETTINGS | _retries()),
+        environment(_SETTINGS | worker_environment()),
         _native_output_logged(),
         private_ray(_start) if is_private(address) else _joined_ray(str(address)),
     ):

@@ -39,6 +39,11 @@ class InputFile(NamedTuple):
     def size(self) -> int:
         return self.info.size or 0
 
+    def readable_at(self) -> Location:
+        """Return the copy of a streamed URL if this machine can reach it, or else the file."""
+        copy = Location(self.info.copy)
+        return copy if self.info.copy and copy.info() else self.location
+
     @property
     def is_small(self) -> bool:
         return self.size <= SMALL_FILE_BYTES

@@ -134,13 +134,16 @@ class SplitReader:
 
     def _opened(self) -> Iterator[contextlib.AbstractContextManager[BinaryIO]]:
         files = self._split.files
+        places = [file.readable_at() for file in files]
         if not files[0].is_small:
-            info, planned = files[0].location.info(), files[0].info
-            if planned.version and info and info.version != planned.version:
-                raise _changed(files[0])
-            yield files[0].location.open()
+            planned = files[0].info.version
+            if planned and places[0] == files[0].location:
+                info = places[0].info()
+                if info and info.version != planned:
+                    raise _changed(files[0])
+            yield places[0].open()
             return
-        for file, data in zip(files, read_all([file.location for file in files]), strict=True):
+        for file, data in zip(files, read_all(places), strict=True):
             if file.info.version and len(data) != file.size:
                 raise _changed(file)
             yield io.BytesIO(data)

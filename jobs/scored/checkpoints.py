@@ -1,5 +1,6 @@
 """Finished shards, which wait under OUT/_work until there are enough of them for a large file."""
 
+import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Self
 import pyarrow as pa
 
 from plyscore.jobs.execution.pipeline import Shard
+from plyscore.jobs.inputs.finding import InputFile
 from plyscore.jobs.scored.record import DATASETS, Progress, Receipt
 from plyscore.jobs.scored.schema import scored_and_rejected
 from plyscore.jobs.storage.lease import WORK
@@ -31,6 +33,16 @@ class Checkpoints:
 
     def _file(self, receipt: Receipt, kind: str) -> Location:
         return self.folder / f"part-{receipt.split:06}-{receipt.number:06}.{kind}"
+
+    def with_shared_copy(self, file: InputFile) -> InputFile:
+        """Put the copy of a streamed URL here, where the workers on other machines can read it."""
+        if not file.info.copy:
+            return file
+        local = Location(file.info.copy)
+        shared = self.folder / f"download-{local.name}"
+        with local.open() as content, shared.drafted() as draft:
+            shutil.copyfileobj(content, draft)
+        return file._replace(info=file.info._replace(copy=shared.url))
 
     def commit(self, shard: Shard[Receipt]) -> Receipt:
         """Write a shard, and its receipt last. One with no receipt is scored and written again."""

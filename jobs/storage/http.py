@@ -4,42 +4,48 @@ import errno
 import html
 import io
 import re
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from http import HTTPStatus
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urldefrag, urljoin
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from plyscore.jobs.storage.clients import (
+    BUSY_STATUSES,
+    PATIENT_SECONDS,
+    Retries,
+    note_answer,
+    user_agent,
+)
+from plyscore.jobs.storage.downloads import Resource, current_downloads, downloaded
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_TIMEOUT_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 20
-_MOST_TRIES = 12  # their pauses add up to about two minutes
-_RETRIES = urllib3.Retry(
-    total=_MOST_TRIES,
-    connect=1,  # so that a wrong address is reported at once
-    status_forcelist=(408, 429, 500, 502, 503, 504),
-    backoff_factor=0.25,
-    backoff_max=_LONGEST_PAUSE_SECONDS,
-    raise_on_status=False,
+Result = TypeVar("Result")
+
+_TIMEOUT_SECONDS = 60
+_BROKEN_CONNECTION = (
+    requests.ConnectionError,
+    requests.Timeout,
+    requests.exceptions.ChunkedEncodingError,
+    urllib3.exceptions.HTTPError,
 )
-_BROKEN_CONNECTION = (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError)
 _LONGEST_SKIP = 1 << 18  # reading past so many bytes is quicker than a new request
 _LINK = re.compile(r"""<a\s[^>]*?\bhref\s*=\s*["']?([^"'\s>]+)""", re.I)
 
 
-class Resource(NamedTuple):
-    """What a server says about a URL."""
-
-    size: int | None
-    version: str  # empty if the server gives no ETag or date
-    has_ranges: bool
-    is_index: bool  # a page that lists a folder
+class _BusyError(Exception):
+    def __init__(self, cause: str, retry_after: str) -> None:
+        super().__init__(cause)
+        asked = int(retry_after) if retry_after.isdecimal() else 0
+        self.asked_seconds = min(asked, PATIENT_SECONDS)
 
 
 @cache
@@ -47,19 +53,38 @@ def _session() -> requests.Session:
     session = requests.Session()
     session.headers["Accept-Encoding"] = "identity"  # offsets must be those of the file itself
     for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=_RETRIES, pool_maxsize=32))
+        session.mount(scheme, HTTPAdapter(pool_maxsize=32))
     return session
+
+
+def _patiently(url: str, attempt: Callable[[], Result]) -> Result:
+    """Call `attempt` again for as long as the server is busy or the connection breaks."""
+    retries = Retries(url)
+    while True:
+        try:
+            return attempt()
+        except _BusyError as error:
+            time.sleep(max(retries.pause_after(str(error)), error.asked_seconds))
+        except _BROKEN_CONNECTION as error:
+            # requests wraps a failure to connect, unlike a later one, in a MaxRetryError.
+            cannot_connect = isinstance(error.__context__, urllib3.exceptions.MaxRetryError)
+            if cannot_connect and retries.suspects_the_address():
+                raise
+            time.sleep(retries.pause_after(str(error)))
 
 
 def _get(url: str, start: int = 0) -> requests.Response:
     """Start a download from byte `start`. A server without ranges sends the whole file."""
-    headers = {"Range": f"bytes={start}-"}
+    headers = {"Range": f"bytes={start}-", "User-Agent": user_agent()}
     reply = _session().get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+    note_answer(url)
     if reply.ok or reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
         return reply
     reply.close()
-    codes = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
     cause = f"the server answered {reply.status_code} {reply.reason}"
+    if reply.status_code in BUSY_STATUSES:
+        raise _BusyError(cause, reply.headers.get("Retry-After", ""))
+    codes = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
     raise OSError(codes.get(reply.status_code, errno.EIO), cause)
 
 
@@ -76,15 +101,35 @@ def _described(reply: requests.Response) -> Resource:
 
 
 def describe(url: str) -> Resource:
-    """Ask with GET, since a signed URL is not valid for HEAD."""
-    with _get(url) as reply:
-        return _described(reply)
+    """Ask with GET, since a signed URL is not valid for HEAD. A command keeps a stream."""
+    if known := downloaded(url):
+        return known
+    downloads = current_downloads()
+
+    def ask() -> Resource:
+        with _get(url) as reply:
+            resource = _described(reply)
+            if not (downloads and reply.ok and resource.is_streamed):
+                return resource
+            # A broken stream starts again, since the server may not send the same bytes twice.
+            copy = downloads.new_path()
+            try:
+                with copy.open("wb") as file:
+                    shutil.copyfileobj(reply.raw, file)
+            except BaseException:
+                copy.unlink(missing_ok=True)
+                raise
+        downloads.by_url[url] = resource._replace(copy=str(copy))
+        return downloads.by_url[url]
+
+    return _patiently(url, ask)
 
 
 def links_below(folder: str, depth: int) -> Iterator[str]:
     """Yield the URLs of the files that a folder's index page lists, to `depth` levels."""
-    with _get(folder := folder.rstrip("/") + "/") as page:
-        links = {urldefrag(urljoin(folder, html.unescape(x)))[0] for x in _LINK.findall(page.text)}
+    folder = folder.rstrip("/") + "/"
+    page = _patiently(folder, lambda: _get(folder).text)
+    links = {urldefrag(urljoin(folder, html.unescape(link)))[0] for link in _LINK.findall(page)}
     for link in sorted(links):
         if link.startswith(folder) and link != folder and "?" not in link:
             if not link.endswith("/"):
@@ -115,19 +160,19 @@ class HttpFile(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        view, failures = memoryview(buffer), 0
-        while True:
+        view = memoryview(buffer)
+
+        def read() -> bytes:
             try:
-                data = self._read(len(view))
+                return self._read(len(view))
             except _BROKEN_CONNECTION:
                 self._disconnect()
-                if (failures := failures + 1) == _MOST_TRIES:
-                    raise
-                time.sleep(min(2**failures / 8, _LONGEST_PAUSE_SECONDS))
-            else:
-                view[: len(data)] = data
-                self._position += len(data)
-                return len(data)
+                raise
+
+        data = _patiently(self._url, read)
+        view[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
     def close(self) -> None:
         self._disconnect()

@@ -21,6 +21,7 @@ class FileInfo(NamedTuple):
     version: str = ""  # the ETag or modification time, and empty if there is neither
     status_changed: str = ""  # a local file's ctime, which no program can set back
     has_ranges: bool = True
+    copy: str = ""  # where the content of a streamed URL is kept while the command runs
 
 
 def _local_info(path: str) -> FileInfo:
@@ -108,8 +109,10 @@ def http_info(url: str) -> FileInfo:
 
     if _http_wildcard(url):
         raise FileNotFoundError(url)
-    size, version, has_ranges, is_index = http.describe(url)
-    return FileInfo("folder") if is_index else FileInfo("file", size, version, "", has_ranges)
+    found = http.describe(url)
+    if found.is_index:
+        return FileInfo("folder")
+    return FileInfo("file", found.size, found.version, has_ranges=found.has_ranges, copy=found.copy)
 
 
 def _http_wildcard(url: str) -> re.Match[str] | None:

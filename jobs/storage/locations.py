@@ -9,7 +9,6 @@ import io
 import os
 import posixpath
 import re
-import sys
 import tempfile
 import time
 import uuid
@@ -24,13 +23,14 @@ import fsspec
 
 from plyscore.jobs.errors import CallError, StorageError, without_url_secrets
 from plyscore.jobs.storage import listing
+from plyscore.jobs.storage.clients import OutageError
+from plyscore.jobs.storage.downloads import downloaded
 from plyscore.jobs.storage.listing import FileInfo
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
-PATIENT_RETRIES = {"AWS_RETRY_MODE": "standard", "AWS_MAX_ATTEMPTS": "14"}
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
 _CHAINED_URL = re.compile(r"\w+::|.*::[\w+]+://")  # such as zip://a.pgn::s3://bucket/a.zip
 _ANONYMOUS = "anonymous@"  # before a public bucket's name, as in Arrow and Ray Data
@@ -60,7 +60,7 @@ def _reported(action: str) -> Iterator[None]:
         yield
     except Exception as error:
         name, library = type(error).__name__, type(error).__module__.partition(".")[0]
-        if not isinstance(error, OSError) and library not in _STORAGE_LIBRARIES:
+        if not isinstance(error, OSError | OutageError) and library not in _STORAGE_LIBRARIES:
             raise
         cause = (getattr(error, "strerror", None) or str(error) or name).rstrip(".")
         is_wrong_call = name.endswith(("CredentialsError", "ProfileNotFound"))
@@ -120,11 +120,17 @@ class Location:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
         if self.protocol in ("s3", "s3a"):
+            from plyscore.jobs.storage.s3 import PatientS3FileSystem  # s3fs is slow to import
+
             # With more concurrency, s3fs would ask for each file's size before it reads the file.
             path = self.url.partition("://")[2]
             options = {"anon": path.startswith(_ANONYMOUS), "max_concurrency": 1}
-            system = fsspec.filesystem("s3", use_listings_cache=False, **options)
+            system = PatientS3FileSystem(use_listings_cache=False, **options)
             return system, path.removeprefix(_ANONYMOUS)
+        if "::s3://" in self.url:  # fsspec looks the links of a chained URL up by their names
+            from plyscore.jobs.storage.s3 import PatientS3FileSystem
+
+            fsspec.register_implementation("s3", PatientS3FileSystem, clobber=True)
         try:
             # fsspec would take any "::" in a file's name for a link of a chained URL.
             plain = self.url if _CHAINED_URL.match(self.url) else self.url.replace("::", "\0")
@@ -173,7 +179,9 @@ class Location:
     @contextlib.contextmanager
     def open(self, read_ahead: int = _READ_AHEAD) -> Iterator[BinaryIO]:
         with _reported(f"read {self}"):
-            if self.is_http:
+            if stream := downloaded(self.url):
+                file = Path(stream.copy).open("rb")  # noqa: SIM115
+            elif self.is_http:
                 from plyscore.jobs.storage.http import HttpFile
 
                 file = io.BufferedReader(HttpFile(self.url), 1 << 16)
@@ -303,11 +311,16 @@ def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         threads.shutdown(cancel_futures=True)
 
 
+def _object_store_of(location: Location) -> fsspec.AbstractFileSystem | None:
+    return location.resolved()[0] if location.protocol in _OBJECT_STORES else None
+
+
 def read_all(locations: Sequence[Location]) -> list[bytes]:
     """Read some whole files, with many requests at once where they are in an object store."""
     contents = list[bytes]()
-    for system, group in groupby(locations, lambda location: location.resolved()[0]):
-        if (some := list(group))[0].protocol not in _OBJECT_STORES:
+    for system, group in groupby(locations, _object_store_of):
+        some = list(group)
+        if system is None:
             contents += (location.read() for location in some)
             continue
         paths = [location.resolved()[1] for location in some]
@@ -322,11 +335,3 @@ def read_all(locations: Sequence[Location]) -> list[bytes]:
 
 def remove_all(locations: Iterable[Location]) -> None:
     side_by_side(Location.remove, locations)
-
-
-def be_patient() -> None:
-    """From now on, let S3 fail for a minute or two. Until now a wrong address failed at once."""
-    for name, value in PATIENT_RETRIES.items():
-        os.environ.setdefault(name, value)
-    if s3fs := sys.modules.get("s3fs"):
-        s3fs.S3FileSystem.clear_instance_cache()

@@ -3,7 +3,9 @@
 import contextlib
 import http.client
 import itertools
+import re
 import threading
+import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,6 +19,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.user_agents.add(self.headers["User-Agent"])
+        if self.server.is_down(f"{self.command} {self.path}"):
+            self.close_connection = True
+            if next(self.server.failures) % 3:
+                self._reply(503, {"Connection": "close", "Content-Length": 0}, b"")
+            return None
         if self.command == "PUT":
             self.server.put_conditions.append(self.headers.get("If-None-Match"))
             if self.server.refusals:
@@ -57,7 +65,19 @@ class FlakyS3(ThreadingHTTPServer):
         )
         self.every, self.faults, self._requests = every, Counter(), itertools.count(1)
         self.refusals, self.put_conditions = [], []  # statuses and codes for the next writes
+        self.user_agents = set()
+        self.failures = itertools.count()
+        self.outage_seconds = 0
+        self.outages = {}  # when each began, or None until a request matches its pattern
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def is_down(self, request):
+        """Tell whether a request, such as `GET /bucket/key`, meets an outage of its kind."""
+        for pattern in self.outages:
+            if re.search(pattern, request):
+                start = self.outages[pattern] = self.outages[pattern] or time.monotonic()
+                return time.monotonic() < start + self.outage_seconds
+        return False
 
     def next_fault(self):
         turn, rest = divmod(next(self._requests), self.every)

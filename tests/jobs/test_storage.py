@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from importlib.metadata import version
 
 import boto3
 import pyarrow as pa
@@ -137,3 +138,28 @@ def test_a_url_is_known_by_its_content(web, tmp_path):
         scored_whites(out, f"{url}2")
     assert json.loads((out / "run.json").read_text())["counts"]["read"] == 3
     assert not [f for f in out.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()]
+
+
+@pytest.mark.parametrize("padding", [0, 2 << 20])
+def test_a_streamed_url_is_fetched_once(web, tmp_path, monkeypatch, padding):
+    monkeypatch.setattr("tempfile.tempdir", str(temporary := tmp_path / "temporary"))
+    temporary.mkdir()
+    web.has_ranges = web.has_lengths = False
+    web.files["/export"] = game("a") + b"\n" * padding + game("b")
+    url = f"{web.url}/export"
+    assert scored_whites(tmp_path / "out", url) == ["a", "b"] and len(web.requests) == 1
+    assert whites(url) == ["a", "b"] and len(web.requests) == 2
+    web.faults = ["cut", "503"]
+    assert whites(url) == ["a", "b"] and len(web.requests) == 5
+    assert not list(temporary.glob("plyscore-*"))
+
+
+@pytest.mark.parametrize(
+    ("contact", "sent"),
+    [("", ""), ("ann@example.org", " (ann@example.org)"), (" Zoë\r\nX: y", " (Zo%C3%AB X: y)")],
+)
+def test_requests_name_us_and_the_users_contact(web, monkeypatch, contact, sent):
+    monkeypatch.setenv("PLYSCORE_CONTACT", contact)
+    web.files["/dumps/a.pgn"] = game("a")
+    assert whites(f"{web.url}/dumps") == ["a"]
+    assert {agent for _, agent in web.requests} == {f"plyscore/{version('plyscore')}{sent}"}

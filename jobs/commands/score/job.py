@@ -24,7 +24,7 @@ from plyscore.jobs.errors import CallError, JobError, checking_the_call
 from plyscore.jobs.execution.executors import Executors, check_device
 from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import Pipeline
-from plyscore.jobs.execution.ray_session import STALL_MINUTES
+from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private
 from plyscore.jobs.inputs.finding import InputFile, Inputs, find_inputs, holds_games
 from plyscore.jobs.inputs.splits import ReadOptions, Split, is_read_in_ranges, plan_splits
 from plyscore.jobs.scored.ledger import LedgerEntry, path_of
@@ -35,7 +35,7 @@ from plyscore.jobs.scored.writer import ScoredWriter
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.storage.listing import FileInfo
-from plyscore.jobs.storage.locations import Location, be_patient
+from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
 from plyscore.jobs.views.terminal import progress
 
@@ -80,7 +80,6 @@ class ScoreJob:
             writer = self._writer(out, runs)
             with checking_the_call():
                 files = identified(inputs.files, writer.ledger)
-            be_patient()
             games = self._finish_earlier_plan(writer, files, executors)
             if runs:
                 changes = rescoring_changes(files, writer.ledger, runs)
@@ -209,6 +208,9 @@ class ScoreJob:
         pipeline = Pipeline(
             ShardCutter.shards, scoring_stages(self.scoring), writer.checkpoints.commit
         )
+        if not is_private(self.address):
+            for split, _ in publisher.unfinished(splits):
+                split.files[:] = map(writer.checkpoints.with_shared_copy, split.files)
         while left := publisher.unfinished(splits):
             cutters = [
                 ShardCutter(
