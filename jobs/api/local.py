@@ -103,7 +103,10 @@ def score_games(
 def score_files(
     inputs: Path | Iterable[Path], *, engines: int | None = None, **options: Unpack[Options]
 ) -> pa.Table:
-    """Do as `score_games` does, for files, folders, globs or URLs. All rows must fit in memory."""
+    """Do as `score_games` does, for files, folders, globs or URLs. All rows must fit in memory.
+
+    If every game is rejected it raises JobError, as the command fails.
+    """
     checked = CheckedOptions.of(**options)
     paths = [fspath(path) for path in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
     with fetching_once():
@@ -115,6 +118,8 @@ def score_files(
         raise CallError(
             "no file of the input holds a chess game. For scored output, use open_scored"
         )
+    if rejected and not len(scored):
+        raise JobError("every game of the input was rejected. The warnings give the reasons")
     return scored
 
 

@@ -105,7 +105,7 @@ def score(
     from plyscore.jobs.commands.score.filters import Filters
     from plyscore.jobs.commands.score.job import ScoreJob, inputs_of
     from plyscore.jobs.commands.score.rescoring import choose_scoring, runs_to_rescore
-    from plyscore.jobs.commands.score.summary import show_summary
+    from plyscore.jobs.commands.score.summary import check_some_were_scored, show_summary
     from plyscore.jobs.inputs.player_lists import chosen_players
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.storage.locations import Location
@@ -136,9 +136,11 @@ def score(
         overwrite,
         [Location.of(file) for file in replace or []],
     )
-    show_summary(root, record := job.run(inputs, runs), encoding)
+    record, wholly_rejected = job.run(inputs, runs)
+    show_summary(root, record, encoding)
     if record.damaged_files:
         raise typer.Exit(1)
+    check_some_were_scored(root, record, wholly_rejected)
 
 
 def show(

@@ -11,7 +11,12 @@ from plyscore.games.schema import REJECTION_COLUMNS
 from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.inputs.finding import InputFile, find_inputs, holds_games, without_copies
 from plyscore.jobs.inputs.puzzles import find_puzzle_files, read_puzzle_rows
-from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, read_whole
+from plyscore.jobs.inputs.splits import (
+    ReadOptions,
+    check_some_are_readable,
+    plan_splits,
+    read_whole,
+)
 from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.locations import Location
@@ -40,6 +45,8 @@ class Corpus(NamedTuple):
         )
         scored = [file for run in runs.values() if run for file in run.files]
         readers: list[Reader] = [partial(read_whole, s, options) for s in plan_splits(archives)]
+        if not scored:
+            check_some_are_readable(table for read in readers for table in read())
         readers += [partial(_scored_games, file.location, options.pool) for file in scored]
         return cls(readers, archives + scored)
 

@@ -6,7 +6,7 @@ A split is what one task reads: several small files, one large file, or a byte r
 import contextlib
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -22,6 +22,7 @@ from plyscore.games.formats.text import TextDecoder
 from plyscore.games.jit import Array
 from plyscore.games.parse import Headers, in_batches, parse_batch
 from plyscore.games.schema import GAME_COLUMNS, PARSED_COLUMNS, REJECTION_COLUMNS
+from plyscore.games.stored import read_as_today
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.inputs.finding import InputFile
 from plyscore.jobs.storage.locations import read_all
@@ -124,6 +125,8 @@ class SplitReader:
             self.bytes_read += file.size
             for rows in parquet_tables(file.location, self.columns.names):
                 is_rejected = "plies" not in rows.column_names
+                if not is_rejected:
+                    rows = read_as_today(rows)
                 defaults = _OF_A_REJECTED_GAME if is_rejected else {"pool": self._options.pool}
                 games = with_columns(rows, rows, self.columns).select(self.columns.names)
                 filled = {
@@ -181,3 +184,17 @@ def read_whole(split: Split, options: ReadOptions) -> Iterator[pa.Table]:
     yield from (reader := SplitReader(split, options))
     for source, cause in reader.damage.items():
         raise JobError(f"{source} is damaged: {cause}. Replace it, or leave it out")
+
+
+def check_some_are_readable(tables: Iterable[pa.Table]) -> None:
+    """Fail if there are games and all are rejected. It stops at the first that is not."""
+    example = None
+    for games in filter(len, tables):
+        if games["reason"].null_count:
+            return
+        example = example or games.select(["source", "reason", "detail"])[:1].to_pylist()[0]
+    if example:
+        raise JobError(
+            "every game of the input was rejected. The first is in {source} ({reason}): "
+            "{detail}".format(**example)
+        )

@@ -45,11 +45,18 @@ class LedgerEntry:
     outcome: FileOutcome = field(default_factory=FileOutcome)
     is_unfinished: bool = False  # whether its plan ended before all of it was scored
     is_gone: bool = False  # whether it was only partly scored, and has left the input
+    is_being_replaced: bool = False  # whether a command with --replace for it has yet to finish
+    landmarks: list[int] | None = None  # the keys of its first and last scored games, if looked up
 
     @classmethod
-    def of(cls, file: InputFile, plan: int, in_ranges: bool) -> Self:
+    def of(cls, file: InputFile, plan: int, in_ranges: bool, is_being_replaced: bool) -> Self:
         entry = cls(file.source, "", file.size, plan, in_ranges=in_ranges, is_scored=file.is_scored)
-        return entry.seen_as(file)
+        return replace(entry, is_being_replaced=is_being_replaced).seen_as(file)
+
+    @property
+    def may_have_rows(self) -> bool:
+        """For a file that is read in ranges, `has_games` tells only of the first."""
+        return self.outcome.has_games or self.in_ranges
 
     @property
     def is_partial(self) -> bool:

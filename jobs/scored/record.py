@@ -17,6 +17,9 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES, ForeignRecordError
 
 FORMAT_VERSION = 4
+# Raise this when a release gives a game other numbers with the same model, calibration and engine,
+# or cuts the input into other shards. A run goes on only under the method that began it.
+METHOD_VERSION = 1
 RECORD_FILE = RECORD_FILES["score"]
 GAMES, REJECTED = DATASETS = "games", "rejected"
 
@@ -55,6 +58,10 @@ class Counts(_Frozen, frozen=True):
         return cls(
             read=scored + rejected + filtered, scored=scored, rejected=rejected, filtered=filtered
         )
+
+    @property
+    def are_all_rejected(self) -> bool:
+        return self.rejected > 0 and not self.scored
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: count + getattr(other, name) for name, count in self})
@@ -110,6 +117,7 @@ class Progress(_Frozen, frozen=True):
     removed_parts: dict[str, list[int]] = {}  # those whose rows were all replaced
     files: dict[str, FileOutcome] = {}  # of this plan, by source
     unpublished: Counts = Counts()  # the share of the record's counts that is still in checkpoints
+    latest_plan: Counts = Counts()  # of the plan under way, or else of the last one
     removing: list[str] = []  # the sources whose rows are being taken out of the datasets
 
     def part_numbers(self, dataset: str) -> list[int]:
@@ -119,6 +127,7 @@ class Progress(_Frozen, frozen=True):
 class Record(_Frozen, frozen=True):
     format_version: int = FORMAT_VERSION
     plyscore: str = Field(default_factory=lambda: version("plyscore"))
+    method_version: int = 1
     settings: dict[str, Any]
     sampler: int = 1
     engine: dict[str, Any]
@@ -162,8 +171,10 @@ class Record(_Frozen, frozen=True):
         counts, place = self.counts, (self.progress.split, self.progress.shard)
         reasons, seconds = Counter(self.rejected_by_reason), dict(self.stage_seconds)
         files = dict(self.progress.files)
+        latest_plan = self.progress.latest_plan
         for receipt in receipts:
             counts, place = counts + receipt.counts, receipt.next_place
+            latest_plan += receipt.counts
             reasons.update(receipt.rejected)
             for stage, spent in receipt.seconds.items():
                 seconds[stage] = round(seconds.get(stage, 0) + spent, 3)
@@ -171,4 +182,4 @@ class Record(_Frozen, frozen=True):
                 files[source] = files.get(source, FileOutcome()) + outcome
         return self.replace(
             counts=counts, rejected_by_reason=dict(reasons.most_common()), stage_seconds=seconds
-        ).with_progress(split=place[0], shard=place[1], files=files)
+        ).with_progress(split=place[0], shard=place[1], files=files, latest_plan=latest_plan)

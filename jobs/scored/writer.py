@@ -85,13 +85,17 @@ class ScoredWriter:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints.of(self._out.root, self._record.progress)
 
+    def parts(self, dataset: str) -> list[Location]:
+        numbers = self._record.progress.part_numbers(dataset)
+        return [self._out.root / part_name(dataset, number) for number in numbers]
+
     def update_ledger(self, entries: Iterable[LedgerEntry]) -> None:
         if (entries := tuple(entries)) != self._ledger:
             self._out.write(LEDGER_FILE, ledger_bytes(self._record.progress.run_id, entries))
             self._ledger = entries
 
     def open_plan(self, entries: Sequence[LedgerEntry]) -> None:
-        self._store(self._record.replace(complete=False))
+        self._store(self._record.replace(complete=False).with_progress(latest_plan=Counts()))
         self.update_ledger([*self._ledger, *entries])
 
     def give_up_on(self, sources: set[str]) -> None:
@@ -133,7 +137,7 @@ class ScoredWriter:
     def remove_files(self, entries: Sequence[LedgerEntry]) -> None:
         """Take these files out of the ledger, and their rows out of the datasets."""
         sources = [entry.source for entry in entries]
-        has_rows = any(entry.outcome.has_games or entry.in_ranges for entry in entries)
+        has_rows = any(entry.may_have_rows for entry in entries)
         found = self._find_rows(sources) if has_rows else {}
         rows, removed = Counter[str | None](), dict(self._record.progress.removed_parts)
         for (dataset, number), (theirs, total) in found.items():
@@ -176,6 +180,7 @@ class ScoredWriter:
         )
         self._out.discard_unrecorded()
         self._out.clear_work(WORK_KIND)
+        self.update_ledger(replace(entry, is_being_replaced=False) for entry in self._ledger)
 
     def _damaged_files(self) -> dict[str, str]:
         return {

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from plyscore.jobs.errors import JobError
+from plyscore.jobs.errors import JobError, StorageError
 from plyscore.jobs.storage.locations import Location, remove_all
 
 logger = logging.getLogger(__name__)
@@ -69,9 +69,9 @@ def _process_table() -> str:
     A hostname is not enough, since two containers or two machines may share one.
     """
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        boot = Location("/proc/sys/kernel/random/boot_id").read().decode().strip()
         namespace = Path("/proc/self/ns/pid").readlink()
-    except OSError:
+    except (OSError, StorageError):
         if psutil.LINUX:  # it may be any container, so it equals no other
             return secrets.token_hex(16)
         return f"{socket.gethostname()} {psutil.boot_time()}"

@@ -69,7 +69,7 @@ def test_a_repair_can_be_stopped_anywhere(archive, tmp_path, monkeypatch):
     (archive / "b.pgn").unlink()
     (archive / "c.gz").write_bytes(CUT)
     score(archive, damaged := tmp_path / "damaged")
-    (archive / "c.gz").write_bytes(gzip.compress(league(2, 4, first_game=7000).encode()))
+    (archive / "c.gz").write_bytes(WHOLE)
     stops = 0
     for stops, out in every_stop(monkeypatch, tmp_path, "score", archive, *OFF, start_from=damaged):  # noqa: B007
         assert score(archive, out) == 0
@@ -187,7 +187,7 @@ def test_the_refusal_gives_the_command_that_keeps_the_analysis(archive, tmp_path
     if cause == "model":
         options += ["--model", "paper"]
     else:
-        (out / "run.json").write_text(json.dumps(record(out) | {"plyscore": "0.0.1"}))
+        (out / "run.json").write_text(json.dumps(record(out) | {"method_version": 0}))
     (archive / "c.gz").write_bytes(WHOLE)
     with pytest.raises(CallError, match="another") as refusal:
         score(archive, out, *options)

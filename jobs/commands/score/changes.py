@@ -1,4 +1,7 @@
-"""Comparing the input with the ledger, to find the files that are new, moved, repaired or gone."""
+"""Comparing the input with the ledger, to find the files that are new, moved, repaired or gone.
+
+A file's rows give way only to a file that has all their games, or on --replace.
+"""
 
 import itertools
 import logging
@@ -7,10 +10,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from plyscore.games.formats.text import TextDecoder
-from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.commands.score.overlaps import StoredGames
+from plyscore.jobs.commands.score.versions import (
+    Earlier,
+    Relation,
+    earlier_versions,
+    with_landmarks,
+)
+from plyscore.jobs.errors import CallError
 from plyscore.jobs.inputs.finding import InputFile, holds_games, with_fingerprints, without_copies
 from plyscore.jobs.scored.ledger import LedgerEntry, path_of, query_of
-from plyscore.jobs.storage.fingerprints import LARGEST_READ_WHOLE, fingerprint
+from plyscore.jobs.storage.fingerprints import LARGEST_READ_WHOLE
 from plyscore.jobs.storage.locations import Location
 
 logger = logging.getLogger(__name__)
@@ -53,17 +63,6 @@ def match_files(
     return matched, unknown
 
 
-def is_still_there(entry: LedgerEntry, files: Iterable[InputFile]) -> bool:
-    """Tell whether a file that is not in the input may still be where it was, as it was."""
-    if any(path_of(file.location) == entry.path for file in files):
-        return False  # another file has taken its place
-    try:
-        info = Location(entry.path).info()
-    except JobError:
-        return True
-    return bool(info and info.size != 0)
-
-
 def _replace_option(file: InputFile) -> str:
     return f"--replace {shlex.quote(str(file.location))}"
 
@@ -78,52 +77,115 @@ class Changes:
 
 
 class _Comparison:
-    def __init__(
-        self, ledger: Sequence[LedgerEntry], forced: Collection[Location], encoding: str | None
-    ) -> None:
-        self._ledger, self._encoding = ledger, encoding and TextDecoder(encoding).encoding
+    def __init__(self, forced: Collection[Location], encoding: str | None) -> None:
         self._forced = {path_of(location) for location in forced}
-        self.changes, self._replaced = Changes(), set[str]()
+        self._encoding = encoding and TextDecoder(encoding).encoding
+        self._matched = dict[str, InputFile]()  # by the source of its entry
+        self._replaced = dict[str, LedgerEntry]()  # by source
+        self._to_score = dict[Location, InputFile]()
 
-    def compare(self, files: Sequence[InputFile]) -> None:
-        matched, unknown = match_files(files, self._ledger)
-        missing = [e for e in self._ledger if e.source not in matched and not e.is_scored]
-        by_path, partial = dict[str, list[LedgerEntry]](), [e for e in missing if e.is_partial]
-        for entry in missing:
-            by_path.setdefault(entry.path, []).append(entry)
-        for file in without_copies(unknown):
-            self._take_unknown(file, [*by_path.get(path_of(file.location), ()), *partial])
-        for entry in self._ledger:
-            if entry.source in matched:
-                self._take_known(entry, matched[entry.source])
-            elif entry.is_partial and not entry.is_gone and entry.source not in self._replaced:
-                logger.warning(
-                    "%s was only partly scored, and is no longer in the input. Its scored games "
-                    "are kept, and the whole file will replace them if it comes back.",
-                    entry.source,
-                )
-                self.changes.ledger.append(replace(entry, is_gone=True))
-            else:
-                self.changes.ledger.append(entry)
+    def changes(
+        self, files: Sequence[InputFile], ledger: Sequence[LedgerEntry], stored: StoredGames
+    ) -> Changes:
+        self._matched, unknown = match_files(files, ledger)
+        unknown = without_copies(unknown)
+        # A file that is scored again may have earlier versions beside its own rows.
+        examined = [*unknown, *filter(self._is_forced, self._matched.values())]
+        entries = {entry.source: entry for entry in ledger}
+        missing = [e for e in ledger if e.source not in self._matched and not e.is_scored]
+        versions = dict[Location, list[Earlier]]()
+        if examined and missing:
+            missing = with_landmarks(missing, stored)
+            entries |= {entry.source: entry for entry in missing}
+            versions = earlier_versions(examined, missing, stored, self._encoding)
 
-    def _score_again(self, entry: LedgerEntry, file: InputFile) -> None:
+        # This comes first, because a file that has moved leaves its old name free for another.
+        for file in examined:
+            self._take_lossless(file, versions.get(file.location, []))
+        by_place = {(entry.path, entry.query): entry for entry in missing}
+        known = {file.location for file in self._matched.values()}
+        for file in unknown:
+            if file.location not in known:
+                here = by_place.get((path_of(file.location), query_of(file.location)))
+                self._take_unknown(file, here, versions.get(file.location, []))
+        updated = [self._updated(entry) for entry in entries.values()]
+        return Changes(updated, list(self._replaced.values()), list(self._to_score.values()))
+
+    def _is_forced(self, file: InputFile) -> bool:
+        return path_of(file.location) in self._forced
+
+    def _is_taken(self, entry: LedgerEntry) -> bool:
+        return entry.source in self._matched or entry.source in self._replaced
+
+    def _score_in_place_of(self, entry: LedgerEntry, file: InputFile) -> None:
         if entry.outcome.has_games:
-            logger.warning("%s is scored again, in place of its earlier rows.", file.location)
-        self._replaced.add(entry.source)
-        self.changes.replaced.append(entry)
-        self.changes.to_score.append(file)
+            rows = "its earlier rows" if entry.source == file.source else entry.source
+            logger.warning("%s is scored in place of %s.", file.location, rows)
+        self._replaced[entry.source] = entry
+        self._to_score[file.location] = file
+
+    def _take_lossless(self, file: InputFile, versions: list[Earlier]) -> None:
+        free = [version for version in versions if not self._is_taken(version.entry)]
+        if [version.relation for version in free] == [Relation.SAME] and not self._is_forced(file):
+            self._matched[free[0].entry.source] = file
+            return
+        for entry, relation in free:
+            if relation in (Relation.SAME, Relation.CONTINUES):
+                self._score_in_place_of(entry, file)
+
+    def _take_unknown(
+        self, file: InputFile, here: LedgerEntry | None, versions: list[Earlier]
+    ) -> None:
+        """`here` is the file that was last in this one's place."""
+        is_forced = self._is_forced(file)
+        if here and not self._is_taken(here):
+            if is_forced:
+                self._score_in_place_of(here, file)
+            elif here.outcome.has_games and not holds_games(file.location, self._encoding):
+                logger.warning(
+                    "%s has changed, but holds no game. Its rows are kept.", file.location
+                )
+            elif not here.landmarks:  # none of its games was scored
+                self._score_in_place_of(here, file)
+            else:
+                raise CallError(
+                    f"{file.location} has changed since it was scored. To add its games beside the "
+                    "earlier ones, rename it. To put them in their place, add "
+                    + _replace_option(file)
+                )
+            return
+        for entry, relation in versions:
+            if self._is_taken(entry):
+                continue
+            # --replace also settles a doubtful case, unless the file has replaced another.
+            if is_forced and (relation is Relation.EDITED or file.location not in self._to_score):
+                self._score_in_place_of(entry, file)
+            elif relation is Relation.EDITED:
+                raise CallError(
+                    f"{file.location} is another version of {entry.source}, but lacks or changes "
+                    f"some of its games. To put it in that file's place, add "
+                    f"{_replace_option(file)}. To keep the earlier rows, give only the new games"
+                )
+        if is_forced and file.location not in self._to_score:
+            logger.warning("%s has no earlier rows to replace, so it is added.", file.location)
+        self._to_score[file.location] = file
 
     def _take_known(self, entry: LedgerEntry, file: InputFile) -> None:
-        self.changes.ledger.append(entry.seen_as(file))
         was_sampled = not entry.fingerprint or entry.size > LARGEST_READ_WHOLE
-        if entry.is_unfinished or path_of(file.location) in self._forced:
-            self._score_again(entry, file)
-        elif self._encoding and entry.outcome.encoding not in (None, "utf-16", self._encoding):
+        has_new_time = entry.version != file.info.version
+        usable_encodings = (None, "utf-16", self._encoding)
+        has_other_encoding = self._encoding and entry.outcome.encoding not in usable_encodings
+        may_differ = has_other_encoding or (was_sampled and has_new_time)
+        is_replaced_already = entry.is_being_replaced and not may_differ
+        is_forced = self._is_forced(file) and not is_replaced_already
+        if entry.is_unfinished or is_forced or file.location in self._to_score:
+            self._score_in_place_of(entry, file)
+        elif has_other_encoding:
             raise CallError(
                 f"{file.location} was scored as {entry.outcome.encoding} text. To read it again as "
                 f"{self._encoding}, add {_replace_option(file)}. To keep its rows, leave it out"
             )
-        elif was_sampled and entry.version != file.info.version:
+        elif was_sampled and has_new_time:
             logger.warning(
                 "%s has a new time or ETag, but its size%s unchanged, so it is not scored again. "
                 "If its games have changed, add %s",
@@ -132,30 +194,18 @@ class _Comparison:
                 _replace_option(file),
             )
 
-    def _take_unknown(self, file: InputFile, candidates: list[LedgerEntry]) -> None:
-        """`candidates` are the files, no longer in the input, that this may be a new version of."""
-        candidates = [entry for entry in candidates if entry.source not in self._replaced]
-        here = next((entry for entry in candidates if entry.is_at(file.location)), None)
-        is_forced = path_of(file.location) in self._forced
-        if here and (here.is_partial or not here.outcome.has_games or is_forced):
-            self._score_again(here, file)
-        elif start := next((entry for entry in candidates if _continues(file, entry)), None):
-            self._score_again(start, file)
-        elif not here:
-            self.changes.to_score.append(file)
-        elif holds_games(file.location, self._encoding):
-            raise CallError(
-                f"{file.location} has changed since it was scored. To add its games beside the "
-                f"earlier ones, rename it. To put them in their place, add {_replace_option(file)}"
+    def _updated(self, entry: LedgerEntry) -> LedgerEntry:
+        if file := self._matched.get(entry.source):
+            self._take_known(entry, file)
+            return entry.seen_as(file)
+        if entry.is_partial and not entry.is_gone and entry.source not in self._replaced:
+            logger.warning(
+                "%s was only partly scored, and is no longer in the input. Its scored games "
+                "are kept, and the whole file will replace them if it comes back.",
+                entry.source,
             )
-        else:
-            logger.warning("%s has changed, but holds no game. Its rows are kept.", file.location)
-
-
-def _continues(file: InputFile, entry: LedgerEntry) -> bool:
-    """Tell whether the file starts with all that was scored before, as after a cut-off upload."""
-    is_longer = bool(entry.fingerprint) and file.size > entry.size
-    return is_longer and fingerprint(file.location, entry.size) == entry.fingerprint
+            return replace(entry, is_gone=True)
+        return entry
 
 
 def _with_own_sources(files: Iterable[InputFile], taken: set[str]) -> Iterator[InputFile]:
@@ -172,12 +222,12 @@ def _with_own_sources(files: Iterable[InputFile], taken: set[str]) -> Iterator[I
 def find_changes(
     files: Sequence[InputFile],
     ledger: Sequence[LedgerEntry],
+    stored: StoredGames,
     forced: Collection[Location] = (),
     encoding: str | None = None,
 ) -> Changes:
     """Compare identified files with a ledger. The `forced` ones are scored again in any case."""
-    (comparison := _Comparison(ledger, forced, encoding)).compare(files)
-    changes = comparison.changes
+    changes = _Comparison(forced, encoding).changes(files, ledger, stored)
     taken = {entry.source for entry in ledger} - {entry.source for entry in changes.replaced}
     in_order = sorted(changes.to_score, key=lambda file: file.location.url)
     return replace(changes, to_score=list(_with_own_sources(in_order, taken)))

@@ -112,6 +112,11 @@ def dry_run(
     splits = plan_splits(without_copies(files))
     if not splits or not (found := survey(splits, filters, options)).games_read:
         raise JobError("no file of the input holds a chess game. Check the path")
+    if len(found.examples) and not found.examples["reason"].null_count:
+        first = found.examples[:1].to_pylist()[0]
+        raise JobError(
+            f"every game that was tried was rejected ({first['reason']}): {first['detail']}"
+        )
     totals, cost = found.totals, _cost(found.examples, scoring)
     work = totals.seconds + cost.seconds * totals.plies
     workload = Workload(len(splits), sum(split.size for split in splits), scoring.nodes)

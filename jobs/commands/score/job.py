@@ -6,20 +6,18 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
 
-from plyscore.jobs.commands.score.changes import (
-    find_changes,
-    identified,
-    is_still_there,
-    match_files,
-)
+from plyscore.jobs.commands.score.changes import find_changes, identified, match_files
 from plyscore.jobs.commands.score.filters import SAMPLER, Filters
+from plyscore.jobs.commands.score.overlaps import StoredGames
 from plyscore.jobs.commands.score.rescoring import (
     inherited_settings,
     rescoring_advice,
     rescoring_changes,
 )
 from plyscore.jobs.commands.score.shards import GameEstimate, ShardCutter, ShardSizes
+from plyscore.jobs.commands.score.versions import is_still_there
 from plyscore.jobs.errors import CallError, JobError, checking_the_call
 from plyscore.jobs.execution.executors import Executors, check_device
 from plyscore.jobs.execution.layout import Workload
@@ -30,7 +28,7 @@ from plyscore.jobs.inputs.splits import ReadOptions, Split, is_read_in_ranges, p
 from plyscore.jobs.scored.ledger import LedgerEntry, path_of
 from plyscore.jobs.scored.publishing import Publisher
 from plyscore.jobs.scored.reader import Run
-from plyscore.jobs.scored.record import Receipt, Record
+from plyscore.jobs.scored.record import GAMES, METHOD_VERSION, Receipt, Record
 from plyscore.jobs.scored.writer import ScoredWriter
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
@@ -51,6 +49,26 @@ def inputs_of(arguments: Sequence[str], runs: Sequence[Run], options: ReadOption
     return find_inputs(arguments, partial(holds_games, encoding=options.encoding))
 
 
+def _chosen(settings: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the filters that are not set, which an earlier release may not have had."""
+    return {name: value for name, value in settings.items() if value}
+
+
+class Outcome(NamedTuple):
+    record: Record
+    wholly_rejected: list[str]  # the files of the input that were last added, if none gave a score
+
+
+def _wholly_rejected(writer: ScoredWriter, files: Sequence[InputFile]) -> list[str]:
+    """These fail every run until they are mended or left out, or other files give scores."""
+    progress = writer.record.progress
+    if not progress.latest_plan.are_all_rejected:
+        return []
+    latest = [entry for entry in writer.ledger if entry.plan == progress.plan - 1]
+    with_games = [entry for entry in latest if entry.outcome.has_games]
+    return [str(file.location) for file in match_files(files, with_games)[0].values()]
+
+
 @dataclass(frozen=True)
 class ScoreJob:
     out: Location
@@ -66,7 +84,7 @@ class ScoreJob:
     replaced: Sequence[Location] = ()
     _warnings: set[str] = field(default_factory=set)
 
-    def run(self, arguments: Sequence[str], runs: Sequence[Run]) -> Record:
+    def run(self, arguments: Sequence[str], runs: Sequence[Run]) -> Outcome:
         """Score the archives that `arguments` name, or else the earlier `runs`."""
         start = time.monotonic()
         check_device(self.device, self.address)
@@ -84,22 +102,33 @@ class ScoreJob:
             if runs:
                 changes = rescoring_changes(files, writer.ledger, runs)
             else:
-                changes = find_changes(files, writer.ledger, self.replaced, self.options.encoding)
+                stored = StoredGames(writer.parts(GAMES))
+                changes = find_changes(
+                    files, writer.ledger, stored, self.replaced, self.options.encoding
+                )
             writer.update_ledger(changes.ledger)
             if changes.replaced:
                 writer.remove_files(changes.replaced)
-            if new := changes.to_score:
-                plan, in_ranges = writer.record.progress.plan, list(map(is_read_in_ranges, new))
-                pairs = zip(new, in_ranges, strict=True)
-                writer.open_plan([LedgerEntry.of(file, plan, ranged) for file, ranged in pairs])
-                games += self._score_plan(writer, plan_splits(new, in_ranges), executors)
+            if changes.to_score:
+                splits = self._open_plan(writer, changes.to_score)
+                games += self._score_plan(writer, splits, executors)
             if copies := len(files) - len({file.fingerprint for file in files}):
                 logger.warning("Input files that are copies of others, and count once: %d", copies)
             seconds = round(time.monotonic() - start, 1)
             writer.finish(inputs.skipped, {"games": games, "seconds": seconds})
         if not writer.record.counts.read and not writer.record.damaged_files:
             raise JobError("no file of the input holds a chess game. Check the path")
-        return writer.record
+        return Outcome(writer.record, _wholly_rejected(writer, files))
+
+    def _open_plan(self, writer: ScoredWriter, files: Sequence[InputFile]) -> list[Split]:
+        plan = writer.record.progress.plan
+        forced = set(map(path_of, self.replaced))
+        entries = [
+            LedgerEntry.of(file, plan, is_read_in_ranges(file), path_of(file.location) in forced)
+            for file in files
+        ]
+        writer.open_plan(entries)
+        return plan_splits(files, [entry.in_ranges for entry in entries])
 
     def _patience(self) -> float:
         return self.stall_minutes or STALL_MINUTES + self.scoring.nodes * _SLOWEST_MINUTES_PER_NODE
@@ -114,13 +143,18 @@ class ScoreJob:
     def _writer(self, out: OutputFolder, runs: Sequence[Run]) -> ScoredWriter:
         """Go on with the run in OUT, if it is the same one as this."""
         settings = inherited_settings(self.filters.record() | {"pool": self.options.pool}, runs)
-        new = Record(settings=settings, sampler=SAMPLER, **self.scoring.record())
+        new = Record(
+            method_version=METHOD_VERSION,
+            settings=settings,
+            sampler=SAMPLER,
+            **self.scoring.record(),
+        )
         earlier = Record.read(self.out)
         if not earlier or self.overwrite:
             return ScoredWriter.start(out, new)
         advice = "Choose another --out, or add --overwrite to discard its scores"
         for difference, is_same in {
-            "other filters or another --pool": earlier.settings == new.settings,
+            "other filters or another --pool": _chosen(earlier.settings) == _chosen(new.settings),
             "another engine or budget": earlier.engine == new.engine,
             "an unfinished --sample of an older kind": earlier.sampler == SAMPLER
             or earlier.complete
@@ -132,16 +166,18 @@ class ScoreJob:
             advice = rescoring_advice(
                 self.out, earlier, self.model_option, self.calibration_option, new.scale
             )
-        versions = [(each.format_version, each.plyscore) for each in (earlier, new)]
         for difference, is_same in {
-            "another version of plyscore": versions[0] == versions[1],
+            "the format of another version of plyscore": earlier.format_version
+            == new.format_version,
+            "the numbers of another version of plyscore": earlier.method_version
+            == new.method_version,
             "another model": earlier.model["version"] == new.model["version"],
             "another --scale": earlier.scale == new.scale,
             "another calibration": earlier.calibration == new.calibration,
         }.items():
             if not is_same:
                 raise CallError(f"{self.out} holds a run with {difference}. {advice}")
-        return ScoredWriter.resume(out, earlier.replace(sampler=SAMPLER))
+        return ScoredWriter.resume(out, earlier.replace(sampler=SAMPLER, plyscore=new.plyscore))
 
     def _finish_earlier_plan(
         self, writer: ScoredWriter, files: Sequence[InputFile], executors: Executors

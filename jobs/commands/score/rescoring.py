@@ -91,7 +91,14 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
     for entry in archives:
         is_unfinished = entry.is_unfinished or was_rescoring or entry.plan == record.progress.plan
         outcome = entry.outcome.replace(filtered=0)
-        yield replace(entry, plan=INHERITED, outcome=outcome, is_unfinished=is_unfinished)
+        yield replace(
+            entry,
+            plan=INHERITED,
+            outcome=outcome,
+            is_unfinished=is_unfinished,
+            is_being_replaced=False,
+            landmarks=None,
+        )
     # Where no entry explains why the run is not complete, these stand in.
     for source in record.damaged_files.keys() - {entry.source for entry in archives}:
         outcome = FileOutcome(damage=record.damaged_files[source])
@@ -128,7 +135,7 @@ def rescoring_changes(
 def rescoring_advice(
     out: Location, earlier: Record, model: str, calibration: str, scale: str | None
 ) -> str:
-    """Give the commands that continue a run under a new plyscore, model, calibration or scale."""
+    """Give the commands that continue a run under a new format, model, calibration or scale."""
     new_out = f"{out}-rescored"
     words = ["plyscore", "score", str(out), "--out", new_out]
     words += ["--model", model] * (model != "default")

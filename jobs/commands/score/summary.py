@@ -3,14 +3,22 @@
 import pyarrow as pa
 
 from plyscore.games.formats.text import DEFAULT_ENCODING
+from plyscore.jobs.errors import JobError
 from plyscore.jobs.scored.reader import Run
-from plyscore.jobs.scored.record import Record
+from plyscore.jobs.scored.record import REJECTED, Record
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.estimates import show_games
 from plyscore.jobs.views.terminal import emit, report_error, say, warn
 
 _MOST_GAMES_SHOWN = 20
-_NOT_IN_THE_JSON = {"format_version", "settings", "sampler", "calibration", "progress"}
+_NOT_IN_THE_JSON = {
+    "format_version",
+    "method_version",
+    "settings",
+    "sampler",
+    "calibration",
+    "progress",
+}
 
 
 def _show_counts(record: Record, encoding: str | None) -> None:
@@ -42,9 +50,26 @@ def show_summary(out: Location, record: Record, encoding: str | None) -> None:
         )
     if not record.complete and not record.damaged_files:
         warn(f"{out} is not complete, because the run that it was rescored from was not.")
+    if record.counts.filtered == record.counts.read > 0:
+        warn("No game passed the filters.")
     if emit("summary", out=str(out), **record.model_dump(exclude=_NOT_IN_THE_JSON)):
         return
     if 0 < record.counts.scored <= _MOST_GAMES_SHOWN:
         show_games(pa.concat_tables(Run.required(out, allow_unfinished=True).tables()).to_pylist())
     _show_counts(record, encoding)
     say(f"Output: {out}")
+
+
+def check_some_were_scored(out: Location, record: Record, wholly_rejected: list[str]) -> None:
+    """Fail if every game of OUT was rejected, or every game of the files that were last added."""
+    if wholly_rejected:
+        others = len(wholly_rejected) - 1
+        what = wholly_rejected[0] + (f" and of {others:,} more" if others else "")
+    elif record.counts.are_all_rejected:
+        what = "the input"
+    else:
+        return
+    raise JobError(
+        f"every game of {what} was rejected. {out / REJECTED} has each game's text and the reason. "
+        "Correct the input or leave it out, and run the command again"
+    )

@@ -1,0 +1,185 @@
+"""Finding the games that new input files share with files that have left the input.
+
+This tells a new version of a file wherever it lies and however it is packed. Comparing all the
+games would be slow, so the start of each new file is first searched for two landmarks of each
+earlier one: the first and the last of its games in OUT.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
+from plyscore.jobs.storage.locations import Location, side_by_side
+from plyscore.jobs.storage.tables import open_parquet, parquet_tables
+
+_GAMES_SEARCHED = 1_000_000  # for landmarks, in all the large files together
+_MOST_SEARCHED_IN_A_FILE = 100_000
+_STORED_COLUMNS = ("source", "game_id", "white", "black", "moves", "result")
+_KEYED_GAMES = pa.schema({"source": pa.string(), "key": pa.int64(), "result": pa.string()})
+
+Pair = tuple[str, str]  # the sources of a new file and of an earlier one
+
+
+class Overlap(NamedTuple):
+    """How many different games two files have."""
+
+    earlier: int
+    new: int
+    shared: int
+    unchanged: int  # shared, and with the same result
+
+    @property
+    def loses_nothing(self) -> bool:
+        return self.unchanged == self.earlier
+
+    @property
+    def is_most_of_either(self) -> bool:
+        return 2 * self.shared > min(self.earlier, self.new)
+
+
+def _keys(games: pa.Table) -> pa.Array:
+    """Hash each game's link, or else its players and moves.
+
+    An id without a link also stands for the date, which two releases may read differently.
+    """
+    moves = pc.binary_join(games["moves"], " ")
+    play = pc.binary_join_element_wise(
+        games["white"], games["black"], moves, "\n", null_handling="replace"
+    )
+    is_linked = pc.match_substring(games["game_id"], ":")
+    texts = pc.if_else(is_linked, games["game_id"], play).cast(pa.binary()).to_pylist()
+    digests = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
+    return pa.array(np.frombuffer(digests, "<i8"))
+
+
+def _keyed(games: pa.Table) -> pa.Table:
+    columns = [games["source"], _keys(games), games["result"].fill_null("*")]
+    return pa.table(columns, schema=_KEYED_GAMES)
+
+
+def _ends_of_sources(sources: pa.Array, part: Location) -> dict[str, tuple[int, int]]:
+    """Return the first and the last row of each of these sources that a file has."""
+    with open_parquet(part, read_ahead=1 << 16) as parquet:
+        rows = parquet.read(["source"], use_threads=False)
+    rows = rows.append_column("row", pa.array(np.arange(len(rows))))
+    theirs = rows.filter(pc.is_in(rows["source"], sources))
+    ends = theirs.group_by("source").aggregate([("row", "min"), ("row", "max")])
+    return {each["source"]: (each["row_min"], each["row_max"]) for each in ends.to_pylist()}
+
+
+class StoredGames(NamedTuple):
+    """The scored games of an OUT."""
+
+    parts: Sequence[Location]  # in the order in which they were written
+
+    def _ends(self, sources: Collection[str]) -> dict[Location, dict[str, tuple[int, int]]]:
+        if not sources:
+            return {}
+        find = partial(_ends_of_sources, pa.array(list(sources), pa.string()))
+        found = zip(self.parts, side_by_side(find, self.parts), strict=True)
+        return {part: ends for part, ends in found if ends}
+
+    def landmarks(self, sources: Collection[str]) -> dict[str, list[int]]:
+        """Return the keys of each source's first and last game. One with no game is left out."""
+        firsts = dict[str, tuple[Location, int]]()
+        lasts = dict[str, tuple[Location, int]]()
+        for part, ends in self._ends(sources).items():
+            for source, (first, last) in ends.items():
+                firsts.setdefault(source, (part, first))
+                lasts[source] = part, last
+        wanted_rows = defaultdict[Location, list[int]](list)
+        for part, row in [*firsts.values(), *lasts.values()]:
+            wanted_rows[part].append(row)
+        keys = dict[tuple[Location, int], int]()
+        for part, rows in wanted_rows.items():
+            games = pa.concat_tables(parquet_tables(part, _STORED_COLUMNS)).take(rows)
+            for row, key in zip(rows, _keys(games).to_pylist(), strict=True):
+                keys[part, row] = key
+        return {source: [keys[firsts[source]], keys[lasts[source]]] for source in firsts}
+
+    def keyed(self, sources: Collection[str]) -> Iterator[pa.Table]:
+        is_wanted = pc.field("source").isin(list(sources))
+        for part in self._ends(sources):
+            for games in parquet_tables(part, _STORED_COLUMNS):
+                yield _keyed(games.filter(is_wanted))
+
+
+def _input_games(
+    files: Sequence[InputFile], encoding: str | None, only_starts: bool = False
+) -> Iterator[pa.Table]:
+    """Yield the files' keyed games in order. Small files are always read whole."""
+    large_files = sum(not file.is_small for file in files)
+    most_games = min(_GAMES_SEARCHED // max(large_files, 1), _MOST_SEARCHED_IN_A_FILE)
+    for split in plan_splits(files, [False] * len(files)):
+        reader = SplitReader(split, ReadOptions(encoding=encoding))
+        for games in reader:
+            yield _keyed(games.filter(games["reason"].is_null()))
+            if only_starts and not split.files[0].is_small and reader.games_read >= most_games:
+                break
+
+
+def pairs_by_landmarks(
+    files: Sequence[InputFile], landmarks: dict[str, list[int]], encoding: str | None
+) -> dict[Pair, bool]:
+    """Pair each file with the sources whose landmarks it has, and tell if the two begin alike."""
+    sources_by_key = defaultdict[int, list[str]](list)
+    for source, keys in landmarks.items():
+        for key in keys:
+            sources_by_key[key].append(source)
+    if not sources_by_key:
+        return {}
+    first_keys = dict[str, int]()
+    pairs = dict[Pair, bool]()
+    is_landmark = pc.field("key").isin(list(sources_by_key))
+    for games in _input_games(files, encoding, only_starts=True):
+        firsts = games.group_by("source", use_threads=False).aggregate([("key", "first")])
+        for first in firsts.to_pylist():
+            first_keys.setdefault(first["source"], first["key_first"])
+        for game in games.filter(is_landmark).to_pylist():
+            new = game["source"]
+            for earlier in sources_by_key[game["key"]]:
+                pairs[new, earlier] = first_keys[new] == landmarks[earlier][0]
+    return pairs
+
+
+def _distinct(tables: Iterator[pa.Table], name: str) -> pa.Table:
+    """Return a row for each game of each source, with the source in the column `name`."""
+    games = pa.concat_tables([_KEYED_GAMES.empty_table(), *tables])
+    distinct = games.group_by(["source", "key"]).aggregate([("result", "max")])
+    return distinct.rename_columns({"source": name, "result_max": f"{name}_result"})
+
+
+def _counts(sources: pa.ChunkedArray) -> dict[str, int]:
+    return {each["values"]: each["counts"] for each in sources.value_counts().to_pylist()}
+
+
+def overlaps(
+    files: Sequence[InputFile], sources: Collection[str], stored: StoredGames, encoding: str | None
+) -> dict[Pair, Overlap]:
+    """Compare all the games of these files with those that OUT has from these sources."""
+    if not files:
+        return {}
+    new = _distinct(_input_games(files, encoding), "new")
+    earlier = _distinct(stored.keyed(sources), "earlier")
+    shared = new.join(earlier, "key", join_type="inner")
+    is_unchanged = pc.equal(shared["new_result"], shared["earlier_result"])
+    by_pair = shared.append_column("unchanged", is_unchanged).group_by(["new", "earlier"])
+    new_counts = _counts(new["new"])
+    earlier_counts = _counts(earlier["earlier"])
+    return {
+        (pair["new"], pair["earlier"]): Overlap(
+            earlier=earlier_counts[pair["earlier"]],
+            new=new_counts[pair["new"]],
+            shared=pair["key_count"],
+            unchanged=pair["unchanged_sum"],
+        )
+        for pair in by_pair.aggregate([("key", "count"), ("unchanged", "sum")]).to_pylist()
+    }

@@ -1,0 +1,132 @@
+"""Telling how each new input file is related to the files that have left the input."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from plyscore.jobs.commands.score.overlaps import (
+    Overlap,
+    StoredGames,
+    overlaps,
+    pairs_by_landmarks,
+)
+from plyscore.jobs.errors import JobError
+from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.scored.ledger import LedgerEntry, path_of
+from plyscore.jobs.storage.fingerprints import fingerprint
+from plyscore.jobs.storage.locations import Location
+
+
+class Relation(Enum):
+    SAME = auto()  # the very file, from a ledger that kept no fingerprints
+    CONTINUES = auto()  # it has all the earlier file's games, so replacing them loses nothing
+    EDITED = auto()  # it is plainly another version, but lacks or changes some of the games
+    OVERLAPS = auto()  # it has most of the games, but may be another export
+
+
+class Earlier(NamedTuple):
+    entry: LedgerEntry
+    relation: Relation
+
+
+def is_still_there(entry: LedgerEntry, files: Iterable[InputFile]) -> bool:
+    """Tell whether a file that is not in the input may still be where it was, as it was."""
+    if any(path_of(file.location) == entry.path for file in files):
+        return False  # another file has taken its place
+    try:
+        info = Location(entry.path).info()
+    except JobError:
+        return True
+    return bool(info and info.size != 0)
+
+
+def with_landmarks(entries: Sequence[LedgerEntry], stored: StoredGames) -> list[LedgerEntry]:
+    """Give each entry its landmarks. The ledger keeps them, so OUT is searched only once."""
+    lacking = [entry for entry in entries if entry.landmarks is None]
+    found = stored.landmarks([entry.source for entry in lacking if entry.may_have_rows])
+    return [
+        replace(entry, landmarks=found.get(entry.source, [])) if entry.landmarks is None else entry
+        for entry in entries
+    ]
+
+
+def _name(path: str) -> str:
+    return Location(path).name
+
+
+def _starts_with(file: InputFile, entry: LedgerEntry) -> bool:
+    """Tell whether the file starts with all the bytes that were scored before."""
+    is_longer = bool(entry.fingerprint) and file.size > entry.size
+    return is_longer and fingerprint(file.location, entry.size) == entry.fingerprint
+
+
+def _is_known_only_by_size(file: InputFile, entry: LedgerEntry) -> bool:
+    return not entry.fingerprint and not entry.is_partial and entry.size == file.size
+
+
+def _relation_by_games(
+    file: InputFile, entry: LedgerEntry, overlap: Overlap, begins_alike: bool
+) -> Relation | None:
+    if overlap.loses_nothing:
+        return Relation.SAME if _is_known_only_by_size(file, entry) else Relation.CONTINUES
+    if entry.outcome.damage and entry.size == file.size and begins_alike:
+        return Relation.CONTINUES  # wrong bytes were put right, with the games that they garbled
+    if not overlap.is_most_of_either:
+        return None
+    has_its_name = _name(path_of(file.location)) == _name(entry.path)
+    if has_its_name or (begins_alike and not is_still_there(entry, [file])):
+        return Relation.EDITED
+    return Relation.OVERLAPS
+
+
+def earlier_versions(
+    files: Sequence[InputFile],
+    missing: Sequence[LedgerEntry],
+    stored: StoredGames,
+    encoding: str | None,
+) -> dict[Location, list[Earlier]]:
+    """Relate files to the entries that are `missing` from the input, which have their landmarks."""
+    # Two web addresses may have one source, so the files are numbered here.
+    numbered = {str(number): file._replace(source=str(number)) for number, file in enumerate(files)}
+    entries = {entry.source: entry for entry in missing}
+    landmarks = {entry.source: entry.landmarks or [] for entry in missing}
+    begins_alike = pairs_by_landmarks(list(numbered.values()), landmarks, encoding)
+
+    by_path = defaultdict[str, list[LedgerEntry]](list)
+    by_name_and_size = defaultdict[tuple[str, int], list[LedgerEntry]](list)
+    for entry in missing:
+        by_path[entry.path].append(entry)
+        if not entry.fingerprint:
+            by_name_and_size[_name(entry.path), entry.size].append(entry)
+    partial = [entry for entry in missing if entry.is_partial]
+    to_compare = set(begins_alike)
+    pairs = set(begins_alike)
+    for number, file in numbered.items():
+        path = path_of(file.location)
+        namesakes = {(number, entry.source) for entry in by_name_and_size[_name(path), file.size]}
+        to_compare |= namesakes
+        pairs |= namesakes | {(number, entry.source) for entry in [*by_path[path], *partial]}
+
+    # These two tests spare reading a large file whole.
+    relations = dict[tuple[str, str], Relation | None]()
+    for pair in pairs:
+        file, entry = numbered[pair[0]], entries[pair[1]]
+        if begins_alike.get(pair) and _is_known_only_by_size(file, entry):
+            relations[pair] = Relation.SAME
+        elif _starts_with(file, entry):
+            relations[pair] = Relation.CONTINUES
+
+    to_compare -= relations.keys()
+    compared_files = [numbered[number] for number in sorted({number for number, _ in to_compare})]
+    found = overlaps(compared_files, {source for _, source in to_compare}, stored, encoding)
+    for pair in to_compare & found.keys():
+        file, entry = numbered[pair[0]], entries[pair[1]]
+        relations[pair] = _relation_by_games(file, entry, found[pair], bool(begins_alike.get(pair)))
+
+    versions = defaultdict[Location, list[Earlier]](list)
+    for (number, source), relation in sorted(relations.items()):
+        if relation:
+            versions[numbered[number].location].append(Earlier(entries[source], relation))
+    return versions

@@ -1,0 +1,199 @@
+"""New versions of scored files, wherever they lie: no game is lost, doubled or analysed twice."""
+
+import gzip
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from plyscore import CallError
+from plyscore.games.parse import read_games
+from tests.jobs.shuffled import every_stop
+from tests.jobs.test_monthly import CUT, MONTH, OFF, WHOLE, assert_holds, record, score
+from tests.leagues import league
+from tests.support import RELEASED, games_in, in_process
+
+pytestmark = pytest.mark.usefixtures("committed")
+
+OLD = league(4, 6, seed=1, first_game=1000)  # 12 games
+MORE = league(4, 2, seed=2, first_game=2000)
+OTHER = league(4, 3, seed=3, first_game=3000)
+
+
+def without_links(text):
+    return text.replace("https://lichess.org/", "Town ")
+
+
+def games_of(text):
+    return re.split(r"(?=\[Site)", text)[1:]
+
+
+def scored_and_moved(folder, before, after, name="new/month.pgn"):
+    """Score one text, and then leave only the other, under `name`. Return it, and OUT."""
+    (old := folder / "old/month.pgn").parent.mkdir()
+    old.write_text(before)
+    score(old, folder / "out")
+    old.unlink()
+    (new := folder / name).parent.mkdir(exist_ok=True)
+    new.write_bytes(gzip.compress(after.encode()) if name.endswith("gz") else after.encode())
+    return new, folder / "out"
+
+
+@pytest.mark.parametrize("options", [(), ("--replace",)])
+@pytest.mark.parametrize(
+    ("before", "after", "name"),
+    [
+        (OLD, OLD + MORE, "new/month.pgn"),
+        (OLD, MORE + OLD, "old/month.pgn"),  # the sites' exports have the newest game first
+        (OLD, MORE + OLD, "new/renamed.pgn"),
+        (OLD, OLD, "old/month.pgn.gz"),
+        (without_links(OLD), without_links(OLD + MORE).replace("\n", "\r\n"), "new/a.gz"),
+        (without_links(OLD)[:-400], without_links(OLD + MORE), "new/renamed.pgn"),
+    ],
+    ids=["grown", "prepended", "prepended and moved", "packed", "saved again", "cut off"],
+)
+def test_a_file_with_all_of_anothers_games_takes_its_place(tmp_path, before, after, name, options):
+    new, out = scored_and_moved(tmp_path, before, after, name)
+    assert score(new, out, *OFF, *options, *[new] * len(options)) == 0
+    assert_holds(out, new)
+
+
+@pytest.mark.parametrize("name", ["new/month.pgn", "new/renamed.pgn"])
+@pytest.mark.parametrize(
+    "after",
+    [OLD.replace('"1-0"', '"0-1"'), "".join(games_of(OLD)[:4]) + "".join(games_of(OLD)[5:]) + MORE],
+    ids=["corrected", "one left out"],
+)
+def test_a_moved_file_that_lacks_or_changes_games_needs_a_choice(tmp_path, after, name):
+    new, out = scored_and_moved(tmp_path, OLD, after, name)
+    before = games_in(out)
+    with pytest.raises(CallError, match=r"another version of .*old/month\.pgn.*--replace"):
+        score(new, out)
+    assert games_in(out).equals(before)
+    score(new, out, *OFF, "--replace", new)
+    assert_holds(out, new)
+
+
+@pytest.mark.parametrize(
+    ("after", "name"),
+    [
+        (OTHER, "new/month.pgn"),
+        (games_of(OLD)[0] + OTHER, "new/month.pgn"),
+        ("".join(games_of(OLD)[2:]) + MORE, "new/next.pgn"),
+    ],
+    ids=["the same name", "one game in common", "a window that has moved on"],
+)
+def test_another_export_is_added_and_takes_nothing_away(tmp_path, after, name):
+    new, out = scored_and_moved(tmp_path, OLD, after, name)
+    assert score(new, out) == 0
+    (old := tmp_path / "old.pgn").write_text(OLD)
+    assert_holds(out, old, new)
+
+
+def test_files_that_are_joined_and_a_name_that_is_used_again(archive, tmp_path):
+    score(archive, out := tmp_path / "out")
+    (archive / "year.pgn").write_text("".join(file.read_text() for file in archive.iterdir()))
+    (archive / "b.pgn").unlink()
+    (archive / "a.pgn").write_text(OTHER)
+    assert score(archive, out) == 0
+    assert_holds(out, *archive.iterdir())
+
+
+def test_replace_mends_an_out_that_has_both_versions(tmp_path):
+    (old := tmp_path / "old.pgn").write_text(OLD)
+    (new := tmp_path / "new.pgn").write_text(OLD + MORE)
+    in_process("score", old, new, "--out", out := tmp_path / "out", *OFF)
+    assert_holds(out, old, new)
+    score(new, out, *OFF, "--replace", new)
+    assert_holds(out, new)
+
+
+@pytest.mark.parametrize("is_removed_first", [False, True])
+def test_other_games_under_a_damaged_files_name_delete_nothing(archive, tmp_path, is_removed_first):
+    (file := archive / "c.gz").write_bytes(CUT)
+    score(archive, out := tmp_path / "out")
+    before = set(games_in(out)["game_id"].to_pylist())
+    if is_removed_first:
+        file.unlink()
+        score(archive, out)
+    file.write_bytes(gzip.compress(OTHER.encode()))
+    with pytest.raises(CallError, match=r"c\.gz has changed"):
+        score(archive, out)
+    file.rename(archive / "d.gz")
+    file.write_text("Not found")
+    assert score(archive, out) == 0
+    added = read_games(OTHER)["game_id"].to_pylist()
+    assert sorted(games_in(out)["game_id"].to_pylist()) == sorted([*before, *added])
+
+
+def test_a_file_whose_bytes_were_garbled_is_replaced_by_its_repair(tmp_path):
+    stored = gzip.compress(MONTH.encode(), compresslevel=0)
+    (file := tmp_path / "c.gz").write_bytes(stored.replace(b"00001003", b"00009993"))
+    out = tmp_path / "out"
+    assert score(file, out) == 1
+    assert "lichess:00009993" in games_in(out)["game_id"].to_pylist()
+    file.write_bytes(stored)
+    assert score(file, out) == 0
+    assert_holds(out, file)
+
+
+@pytest.mark.slow
+def test_a_stopped_replace_scores_each_shard_once(archive, tmp_path, monkeypatch, committed):
+    score(archive, first := tmp_path / "first")
+    command = "score", archive, *OFF, "--replace", archive / "b.pgn"
+    committed.clear()
+    stops = 0
+    for _, out in every_stop(monkeypatch, tmp_path, *command, start_from=first):
+        in_process(*command, "--out", out)
+        assert len(committed) == 2
+        assert_holds(out, *archive.iterdir())
+        committed.clear()
+        stops += 1
+    assert stops > 12
+    committed.clear()
+    in_process(*command, "--out", out)
+    assert len(committed) == 2  # a command that has finished is not taken for the next one
+
+
+def test_a_new_release_alone_does_not_stop_the_monthly_command(archive, tmp_path, committed):
+    score(archive, out := tmp_path / "out")
+    today = record(out)
+    settings = {name: value for name, value in today["settings"].items() if name != "until"}
+    (out / "run.json").write_text(json.dumps(today | {"plyscore": "0.0.1", "settings": settings}))
+    (archive / "c.gz").write_bytes(WHOLE)
+    committed.clear()
+    assert score(archive, out) == 0 and len(committed) == 5
+    assert_holds(out, *archive.iterdir())
+    assert record(out)["plyscore"] == today["plyscore"]
+
+
+@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("change", ["moved", "renamed", "grown"])
+def test_the_upgrade_step_after_the_input_has_moved(tmp_path, monkeypatch, version, change):
+    released = RELEASED.parent / f"version-{version}"
+    out = shutil.copytree(released / "scored", tmp_path / "scored")
+    (dumps := tmp_path / "dumps").mkdir()
+    january = dumps / ("2025-01.pgn" if change == "renamed" else "january.pgn")
+    added = b"\n" + MORE.encode() if change == "grown" else b""
+    january.write_bytes((released / "dumps/january.pgn").read_bytes() + added)
+    (dumps / "february.pgn").write_text(OTHER)
+    monthly = "--engine", "embedded"
+    with pytest.raises(CallError, match="the format of another version") as refusal:
+        score(dumps, out, *monthly)
+    with monkeypatch.context() as patch:
+        patch.setattr("plyscore.jobs.scoring.stages.use_embedded", None)  # the analysis is kept
+        in_process(*shlex.split(re.search("`(.*)`", str(refusal.value))[1])[1:])
+    rescored = tmp_path / "scored-rescored"
+    earlier = games_in(rescored)
+    assert score(dumps, rescored, *monthly) == 0
+
+    today = read_games(january.read_bytes())
+    scored_again = len(today) if change == "grown" else 0
+    assert record(rescored)["last_try"]["games"] == 6 + scored_again
+    assert len(games_in(rescored)) == 6 + today["reason"].null_count
+    assert record(rescored)["counts"]["read"] == 6 + len(today)
+    for column in ("white_fide_id", "event", "round", "time_class"):
+        assert earlier[column].to_pylist() == today[column][: len(earlier)].to_pylist()
+    assert score(dumps, rescored, *monthly) == 0 and record(rescored)["last_try"]["games"] == 0
