@@ -5,7 +5,7 @@ person of its own.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -73,34 +73,63 @@ def joined_ids(names: pa.Array, fide_ids: pa.Array, joins: Joins) -> pa.Array:
     return pc.coalesce(whole(fide_ids), joined.take(places))
 
 
-def _fitting_ids(spellings: pa.Table) -> Iterator[tuple[str, set[int], bool]]:
-    """Yield each name with no id that fits any, with those ids and whether the name joins one.
+def _run_together(name: str) -> str:
+    return name.replace(",", "").replace(" ", "")
 
-    "Tansy, Theo" does not join the id of "Tansy,T" if there is a "Tansy, Tom" too. So the name and
-    one of the id's spellings must fit the very same names.
-    """
+
+class _Candidates:
+    """Finds the ids that a name could belong to. All its names are simplified."""
+
+    def __init__(self, names: Sequence[str], fide_ids: Sequence[int | None]) -> None:
+        self._index = NameIndex(names)
+        self._ids_of = defaultdict[str, list[int]](list)
+        for name, fide_id in zip(names, fide_ids, strict=True):
+            if fide_id is not None:
+                self._ids_of[name].append(fide_id)
+
+    def of(self, name: str) -> dict[int, bool]:
+        """Return each id that a name fits, with whether the fit is close enough to join it.
+
+        An id's own spelling is close. "Tansy, Theo" is close to "Tansy,T" only if there is no
+        "Tansy, Tom". If that same id is also spelt "Tansy, Tom", it does not fit at all.
+        """
+        fitting = self._index.fitting(name)
+        candidates = dict[int, bool]()
+        for spelling in fitting & self._ids_of.keys():
+            if _run_together(spelling) == _run_together(name):
+                candidates |= dict.fromkeys(self._ids_of[spelling], True)
+                continue
+            fitting_spelling = self._index.fitting(spelling)
+            rivals = fitting_spelling - fitting
+            ruled_out = {fide_id for rival in rivals for fide_id in self._ids_of.get(rival, ())}
+            for fide_id in set(self._ids_of[spelling]) - ruled_out:
+                candidates[fide_id] = candidates.get(fide_id) or fitting_spelling == fitting
+        return candidates
+
+
+def _joins_and_doubts(spellings: pa.Table) -> tuple[Joins, list[str]]:
+    """Return the names with no id that join one, and those that fit one but cannot join it."""
     spellings = spellings.filter(player_ids(spellings["player"]).is_valid())
-    if spellings["fide_id"].null_count == len(spellings):
-        return
     names = whole(spellings["player"])
     has_id = mask_of(spellings["fide_id"].is_valid())
     # An account's games with no id are not in the roster, but they may exist.
-    loose_names = names.filter(~has_id | could_be_account(names)).unique()
-    if not len(loose_names):
-        return
-    simple_names = simplified(names).to_pylist()
-    ids_of = defaultdict[str, list[int]](list)
-    for name, fide_id in zip(simple_names, spellings["fide_id"].to_pylist(), strict=True):
-        if fide_id is not None:
-            ids_of[name].append(fide_id)
-    index = NameIndex(simple_names)
-    simple_loose_names = simplified(loose_names).to_pylist()
-    for name, simple in zip(loose_names.to_pylist(), simple_loose_names, strict=True):
-        fitting = index.fitting(simple)
-        with_ids = [each for each in fitting if each in ids_of]
-        if fide_ids := {fide_id for each in with_ids for fide_id in ids_of[each]}:
-            is_sure = len(fide_ids) == 1 and any(index.fitting(e) == fitting for e in with_ids)
-            yield name, fide_ids, is_sure
+    is_loose = ~has_id | could_be_account(names)
+    if not has_id.any() or not is_loose.any():
+        return {}, []
+    candidates = _Candidates(simplified(names).to_pylist(), spellings["fide_id"].to_pylist())
+    loose_names = names.filter(is_loose).unique()
+    forms = (
+        each.to_pylist() for each in (loose_names, folded(loose_names), simplified(loose_names))
+    )
+    joins = dict[str, int]()
+    doubts = dict[str, str]()
+    for name, key, simple in zip(*forms, strict=True):
+        found = candidates.of(simple)
+        if len(found) == 1 and all(found.values()):
+            (joins[key],) = found
+        elif found:
+            doubts[key] = name
+    return joins, [name for key, name in doubts.items() if key not in joins]
 
 
 class Roster(NamedTuple):
@@ -114,15 +143,7 @@ class Roster(NamedTuple):
     @classmethod
     def of(cls, spellings: pa.Table) -> Self:
         spellings = spellings.sort_by([("player", "ascending"), ("fide_id", "ascending")])
-        sure_ids = dict[str, int]()
-        unsure = list[str]()
-        for name, fide_ids, is_sure in _fitting_ids(spellings):
-            if is_sure:
-                sure_ids[name] = fide_ids.pop()
-            else:
-                unsure.append(name)
-        keys = folded(pa.array(sure_ids.keys(), pa.string())).to_pylist()
-        joins = dict(zip(keys, sure_ids.values(), strict=True))
+        joins, unsure = _joins_and_doubts(spellings)
         fide_ids = joined_ids(spellings["player"], spellings["fide_id"], joins)
         has_joined = mask_of(spellings["fide_id"].is_null()) & mask_of(fide_ids.is_valid())
         people = {"fide_id": fide_ids, "player_id": player_ids(spellings["player"], fide_ids)}

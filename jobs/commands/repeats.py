@@ -24,7 +24,7 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.strength.repeats import KEY, READ_COLUMNS, has_link, repeats_among, traces_of
 
-# One process takes about a minute over so many. Larger output is left to those that use Ray.
+# `count_repeats` reads all of OUT in one process, which a cluster should not wait for.
 MOST_GAMES_COUNTED = 5_000_000
 _GAMES_PER_PARTITION = 100_000
 

@@ -47,7 +47,7 @@ def history_sides(
     evidence, persistence = (
         evidence_of(sides) if evidence_of else (Evidence(*[unknown] * 4), unknown)
     )
-    added = evidence._asdict() | {"persistence": persistence}
+    added = evidence._asdict() | {"persistence": persistence, "time_class": sides["assumed_class"]}
     return with_columns(sides.drop_columns(list(set(SIDE_COLUMNS) - {"eligible_plies"})), added)
 
 

@@ -106,9 +106,20 @@ AKSEL, SHORT = ("Kvernøy, Aksel", 31), ("Kvernoy,A", 31)
         ([AKSEL, AKSEL, "Aksel Kvernoy", "KVERNOY,A"], {(*AKSEL, 4)}, "only id that their name"),
         ([SHORT, "Kvernoy, Aksel"], {("Kvernoy, Aksel", 31, 2)}, "only id that their name"),
         ([AKSEL, "Kvernoy, Anna"], {(*AKSEL, 1), ("Kvernoy, Anna", None, 1)}, ""),
+        ([AKSEL, SHORT, "Kvernoy, Anna"], {(*AKSEL, 2), ("Kvernoy, Anna", None, 1)}, ""),
         (
-            [AKSEL, SHORT, "Kvernoy, Anna"],
-            {(*AKSEL, 2), ("Kvernoy, Anna", None, 1)},
+            [SHORT, "Kvernoy, Anna", "Kvernoy, Aksel"],
+            {(*SHORT, 1), ("Kvernoy, Anna", None, 1), ("Kvernoy, Aksel", None, 1)},
+            "more than one person",
+        ),
+        (
+            [AKSEL, SHORT, ("Kvernoy, Anna", 32), ("Kvernoy,A", 32), "Anna Kvernoy"],
+            {(*AKSEL, 2), ("Kvernoy, Anna", 32, 3)},
+            "only id that their name",
+        ),
+        (
+            [("Lin Bao", 5), "Lin, Bao", "Bao, Lin"],
+            {("Lin, Bao", 5, 2), ("Bao, Lin", None, 1)},
             "more than one person",
         ),
         (
