@@ -22,6 +22,7 @@ from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
+from plyscore.jobs.views.terminal import say
 from plyscore.strength.repeats import KEY, READ_COLUMNS, has_link, repeats_among, traces_of
 
 # `count_repeats` reads all of OUT in one process, which a cluster should not wait for.
@@ -109,3 +110,14 @@ def count_repeats(scored: Scored) -> int | None:
                 folder.mkdir(exist_ok=True)
                 (folder / str(task)).write_bytes(ipc_bytes(traces))
         return len(Repeats(map(_repeats_in_partition, partitions)))
+
+
+def show_repeats(count: int | None) -> None:
+    """Add the result of `count_repeats` to the summary of `score`."""
+    if count is None:
+        say(
+            f"  repeats were not counted, as OUT has over {MOST_GAMES_COUNTED:,} games "
+            "(players and sweep count them)"
+        )
+    elif count:
+        say(f"  repeats of other games in OUT: {count:,} (players and sweep leave them out)")

@@ -82,6 +82,22 @@ def test_a_named_player_keeps_a_game_whose_copy_spells_them_otherwise(tmp_path):
     assert found.player.tolist() == ["Muller,A", "Quill, Ansel"]
 
 
+@pytest.mark.parametrize("other", [LINKED, {"White": "Muller,A"}])
+def test_score_counts_the_repeats_in_out(tmp_path, capsys, monkeypatch, other):
+    monkeypatch.setattr("plyscore.jobs.commands.repeats._GAMES_PER_PARTITION", 4)
+    (archive := tmp_path / "in").mkdir()
+    command = "score", archive, "--out", tmp_path / "out", "--engine", "off"
+    (archive / "a.pgn").write_text(league(4, 4) + game(LONG_GAME, LINKED))
+    in_process(*command)
+    assert "repeats of" not in capsys.readouterr().out
+    (archive / "b.pgn").write_text(league(4, 4) + game(LONG_GAME, other) * 2)
+    in_process(*command)
+    assert "repeats of other games in OUT: 10 " in capsys.readouterr().out
+    monkeypatch.setattr("plyscore.jobs.commands.repeats.MOST_GAMES_COUNTED", 18)
+    in_process(*command)
+    assert "repeats were not counted" in capsys.readouterr().out
+
+
 def test_a_second_source_changes_no_sweep(tmp_path, swept, reference, capsys):
     text = league(40, 16, seed=2, cheats=CHEATS)
     copies = scored_folder(tmp_path / "copies", text.replace("https://lichess.org/", "Hall "))

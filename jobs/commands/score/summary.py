@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from plyscore.games.formats.text import DEFAULT_ENCODING
+from plyscore.jobs.commands.repeats import count_repeats, show_repeats
 from plyscore.jobs.errors import JobError
-from plyscore.jobs.scored.reader import Run
+from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scored.record import REJECTED, Record
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.estimates import show_games
@@ -52,11 +53,15 @@ def show_summary(out: Location, record: Record, encoding: str | None) -> None:
         warn(f"{out} is not complete, because the run that it was rescored from was not.")
     if record.counts.filtered == record.counts.read > 0:
         warn("No game passed the filters.")
-    if emit("summary", out=str(out), **record.model_dump(exclude=_NOT_IN_THE_JSON)):
+    run = Run.required(out, allow_unfinished=True)
+    repeats = count_repeats(Scored([run]))
+    figures = record.model_dump(exclude=_NOT_IN_THE_JSON)
+    if emit("summary", out=str(out), repeated_games=repeats, **figures):
         return
     if 0 < record.counts.scored <= _MOST_GAMES_SHOWN:
-        show_games(pa.concat_tables(Run.required(out, allow_unfinished=True).tables()).to_pylist())
+        show_games(pa.concat_tables(run.tables()).to_pylist())
     _show_counts(record, encoding)
+    show_repeats(repeats)
     say(f"Output: {out}")
 
 
