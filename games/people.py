@@ -68,30 +68,32 @@ def has_game_of(games: pa.Table, wanted: Sequence[str]) -> Array:
     return np.logical_or(*by_colour)
 
 
-def _fits_any(names: pa.Array, wanted: pa.Array) -> Array:
-    simple = simplified(wanted).to_pylist()
-    index = NameIndex(simple)
-    surnames = {reading.surname for name in simple for reading in readings(name)}
-    # Few names have one of the surnames in them, and only those need to be taken apart.
-    has_surname = mask_of(pc.match_substring_regex(letters(names), "|".join(surnames)))
-    rows = np.flatnonzero(has_surname & ~could_be_account(names))
-    fits = np.zeros(len(names), bool)
-    fits[rows] = [bool(index.fitting(name)) for name in simplified(names.take(rows)).to_pylist()]
-    return fits
+class TypedPlayers:
+    """The names and ids that a user typed, for choosing games one by one."""
 
+    def __init__(self, typed: Sequence[str]) -> None:
+        self._typed = typed
+        self._fide_ids = pa.array(filter(None, map(typed_fide_id, typed)), pa.int64())
+        texts = pa.array(typed, pa.string())
+        personal_names = simplified(texts.filter(~could_be_account(texts))).to_pylist()
+        self._index = NameIndex(personal_names)
+        surnames = {reading.surname for name in personal_names for reading in readings(name)}
+        self._any_surname = "|".join(filter(None, surnames))
 
-def may_be_meant(names: pa.Array, fide_ids: pa.Array, typed: Sequence[str]) -> Array:
-    """Return whether each player may be one whom the user typed, judging by this game alone.
+    def may_mean(self, names: pa.Array, fide_ids: pa.Array) -> Array:
+        """Return whether each player may be one of these.
 
-    An id or an account's name must be the same. A person's name need only fit.
-    """
-    typed_ids = pa.array(filter(None, map(typed_fide_id, typed)), pa.int64())
-    is_meant = is_among(names, typed) | mask_of(pc.is_in(fide_ids, typed_ids))
-    typed_names = pa.array(typed, pa.string())
-    personal_names = typed_names.filter(~could_be_account(typed_names))
-    if len(personal_names):
-        is_meant |= _fits_any(whole(names), personal_names)
-    return is_meant
+        An id or an account's name must be the same. A person's name need only fit.
+        """
+        is_meant = is_among(names, self._typed) | mask_of(pc.is_in(fide_ids, self._fide_ids))
+        if not self._any_surname:
+            return is_meant
+        # Few names have one of the surnames in them, and only those need to be taken apart.
+        has_surname = mask_of(pc.match_substring_regex(letters(names), self._any_surname))
+        rows = np.flatnonzero(has_surname & ~could_be_account(names))
+        candidates = simplified(names.take(rows)).to_pylist()
+        is_meant[rows] |= np.array([bool(self._index.fitting(name)) for name in candidates], bool)
+        return is_meant
 
 
 def name_keys(names: pa.Array) -> Array:

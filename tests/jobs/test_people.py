@@ -18,6 +18,8 @@ from tests.support import ROOT, in_process
 PEOPLE = Path(__file__).parent / "people"
 COMMANDS = {"players": [], "sweep": ["--deep", 0]}
 PAGES = {"players": "pages/*", "sweep": "cases/*"}
+GAMES = {"players": "history", "sweep": "player_games"}
+RATINGS = ["rating", "rating_se", "game_elo", "glicko", "glicko_rd"]
 in_both = pytest.mark.parametrize("command", COMMANDS)
 
 
@@ -65,7 +67,7 @@ def test_one_id_under_three_spellings(tmp_path, command):
         assert [page.name for page in out.glob(PAGES[command])] == [
             "kvernoy-aksel-bo-fide-90000031.html"
         ]
-        rows = pd.read_parquet(out / {"players": "history", "sweep": "player_games"}[command])
+        rows = pd.read_parquet(out / GAMES[command])
         assert rows.player[rows.fide_id == 90000031].tolist() == ["Kvernoy, Aksel Bo"] * 9
 
 
@@ -94,6 +96,70 @@ def test_the_reports_command_tells_namesakes_apart(tmp_path, page):
         _, *arguments = shlex.split(page.locator("#player code").inner_text())
         in_process(*arguments, "--deep", 0)
     assert len(list(tmp_path.glob("out-case/cases/*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "games_by_class"),
+    [
+        ("twic-mixed-speeds.pgn", {"classical": 2, "rapid": 2, "blitz": 2}),
+        ("chessbase-event-type.pgn", {"classical": 1, "rapid": 1, "blitz": 1}),
+        ("twic-bullet.pgn", {"blitz": 2}),
+        ("fide-rapid-among-classical.pgn", {"classical": 6, "rapid": 6}),
+        ("chesscom-blitz-among-rapid.pgn", {"rapid": 6, "blitz": 6}),
+    ],
+)
+def test_a_history_for_each_rating_list(tmp_path, name, games_by_class):
+    games = scored_file(tmp_path, name)
+    followed, swept = (run(command, games, tmp_path / command) for command in COMMANDS)
+    busiest = followed.groupby("player").games.sum().idxmax()
+    theirs = followed[followed.player == busiest]
+    assert dict(zip(theirs.time_class, theirs.games, strict=True)) == games_by_class
+    careers = [set(zip(t.player, t.time_class, t.games, strict=True)) for t in (followed, swept)]
+    assert careers[0] == careers[1]
+    assert not swept.unsettled_games.any()
+
+
+def test_a_forfeit_changes_no_rating(tmp_path):
+    players = run("players", scored_file(tmp_path, "unplayed-forfeit.pgn"), tmp_path / "out")
+    history = pd.read_parquet(tmp_path / "out/history")
+    played, forfeit = history[history.player == "Quill, Ansel"][RATINGS].to_dict("records")
+    assert forfeit == played and played["game_elo"] == 2105
+    assert players[players.player == "Vetch, Ilse"][RATINGS].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("event", ["Casual Rapid game", "Rapid simul https://lichess.org/simul/a"])
+def test_a_casual_game_or_a_simul_changes_no_rating(tmp_path, event):
+    first, second = league(2, 2).split("[Site ")[1:]
+    text = f'[Site {first}[Event "{event}"]\n[Site {second}'
+    run("players", scored_folder(tmp_path / "in", text), tmp_path / "out")
+    history = pd.read_parquet(tmp_path / "out/history").query("player == 'p0-0'")
+    before, after = history[[*RATINGS, "strength"]].to_dict("records")
+    assert after == before
+
+
+@in_both
+def test_the_time_tag_orders_one_days_games(tmp_path, command):
+    run(command, scored_file(tmp_path, "fics-newest-first.pgn"), tmp_path / "out")
+    rows = pd.read_parquet(tmp_path / "out" / GAMES[command]).query("player == 'mossyrook'")
+    assert rows.opponent.tolist() == ["firstfoe", "secondfoe", "thirdfoe"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "games"),
+    [
+        ("90000031", 9),
+        ("Kvernøy, Aksel", 9),
+        ("Kvernoy,A", 9),
+        ("Aksel Kvernoy", 9),
+        ("90000041", 6),
+        ("Tansy,T", 12),
+        ("Foe04, A", 1),
+    ],
+)
+def test_score_takes_a_spelling_or_an_id(tmp_path, typed, games):
+    files = PEOPLE.glob("fide-id-*.pgn")
+    in_process("score", *files, "--out", tmp_path, "--engine", "off", "--player", typed)
+    assert len(pd.read_parquet(tmp_path / "games")) == games
 
 
 AKSEL, SHORT = ("Kvernøy, Aksel", 31), ("Kvernoy,A", 31)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from pydantic import TypeAdapter
 from plyscore.games import FIDE
 from plyscore.games.columns import floats, mask_of
 from plyscore.games.controls import Controls
+from plyscore.games.headers import ids_and_events
 from plyscore.games.jit import Array
 from plyscore.games.parse import Headers
-from plyscore.games.people import is_among
+from plyscore.games.people import TypedPlayers
 from plyscore.games.schema import COLOURS, TIMESTAMP
 from plyscore.games.time_classes import time_classes, with_board_guesses
 
@@ -94,12 +96,24 @@ class Filters:
             wanted &= self._is_of_a_class(with_board_guesses(games, at_a_board))
         return wanted
 
+    @cached_property
+    def _typed_players(self) -> TypedPlayers:
+        return TypedPlayers(self.players)
+
+    def _has_a_player(self, games: pa.Table | Headers) -> Array:
+        ids = ids_and_events(games.tags) if isinstance(games, Headers) else games
+        by_colour = [
+            self._typed_players.may_mean(games[colour], ids[f"{colour}_fide_id"])
+            for colour in COLOURS
+        ]
+        return np.logical_or(*by_colour)
+
     def _passes_by_tags(self, games: pa.Table | Headers) -> Array:
         wanted = np.ones(len(games), bool)
         if self.sample is not None:
             wanted &= ~(_draws(games, self.seed) >= self.sample)
         if self.players:
-            wanted &= np.any([is_among(games[colour], self.players) for colour in COLOURS], 0)
+            wanted &= self._has_a_player(games)
         if self.since:
             wanted &= mask_of(pc.greater_equal(games["played_at"], _moment(self.since, time.min)))
         if self.until:
