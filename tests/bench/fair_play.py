@@ -164,8 +164,10 @@ def recall(findings, analysed, planted):
     sides = in_one_run(swept_sides(analysed))
     sides = sides.filter(is_among(sides["player"], planted))
     whole = screen(sides, baseline, findings.triage.fields).players
-    wanted = set(whole.filter(pc.field("score") >= findings.threshold.score)["player"].to_pylist())
-    flagged = set(findings.players.filter(pc.field("flagged"))["player"].to_pylist())
+    wanted = set(
+        whole.filter(pc.field("score") >= findings.threshold.score)["player_id"].to_pylist()
+    )
+    flagged = set(findings.players.filter(pc.field("flagged"))["player_id"].to_pylist())
     return Counter(
         planted=len(planted),
         analysed=findings.triage.games,
