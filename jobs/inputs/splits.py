@@ -124,16 +124,18 @@ class SplitReader:
         for file in self._split.files:
             self.bytes_read += file.size
             for rows in parquet_tables(file.location, self.columns.names):
-                is_rejected = "plies" not in rows.column_names
-                if not is_rejected:
-                    rows = read_as_today(rows)
-                defaults = _OF_A_REJECTED_GAME if is_rejected else {"pool": self._options.pool}
-                games = with_columns(rows, rows, self.columns).select(self.columns.names)
-                filled = {
-                    name: pc.coalesce(games[name], pa.scalar(value, games[name].type))
-                    for name, value in defaults.items()
-                }
-                yield with_columns(games, filled).cast(self.columns)
+                if "plies" in rows.column_names:
+                    # The pool comes first, because it decides an older row's time class.
+                    pools = pc.coalesce(rows["pool"], pa.scalar(self._options.pool, pa.string()))
+                    games = read_as_today(with_columns(rows, {"pool": pools}))
+                else:
+                    blanks = {
+                        name: pa.repeat(pa.scalar(value, self.columns.field(name).type), len(rows))
+                        for name, value in _OF_A_REJECTED_GAME.items()
+                    }
+                    games = with_columns(rows, blanks)
+                games = with_columns(games, games, self.columns)
+                yield games.select(self.columns.names).cast(self.columns)
 
     def _opened(self) -> Iterator[contextlib.AbstractContextManager[BinaryIO]]:
         files = self._split.files

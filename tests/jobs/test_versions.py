@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 from plyscore import CallError
@@ -197,3 +198,18 @@ def test_the_upgrade_step_after_the_input_has_moved(tmp_path, monkeypatch, versi
     for column in ("white_fide_id", "event", "round", "time_class"):
         assert earlier[column].to_pylist() == today[column][: len(earlier)].to_pylist()
     assert score(dumps, rescored, *monthly) == 0 and record(rescored)["last_try"]["games"] == 0
+
+
+def test_the_pool_that_is_given_to_the_upgrade_step_decides_the_time_class(tmp_path):
+    (file := tmp_path / "a.pgn").write_text('[TimeControl "300+5"]\n\n1. e4 e5 2. Nf3 Nc6 1-0\n')
+    score(file, out := tmp_path / "out")
+    part = out / "games/part-000000.parquet"
+    as_in_version_3 = pq.read_table(part).drop_columns(
+        ["white_fide_id", "black_fide_id", "event", "round"]
+    )
+    pq.write_table(as_in_version_3, part)
+    score(out, rescored := tmp_path / "rescored", "--pool", "chesscom")
+    assert [games_in(each)["time_class"][0].as_py() for each in (out, rescored)] == [
+        "rapid",
+        "blitz",
+    ]
