@@ -76,6 +76,8 @@ def distinct(column: pa.Array) -> tuple[list[Any], Array]:
 
 def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
     """Return `read` applied to each value, calling it once for each distinct one but null."""
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
     values, places = distinct(column)
     return pa.array([value and read(value) for value in values], kind).take(places)
 

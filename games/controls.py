@@ -61,6 +61,8 @@ class Controls(NamedTuple):
 
     def in_minutes(self, games: Array) -> "Controls":
         """Return the controls with the numbers of some games, given as a mask, read as minutes."""
+        if not games.any():
+            return self
         scaled = [Control(in_minutes(control.stages)) for control in self.distinct]
         return Controls([*self.distinct, *scaled], self.places + len(self.distinct) * games)
 

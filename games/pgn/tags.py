@@ -57,6 +57,7 @@ class Tags:
         lower_names, self._kinds = distinct(pc.ascii_lower(names))
         self._kind_of = {name: kind for kind, name in enumerate(lower_names)}
         self._columns: dict[str, pa.Array] = {}
+        self._distinct: dict[str, tuple[pa.Array, Array]] = {}
 
     @classmethod
     def from_map(cls, column: pa.Array | pa.ChunkedArray) -> Self:
@@ -89,8 +90,17 @@ class Tags:
         found = np.zeros(self._size, bool)
         for name in names:
             if name.lower() in self._kind_of:
-                found |= mask_of(pc.match_substring_regex(self[name], pattern, ignore_case=True))
+                values, places = self._distinct_values(name)
+                matching = pc.match_substring_regex(values, pattern, ignore_case=True)
+                found |= mask_of(matching)[places]
         return found
+
+    def _distinct_values(self, name: str) -> tuple[pa.Array, Array]:
+        """Return a tag's distinct values, of which most tags have few, and each game's place."""
+        if name not in self._distinct:
+            encoded = self[name].dictionary_encode(null_encoding="encode")
+            self._distinct[name] = encoded.dictionary, encoded.indices.to_numpy()
+        return self._distinct[name]
 
     def _column(self, kind: int) -> pa.Array:
         found = np.flatnonzero(self._kinds == kind)

@@ -49,7 +49,8 @@ def _control(stages: Stages, speed: str | None) -> tuple[float, float, int]:
     if (base, increment) in _COMMON_CONTROLS:
         return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
     base = min(max(base, SHORTEST_CONTROL - 40 * increment), LONGEST_BASE)
-    return base, min(increment, LONGEST_INCREMENT), _CLASSES.index(speed)
+    # The network learned its priors by Lichess's classes of the controls, in every pool.
+    return base, min(increment, LONGEST_INCREMENT), _CLASSES.index(time_class(stages))
 
 
 def controls(games: pa.Table) -> dict[str, Array]:
