@@ -12,7 +12,13 @@ from plyscore.games.columns import floats, mask_of, numbered, whole
 from plyscore.games.controls import controls_of
 from plyscore.games.jit import Array
 from plyscore.games.time_classes import with_board_guesses
-from plyscore.games.time_control import CORRESPONDENCE, Stages, duration, read_time_control
+from plyscore.games.time_control import (
+    CORRESPONDENCE,
+    LICHESS_LISTS,
+    Stages,
+    duration,
+    read_time_control,
+)
 
 LOWEST_RATINGS = {LICHESS: 400, CHESSCOM: 100, FIDE: 1400}
 # In March 2024 FIDE raised every rating under 2000 by 0.4 of its distance from 2000.
@@ -94,3 +100,15 @@ def durations(games: pa.Table) -> Array:
         stages = controls.distinct[controls.places[game]].stages
         seconds.append(_duration(stages, classes[game].as_py(), at_a_board[game]))
     return np.array(seconds).clip(*_DURATIONS)[kinds]
+
+
+def classes_by_duration(classes: pa.Array, seconds: Array) -> pa.Array:
+    """Return the class that Lichess would give each game, from its own class and its `durations`.
+
+    How people play depends on the time that they have, whichever list their pool rates it on. So
+    this is the key for norms of play: chess.com's 5+5 is blitz there, and is played like rapid.
+    """
+    places = np.searchsorted(list(LICHESS_LISTS.ends.values()), np.nan_to_num(seconds), "right")
+    by_duration = pa.array(list(LICHESS_LISTS.ends)).take(places)
+    is_timed = mask_of(pc.not_equal(classes, CORRESPONDENCE))
+    return whole(pc.if_else(is_timed, by_duration, classes))

@@ -6,7 +6,7 @@ import pytest
 
 from plyscore.games.columns import with_columns
 from plyscore.games.parse import Headers, entries_in, read_games
-from plyscore.games.pools import assumed_time_classes, durations
+from plyscore.games.pools import assumed_time_classes, classes_by_duration, durations
 from plyscore.games.time_control import TIME_CLASSES
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.ratingnet.default.context import controls
@@ -140,3 +140,21 @@ def test_the_models_read_a_control_in_its_own_unit_whatever_its_class():
     games = with_columns(games, {"rating_scale": pa.repeat("lichess", len(games))})
     assert controls(games)["base_increment"].tolist() == [[300, 5], [15, 0], [120, 12], [5400, 30]]
     assert durations(games).tolist() == [500, 15, 600, 6600]
+
+
+@pytest.mark.parametrize(
+    ("tags", "by_duration"),
+    [
+        (CHESSCOM | {"TimeControl": "300+5"}, "rapid"),
+        (CHESSCOM | {"TimeControl": "1800"}, "classical"),
+        (CHESSCOM | {"TimeControl": "180"}, "blitz"),
+        (CHESSCOM | {"TimeControl": "1/86400"}, "correspondence"),
+        (CHESSCOM, None),
+        (FIDE | {"TimeControl": "1500+10"}, "rapid"),
+        (FIDE | {"Event": "Harbour Blitz"}, "blitz"),
+    ],
+)
+def test_norms_of_play_go_by_the_time_that_a_game_allows(tags, by_duration):
+    games = on_own_scales(pgn(tags))
+    classes = classes_by_duration(assumed_time_classes(games), durations(games))
+    assert classes.to_pylist() == [by_duration]

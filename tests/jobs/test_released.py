@@ -179,3 +179,20 @@ def test_a_calibration_of_format_version_2_gives_strengths_and_a_reference(tmp_p
     folder = scored_folder(tmp_path / "scored", games, calibration=str(file))
     in_process("sweep", folder, "--out", tmp_path / "sweep", "--deep", 0, "--calibration", file)
     assert pd.read_parquet(tmp_path / "sweep/players.parquet").z_strength.notna().any()
+
+
+def test_one_step_lets_the_monthly_command_add_to_format_version_3(tmp_path, committed):
+    old = shutil.copytree(VERSION_3, tmp_path / "old")
+    (old / "dumps/february.pgn").write_text(league(2, 3, first_game=900))
+    monthly = "score", old / "dumps", "--engine", "embedded", "--out"
+    with pytest.raises(CallError, match="another version of plyscore") as refusal:
+        in_process(*monthly, old / "scored")
+    in_process(*shlex.split(re.search("`(.*)`", str(refusal.value))[1])[1:])
+    afresh = read_games((old / "dumps/january.pgn").read_bytes()).slice(0, 63)
+    columns = ["game_id", "white_fide_id", "event", "pool", "played_at", "time_class", "flags"]
+    rescored = games_in(old / "scored-rescored")
+    assert rescored.select(columns).to_pylist() == afresh.select(columns).to_pylist()
+    committed.clear()
+    in_process(*monthly, old / "scored-rescored")
+    assert len(games_in(old / "scored-rescored")) == 63 + 3
+    assert len(committed) == 1
