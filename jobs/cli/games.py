@@ -71,7 +71,11 @@ def score(
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")] = 0,
     player: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Score only this player's games. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="NAME|ID",
+            help="Score only the games of the player with this name or FIDE id. Repeatable.",
+        ),
     ] = None,
     players_from: PlayersFrom = None,
     time_class: Annotated[

@@ -105,7 +105,8 @@ Nodes = Annotated[
     Option(metavar="N", help="How many nodes Stockfish searches in a usual position."),
 ]
 PlayersFrom = Annotated[
-    str | None, Option(metavar="FILE", help="A list of names for --player, with one on each line.")
+    str | None,
+    Option(metavar="FILE", help="A list of names or FIDE ids for --player, with one on each line."),
 ]
 Stockfish = Annotated[
     str | None,

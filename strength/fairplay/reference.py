@@ -8,7 +8,7 @@ from pydantic import PositiveInt, model_validator
 
 from plyscore.games.columns import floats, map_distinct, mask_of, whole
 from plyscore.games.jit import Array
-from plyscore.games.pools import USUAL_DURATIONS, todays_ratings
+from plyscore.games.pools import USUAL_DURATIONS, classes_by_duration, todays_ratings
 from plyscore.strength.calibration.sampling import player_numbers
 from plyscore.strength.calibration.trend import (
     Observed,
@@ -86,7 +86,7 @@ class Reference(Stored, frozen=True):
 
 def observed(sides: pa.Table) -> dict[str, Observed]:
     """Return each measure's values for a table of sides. An unsettled rating gives none."""
-    classes = whole(sides["assumed_class"])
+    classes = classes_by_duration(whole(sides["assumed_class"]), floats(sides["duration"]))
     usual = floats(map_distinct(classes, USUAL_DURATIONS.get, pa.float64()))
     context = (
         todays_ratings(sides, "elo"),

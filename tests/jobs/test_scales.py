@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from plyscore import CalibrationWarning, CallError, JobError, open_scored, score_games
-from tests.leagues import league, pgn, scored_folder
+from plyscore.strength.fairplay.reference import observed
+from plyscore.strength.fairplay.table import swept_sides
+from tests.leagues import league, pgn, scored, scored_folder
 from tests.support import RELEASED, SAMPLE, in_process, oracle_games
 
 # The other pools have no scale that was fitted to embedded scores.
@@ -161,3 +163,10 @@ def test_the_sweep_compares_each_pool_with_its_own_reference(tmp_path):
     # The same rating stands for more skill on chess.com.
     expected = players.groupby("pool").expected_loss.mean()
     assert expected["chesscom"] < expected["lichess"]
+
+
+def test_play_is_compared_with_games_of_the_same_length_whatever_their_list():
+    text = on_chesscom(pgn(1, White="Ann", WhiteElo=1500, TimeControl="300+5"))
+    sides = swept_sides(scored(text))
+    assert sides["time_class"].to_pylist() == ["blitz"]
+    assert observed(sides)["even_times"].classes.names == ["rapid"]
