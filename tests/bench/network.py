@@ -5,8 +5,9 @@ The weights are the shipped ones if safetensors is installed, and else untrained
 """
 
 import copy
+import statistics
 import sys
-import time
+import timeit
 from functools import partial
 from importlib.util import find_spec
 
@@ -27,7 +28,7 @@ from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
 
-_EAGER_BATCH = 32
+_EAGER_BATCHES = 32, 1024  # the paper's size, and one that fills a GPU
 _TOLERANCES = {"default": 6, "paper": 2}  # in points; the CPU has the default one in bfloat16
 
 
@@ -74,19 +75,18 @@ def _weights(name, make):
 
 
 @torch.no_grad()  # in inference mode the module would take our kernels
-def _eager(network, device, inputs):
+def _eager(network, device, batch_size, inputs):
     inputs, games = inputs.to(device), len(inputs.plies)
-    for rows in np.array_split(np.arange(games), -(-games // _EAGER_BATCH)):
+    for rows in np.array_split(np.arange(games), -(-games // batch_size)):
         network(inputs.batch(rows))
     if device.type == "cuda":
         torch.cuda.synchronize()
 
 
-def _rate(run, network, games):
-    run(network.inputs(games[:64]))
-    start = time.perf_counter()
-    run(network.inputs(games))
-    return len(games) / (time.perf_counter() - start)
+def _seconds(run, repeats):
+    """Return the median time of a call, after one that warms up."""
+    run()
+    return statistics.median(timeit.repeat(run, number=1, repeat=repeats))
 
 
 def _within(name, ours, on_the_cpu, points):
@@ -97,9 +97,20 @@ def _within(name, ours, on_the_cpu, points):
 
 def _inference(name, network, make_fast, device, games):
     fast, plain = make_fast(copy.deepcopy(network), device), copy.deepcopy(network).to(device)
-    ours = _rate(fast, network, games)
-    eager = _rate(partial(_eager, plain, device), network, games)
-    yield f"{name}, {device}: {ours:,.0f} games/s, eager {eager:,.0f}: {ours / eager:.1f} times"
+    inputs = network.inputs(games)
+    repeats = 3 if device.type == "cuda" else 1
+
+    def rate(run, given):
+        return len(games) / _seconds(partial(run, given), repeats)
+
+    ours = rate(fast, inputs)
+    yield f"{name}: one core prepares the inputs of {rate(network.inputs, games):,.0f} games/s"
+    for batch_size in _EAGER_BATCHES if device.type == "cuda" else _EAGER_BATCHES[:1]:
+        eager = rate(partial(_eager, plain, device, batch_size), inputs)
+        yield (
+            f"{name}, {device}: {ours:,.0f} games/s, eager in batches of {batch_size} "
+            f"{eager:,.0f}: {ours / eager:.1f} times"
+        )
     if device.type == "cuda":
         inputs, on_the_cpu = network.inputs(games[:2048]), make_fast(network, torch.device("cpu"))
         paths = (run(inputs).trajectories for run in (fast, on_the_cpu))
@@ -108,7 +119,7 @@ def _inference(name, network, make_fast, device, games):
 
 def _gradients(name, network, device, games):
     """The module itself, as training and the puzzles' rater run it."""
-    inputs, outputs = network.inputs(games[:_EAGER_BATCH]), []
+    inputs, outputs = network.inputs(games[:32]), []
     for where in (device, "cpu"):
         module = copy.deepcopy(network).to(where)
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no gradients in eval mode
@@ -122,6 +133,8 @@ def _gradients(name, network, device, games):
 def network(_folder=None, count=None):
     device = torch.device("cuda" if runs_kernels("cuda") else "cpu")
     torch.set_num_threads(1)
+    if device.type == "cuda":
+        yield f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
     games = random_games(count or (8192 if device.type == "cuda" else 1024))
     for name, make, make_fast in [
         ("default", CausalNetwork, FastCausalNetwork),
