@@ -79,6 +79,10 @@ def _name_of(path: str, _changed_at: int) -> str:
     return match[1].strip()
 
 
+def _line_of(report: re.Match[str]) -> Line:
+    return Line(report[5], int(report[4]), report[3] == "mate")
+
+
 def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
     """Return the depth and lines that a search ended on, even if a score is only a bound.
 
@@ -88,7 +92,7 @@ def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
     for match in filter(None, map(_INFO.match, reversed(output))):
         report.insert(0, match)
         if match[2] == "1":
-            return int(match[1]), [Line(m[5], int(m[4]), m[3] == "mate") for m in report]
+            return int(match[1]), [_line_of(each) for each in report]
     return 0, []
 
 
@@ -112,16 +116,31 @@ class Engine(Stockfish):  # type: ignore[misc]
         terse = "setoption name UCI_ShowWDL value false"  # the library turns it on
         self._ask(f"{variant}\n{terse}\nucinewgame\nisready\n", b"readyok", TIMEOUT_SECONDS)
 
-    def search(self, position: str, nodes: int) -> list[Line]:
+    def show_lines(self, lines: int) -> None:
+        """Set how many of the best lines the following searches report."""
+        self._ask(f"setoption name MultiPV value {lines}\nisready\n", b"readyok", TIMEOUT_SECONDS)
+
+    def search(self, position: str, nodes: int, only_move: str | None = None) -> list[Line]:
         """Return the best lines in a position, which is written as for UCI's `position`."""
+        return last_report(self._search(position, nodes, only_move))[1]
+
+    def best_by_depth(self, position: str, nodes: int) -> list[Line]:
+        """Return the best line at each depth that a search reaches, the deepest last."""
+        reports = filter(None, map(_INFO.match, self._search(position, nodes)))
+        by_depth = {report[1]: _line_of(report) for report in reports if report[2] == "1"}
+        return list(by_depth.values())
+
+    def _search(self, position: str, nodes: int, only_move: str | None = None) -> list[str]:
         seconds = TIMEOUT_SECONDS + nodes / _SLOWEST_NODES_A_SECOND
-        output = self._ask(f"position {position}\ngo nodes {nodes}\n", b"bestmove", seconds)
+        among = f" searchmoves {only_move}" if only_move else ""
+        output = self._ask(f"position {position}\ngo nodes {nodes}{among}\n", b"bestmove", seconds)
         depth, lines = last_report(output)
         if depth < 2:  # a first pass that runs out of nodes reports a score of 0
-            lines = last_report(self._ask("go depth 2\n", b"bestmove", seconds))[1]
+            output = self._ask(f"go depth 2{among}\n", b"bestmove", seconds)
+            depth, lines = last_report(output)
         if not lines:
             raise EngineError("Stockfish gave no score")
-        return lines
+        return output
 
     def _ask(self, commands: str, last_word: bytes, seconds: float) -> list[str]:
         process, output = self._stockfish, b""
