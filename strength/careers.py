@@ -1,6 +1,8 @@
 """Sorting each player's games into the order of play."""
 
+import copy
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +20,12 @@ class Careers:
     takes the date of the player's game before it. `of_row` gives the career of each row.
     """
 
-    def __init__(self, sides: pa.Table, apart: Sequence[str] = ("time_class",)) -> None:
-        sides = in_input_order(sides)
+    def __init__(
+        self, sides: pa.Table, apart: Sequence[str] = ("time_class",), is_in_order: bool = False
+    ) -> None:
+        """With `is_in_order`, each career's games keep the order that they have."""
+        if not is_in_order:
+            sides = in_input_order(sides)
         keys = ranks(sides["player_id"])
         for name in apart:
             keys = keys << 8 | ranks(sides[name])
@@ -27,13 +33,22 @@ class Careers:
         self.starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         self.lengths = np.diff(self.starts, append=len(keys))
         self.of_row = np.repeat(np.arange(len(self.starts)), self.lengths)
+        self.sides = sides.take(order if is_in_order else self._by_time(sides, order))
+
+    def _by_time(self, sides: pa.Table, order: Array) -> Array:
         moments = floats(sides["played_at"].cast(pa.int64()))[order]
         moments = np.nan_to_num(self.carried(moments), nan=-np.inf)
         by_moment = np.lexsort([moments, self.of_row])
         order, moments = order[by_moment], moments[by_moment]
         starts_tie = np.diff(self.of_row, prepend=-1) > 0
         starts_tie[1:] |= moments[1:] != moments[:-1]
-        self.sides = sides.take(sorted_by_round(sides, order, starts_tie.cumsum()))
+        return sorted_by_round(sides, order, starts_tie.cumsum())
+
+    def with_sides(self, sides: pa.Table) -> Self:
+        """Return the same careers with other columns. `sides` has the same rows, in order."""
+        careers = copy.copy(self)
+        careers.sides = sides
+        return careers
 
     @property
     def lasts(self) -> Array:

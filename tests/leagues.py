@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from plyscore import score_games
 from plyscore.jobs.scored.record import Counts, Record
 from plyscore.jobs.scoring.choices import Scoring
+from plyscore.strength.engine.judge import PREPARED_PLIES
 
 HOSTILE = '=1+1</script><img src=x onerror="document.title=1">\\ {é}'
 QUIET_GAME = (
@@ -31,12 +32,12 @@ def pgn(number, movetext="1. e4 e5", **tags):
     return "".join(f'[{name} "{value}"]\n' for name, value in escaped.items()) + f"\n{movetext}\n\n"
 
 
-def _movetext(rng, skills):
-    """Each move loses a random amount."""
+def _movetext(rng, skills, quiet_plies):
+    """Each move after the quiet ones loses a random amount."""
     score, words = 15, []
     for ply, move in enumerate(_SHUFFLE[: rng.integers(40, 100)]):
         usual = 50 * np.exp(-(skills[ply % 2] - 1500) / 900)
-        loss = rng.exponential(usual) * (rng.random() < 0.6)
+        loss = rng.exponential(usual) * (rng.random() < 0.6) * (ply >= quiet_plies)
         score += loss * (1 if ply % 2 else -1)
         words.append(f"{move} {{[%eval {score / 100:.2f}]}}")
     return " ".join(words)
@@ -51,6 +52,8 @@ def league(players=200, rounds=10, seed=0, cheats=(), first_game=0):
         np.arange(players) < len(cheats), 1300, rng.normal(1600, 330, players).astype(int)
     )
     styles = ratings + rng.normal(0, 80, players)
+    # A cheat's game would otherwise be decided before any move is judged.
+    quiet_plies = PREPARED_PLIES if cheats else 0
     for round_ in range(rounds):
         skills = np.where((np.arange(players) < len(cheats)) & (round_ % 2 == 1), 3500, styles)
         pairs = np.argsort(ratings + rng.normal(0, 100, players)).reshape(-1, 2)
@@ -65,9 +68,8 @@ def league(players=200, rounds=10, seed=0, cheats=(), first_game=0):
                 "BlackElo": ratings[black],
                 "Date": date(2025, 1, 1) + timedelta(round_),
             }
-            texts.append(
-                pgn(first_game + len(texts), _movetext(rng, skills[[white, black]]), **tags)
-            )
+            movetext = _movetext(rng, skills[[white, black]], quiet_plies)
+            texts.append(pgn(first_game + len(texts), movetext, **tags))
     return "".join(texts)
 
 

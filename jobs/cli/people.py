@@ -1,5 +1,6 @@
 """The commands that read scored output."""
 
+import math
 from typing import Annotated
 
 from typer import Option
@@ -78,12 +79,19 @@ def sweep(
             help="The named players were picked from a sweep of N people, so use its threshold.",
         ),
     ] = None,
+    budget: Annotated[
+        float | None,
+        Option(
+            metavar="HOURS",
+            help="The core-hours that Stockfish may take. By default that is one, or what 3% of "
+            "the games would cost at --engine standard if that is more.",
+        ),
+    ] = None,
     analyse: Annotated[
         float | None,
         Option(
             metavar="FRACTION",
-            help="For games scored with --engine off, the share that Stockfish may analyse."
-            "  [default: 0.03]",
+            help="Set the budget to what this share of the games would cost at --engine standard.",
         ),
     ] = None,
     deep: Annotated[
@@ -92,9 +100,8 @@ def sweep(
             min=0,
             max=10_000,
             metavar="N",
-            help="Analyse the top N players again, more deeply. "
-            "By default these are the flagged or named players, up to 20. "
-            "With 0, Stockfish is not run.",
+            help="Give the deepest search to the top N players, whatever it costs, and to no "
+            "others. With 0, Stockfish is not run.",
         ),
     ] = None,
     calibration: Annotated[
@@ -105,7 +112,8 @@ def sweep(
         ),
     ] = "default",
     nodes: Annotated[
-        int | None, Option(metavar="N", help="How many nodes the deeper analysis searches.")
+        int | None,
+        Option(metavar="N", help="The nodes of the deepest search.  [default: 100000]"),
     ] = None,
     stockfish: Stockfish = None,
     allow_unfinished: AllowUnfinished = False,
@@ -119,6 +127,12 @@ def sweep(
     """
     if analyse is not None and not 0 < analyse <= 1:
         raise CallError("--analyse must be above 0 and at most 1, such as 0.05")
+    if budget is not None and not 0 <= budget < math.inf:
+        raise CallError("--budget must be 0 or more core-hours, such as 0.5")
+    if budget is not None and analyse is not None:
+        raise CallError("--budget and --analyse both set the budget. Give one of them")
+    if deep == 0 and (budget or analyse):
+        raise CallError("--deep 0 runs no Stockfish, so it has no use for --budget or --analyse")
     if among and not player and not players_from:
         raise CallError("--among is for use with --player or --players-from")
 
@@ -130,15 +144,16 @@ def sweep(
 
     job = SweepJob(
         Location.of(out),
-        deep,
-        calibration,
-        nodes,
-        stockfish,
-        address,
         named=player or (),
         listed=chosen_players([], players_from),
-        share=analyse,
         among=among or 0,
+        hours=budget,
+        share=analyse,
+        deep=deep,
+        nodes=nodes,
+        calibration=calibration,
+        stockfish=stockfish,
+        address=address,
     )
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
 

@@ -43,7 +43,7 @@ _MOST_SHOWN = 5
 MakeSides = Callable[[int, pa.Table], pa.Table]
 
 
-def _some_of(items: Sequence[object]) -> str:
+def some_of(items: Sequence[object]) -> str:
     shown = "; ".join(map(str, items[:_MOST_SHOWN]))
     return f"{shown} and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else shown
 
@@ -62,17 +62,17 @@ def _notices(roster: Roster) -> Iterator[str]:
     if roster.joined:
         yield (
             "Games with no FIDE id were given to the only id that their name fits: "
-            f"{_some_of(roster.joined)}."
+            f"{some_of(roster.joined)}."
         )
     if roster.unsure:
         yield (
             "These names fit more than one person, so their games with no FIDE id were kept "
-            f"apart: {_some_of(roster.unsure)}. Add WhiteFideId and BlackFideId tags to join them."
+            f"apart: {some_of(roster.unsure)}. Add WhiteFideId and BlackFideId tags to join them."
         )
     if lookalikes := [" and ".join(names) for names in roster.lookalikes()]:
         yield (
             "These names have no FIDE id and differ only by accents or punctuation, so they count "
-            f"as different players: {_some_of(lookalikes)}. If they are one person, spell them "
+            f"as different players: {some_of(lookalikes)}. If they are one person, spell them "
             "alike or add the id."
         )
 
@@ -80,8 +80,8 @@ def _notices(roster: Roster) -> Iterator[str]:
 def _nobody_called(roster: Roster, typed: Sequence[str], with_bots: bool) -> CallError:
     games = "standard game" if with_bots else "standard game between people"
     similar = roster.fitting(typed[0])
-    advice = f"The games have {_some_of(similar)}" if similar else "Check the spelling or the id"
-    return CallError(f"no {games} is by {_some_of(typed)}. {advice}")
+    advice = f"The games have {some_of(similar)}" if similar else "Check the spelling or the id"
+    return CallError(f"no {games} is by {some_of(typed)}. {advice}")
 
 
 def _named_people(
@@ -92,7 +92,7 @@ def _named_people(
     for typed, people in found.items():
         if len(people) > 1:
             raise CallError(
-                f"{typed} is the name of {len(people)} players: {_some_of(people)}. "
+                f"{typed} is the name of {len(people)} players: {some_of(people)}. "
                 "Give the FIDE id, or a spelling that only one of them has"
             )
     named = {person.player_id: person for people in found.values() for person in people}

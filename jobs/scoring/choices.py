@@ -88,7 +88,6 @@ class Scoring:
     calibration: Calibration
     keeps_scores: bool = False  # whether games that bring an earlier run's scores keep them
     scale: str | None = None  # the value of --scale
-    keeps_scale: bool = False  # whether the games keep their ratings, and so their scale
 
     @classmethod
     def of(

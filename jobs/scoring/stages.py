@@ -34,15 +34,14 @@ from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 _NODES_AT_ONCE = 2_000
 
 
-def _workers_stockfish(scoring: Scoring) -> str:
+def workers_stockfish(given: str | None, wanted: str) -> str:
+    """Return the path of this worker's Stockfish, which must have the `wanted` name."""
     try:
-        name = engine_name(path := find_stockfish(scoring.stockfish))
+        name = engine_name(path := find_stockfish(given))
     except EngineError as error:
         raise JobError(f"on a worker: {error}") from error
-    if name != scoring.setting.name:
-        raise JobError(
-            f"a worker has {name}, not {scoring.setting.name}. Install one version everywhere"
-        )
+    if name != wanted:
+        raise JobError(f"a worker has {name}, not {wanted}. Install one version everywhere")
     return path
 
 
@@ -51,11 +50,13 @@ class _MoveQuality:
 
     def __init__(self, scoring: Scoring, _placement: Placement) -> None:
         self._scoring, self._scales = scoring, scoring.scales()
-        self._analyser = scoring.budget and Analyser(_workers_stockfish(scoring), scoring.budget)
+        self._analyser = None
+        if scoring.budget:
+            path = workers_stockfish(scoring.stockfish, scoring.setting.name)
+            self._analyser = Analyser(path, scoring.budget)
 
     def __call__(self, games: pa.Table) -> pa.Table:
-        if not self._scoring.keeps_scale:
-            games = with_columns(games, {"rating_scale": own_scales(games["pool"], self._scales)})
+        games = with_columns(games, {"rating_scale": own_scales(games["pool"], self._scales)})
         has_scores = self._scoring.keeps_scores and "evals" in games.column_names
         if self._scoring.engine == OFF or not len(games):
             columns = pa.schema([*EVALUATION_COLUMNS, *QUALITY_COLUMNS])

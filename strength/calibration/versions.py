@@ -52,14 +52,14 @@ class Setting(Stored, frozen=True):
         )
         return max(first / second, second / first)
 
-    def releases_apart(self, other: "Setting") -> float:
-        """Return the difference between the Stockfish versions.
+    @property
+    def release(self) -> float:
+        """Stockfish's version. A development build has none, and counts as later than any."""
+        number = re.match(r"Stockfish (\d\d(\.\d+)?)\b", self.name)
+        return float(number[1]) if number else 99
 
-        A development build has no number, and counts as later than any release.
-        """
-        numbers = (re.match(r"Stockfish (\d\d(\.\d+)?)\b", each.name) for each in (self, other))
-        first, second = (float(number[1]) if number else 99 for number in numbers)
-        return abs(first - second)
+    def releases_apart(self, other: "Setting") -> float:
+        return abs(self.release - other.release)
 
 
 class SampleCounts(Stored, frozen=True):

@@ -15,10 +15,12 @@ from plyscore.strength.engine.process import Engine, EngineError, Line
 
 JUDGE_NODES = (5_000, 25_000, 100_000)  # for one position, at each depth that the sweep uses
 PREPARED_PLIES = 20  # honest players know so much of an opening by heart
-UNDECIDED = 400  # centipawns; a move with a larger lead says little about its player
+# The scores at which a move is judged, in centipawns. They reach further up than down, because an
+# engine is soon far ahead of a weak opponent, and would otherwise leave few moves to judge.
+_LOWEST_SCORE, _HIGHEST_SCORE = -400, 1_000
 SHORT_LINES = 3
 _SHORT_NODES = 2_000
-_SURELY_DECIDED = 550  # centipawns, by the short search
+_SHORT_SEARCH_ERROR = 120  # centipawns
 _SHARE_FOR_THE_MOVE_PLAYED = 0.3
 _MATE = 3_000  # centipawns
 
@@ -63,10 +65,14 @@ def _target(move: str) -> str:
     return move[2:4]
 
 
+def _is_decided(line: Line, margin: int = 0) -> bool:
+    return not _LOWEST_SCORE - margin <= line.centipawns <= _HIGHEST_SCORE + margin
+
+
 def _is_real_choice(short_lines: Sequence[Line], last_move: str) -> bool:
     """A position is no choice if it is forced, decided, or only asks for a plain recapture."""
     is_forced = len(short_lines) == 1
-    is_decided = abs(short_lines[0].centipawns) > _SURELY_DECIDED
+    is_decided = _is_decided(short_lines[0], _SHORT_SEARCH_ERROR)
     takes_last_mover = _target(short_lines[0].move) == _target(last_move)
     return not (is_forced or is_decided or takes_last_mover)
 
@@ -83,7 +89,7 @@ def search_move(engine: Engine, earlier: Sequence[str], played: str, nodes: int)
     engine.show_lines(1)
     by_depth = engine.best_by_depth(position, nodes)
     best = by_depth[-1]
-    if abs(best.centipawns) > UNDECIDED:
+    if _is_decided(best):
         return None
     played_line = best
     if played != best.move:

@@ -1,97 +1,133 @@
-"""Allowing for a whole field that plays above or below the reference, as a serious league does."""
+"""Allowing for a whole field that plays above or below the reference, as a serious league does.
 
+A field is the swept players of one pool and time class. Its shift is a line in the rating, which a
+robust Bayesian regression fits to the players' mean z-scores.
+"""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import ndtri
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, numbered
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
-from plyscore.strength.fairplay.baseline import ZScores
-from plyscore.strength.fairplay.measures import MEASURES, RESULTS, STYLE, TIMING
-from plyscore.strength.fairplay.reference import Covariances
-from plyscore.strength.fairplay.signals import Comparison, level_weights
-from plyscore.strength.fairplay.threshold import LEAST_GAMES
+from plyscore.strength.fairplay.signals import Signal, career_z
 
-# How much honest fields differ, in one game's sds: at their mean rating, and for 1,000 points.
+COHORT = ["pool", "time_class"]
+LARGEST_SHIFT = 0.6  # in one game's sds, since a list of suspects could be any distance away
+# The covariance of honest fields' lines: the shift at the mean rating, and for 1,000 points more.
 _PRIOR = np.diag([0.25, 0.25]) ** 2
-# A list of suspects could be any distance from the reference. Move times alone raise no flag.
-_LARGEST_SHIFT = np.where(np.isin(MEASURES, TIMING), 1.5, 0.6)
-_HIGHEST_USUAL = 3.0  # a higher level has no part in the spread
-_SPREADS, _PLAYERS_FOR_SPREAD = (0.85, 1.2), 30  # the spread is shrunk to 1 by so many players
-_OUTLIER, _ROUNDS = 4.0, 5  # a player with this level has no weight
-_SHIFTED = np.array(MEASURES) != RESULTS  # a field's results are even, whatever its level
+_OUTLIER = 4.0  # a player with this z-score has no weight
+_ROUNDS = 5
+_HIGHEST_USUAL = 3.0  # a higher z-score has no part in the spread
+_LEAST_GAMES_FOR_SPREAD = 5
+_PRIOR_PLAYERS_FOR_SPREAD = 30
+_SPREADS = 0.85, 1.2
+
+Cohort = tuple[str | None, str | None]
 
 
 class Field(NamedTuple):
-    """The shift of each measure among the swept players of one pool and time class."""
+    """How one signal is shifted in one field. The default is a field that nobody has measured."""
 
-    rating: float = 0
-    lines: Array = np.zeros((len(MEASURES), 2))  # the shift at that rating, and its slope
-    covariances: Array = np.tile(_PRIOR * [1, 0], (len(MEASURES), 1, 1))
-    spread: float = 1  # the sd of the players' levels, before it is allowed for
-
-    @property
-    def level(self) -> float:
-        """The mean shift of the measures of play."""
-        shifts = self.lines[:, 0].clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
-        weights = level_weights(*(shifts[MEASURES.index(n)] != 0 for n in ("hard_moves", "top1")))
-        return float(np.average(shifts, weights=weights))
+    mean_rating: float = 0
+    line: Array = np.zeros(2)
+    covariance: Array = _PRIOR * [1, 0]  # of the line
+    spread: float = 1  # the sd of the players' z-scores, before it is allowed for
+    largest_shift: float = LARGEST_SHIFT
 
     def terms(self, ratings: Array) -> Array:
-        return np.column_stack([np.ones(len(ratings)), np.nan_to_num(ratings - self.rating) / 1000])
+        above_mean = np.nan_to_num(ratings - self.mean_rating) / 1000
+        return np.column_stack([np.ones(len(ratings)), above_mean])
 
-    def shifts(self, z_scores: ZScores, ratings: Array) -> Array:
-        """Return how far each of these z-scores is raised by the field."""
-        shifts = (self.terms(ratings) @ self.lines.T).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
-        return shifts * z_scores.comparable * _SHIFTED
+    def shifts(self, ratings: Array) -> Array:
+        return (self.terms(ratings) @ self.line).clip(-self.largest_shift, self.largest_shift)
 
-    def applied(self, z_scores: ZScores, ratings: Array) -> ZScores:
-        """Return the z-scores without the shift, and with what is unknown about it."""
-        terms, rows = self.terms(ratings), z_scores.comparable * _SHIFTED
-        variances = np.einsum("ri,mij,rj->rm", terms, self.covariances, terms, optimize=True)
-        uncertainties = np.sqrt(z_scores.uncertainties**2 + variances * rows)
-        return z_scores._replace(
-            values=z_scores.values - self.shifts(z_scores, ratings), uncertainties=uncertainties
-        )
+    def variances(self, ratings: Array) -> Array:
+        """Return the posterior variance of the shift at each rating."""
+        terms = self.terms(ratings)
+        return (terms @ self.covariance * terms).sum(axis=1)
 
 
-def _spread(levels: Array) -> float:
-    """Return the levels' sd from their lower quantiles, which cheats hardly move."""
-    if not len(levels):
+Fields = dict[Cohort, Field]
+
+
+def cohorts(sides: pa.Table) -> Iterator[tuple[Cohort, Array]]:
+    """Yield each pool and time class, with a mask of its sides."""
+    numbers = numbered(*sides.select(COHORT).columns)
+    for number, first in enumerate(np.unique(numbers, return_index=True)[1]):
+        pool, time_class = (sides[name][first].as_py() for name in COHORT)
+        yield (pool, time_class), numbers == number
+
+
+def in_field(
+    signal: Signal, sides: pa.Table, fields: Fields, gain: int = 0
+) -> tuple[Signal, Array]:
+    """Return the signal as it is within each side's field, and the shifts that were taken out.
+
+    Each player counts as rated higher by `gain`.
+    """
+    ratings = floats(sides["judged_elo"]) + gain
+    shifts, variances, spreads = np.zeros((3, len(sides)))
+    for cohort, rows in cohorts(sides):
+        field = fields.get(cohort, Field())
+        shifts[rows] = field.shifts(ratings[rows])
+        variances[rows] = field.variances(ratings[rows])
+        spreads[rows] = field.spread
+    uncertainty = np.sqrt(signal.uncertainty**2 + variances)
+    return signal.shifted(-shifts)._replace(uncertainty=uncertainty, spread=spreads), shifts
+
+
+def _spread(z_scores: Array) -> float:
+    """Return the sd of the z-scores from their lower quantiles, which cheats hardly move."""
+    if not len(z_scores):
         return 1
-    sd = np.ptp(np.quantile(levels, [0.1, 0.7])) / np.ptp(ndtri([0.1, 0.7]))
-    return float(
-        np.clip(np.average([sd, 1], weights=[len(levels), _PLAYERS_FOR_SPREAD]), *_SPREADS)
-    )
+    quantiles = [0.1, 0.7]
+    sd = np.ptp(np.quantile(z_scores, quantiles)) / np.ptp(ndtri(quantiles))
+    shrunk = np.average([sd, 1], weights=[len(z_scores), _PRIOR_PLAYERS_FOR_SPREAD])
+    return float(np.clip(shrunk, *_SPREADS))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def fit_field(careers: Careers, z_scores: ZScores, covariances: Covariances) -> Field:
-    """Fit a field to the careers of one pool and time class.
+def _fit_field(careers: Careers, signal: Signal, largest_shift: float) -> Field:
+    """Fit a field to the sides for which the signal is known.
 
     Each person has one vote, so the opponents of some hand-picked suspects outweigh them. Players
     who stand out have less, so that a few cheats do not hide each other.
     """
-    ratings, known = floats(careers.sides["elo"]), z_scores.comparable
-    games = np.array([careers.total(column) for column in known.T])
-    means = np.array([careers.total(column) for column in (z_scores.values * known).T]) / games
-    own_ratings = careers.total(ratings) / careers.total(np.isfinite(ratings))
-    if not (rated := np.isfinite(own_ratings) & games.any(0)).any():
-        return Field()
-    lasting = np.diag(covariances.between_games)[:, None]
-    noise = np.nanmean(np.where(games > 0, lasting + (1 - lasting) / games, 1), 1, where=rated)
-    field = Field(own_ratings[rated].mean())
-    terms = field.terms(own_ratings)
+    known = np.isfinite(signal.z)
+    games = careers.total(known)
+    has_games = games > 0
+
+    def mean(values: Array) -> Array:
+        return (careers.total(np.where(known, values, 0)) / games)[has_games]
+
+    ratings = floats(careers.sides["judged_elo"])
+    persistence = mean(signal.persistence)
+    variance_of_a_mean = np.mean(persistence + (1 - persistence) / games[has_games])
+    field = Field(mean(ratings).mean(), largest_shift=largest_shift)
+    terms = field.terms(mean(ratings))
     for _ in range(_ROUNDS):
-        levels = Comparison(careers, field.applied(z_scores, ratings), covariances).level
-        weights = (1 - (np.nan_to_num(levels) / _OUTLIER) ** 2).clip(0) ** 2 * rated
-        weights = weights * (games > 0) / noise[:, None]
-        precisions = np.einsum("mp,pi,pj->mij", weights, terms, terms) + np.linalg.inv(_PRIOR)
-        posterior, sums = np.linalg.inv(precisions), (weights * np.nan_to_num(means)) @ terms
-        field = field._replace(
-            lines=np.einsum("mij,mj->mi", posterior, sums), covariances=posterior
-        )
-    is_judged = (levels < _HIGHEST_USUAL) & (games[MEASURES.index(STYLE)] >= LEAST_GAMES)
-    return field._replace(spread=_spread(levels[is_judged]))
+        uncertainty = np.sqrt(signal.uncertainty**2 + field.variances(ratings))
+        adjusted = signal.shifted(-field.shifts(ratings))._replace(uncertainty=uncertainty)
+        z_scores = career_z(careers, adjusted)[has_games]
+        biweights = (1 - (z_scores / _OUTLIER) ** 2).clip(0) ** 2  # Tukey's
+        weighted_terms = terms.T * biweights / variance_of_a_mean
+        covariance = np.linalg.inv(weighted_terms @ terms + np.linalg.inv(_PRIOR))
+        line = covariance @ weighted_terms @ mean(signal.z)
+        field = field._replace(line=line, covariance=covariance)
+    shows_spread = (z_scores < _HIGHEST_USUAL) & (games[has_games] >= _LEAST_GAMES_FOR_SPREAD)
+    return field._replace(spread=_spread(z_scores[shows_spread]))
+
+
+def fit_fields(careers: Careers, signal: Signal, largest_shift: float = LARGEST_SHIFT) -> Fields:
+    """Return the field of each pool and time class, from a fair sample of their sides."""
+    fields = {}
+    for cohort, rows in cohorts(careers.sides):
+        z = np.where(rows, signal.z, np.nan)
+        if np.isfinite(z).any():
+            fields[cohort] = _fit_field(careers, signal._replace(z=z), largest_shift)
+    return fields

@@ -1,25 +1,19 @@
 """What players did, beside what honest players of their field would have done in their place."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import floats, mask_of
+from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
-from plyscore.strength.fairplay.measures import (
-    CHOICES,
-    FIGURES,
-    LOSS,
-    MEASURES,
-    POINTS,
-    RESULTS,
-)
-from plyscore.strength.fairplay.reference import Covariances
+from plyscore.strength.fairplay.measures import LOSS
+from plyscore.strength.fairplay.signals import Signal, variance_of_sum
 
-# For each figure, the measure whose lasting style, uncertainty and shift by the field it shares.
-_MEASURE_OF = dict.fromkeys(CHOICES, "top1") | {LOSS: "strength", POINTS: RESULTS}
+
+def figure_columns(name: str) -> tuple[str, str, str]:
+    return name, f"expected_{name}", f"{name}_sd"
 
 
 class Figure(NamedTuple):
@@ -29,43 +23,29 @@ class Figure(NamedTuple):
     expected: Array
     sd: Array
 
-    def columns(self, name: str) -> dict[str, Array]:
-        return dict(zip((name, f"expected_{name}", f"{name}_sd"), self, strict=True))
-
-
-PLAYER_FIGURES = [column for name in FIGURES for column in (name, f"expected_{name}", f"{name}_sd")]
-PLAYER_FIGURES += ["judged_moves"]
-
-
-def game_figures(sides: pa.Table, shifts: Array) -> dict[str, Figure]:
-    """Return each side's figures. `shifts` are the field's, as sides by MEASURES."""
-    figures, blank = {}, np.where(mask_of(sides["unsettled"]), np.nan, 0)
-    for name in FIGURES:
-        observed, expected, sd = (
-            floats(sides[n]) for n in (name, f"expected_{name}", f"{name}_sd")
-        )
-        lift = shifts[:, MEASURES.index(_MEASURE_OF[name])] * sd
-        expected = (expected - lift).clip(0) if name == LOSS else (expected + lift).clip(0, 1)
-        figures[name] = Figure(observed, expected + blank, sd)
-    return figures
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def career_figures(
-    careers: Careers, of_games: dict[str, Figure], covariances: Covariances, uncertainties: Array
-) -> dict[str, Array]:
-    """Return the PLAYER_FIGURES. Points are a sum over games, and the others means over moves."""
-    columns, total = dict[str, Array](), careers.total
-    moves = floats(careers.sides["hard_moves_count"])
-    for name, (observed, expected, sd) in of_games.items():
-        at = MEASURES.index(_MEASURE_OF[name])
-        weights = (1 if name == POINTS else moves) + 0 * (observed + expected)
-        count, lasting = total(weights), covariances.between_games[at, at]
-        variance = (1 - lasting) * total((weights * sd) ** 2) + lasting * total(weights * sd) ** 2
-        variance += total(weights * sd * uncertainties[:, at]) ** 2
-        sums = np.array([total(weights * observed), total(weights * expected), np.sqrt(variance)])
-        figure = np.where(count > 0, sums if name == POINTS else sums / count, np.nan)
-        columns |= Figure(*figure).columns(name)
+    @classmethod
+    def of(cls, sides: pa.Table, name: str, shifts: Array | float = 0) -> Self:
+        """Read each side's figure, and expect it to be better by `shifts` of its sd."""
+        observed, expected, sd = (floats(sides[column]) for column in figure_columns(name))
         if name == LOSS:
-            columns["judged_moves"] = count
-    return columns
+            return cls(observed, (expected - shifts * sd).clip(0), sd)
+        return cls(observed, (expected + shifts * sd).clip(0, 1), sd)
+
+    def columns(self, name: str) -> dict[str, Array]:
+        return dict(zip(figure_columns(name), self, strict=True))
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def of_careers(self, careers: Careers, signal: Signal, is_mean: bool) -> "Figure":
+        """Return each career's mean over moves, or its sum over games.
+
+        The figure takes its persistence and its uncertainty from the `signal` that it goes with.
+        """
+        is_known = np.isfinite(self.observed + self.expected + signal.z)
+        weights = np.where(is_known, signal.moves, 0)
+        count = careers.total(weights)
+        divisor = np.where(count > 0, count if is_mean else 1, np.nan)
+        return Figure(
+            careers.total(weights * self.observed) / divisor,
+            careers.total(weights * self.expected) / divisor,
+            np.sqrt(variance_of_sum(careers, weights * self.sd, signal)) / divisor,
+        )

@@ -7,19 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games import POOLS
-from plyscore.games.columns import floats, mask_of, whole
+from plyscore.games.columns import floats, mask_of, whole, with_columns
 from plyscore.games.facts.moves import CHANGES, MoveFacts, other_move_facts
 from plyscore.games.jit import Array
 from plyscore.games.pools import durations, scale_numbers, todays_ratings
 from plyscore.games.schema import COLOURS
-from plyscore.strength.fairplay.moves import Moves
+from plyscore.strength.fairplay.moves import UNDECIDED, Moves
 
 # A move's outcome is 0 if it is the engine's own, and otherwise the band of its loss, from 1.
 ENGINES_MOVE, NO_LOSS = 0, 1
 LOSS_BANDS = np.array([10, 30, 70, 150, 300])  # centipawns
 OUTCOMES = len(LOSS_BANDS) + 2
 _USUAL_RATINGS = np.array([1500, 1200, 2100])  # for a player with none, in the order of POOLS
-_RATINGS, _NODES = (400, 3200), (400, 5_000)  # the ranges of the training games; nodes for a line
+# The ranges of the training games. The nodes are those of one line.
+RATINGS = (400, 3200)
+_NODES = (400, 5_000)
 
 
 class Inputs(NamedTuple):
@@ -30,15 +32,22 @@ class Inputs(NamedTuple):
 
 
 def outcomes(moves: Moves) -> Array:
-    bands = np.searchsorted(LOSS_BANDS, moves.loss) + NO_LOSS
-    return np.where(moves.among_best[0] == 1, ENGINES_MOVE, bands)
+    """Return the outcome of each judged move."""
+    bands = np.searchsorted(LOSS_BANDS, moves.loss[moves.judged]) + NO_LOSS
+    is_engines = (moves.best == moves.replay.codes)[moves.judged]
+    return np.where(is_engines, ENGINES_MOVE, bands)
+
+
+def at_ratings(games: pa.Table, ratings: Array) -> pa.Table:
+    """Return the games as if both players of each had the given rating."""
+    return with_columns(games, {f"{colour}_elo": pa.array(ratings) for colour in COLOURS})
 
 
 def _of_each_side(games: pa.Table) -> Array:
     """Return what is known of each side before the game: its pool, rating, time and engine."""
     pools = np.tile(scale_numbers(whole(pc.coalesce(games["pool"], games["rating_scale"]))), 2)
     ratings = np.concatenate([todays_ratings(games, f"{colour}_elo") for colour in COLOURS])
-    ratings = np.where(np.isnan(ratings), _USUAL_RATINGS[pools], ratings).clip(*_RATINGS)
+    ratings = np.where(np.isnan(ratings), _USUAL_RATINGS[pools], ratings).clip(*RATINGS)
     level, in_pool = (ratings - 1800) / 500, pools == np.arange(len(POOLS))[:, None]
     has_lines = mask_of(games["line_moves"].is_valid())
     nodes = (floats(games["engine_nodes"]) / np.where(has_lines, 3, 1)).clip(*_NODES)
@@ -48,7 +57,8 @@ def _of_each_side(games: pa.Table) -> Array:
 
 
 def _of_each_move(moves: Moves, plies: Array) -> Array:
-    before, clocks, best = moves.before[plies], moves.clocks[plies], moves.best[plies]
+    before = moves.before[plies].clip(-UNDECIDED, UNDECIDED)
+    clocks, best = moves.clocks[plies], moves.best[plies]
     gift = np.nan_to_num(moves.loss[plies - 1]).clip(max=1000)
     score, numbers = np.arcsinh(before / 100), moves.ply_numbers[plies]
     of_the_score = score, np.abs(score), np.abs(before) < 5, np.log1p(gift / 50)

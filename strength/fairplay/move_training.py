@@ -44,7 +44,7 @@ class Examples(NamedTuple):
 def difficulty_examples(games: pa.Table) -> Examples:
     moves = Moves.of(games)
     inputs = difficulty_inputs(games, moves)
-    return Examples(*inputs, outcomes(moves)[moves.judged], moves.best[moves.judged] >= 0)
+    return Examples(*inputs, outcomes(moves), moves.best[moves.judged] >= 0)
 
 
 def style_examples(games: pa.Table) -> Examples:

@@ -1,6 +1,6 @@
 """How honest players of each rating and time control score on each measure."""
 
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,22 +18,22 @@ from plyscore.strength.calibration.trend import (
     fit_trend,
     persistence,
 )
-from plyscore.strength.fairplay.measures import MEASURES, OF_DIFFICULTY, STYLE, USUAL_PERSISTENCE
+from plyscore.strength.fairplay.measures import (
+    HARD_MOVES,
+    LEAST_MOVES,
+    MEASURES,
+    STYLE,
+    USUAL_PERSISTENCE,
+)
 from plyscore.strength.fairplay.move_model import move_model
+from plyscore.strength.fairplay.signals import LARGEST_Z
 
 LEAST_SIDES, _LEAST_SIDES_OF_A_CLASS, _LEAST_PLAYERS_OF_A_CLASS = 300, 60, 30
-LARGEST_Z = 3.5  # of one game, so that no single game makes a case
 _BENDS = (1100, 1500, 1900, 2300, 2700)
 _LEAST_PERSISTENCE = 0.02
 _UNKNOWN_CLASS = "unknown"
-_RETIRED_MEASURES = {"flawless", "finds", "runs"}  # stored references may have norms for them
-
-
-class Covariances(NamedTuple):
-    """The covariances of the z-scores, in the order of MEASURES."""
-
-    in_one_game: Array
-    between_games: Array  # of one player
+# Stored references may have norms for these.
+_RETIRED_MEASURES = {"flawless", "finds", "runs", "strength", "top1", "top2", "top3"}
 
 
 class Norm(Stored, frozen=True):
@@ -69,37 +69,34 @@ class Reference(Stored, frozen=True):
     @property
     def measures(self) -> list[str]:
         """The measures whose norms still hold. Some depend on the move model."""
-        stale = () if self.move_model == move_model().version else (*OF_DIFFICULTY, STYLE)
+        stale = () if self.move_model == move_model().version else (HARD_MOVES, STYLE)
         return [name for name in self.norms if name in MEASURES and name not in stale]
 
-    def covariances(self) -> Covariances:
-        places = np.ix_(*[[MEASURES.index(name) for name in self.measures]] * 2)
-        own = np.ix_(*[[list(self.norms).index(name) for name in self.measures]] * 2)
-        least = np.array(list(USUAL_PERSISTENCE.values()))
-        within, between = np.eye(len(MEASURES)), np.diag(least)
-        within[places] = np.array(self.in_one_game)[own]
-        between[places] = np.array(self.between_games)[own]
-        # A sample can understate lasting styles, so the usual persistence is a floor.
-        lacking = np.sqrt((least - np.diag(between)).clip(0) / np.diag(within))
-        return Covariances(within, between + within * np.outer(lacking, lacking))
+    def persistence(self, measure: str) -> float:
+        """Return the correlation between two games of one player.
+
+        A sample can understate it, so the usual figure is a floor.
+        """
+        place = list(self.norms).index(measure)
+        return max(self.between_games[place][place], USUAL_PERSISTENCE[measure])
 
 
 def observed(sides: pa.Table) -> dict[str, Observed]:
     """Return each measure's values for a table of sides. An unsettled rating gives none."""
     classes = classes_by_duration(whole(sides["assumed_class"]), floats(sides["duration"]))
     usual = floats(map_distinct(classes, USUAL_DURATIONS.get, pa.float64()))
-    context = (
-        todays_ratings(sides, "elo"),
-        TimeClasses.of(classes.fill_null(_UNKNOWN_CLASS)),
-        np.nan_to_num(np.log(floats(sides["duration"]) / usual)),
-    )
-    blank = np.where(mask_of(sides["unsettled"]), np.nan, 0)
-    return {
-        name: Observed(
-            floats(sides[f"{name}_value"]) + blank, floats(sides[f"{name}_count"]), *context
-        )
-        for name in MEASURES
-    }
+    ratings = todays_ratings(sides, "elo")
+    time_classes = TimeClasses.of(classes.fill_null(_UNKNOWN_CLASS))
+    slowness = np.nan_to_num(np.log(floats(sides["duration"]) / usual))
+    is_unsettled = mask_of(sides["unsettled"])
+    observations = {}
+    for name in MEASURES:
+        values = np.where(is_unsettled, np.nan, floats(sides[f"{name}_value"]))
+        counts = floats(sides[f"{name}_count"])
+        if name == HARD_MOVES:  # the value is already scaled to its number of moves
+            counts = np.maximum(counts, LEAST_MOVES)
+        observations[name] = Observed(values, counts, ratings, time_classes, slowness)
+    return observations
 
 
 def _fit_norm(observations: Observed, players: Array) -> Norm | None:

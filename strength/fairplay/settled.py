@@ -1,23 +1,63 @@
-"""Telling from the course of a player's rating tags that some of them were not settled."""
+"""Telling which rating tags were not settled, and how high the rating may really have been."""
 
 import numpy as np
+import pyarrow as pa
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
+from plyscore.strength.fairplay.field import COHORT
 
 _JUMP, _STEP = 100, 20  # points from one game to the next
 _GAMES_TO_SETTLE = 12  # a new account on Lichess is provisional for about so many
+_HIGHEST_HUMAN = 2900
+_SDS = 2.0  # of the upper confidence bound
 
 
-def unsettled_tags(careers: Careers) -> Array:
+def _in_a_run_with_a_jump(careers: Careers, tags: Array) -> Array:
     """Return whether each game's rating is in a run of large steps that includes a jump.
 
     A career that starts with a jump is a new account's, whose first games are all unsettled.
     """
-    numbers = np.arange(len(careers.of_row)) - careers.starts[careers.of_row]
-    steps = np.abs(np.diff(careers.carried(floats(careers.sides["elo"])), prepend=np.nan))
+    game_numbers = np.arange(len(tags)) - careers.starts[careers.of_row]
+    steps = np.abs(np.diff(careers.carried(tags), prepend=np.nan))
     steps[careers.starts] = 0
-    runs, jumps = np.cumsum(~(steps >= _STEP)), steps >= _JUMP
-    is_new = careers.total(jumps & (numbers <= 2))[careers.of_row] > 0
-    return np.isin(runs, runs[jumps]) | (is_new & (numbers < _GAMES_TO_SETTLE))
+    runs = np.cumsum(~(steps >= _STEP))
+    is_jump = steps >= _JUMP
+    is_new = careers.total(is_jump & (game_numbers <= 2))[careers.of_row] > 0
+    return np.isin(runs, runs[is_jump]) | (is_new & (game_numbers < _GAMES_TO_SETTLE))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _highest_by_results(careers: Careers, rows: Array) -> Array:
+    """Return an upper confidence bound on each career's rating, from its results in these rows."""
+    points = floats(careers.sides["points"])
+    opponents = floats(careers.sides["opponent_elo"])
+    counted = rows & np.isfinite(points) & np.isfinite(opponents)
+    games = careers.total(counted)
+    share = careers.total(points * counted) / games
+    # This is the top of Wilson's score interval.
+    centre = share + _SDS**2 / (2 * games)
+    reach = _SDS * np.sqrt(share * (1 - share) / games + _SDS**2 / (4 * games**2))
+    highest_share = (centre + reach) / (1 + _SDS**2 / games)
+    lead = 400 * np.log10(highest_share / (1 - highest_share).clip(0))
+    return np.fmin(careers.total(opponents * counted) / games + lead, _HIGHEST_HUMAN)
+
+
+def with_judged_ratings(sides: pa.Table) -> pa.Table:
+    """Return the sides with `unsettled`, and with `judged_elo`, the rating to judge each one by.
+
+    That is the tag if it was settled. Otherwise it is the player's highest tag in that time class
+    or, if the rating never settles afterwards, the highest that their results allow.
+    """
+    careers = Careers(sides, COHORT)
+    tags = floats(careers.sides["elo"])
+    unsettled = mask_of(careers.sides["unsettled"]) | _in_a_run_with_a_jump(careers, tags)
+    is_settled = ~unsettled & np.isfinite(tags)
+    settles_later = careers.so_far(is_settled) < careers.total(is_settled)[careers.of_row]
+
+    highest = np.fmax.reduceat(tags, careers.starts)[careers.of_row]
+    by_results = _highest_by_results(careers, unsettled & ~settles_later)[careers.of_row]
+    highest = np.where(settles_later, highest, np.maximum(highest, by_results))
+    judged = numbers(np.where(unsettled, highest.round(), tags), pa.int16())
+    return with_columns(careers.sides, {"unsettled": pa.array(unsettled), "judged_elo": judged})

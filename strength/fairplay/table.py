@@ -1,159 +1,95 @@
-"""The tables of a sweep: a row for each player and time class, and a row for each game."""
+"""The rows that any stage of a sweep makes: one for each person and pool, and one for each game."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from plyscore.games.board.replay import has_flag
-from plyscore.games.columns import floats, mask_of, numbered, numbers, with_columns
+from plyscore.games.columns import floats, numbered, numbers, offsets_of, with_columns
 from plyscore.games.jit import Array
+from plyscore.games.provisional import expected_points
 from plyscore.strength.careers import Careers
-from plyscore.strength.fairplay import measures
-from plyscore.strength.fairplay.baseline import Baseline, NormsUsed, ZScores
-from plyscore.strength.fairplay.field import Field, fit_field
-from plyscore.strength.fairplay.figures import career_figures, game_figures
-from plyscore.strength.fairplay.measures import (
-    MEASURE_COLUMNS,
-    MEASURES,
-    with_measures,
-)
-from plyscore.strength.fairplay.moves import Moves
-from plyscore.strength.fairplay.settled import unsettled_tags
-from plyscore.strength.fairplay.signals import LEVEL_MEASURES, SIGNALS, Comparison
-from plyscore.strength.fairplay.threshold import LEAST_GAMES
-from plyscore.strength.sides import PERSON, game_columns, named, sides_of
+from plyscore.strength.fairplay.figures import Figure
+from plyscore.strength.fairplay.measures import CHOICES, LEAD_SHARE, LOSS, POINTS
+from plyscore.strength.fairplay.signals import Signal, career_z, contrasts, score
 
-_OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
-READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
-COHORT = ["pool", "time_class"]  # a player has a career in each
-_OF_A_GAME = [*COHORT, "game_id", "played_at", "colour", "elo", "unsettled", "opponent"]
-_OF_A_GAME += ["opponent_elo", "rating_scale", "strength", "own_rating", "ase", "accuracy"]
-# Why a player's level could not be judged.
-TOO_FEW_GAMES, UNSETTLED, NO_RATING = "too_few_games", "unsettled_rating", "no_rating"
-NO_POOL, NO_REFERENCE = "no_pool", "no_reference"
-
-Cohort = tuple[str | None, str | None]
-Fields = dict[Cohort, Field]
+CAREER = ["player_id", "pool"]
+NO_ENGINE, SCORES, SEARCH = "no_engine", "scores", "search"  # the stages
+# Each score is also worked out as if the player's rating were higher by so much.
+GAINS = (0, 100, 200, 400, 600, 800, 1000, 1300, 1600, 2100)
 
 
-class Screened(NamedTuple):
-    """The rows from one stage of a sweep, and the norms that it used."""
-
+class Rows(NamedTuple):
     players: pa.Table
     games: pa.Table
-    norms_used: NormsUsed
-
-    @classmethod
-    def joined(cls, parts: Sequence["Screened"]) -> Self:
-        players, games, norms_used = zip(*parts, strict=True)
-        return cls(pa.concat_tables(players), pa.concat_tables(games), sum(norms_used, NormsUsed()))
-
-
-def swept_sides(
-    games: pa.Table, moves: Moves | None = None, carried: Sequence[str] = ()
-) -> pa.Table:
-    """Return named players' sides in standard games with no bot, with the `carried` columns."""
-    games = with_measures(games, moves)
-    if (has_bot := has_flag(games, "bot")).any():
-        games = games.filter(~has_bot)
-    sides = named(sides_of(games, [*_OF_EACH_SIDE, *MEASURE_COLUMNS], carried))
-    return with_columns(sides, {"time_class": sides["assumed_class"]})
-
-
-def with_unsettled(sides: pa.Table) -> pa.Table:
-    """Return the sides, with `unsettled` also set where the course of a player's tags shows it."""
-    careers = Careers(sides, COHORT)
-    unsettled = mask_of(careers.sides["unsettled"]) | unsettled_tags(careers)
-    return with_columns(careers.sides, {"unsettled": pa.array(unsettled)})
-
-
-def _cohorts(sides: pa.Table) -> Iterator[tuple[Cohort, Careers]]:
-    """Yield the careers of each pool and time class. With no sides, there is one with none."""
-    places = numbered(*sides.select(COHORT).columns)
-    for place, first in enumerate(np.unique(places, return_index=True)[1]):
-        pool, time_class = (sides[name][first].as_py() for name in COHORT)
-        yield (pool, time_class), Careers(sides.filter(places == place), ())
-    if not len(sides):
-        yield (None, None), Careers(sides, ())
-
-
-def fit_fields(sides: pa.Table, baseline: Baseline) -> Fields:
-    """Return the field of each pool and time class, from a fair sample of its sides."""
-    return {
-        (pool, time_class): fit_field(
-            careers, baseline.z_scores(careers.sides, pool)[0], baseline.covariances(pool)
-        )
-        for (pool, time_class), careers in _cohorts(sides)
-    }
 
 
 def rounded(values: Array) -> pa.Array:
     return numbers(np.round(values, 3), pa.float64())
 
 
-def _obstacles(careers: Careers, z_scores: ZScores) -> pa.Array:
-    """Return why each career's level could not be judged, or null where it could."""
-    sides, used = careers.sides, [MEASURES.index(name) for name in LEVEL_MEASURES]
-    measured = np.any([mask_of(sides[f"{name}_value"].is_valid()) for name in LEVEL_MEASURES], 0)
-    settled = measured & ~mask_of(sides["unsettled"])
-    rated = settled & mask_of(sides["elo"].is_valid())
-    usable = {
-        TOO_FEW_GAMES: measured,
-        UNSETTLED: settled,
-        NO_RATING: rated,
-        NO_POOL if sides["pool"].null_count else NO_REFERENCE: z_scores.comparable[:, used].any(1),
-    }
-    fails = np.array([careers.total(rows) < LEAST_GAMES for rows in usable.values()])
-    return pa.array(usable.keys()).take(pa.array(fails.argmax(0), mask=~fails.any(0)))
+def places_in(players: pa.Table, rows: pa.Table) -> pa.Array:
+    """Return the place in `players` of each row's person and pool, or null where it has none."""
+    both = pa.concat_tables(table.select(CAREER) for table in (players, rows))
+    careers = pa.array(numbered(*both.columns))
+    return pc.index_in(careers[len(players) :], careers[: len(players)])
 
 
-def _screen_cohort(
-    careers: Careers, pool: str | None, baseline: Baseline, field: Field, carried: Sequence[str]
-) -> Screened:
-    sides, ratings = careers.sides, floats(careers.sides["elo"])
-    z_scores, norms_used = baseline.z_scores(sides, pool)
-    of_games = game_figures(sides, field.shifts(z_scores, ratings))
-    z_scores, covariances = field.applied(z_scores, ratings), baseline.covariances(pool)
-    comparison = Comparison(careers, z_scores, covariances, field.spread)
-    signals = comparison.signals()
-    players = {name: sides[name].take(careers.lasts) for name in (*PERSON, *COHORT)}
+def results_signal(sides: pa.Table, gain: float = 0) -> Signal:
+    """Return the signal of the results, as if the player's rating were higher by `gain`."""
+    expected = floats(sides["expected_points"]).clip(0.001, 0.999)
+    lead = 400 * np.log10(expected / (1 - expected))
+    extra_points = expected_points(lead + LEAD_SHARE * gain) - expected
+    z = floats(sides["z_results"]) - extra_points / floats(sides["points_sd"])
+    return Signal.of(z, 1, floats(sides["results_persistence"]), 0)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array) -> Rows:
+    """Return what one stage says of these careers.
+
+    `levels` has the level of each side at each of the GAINS. An honest player is expected to be
+    better than the sides' own figures say, by `shifts` of their sds.
+    """
+    sides = careers.sides
+    level = levels[0]
+    results = results_signal(sides)
+    among_games = contrasts(careers, level)
+    scores = [
+        score(career_z(careers, each), career_z(careers, results_signal(sides, gain)), among_games)
+        for gain, each in zip(GAINS, levels, strict=True)
+    ]
+    is_judged = np.isfinite(level.z)
+    has_scores = sides[LOSS].is_valid().to_numpy() & is_judged
+    judged_moves = np.where(has_scores, level.moves, 0)
+    ratings = np.where(is_judged, floats(sides["judged_elo"]), np.nan)
+    mean_rating = careers.total(ratings) / careers.total(is_judged)
+    change_rows = pa.array(among_games.change_rows, mask=np.isnan(among_games.change))
+
+    players = {name: sides[name].take(careers.lasts) for name in CAREER}
     players |= {
-        "games": careers.lengths,
-        "judged_games": signals["judged_games"].astype(np.int64),
-        "unsettled_games": careers.total(mask_of(sides["unsettled"])).astype(np.int64),
-        "not_judged": _obstacles(careers, z_scores),
-        "elo": numbers(careers.carried(ratings)[careers.lasts], pa.int16()),
+        "score": rounded(scores[0]),
+        "score_by_gain": pa.ListArray.from_arrays(
+            offsets_of(np.full(len(careers.starts), len(GAINS))).astype(np.int32),
+            np.column_stack(scores).astype(np.float32).ravel(),
+        ),
+        "judged_games": careers.total(is_judged).astype(np.int64),
+        "judged_moves": careers.total(judged_moves).astype(np.int64),
+        "counted_moves": careers.total(level.counted_moves * has_scores).astype(np.int32),
+        "judged_elo": numbers(mean_rating.round(), pa.int16()),
+        "z_level": rounded(career_z(careers, level)),
+        "z_results": rounded(career_z(careers, results)),
+        "z_two_levels": rounded(among_games.two_levels),
+        "z_change": rounded(among_games.change),
+        "changed_at": sides["played_at"].take(change_rows),
     }
-    players |= dict.fromkeys(("score", "screen_score"), rounded(signals["score"]))
-    players |= dict.fromkeys(("triage_score", "deep_score"), rounded(signals["score"] * np.nan))
-    players |= {f"z_{name}": rounded(signals[name]) for name in ("level", *SIGNALS)}
-    changes = pa.array(signals["change_row"], mask=np.isnan(signals["change"]))
-    figures = career_figures(careers, of_games, covariances, z_scores.uncertainties)
-    players["changed_at"] = sides["played_at"].take(changes)
-    players["judged_moves"] = figures.pop("judged_moves").astype(np.int64)
-    players |= {name: rounded(values) for name, values in figures.items()}
-    players["suspicion"] = rounded(signals["suspicion"])
-
-    games = {name: sides[name] for name in (*PERSON, *_OF_A_GAME)}
-    games["z_level"] = rounded(comparison.levels)
-    comparable = np.where(z_scores.comparable, z_scores.values, np.nan).T
-    games |= {f"z_{name}": rounded(z) for name, z in zip(MEASURES, comparable, strict=True)}
-    for name, (observed, expected, _) in of_games.items():
-        games |= {name: rounded(observed), f"expected_{name}": rounded(expected)}
-    games["judged_moves"] = sides["hard_moves_count"].cast(pa.int16())
-    games |= {name: sides[name] for name in carried}
-    return Screened(pa.table(players), pa.table(games), norms_used)
-
-
-def screen(
-    sides: pa.Table, baseline: Baseline, fields: Fields, carried: Sequence[str] = ()
-) -> Screened:
-    """Compare each player with honest ones. The rows of their games keep the `carried` columns."""
-    return Screened.joined(
-        [
-            _screen_cohort(careers, cohort[0], baseline, fields.get(cohort, Field()), carried)
-            for cohort, careers in _cohorts(sides)
-        ]
-    )
+    games = {"z_level": rounded(level.z), "judged_moves": judged_moves.astype(np.int16)}
+    of_careers = Figure.of(sides, POINTS).of_careers(careers, results, False).columns(POINTS)
+    for name in (*CHOICES, LOSS):
+        figure = Figure.of(sides, name, shifts)
+        games |= {column: rounded(values) for column, values in figure.columns(name).items()}
+        of_careers |= figure.of_careers(careers, level, True).columns(name)
+    players |= {column: rounded(values) for column, values in of_careers.items()}
+    return Rows(pa.table(players), with_columns(sides, games))

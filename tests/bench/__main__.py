@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.bench.doors import doors
 from tests.bench.engine import agreement
-from tests.bench.fair_play import cheats, fields, league, triage
+from tests.bench.fair_play import boards, fields, league, played_out, sanctioned, site
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.marks import marks
@@ -16,12 +16,11 @@ from tests.bench.reading import formats, reader
 from tests.bench.scale import scale
 from tests.bench.shapes import shapes
 from tests.bench.small import small
-from tests.bench.weights import weights
 from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
-_ALL += [ratings, agreement, marks, scale, fields, league, cheats, triage, weights]
+_ALL += [ratings, agreement, marks, scale, fields, league, sanctioned, played_out, boards, site]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

@@ -1,203 +1,121 @@
-"""Simulated assistance, from an engine that is not the judge."""
+"""Simulated assistance. The helper is the Stockfish that HELPER_PATH names, or else the judge's."""
 
 import contextlib
-import shutil
-from typing import NamedTuple
+import os
+from dataclasses import dataclass
+from unittest import mock
 
 import chess
 import chess.engine
 import chess.pgn
 import numpy as np
-import pyarrow as pa
 
-from plyscore.games.board.replay import move_codes, move_names
-from plyscore.games.columns import offsets_of, with_columns
-from plyscore.games.facts.moves import other_move_facts
 from plyscore.games.schema import COLOURS
-from plyscore.strength.careers import Careers
-from plyscore.strength.engine.analysis import reconciled, search_position
-from plyscore.strength.engine.process import Engine, Line, find_stockfish
-from plyscore.strength.fairplay.measures import STYLE
-from plyscore.strength.fairplay.moves import OPENING_PLIES, Moves
-from plyscore.strength.fairplay.table import swept_sides
-from plyscore.strength.quality.moves import cp_loss
+from plyscore.strength.engine.analysis import uci_position
+from plyscore.strength.engine.judge import search_move
+from plyscore.strength.engine.process import Engine, engine_name, find_stockfish
+from plyscore.strength.fairplay.evidence import Expectations
+from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, LOSS_BANDS, NO_LOSS
+from plyscore.strength.fairplay.moves import loss_by_the_judge
 
-_HELPER_DEPTH, _OPPONENT_DEPTH, _MOST_PLIES = 12, 5, 160
-_STOCKFISH_NODES = 6_000
-_RESIGNS_AT, _PLIES_BEFORE_RESIGNING = 700, 6
-
-
-class Habit(NamedTuple):
-    share_of_games: float = 1
-    share_of_moves: float = 1
+_OWN_PLIES = 10  # that the cheat plays alone
+_OPPONENT_DEPTH = 5
+_MOST_PLIES = 160
+_RESIGNS_AT = 700  # centipawns
+_MOVES_BEFORE_RESIGNING = 3
 
 
-HABITS = {
-    "whole games": Habit(),
-    "half of the games": Habit(share_of_games=0.5),
-    "a fifth of the moves": Habit(share_of_moves=0.2),
-}
+@dataclass
+class Helper:
+    nodes: int
+
+    def __post_init__(self):
+        self.path = find_stockfish(os.environ.get("HELPER_PATH"))
+        self._engine = Engine(self.path, 1)
+
+    def __str__(self):
+        return f"{engine_name(self.path)} at {self.nodes:,} nodes"
+
+    def best_line(self, moves):
+        return self._engine.search(uci_position(None, moves), self.nodes)[0]
 
 
-def helper_path():
-    """Debian's ethereal-chess, or None."""
-    return shutil.which("ethereal-chess") or shutil.which("ethereal-chess", path="/usr/games")
-
-
-@contextlib.contextmanager
-def helper():
-    """Give a function from a board to the helper's move and its score."""
-
-    def search(board):
-        limit, wanted = chess.engine.Limit(depth=_HELPER_DEPTH), chess.engine.INFO_SCORE
-        played = engine.play(board, limit, info=wanted)
-        return played.move, played.info["score"].relative.score(mate_score=10_000)
-
-    with chess.engine.SimpleEngine.popen_uci(helper_path()) as engine:
-        yield search
-
-
-@contextlib.contextmanager
-def stockfish_helper():
-    """Give the judge's own engine as the helper, which flatters the sweep."""
-    engine = Engine(find_stockfish(), 1)
-
-    def search(board):
-        line = engine.search(f"fen {board.fen()}", _STOCKFISH_NODES)[0]
-        return chess.Move.from_uci(line.move), line.centipawns
-
-    with contextlib.ExitStack() as stack:
-        stack.callback(engine.stop)
-        yield search
-
-
-HELPERS = {"Stockfish": stockfish_helper, "Ethereal": helper}
-
-
-def in_one_run(sides):
-    return with_columns(sides, {"run": np.zeros(len(sides), np.int32)})
-
-
-def careers_of(games):
-    """Return each player's games in order, as pairs of a row and a colour's number."""
-    rows = {game_id: row for row, game_id in enumerate(games["game_id"].to_pylist())}
-    sides, careers = Careers(in_one_run(swept_sides(games))).sides, {}
-    for side in sides.select(["player_id", "game_id", "colour"]).to_pylist():
-        place = rows[side["game_id"]], COLOURS.index(side["colour"])
-        careers.setdefault(side["player_id"], []).append(place)
-    return careers
-
-
-class Swaps:
-    """Real games, in which the helper's move is swapped in position by position.
-
-    Each game goes on as it was played, so the rating network, results and clocks see no help.
-    `games` were scored with the judge's `budget`.
-    """
-
-    def __init__(self, games, budget, search):
-        self.games, self.budget, self.search = games.combine_chunks(), budget, search
-        self.moves, self.offsets = Moves.of(self.games), offsets_of(games["plies"].to_numpy())
-        self.judge, self.careers = Engine(find_stockfish(), 1), careers_of(self.games)
-        self.draws, self.swaps = np.random.default_rng(0).random(self.offsets[-1]), {}
-
-    def players(self, least_games, highest=9999):
-        def rating(row, colour):
-            return self.games[f"{COLOURS[colour]}_elo"][row].as_py() or 0
-
-        return [
-            name
-            for name, games in self.careers.items()
-            if len(games) >= least_games and rating(*games[0]) <= highest
-        ]
-
-    def _judged(self, game, board, at, move):
-        """The loss of the helper's move, and whether it is the judge's first choice."""
-        ply = board.ply()
-        best, before = game["best_moves"][ply], round(self.moves.before[at])
-        if move == game["moves"][ply]:
-            return self.moves.loss[at], move == best
-        if move == best:
-            return 0, True
-        (board := board.copy()).push_uci(move)
-        if not any(board.legal_moves):
-            return 0 if board.is_check() else max(before, 0), False
-        position = " ".join(["startpos moves", *game["moves"][:ply], move])
-        after = search_position(self.judge, self.budget, position, abs(before), False)
-        first, second = reconciled([Line(best, before, False), after[0]], [move])
-        return cp_loss(np.array(first.centipawns), np.array(-second.centipawns)).item(), False
-
-    def _assisted(self, row, colour, habit):
-        plies = np.arange(self.offsets[row] + colour, self.offsets[row + 1], 2)
-        plies = plies[self.moves.judged[plies] & (self.draws[plies] < habit.share_of_moves)]
-        if new := set(plies) - self.swaps.keys():
-            (game,) = self.games.select(["moves", "best_moves"])[row : row + 1].to_pylist()
-            self.judge.new_game(False)
-            board = chess.Board()
-            for at, uci in enumerate(game["moves"], self.offsets[row]):
-                if at in new:
-                    move = self.search(board)[0].uci()
-                    self.swaps[at] = move, *self._judged(game, board, at, move)
-                board.push_uci(uci)
-        return plies
-
-    def helped_moves(self, careers, habit):
-        loss, among = self.moves.loss.copy(), self.moves.among_best.copy()
-        played = move_names(self.moves.replay.codes).to_pylist()
-        for career in careers if habit else []:
-            for row, colour in career[:: round(1 / habit.share_of_games)]:
-                for at in self._assisted(row, colour, habit):
-                    played[at], loss[at], among[0, at] = self.swaps[at]
-        facts = other_move_facts(self.moves.replay, move_codes(pa.array(played)))
-        return self.moves._replace(facts=facts, loss=loss, among_best=among)
-
-    def measured(self, careers, habit=None):
-        """The sides of these careers."""
-        ids, helped = self.games["game_id"], self.helped_moves(careers, habit)
-        wanted = {(ids[row].as_py(), COLOURS[colour]) for each in careers for row, colour in each}
-        # A position's difficulty depends on the move that really led to it.
-        sides = swept_sides(self.games, helped._replace(facts=self.moves.facts))
-        sides = with_columns(sides, swept_sides(self.games, helped).select([f"{STYLE}_value"]))
-        keys = zip(sides["game_id"].to_pylist(), sides["colour"].to_pylist(), strict=True)
-        return in_one_run(sides.filter(pa.array([key in wanted for key in keys])))
-
-    def sides(self, players, games, habit=None):
-        """The first `games` of each of these players."""
-        return self.measured([self.careers[name][:games] for name in players], habit)
-
-
-def _play_out(board, cheat, search, opponent):
-    """Play on until the game ends or one side resigns, and return the result."""
+def _play_out(board, cheat, helper, opponent):
+    """Play on until the game ends or the opponent resigns, and return the result."""
     scores = []
     while not board.is_game_over() and board.ply() < _MOST_PLIES:
         if board.turn != cheat:
             board.push(opponent.play(board, chess.engine.Limit(depth=_OPPONENT_DEPTH)).move)
             continue
-        move, score = search(board)
-        board.push(move)
-        latest = (scores := [*scores, score])[-_PLIES_BEFORE_RESIGNING // 2 :]
-        if len(scores) > _PLIES_BEFORE_RESIGNING and min(latest) > _RESIGNS_AT:
+        line = helper.best_line([move.uci() for move in board.move_stack])
+        board.push_uci(line.move)
+        scores.append(line.centipawns)
+        is_lost = min(scores[-_MOVES_BEFORE_RESIGNING:]) > _RESIGNS_AT
+        if is_lost and len(scores) > 2 * _MOVES_BEFORE_RESIGNING:
             return "1-0" if cheat else "0-1"
     return board.result().replace("*", "1/2-1/2")
 
 
-def played_out(games, places, search):
+def played_out_pgn(games, colours, helper):
     """Return PGN in which the helper takes over one side of each of some real games.
 
-    The opponent is a Stockfish that is held to the real opponent's rating. The network and the
-    results see this help. There are no clocks.
+    The opponent is a Stockfish that is held to the real opponent's rating. There are no clocks.
     """
     texts = []
     with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as opponent:
-        for row, colour in places:
-            (real,), board = games[row : row + 1].to_pylist(), chess.Board()
-            for uci in real["moves"][:OPENING_PLIES]:
+        for real, colour in zip(games.to_pylist(), colours, strict=True):
+            board = chess.Board()
+            for uci in real["moves"][:_OWN_PLIES]:
                 board.push_uci(uci)
-            rating = int(np.clip(real[f"{COLOURS[1 - colour]}_elo"], 1350, 2850))
+            is_white = colour == COLOURS[0]
+            rating = int(np.clip(real[f"{COLOURS[is_white]}_elo"], 1350, 2850))
             opponent.configure({"UCI_LimitStrength": True, "UCI_Elo": rating})
-            result = _play_out(board, colour == 0, search, opponent)
+            result = _play_out(board, is_white, helper, opponent)
             game = chess.pgn.Game.from_board(board)
             game.headers.update({n: v for n, v in real["tags"] if not n.endswith("RatingDiff")})
             game.headers["Result"] = result
             texts.append(f"{game}\n\n")
     return "".join(texts)
+
+
+def outcome_of(move, search, moves, judge, nodes):
+    """Return the outcome that a judged ply would have had, had this move been played there."""
+    if move == search["best_move"]:
+        return ENGINES_MOVE
+    if move != moves[search["ply"]]:
+        search = search_move(judge, moves[: search["ply"]], move, nodes)._asdict()
+    loss = loss_by_the_judge(search["best_score"], search["played_score"])
+    return int(np.searchsorted(LOSS_BANDS, loss)) + NO_LOSS
+
+
+@contextlib.contextmanager
+def swapped_moves(helped_sides, helper):
+    """Have a sweep's judge see the helper's move at each judged ply of some sides.
+
+    Each game goes on as it was played, so the positions are those of people, and the results show
+    no help. `helped_sides` are pairs of a game's id and a colour.
+    """
+    judge = Engine(find_stockfish(), 1)
+
+    def outcomes(game, nodes):
+        for search in game["searches"]:
+            if (game["game_id"], COLOURS[search["ply"] % 2]) in helped_sides:
+                move = helper.best_line(game["moves"][: search["ply"]]).move
+                yield outcome_of(move, search, game["moves"], judge, nodes)
+            else:
+                yield -1
+
+    known = {}
+
+    def expectations(games, moves):
+        swapped = []
+        for game in games.select(["game_id", "moves", "searches", "engine_nodes"]).to_pylist():
+            if (key := repr(game)) not in known:
+                known[key] = list(outcomes(game, game["engine_nodes"]))
+            swapped += known[key]
+        real = Expectations.of(games, moves)
+        return real._replace(outcomes=np.where(np.less(swapped, 0), real.outcomes, swapped))
+
+    with mock.patch("plyscore.strength.fairplay.search.Expectations", of=expectations):
+        yield
+    judge.stop()

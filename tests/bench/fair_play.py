@@ -1,201 +1,205 @@
-"""How the sweep does on honest fields, on a real league's bans and on simulated cheats."""
+"""How the default `sweep` does on honest fields, on real cheats and on simulated ones.
 
-from collections import Counter
-from functools import cache
+Most of these take a core-hour for the sweep, and as long again to score the games.
+"""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from scipy.stats import binomtest, mannwhitneyu
 
 from plyscore import score_games
-from plyscore.games.columns import floats, with_columns
+from plyscore.games.columns import in_slices
 from plyscore.games.parse import read_games
-from plyscore.games.people import is_among
-from plyscore.games.schema import REJECTION_COLUMNS
-from plyscore.jobs.commands.sweep.job import SweepJob
-from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.storage.locations import Location
-from plyscore.strength.calibration.scales import PawnbookScale
-from plyscore.strength.engine.analysis import Analyser
-from plyscore.strength.engine.budgets import BUDGETS
-from plyscore.strength.engine.process import find_stockfish
-from plyscore.strength.fairplay.ranking import ranked
-from plyscore.strength.fairplay.table import fit_fields, screen, swept_sides, with_unsettled
-from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
-from plyscore.strength.quality.moves import add_quality
-from tests.bench.cheats import (
-    HABITS,
-    HELPERS,
-    Swaps,
-    careers_of,
-    helper,
-    in_one_run,
-    played_out,
-)
-from tests.bench.weights import baseline_for
+from plyscore.games.schema import COLOURS
+from tests.bench.cheats import Helper, played_out_pgn, swapped_moves
 from tests.leagues import scored_folder
-from tests.support import SHARED, shared_pgn
+from tests.support import SHARED, in_process, shared_pgn
 
-_ENGINES = "off", "embedded", "quick", "standard"
-_FIELDS = "chesscom/test/titled", "test/players", "train/accounts-clocked"
-_EVENT_GAMES, _CHEATS, _PLAYERS_IN_A_SWEEP, _PLAYERS_PER_CHEAT = 500, 60, 129, 200
-
-
-@cache
-def scored(name, engine):
-    pool = name.split("/")[0] if name.startswith(("chesscom", "fide")) else "lichess"
-    return score_games(shared_pgn(name), engine=engine, pool=pool)
+_FIELDS = "fide/test/events", "test/players", "chesscom/test/titled"
+_CHEATS = 10
+_PLAYERS_IN_AN_EVENT = 125
+_GAMES_IN_A_CHECKPOINT = 200
 
 
-def swept(games, engine):
-    """The players who have a verdict, and the threshold."""
-    sides, baseline = with_unsettled(in_one_run(swept_sides(games))), baseline_for(engine)
-    players, threshold = ranked(screen(sides, baseline, fit_fields(sides, baseline)).players)
-    return players.filter(players["not_judged"].is_null()).to_pandas(), threshold
+def _pool(name):
+    return name.split("/")[0] if name.startswith(("chesscom", "fide")) else "lichess"
 
 
-def honest_figures(players, threshold):
-    means = players.filter(like="z_").mean().dropna()
-    worst, chance = means.abs().idxmax(), threshold.by_chance * len(players) / threshold.players
-    return (
-        f"{len(players)} players, z_level {players.z_level.mean():+.2f} ± "
-        f"{players.z_level.std():.2f}, farthest {worst} {means[worst]:+.2f}, "
-        f"{players.flagged.sum()} flagged where chance gives {chance:.2f}"
-    )
+def _scored(folder, name, engine):
+    """Score a shared file. The pieces are kept, so that a stopped benchmark goes on."""
+    if not (unscored := folder / f"{name}-off.parquet").exists():
+        unscored.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(score_games(shared_pgn(name), engine="off", pool=_pool(name)), unscored)
+    if engine == "off":
+        return pq.read_table(unscored)
+    texts = pa.table({"text": shared_pgn(name).decode().split("\n[Event ")})
+    pieces = []
+    for number, some in enumerate(in_slices(texts, _GAMES_IN_A_CHECKPOINT)):
+        if not (file := folder / f"{name}-{engine}-{number}.parquet").exists():
+            text = "\n[Event " * (number > 0) + "\n[Event ".join(some["text"].to_pylist())
+            pq.write_table(score_games(text, engine=engine, pool=_pool(name)), file)
+        pieces.append(pq.read_table(file))
+    games = pa.concat_tables(pieces)
+    return games.set_column(2, "source_index", pa.array(np.arange(len(games))))
 
 
-def events(games):
-    names = pd.Series(pc.map_lookup(games["tags"], "Event", "last").to_pylist())
-    large = (names.value_counts() > _EVENT_GAMES).loc[lambda is_large: is_large].index
-    return [games.filter(np.array(names == name)) for name in large]
-
-
-def fields(_folder, engines=_ENGINES):
-    """With Stockfish, this takes some hours."""
-    for engine in engines:
-        named = {name: scored(name, engine) for name in _FIELDS}
-        named |= {f"event {n}": e for n, e in enumerate(events(scored("fide/test/events", engine)))}
-        for name, games in named.items():
-            players, threshold = swept(games, engine)
-            if name.startswith("train"):
-                titles = pc.map_lookup(games["tags"], "WhiteTitle", "last")
-                titled = players.player.isin(games["white"].filter(titles.is_valid()).to_pylist())
-                players = players[titled & (players.time_class == "bullet")]
-            yield f"{name}, {engine}: {honest_figures(players, threshold)}"
+def _swept(folder, games, engine, *options):
+    """Return the sweep's players, and its record."""
+    if not (folder / "in").exists():
+        scored_folder(folder / "in", games, engine=engine)
+    in_process("sweep", folder / "in", "--out", folder / "out", *options)
+    record = json.loads((folder / "out" / "sweep.json").read_text())
+    return pd.read_parquet(folder / "out" / "players.parquet"), record
 
 
 def _rate(flags):
     low, high = binomtest(int(flags.sum()), len(flags)).proportion_ci()
-    return f"{flags.sum()} of {len(flags)}, {flags.mean():.0%} ({low:.0%} to {high:.0%})"
+    return f"{flags.sum()} of {len(flags)} ({low:.0%} to {high:.0%})"
 
 
-def _auc(cheats, honest):
-    return mannwhitneyu(cheats, honest, method="asymptotic").statistic / len(cheats) / len(honest)
+def _levels(players):
+    return f"z_level {players.z_level.mean():+.2f} ± {players.z_level.std():.2f}"
 
 
-def league(_folder, engines=_ENGINES):
+def _honest_figures(players, record):
+    ranked = players[players["rank"].notna()]
+    chance = record["threshold"]["by_chance"] * len(ranked) / record["threshold"]["players"]
+    yield (
+        f"  {len(ranked)} honest players: {_levels(ranked)}, "
+        f"{ranked.flagged.sum()} flagged where chance gives "
+        f"{chance:.2f}, {(ranked.status == 'screened').sum()} only screened"
+    )
+    for nodes, some in ranked.groupby(ranked.nodes.fillna(0)):
+        yield f"    {len(some)} at {nodes:,.0f} nodes: {_levels(some)}"
+
+
+def _named(names):
+    return [f"--player={name}" for name in names]
+
+
+def fields(folder, names=_FIELDS):
+    for name in names:
+        yield name
+        games = _scored(folder, name, "standard")
+        yield from _honest_figures(*_swept(folder / name, games, "standard"))
+
+
+def league(folder, engine="standard"):
     """A ban is timely if it is for cheating, and within three months of the player's last game."""
     games = read_games(shared_pgn("league/games")).select(["white", "black", "played_at"])
-    last = games.to_pandas().melt("played_at").groupby("value").played_at.max()
+    last_games = games.to_pandas().melt("played_at").groupby("value").played_at.max()
     bans = pd.read_csv(SHARED / "games" / "league" / "bans.tsv", sep="\t")
     months = pd.to_datetime(bans.banned_in).dt.to_period("M").astype(int)
-    months -= bans.player.map(last).dt.tz_localize(None).dt.to_period("M").astype(int)
+    months -= bans.player.map(last_games).dt.tz_localize(None).dt.to_period("M").astype(int)
     timely = bans.player[bans.reason.isin(["engine", "site_terms"]) & months.between(0, 3)]
-    for engine in engines:
-        players, threshold = swept(scored("league/games", engine), engine)
-        others, best = players[~players.player.isin(bans.player)], players.groupby("player").max()
-        banned, honest = best[best.index.isin(timely)], best[~best.index.isin(bans.player)]
-        auc = _auc(banned.score, honest.score)
-        yield f"{engine}: AUC {auc:.2f}, banned {_rate(banned.flagged)}"
-        yield f"  unlisted: {honest_figures(others, threshold)}"
+
+    games = _scored(folder, "league/games", engine)
+    players, record = _swept(folder / f"league-{engine}", games, engine)
+    ranked = players[players["rank"].notna()]
+    banned = ranked[ranked.player.isin(timely)]
+    unlisted = ranked[~ranked.player.isin(bans.player)]
+    for column in ("screen_score", "score"):
+        wins = mannwhitneyu(banned[column], unlisted[column], nan_policy="omit").statistic
+        yield f"AUC of {column}: {wins / banned[column].count() / unlisted[column].count():.3f}"
+    yield f"banned and flagged: {_rate(banned.flagged)}"
+    yield from _honest_figures(unlisted, record)
 
 
-def power(games, trials, least_games, highest=9999):
-    """Each cheat meets the honest field, and the threshold of a sweep of some hundred players."""
-    baseline, threshold = baseline_for("standard"), Threshold.for_sweep(_PLAYERS_IN_A_SWEEP).score
-    known = fit_fields(in_one_run(swept_sides(games)), baseline)
-
-    def scores(sides):
-        players = screen(sides, baseline, known).players
-        is_judged = floats(players["judged_games"]) >= LEAST_GAMES
-        return np.where(is_judged, floats(players["score"]), -9)
-
-    for name, start in HELPERS.items():
-        with start() as search:
-            swaps = Swaps(games, BUDGETS["standard"], search)
-            players = swaps.players(least_games, highest)[:_CHEATS]
-            for habit, count in trials:
-                helped, honest = (
-                    scores(swaps.sides(players, count, h)) for h in (HABITS[habit], None)
-                )
-                figures = f"{_rate(helped >= threshold)}, AUC {_auc(helped, honest):.3f}"
-                yield f"{name}, {habit}, {count} games: {figures}"
+def sanctioned(folder):
+    games = _scored(folder, "fide/test/sanctioned", "standard")
+    names = _named(f"case{number}" for number in range(1, 5))
+    players, _ = _swept(folder / "sanctioned", games, "standard", *names)
+    columns = ["player", "games", "judged_moves", "z_level", "z_results", "score", "status"]
+    yield players.sort_values("player")[[*columns, "rating_needed"]].to_string(index=False)
 
 
-def cheats(_folder):
-    trials = [("a fifth of the moves", 20), ("half of the games", 16)]
-    yield from power(scored("test/players", "standard"), trials, 20)
-    yield from power(scored("fide/test/events", "standard"), [("half of the games", 9)], 9, 2399)
-
-
-def with_planted_cheats(games, seed):
-    """Return the games, in which some players have all or half of theirs played out, and who."""
-    careers = {name: c for name, c in careers_of(games).items() if len(c) >= LEAST_GAMES}
-    names = np.random.default_rng(seed).permutation(list(careers))[
-        : len(careers) // _PLAYERS_PER_CHEAT
+def _sides(games):
+    """Return each player's sides in order, with the row of each one's game."""
+    halves = [
+        games.select([colour, f"{colour}_elo", "game_id", "plies"])
+        .to_pandas()
+        .set_axis(["player", "elo", "game_id", "plies"], axis=1)
+        .assign(colour=colour)
+        for colour in COLOURS
     ]
-    places = [place for at, name in enumerate(names) for place in careers[name][:: 1 + at % 2]]
-    with helper() as search:
-        helped = score_games(played_out(games, places, search), engine="off", pool="lichess")
-    kept = ~np.isin(np.arange(len(games)), [row for row, _ in places])
-    return pa.concat_tables([games.filter(kept), helped.cast(games.schema)]), list(names)
+    sides = pd.concat(halves).rename_axis("row").reset_index()
+    return sides.dropna().sort_values(["player", "row"])
 
 
-class _WithoutDeepStage(SweepJob):
-    def _deep_scoring(self, *_):
-        return None
+def _drawn(sides, games, count, ratings=(0, 9999)):
+    """Draw players who have so many games or more. Return their first games, and their others."""
+    careers = sides.groupby("player").elo.agg(["size", "mean"])
+    careers = careers[(careers["size"] >= games) & careers["mean"].between(*ratings)]
+    theirs = sides[sides.player.isin(careers.sample(count, random_state=0).index)]
+    theirs = theirs.assign(number=theirs.groupby("player").cumcount())
+    return theirs[theirs.number < games], theirs[theirs.number >= games]
 
 
-def recall(findings, analysed, planted):
-    """`analysed` has all the games of the `planted` cheats, to show whom all analysis flags."""
-    baseline = baseline_for("standard")._replace(rated_with=findings.engine)
-    sides = in_one_run(swept_sides(analysed))
-    sides = sides.filter(is_among(sides["player"], planted))
-    whole = screen(sides, baseline, findings.triage.fields).players
-    wanted = set(
-        whole.filter(pc.field("score") >= findings.threshold.score)["player_id"].to_pylist()
-    )
-    flagged = set(findings.players.filter(pc.field("flagged"))["player_id"].to_pylist())
-    return Counter(
-        planted=len(planted),
-        analysed=findings.triage.games,
-        wanted=len(wanted),
-        found=len(wanted & flagged),
-        others=len(flagged - set(planted)),
-    )
+def _without(games, rows):
+    return games.filter(~np.isin(np.arange(len(games)), rows))
 
 
-def _one_planting(folder, shares, seed):
-    games, planted = with_planted_cheats(scored("train/rapid-analysed", "off"), seed)
-    theirs = games.filter(is_among(games["white"], planted) | is_among(games["black"], planted))
-    analysed = Analyser(find_stockfish(), BUDGETS["standard"])(
-        with_columns(theirs, {}, REJECTION_COLUMNS)
-    )
-    analysed = add_quality(analysed, PawnbookScale().estimate)
-    runs = Scored.of([str(scored_folder(folder / "in", games, engine="off"))])
-    jobs = (_WithoutDeepStage(Location.of(str(folder / "out")), share=share) for share in shares)
-    return [recall(job.run(runs), analysed, planted) for job in jobs]
+def _with_played_out(folder, games, helped, engine):
+    helper = Helper(50_000)
+    if not (file := folder / "played-out.pgn").exists():
+        folder.mkdir(exist_ok=True)
+        file.write_text(played_out_pgn(games.take(helped.row.to_numpy()), helped.colour, helper))
+    return score_games(file.read_text(), engine=engine, pool="lichess").cast(games.schema), helper
 
 
-def triage(folder, shares=(0.005, 0.01, 0.02, 0.03), plantings=3):
-    """Each planting is a sweep of its own, with other cheats among the same honest players."""
-    counts = [_one_planting(folder / f"{seed}", shares, seed) for seed in range(plantings)]
-    for share, of_each in zip(shares, zip(*counts, strict=True), strict=True):
-        total = sum(of_each, Counter())
+def played_out(folder):
+    """The helper plays out every other one of some players' 16 Lichess games."""
+    games = _scored(folder, "test/players", "quick")
+    kept, dropped = _drawn(_sides(games), 16, _CHEATS)
+    helped = kept[kept.number % 2 == 1]
+    new_games, helper = _with_played_out(folder / "played-out", games, helped, "quick")
+    games = pa.concat_tables([_without(games, [*helped.row, *dropped.row]), new_games])
+    players, record = _swept(folder / "played-out", games, "quick")
+    is_cheat = players.player.isin(kept.player)
+    yield f"{helper}: {_rate(players.flagged[is_cheat])}"
+    yield from _honest_figures(players[~is_cheat], record)
+
+
+def boards(folder, trials=((9, 2, (0, 2399)), (5, 1, (2550, 2700)))):
+    """The helper's moves are swapped into FIDE games, whose players are then named.
+
+    A trial has each player's games, how often one of them has help, and the range of ratings.
+    """
+    helper = Helper(250_000)
+    everything = _scored(folder, "fide/test/events", "off")
+    for count, step, ratings in trials:
+        kept, dropped = _drawn(_sides(everything), count, _CHEATS, ratings)
+        helped = kept[kept.number % step == step - 1]
+        games = _without(everything, np.setdiff1d(dropped.row, kept.row))
+        options = *_named(kept.player.unique()), "--among", _PLAYERS_IN_AN_EVENT
+        trial = folder / f"boards-{count}"
+        honest, _ = _swept(trial, games, "off", *options)
+        with swapped_moves(set(zip(helped.game_id, helped.colour, strict=True)), helper):
+            cheats, _ = _swept(trial, games, "off", *options)
+        yield f"{helper}, in {len(helped) / _CHEATS:g} of {count} games at {kept.elo.mean():.0f}:"
+        yield f"  {_rate(cheats.flagged)}, with a mean score of {cheats.score.mean():.2f}"
+        yield f"  without help, {honest.flagged.sum()} flagged and {_levels(honest)}"
+
+
+def site(folder, shares=(0.01, 0.02)):
+    """The helper plays out all or half of some players' games, among 49,000 with no scores."""
+    games = _scored(folder, "train/rapid-analysed", "off")
+    kept, dropped = _drawn(_sides(games), 12, _CHEATS)
+    steps = 1 + pd.factorize(kept.player)[0] % 2
+    helped = kept[kept.number % steps == 0]
+    new_games, helper = _with_played_out(folder / "site", games, helped, "off")
+    games = pa.concat_tables([_without(games, [*helped.row, *dropped.row]), new_games])
+    for share in shares:
+        players, record = _swept(folder / "site", games, "off", "--analyse", share)
+        is_cheat = players.player.isin(kept.player)
         yield (
-            f"{share:.1%}, {total['analysed'] / plantings:,.0f} games: flags {total['found']} of "
-            f"the {total['wanted']} whom all analysis flags among {total['planted']} cheats, and "
-            f"{total['others'] / plantings:.1f} other players in a sweep"
+            f"{helper}, --analyse {share}: {_rate(players.flagged[is_cheat])}, and "
+            f"{players.flagged[~is_cheat].sum()} others"
         )
+    among = "--among", record["threshold"]["players"]
+    players, _ = _swept(folder / "site", games, "off", *_named(kept.player.unique()), *among)
+    yield f"With every game searched at the greatest depth: {_rate(players.flagged)}"

@@ -59,6 +59,8 @@ def test_the_last_player_has_figures_and_a_command_for_a_case(report, swept):
     in_process(*arguments, "--deep", 0)
     out = swept.with_name(f"{swept.name}-case")
     (alone,), everyone = (pd.read_parquet(f / "players.parquet").player[-1:] for f in (out, swept))
+    thresholds = (pd.read_parquet(f / "players.parquet").threshold[0] for f in (out, swept))
+    assert len(set(thresholds)) == 1
     assert alone == everyone.item() and len(list(out.glob("cases/*.html"))) == 1
 
 
@@ -82,6 +84,17 @@ def test_a_case_stands_alone(swept, page):
         page.set_viewport_size({"width": width, "height": 700})
         page.reload()
         assert not scrolls_sideways(page)
+
+
+def test_a_long_history_has_the_performance_of_all_its_games(tmp_path, page, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.report._GAMES_IN_A_CASE", 10)
+    tags = {"White": "Ann", "WhiteElo": 1800, "BlackElo": 1800}
+    text = "".join(pgn(n, QUIET_GAME, Result=["1-0", "0-1"][n % 2], **tags) for n in range(40))
+    scored = scored_folder(tmp_path / "in", text, engine="off")
+    in_process("sweep", scored, "--out", tmp_path, "--player", "Ann", "--deep", 0)
+    page.goto(next(tmp_path.glob("cases/*")).as_uri())
+    cells = page.locator(".figures tr", has_text="rating from the results").locator("td")
+    assert cells.all_inner_texts()[1] == "1780"  # an even score with White
 
 
 def test_move_times_are_drawn_where_they_are_a_reason(tmp_path, page):
@@ -108,7 +121,7 @@ def test_telling_moves_are_confirmed_and_shallow_scores_mark_nothing(tmp_path, p
     (shallow,) = oracle_games((tmp_path / "games.pgn").read_text())
     assert not any(node.nags or "engine" in "".join(node.comments) for node in shallow.mainline())
 
-    in_process(*command, "--player", "Bobby")
+    in_process(*command, "--player", "Bobby", "--nodes", 10_000)
     page.goto(next(tmp_path.glob("cases/*")).as_uri())
     captions = page.locator(".diagrams figcaption").all_inner_texts()
     assert len(captions) >= 2 and all(re.search(r"\. \S+! .* 1 time in \d+", c) for c in captions)

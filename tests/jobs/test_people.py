@@ -114,8 +114,9 @@ def test_a_history_for_each_rating_list(tmp_path, name, games_by_class):
     busiest = followed.groupby("player").games.sum().idxmax()
     theirs = followed[followed.player == busiest]
     assert dict(zip(theirs.time_class, theirs.games, strict=True)) == games_by_class
-    careers = [set(zip(t.player, t.time_class, t.games, strict=True)) for t in (followed, swept)]
-    assert careers[0] == careers[1]
+    swept_games = pd.read_parquet(tmp_path / "sweep/player_games")
+    by_list = followed.set_index(["player", "time_class"]).games
+    assert swept_games.value_counts(["player", "time_class"]).to_dict() == by_list.to_dict()
     assert not swept.unsettled_games.any()
 
 

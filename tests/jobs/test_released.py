@@ -79,7 +79,7 @@ def test_its_reference_still_opens_and_gives_what_it_can(old, tmp_path):
     assert {"strength", "flawless"} <= version.reference.norms.keys()
     assert version.reference.measures == ["network", "even_times", "blind_times"]
     in_process("sweep", old / "scored", "--out", tmp_path, "--deep", 0, "--calibration", file)
-    assert pd.read_parquet(tmp_path / "players.parquet").z_strength.notna().any()
+    assert "scores" in set(pd.read_parquet(tmp_path / "players.parquet").stage)
 
 
 def test_its_calibration_is_used_and_added_to(old, tmp_path):
@@ -165,9 +165,8 @@ def test_format_version_3_opens_whole_and_its_folders_can_be_written_to_again(tm
 def test_players_and_sweep_agree_on_the_time_classes_of_format_version_3(tmp_path):
     in_process("players", VERSION_3 / "scored", "--out", tmp_path / "players")
     in_process("sweep", VERSION_3 / "scored", "--out", tmp_path / "sweep", "--deep", 0)
-    for command in ("players", "sweep"):
-        rows = pd.read_parquet(tmp_path / command / "players.parquet").dropna(subset="time_class")
-        games = rows.groupby(["player", "time_class"]).games.sum()
+    for dataset in ("players/history", "sweep/player_games"):
+        games = pd.read_parquet(tmp_path / dataset).value_counts(["player", "time_class"])
         assert games["pebblepawn"].to_dict() == {"blitz": 6, "rapid": 6}
         assert games["Sorrel,K"].to_dict() == {"blitz": 2, "classical": 2, "rapid": 2}
 
@@ -178,7 +177,8 @@ def test_a_calibration_of_format_version_2_gives_strengths_and_a_reference(tmp_p
     assert games["white_strength"].null_count < len(games) / 10
     folder = scored_folder(tmp_path / "scored", games, calibration=str(file))
     in_process("sweep", folder, "--out", tmp_path / "sweep", "--deep", 0, "--calibration", file)
-    assert pd.read_parquet(tmp_path / "sweep/players.parquet").z_strength.notna().any()
+    assert set(pd.read_parquet(tmp_path / "sweep/players.parquet").stage) == {"scores"}
+    assert "players (calibration 1)" in (tmp_path / "sweep/sweep.json").read_text()
 
 
 def test_one_step_lets_the_monthly_command_add_to_format_version_3(tmp_path, committed):

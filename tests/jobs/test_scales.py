@@ -7,7 +7,7 @@ import pytest
 
 from plyscore import CalibrationWarning, CallError, JobError, open_scored, score_games
 from plyscore.strength.fairplay.reference import observed
-from plyscore.strength.fairplay.table import swept_sides
+from plyscore.strength.fairplay.screen import swept_sides
 from tests.leagues import league, pgn, scored, scored_folder
 from tests.support import RELEASED, SAMPLE, in_process, oracle_games
 
@@ -148,11 +148,11 @@ def test_calibrate_refuses_one_accounts_games(tmp_path):
         in_process("calibrate", scored_folder(tmp_path / "in", games), "--out", tmp_path / "out")
 
 
-def test_the_sweep_does_not_compare_ratings_on_another_scale(tmp_path):
-    folder = scored_folder(tmp_path / "in", league(20, 3), scale="fide")
-    in_process("sweep", folder, "--out", tmp_path, "--deep", 0)
-    games = pd.read_parquet(tmp_path / "player_games")
-    assert games.z_network.isna().all() and games.z_strength.notna().any()
+def test_the_sweep_does_not_compare_ratings_on_another_scale():
+    own, other = (swept_sides(scored(league(20, 3), scale=scale)) for scale in (None, "fide"))
+    assert own["network_value"].null_count == 0
+    assert other["network_value"].null_count == len(other)
+    assert other["hard_moves_value"].equals(own["hard_moves_value"])
 
 
 def test_the_sweep_compares_each_pool_with_its_own_reference(tmp_path):

@@ -15,7 +15,6 @@ from tests.leagues import CHEATS, HOSTILE, QUIET_GAME, in_many_groups, league, p
 from tests.support import (
     in_process,
     oracle_games,
-    plyscore,
     rated_pgn,
     uci_moves,
 )
@@ -29,7 +28,7 @@ def test_the_cheats_are_flagged_and_nobody_else(swept):
     assert set(players.player[players.flagged]) == set(players.player[:2]) == set(CHEATS)
     assert len(players) == 40 and set(players.games) == {16} and len(games) == 640
     assert (
-        players.z_top1.isna().all()
+        players.top1.isna().all()
         and players.z_even_times.isna().all()
         and players.q_value[1] < 0.05
     )
@@ -52,18 +51,20 @@ def test_names_stay_text_in_the_csv_and_pgn(swept):
     )
 
 
-@pytest.mark.parametrize(("players", "has_norm"), [(40, False), (200, True)])
-def test_games_of_no_known_pool(tmp_path, capsys, players, has_norm):
-    text = league(players, 16, seed=2, cheats=CHEATS).replace("https://lichess.org/", "Hall ")
-    in_process("sweep", scored_folder(tmp_path / "in", text), "--out", tmp_path, "--deep", 0)
-    found, said = pd.read_parquet(tmp_path / "players.parquet"), capsys.readouterr().out
-    assert set(found.z_strength.notna()) == {has_norm}
-    assert set(found.player[found.flagged]) <= set(CHEATS)
-    if has_norm:
-        assert "compared with the swept players" in said and set(found.player[:2]) == set(CHEATS)
-    else:
-        assert "could not judge the level of 40 players" in said and "--pool" in said
-        assert list(found["rank"].notna()) == list(found.flagged) and "p2-" not in said
+def test_games_of_no_known_pool_need_a_reference_of_their_own(tmp_path, capsys):
+    def of_no_pool(name, text):
+        return scored_folder(tmp_path / name, text.replace("https://lichess.org/", "Hall "))
+
+    command = "sweep", of_no_pool("in", league(40, 16, seed=2, cheats=CHEATS)), "--out", tmp_path
+    in_process(*command, "--deep", 0)
+    said = capsys.readouterr().out
+    assert "could not judge 40 players" in said and "--pool" in said and "p2-" not in said
+    assert set(pd.read_parquet(tmp_path / "players.parquet").status) == {"not_judged"}
+
+    in_process("calibrate", of_no_pool("honest", league()), "--out", tmp_path / "reference")
+    in_process(*command, "--calibration", tmp_path / "reference", "--deep", 0)
+    found = pd.read_parquet(tmp_path / "players.parquet")
+    assert set(found.player[found.flagged]) == set(CHEATS)
 
 
 def test_named_players_are_judged_alone(tmp_path, reference, swept, capsys):
@@ -91,7 +92,7 @@ def test_a_case_says_that_a_rating_was_not_settled(tmp_path, page):
     games = scored_folder(tmp_path / "in", "".join(pgn(n, QUIET_GAME, **tags) for n in range(6)))
     in_process("sweep", games, "--out", tmp_path, "--player", "ann", "--deep", 0)
     page.goto(next(tmp_path.glob("cases/*")).as_uri())
-    expect(page.locator(".headline")).to_contain_text("ratings were not yet settled")
+    expect(page.locator(".headline")).to_contain_text("too few moves")
     expect(page.locator(".case")).to_contain_text("not settled in 6 of the 6 games")
 
 
@@ -133,32 +134,6 @@ def test_score_takes_a_list_of_players(tmp_path):
 
 
 @pytest.mark.slow
-def test_triage_keeps_to_its_budget_says_the_cost_and_resumes(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("plyscore.jobs.commands.sweep.triage._LEAST_BUDGET", 1)
-    rating = {"p0": 600}  # everyone plays alike, and only this one is rated far below that
-    tags = [{"White": f"p{n % 60}", "WhiteElo": rating.get(f"p{n % 60}", 2100)} for n in range(360)]
-    text = "".join(pgn(n, QUIET_GAME, BlackElo=2100, **each) for n, each in enumerate(tags))
-    games = scored_folder(tmp_path / "in", text, engine="off")
-    command = "sweep", games, "--out", tmp_path, "--analyse", 0.06
-    in_process(*command)
-    assert "up to 21 games with Stockfish" in capsys.readouterr().err
-    found = pd.read_parquet(tmp_path / "players.parquet")
-    analysed = found.player[found.screen_score.notna()]
-    assert analysed[0] == "p0" and len(analysed) <= 3 and found.triage_score.notna().all()
-    assert set(pd.read_parquet(tmp_path / "analysed_games.parquet").player) == set(analysed)
-    record = json.loads((tmp_path / "sweep.json").read_text())
-    assert 6 <= record["analysed_games"] <= 21 and record["threshold"]["players"] == 60
-
-    kept = {file: file.stat().st_mtime_ns for file in tmp_path.glob("_work/deep-*/*")}
-    in_process(*command)
-    assert {file: file.stat().st_mtime_ns for file in tmp_path.glob("_work/deep-*/*")} == kept
-    assert pd.read_parquet(tmp_path / "players.parquet").equals(found)
-    monkeypatch.setenv("STOCKFISH_PATH", str(tmp_path / "none"))
-    in_process("sweep", games, "--out", tmp_path, "--deep", 0)
-    assert not (tmp_path / "analysed_games.parquet").exists()
-
-
-@pytest.mark.slow
 def test_several_groups_give_the_same_report(tmp_path, monkeypatch, reference):
     games = scored_folder(tmp_path / "in", league(200, 10, seed=2, cheats=CHEATS), files=5)
     one, many = tmp_path / "one", tmp_path / "many"
@@ -175,44 +150,21 @@ def test_several_groups_give_the_same_report(tmp_path, monkeypatch, reference):
 
 def test_a_list_that_is_written_in_pieces_to_s3(swept, reference, bucket, monkeypatch):
     in_many_groups(monkeypatch)
-    for name, rows in {"_LEAST_PIECE": 7, "_ROW_GROUP": 3}.items():
-        monkeypatch.setattr(f"plyscore.jobs.commands.sweep.player_list.{name}", rows)
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.findings._ROWS_AT_ONCE", 7)
     in_process("sweep", swept / "in", "--out", bucket, "--deep", 0, "--calibration", reference)
     for name, read in {"players.parquet": pd.read_parquet, "players.csv": pd.read_csv}.items():
         with fsspec.open(f"{bucket}/{name}") as file:
             pd.testing.assert_frame_equal(read(file), read(swept / name))
 
 
-@pytest.mark.slow
-def test_the_deep_stage_on_ray_keeps_its_work(tmp_path):
-    text = "".join(
-        pgn(n, QUIET_GAME, White="Ann", WhiteElo=1500, TimeControl="300+0") for n in range(5)
-    )
-    command = (
-        "sweep",
-        scored_folder(tmp_path / "in", text, engine="quick", scale="fide"),
-        "--out",
-        tmp_path,
-        "--deep",
-        1,
-    )
-    assert "analysed again" in plyscore(*command, "--address", "local").stdout
-    (ann,) = pd.read_parquet(tmp_path / "players.parquet").itertuples()
-    assert ann.top1 <= ann.top2 <= ann.top3 and ann.expected_top1 < ann.expected_top3
-    assert ann.z_top3 > 0 and ann.score == pytest.approx(
-        (ann.screen_score + ann.deep_score) / 2, abs=0.001
-    )
-
-    assert set(pd.read_parquet(tmp_path / "deep_games.parquet").rating_scale) == {"fide"}
-
-    lost, *kept = tmp_path.glob("_work/deep-*/*")
-    lost.unlink()
-    stamps = [file.stat().st_mtime_ns for file in kept]
-    in_process(*command)
-    assert lost.exists() and [file.stat().st_mtime_ns for file in kept] == stamps
-    assert pd.read_parquet(tmp_path / "players.parquet").score[0] == ann.score
-    with pytest.raises(CallError, match="no reference was made with"):
-        in_process(*command, "--nodes", 777)
+def test_players_whom_the_report_has_no_room_for_are_still_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.screening.MOST_LISTED", 3)
+    games = scored_folder(tmp_path / "in", league(4, 8, first_game=100) + rated_pgn(5))
+    in_process("sweep", games, "--out", tmp_path, "--deep", 0)
+    players = pd.read_parquet(tmp_path / "players.parquet")
+    assert list(players.status == "not_judged") == [False] * 4 + [True] * 10
+    record = json.loads((tmp_path / "sweep.json").read_text())
+    assert record["not_judged"] == {"too_few_games": 10} and sum(record["statuses"].values()) == 14
 
 
 @pytest.mark.parametrize("text", ["", pgn(1, White="Ann"), rated_pgn(3)])

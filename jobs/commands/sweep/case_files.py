@@ -6,22 +6,21 @@ from typing import Any
 
 import chess
 import chess.svg
-import numpy as np
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, mask_of
-from plyscore.jobs.commands.sweep.cases import STAGE
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.library import HARD, OpenedGames
 from plyscore.jobs.commands.sweep.player_views import Compared, figure_of, honest_range, player_view
 from plyscore.jobs.commands.sweep.words import counted, kind_of_games
 from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.views.annotations import is_deeply_scored, scores_source
+from plyscore.jobs.views.annotations import scores_source
 from plyscore.jobs.views.game import game_view
 from plyscore.jobs.views.moves import plies_of
 from plyscore.jobs.views.pages import render_with_charts
+from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.review import DEEP_ENOUGH, Played
 from plyscore.strength.fairplay.performance import Performance
+from plyscore.strength.fairplay.table import NO_ENGINE
 from plyscore.strength.fairplay.threshold import Threshold
 from plyscore.strength.roster import Person
 
@@ -33,26 +32,26 @@ def _rating_text(rating: float, scale: Performance) -> str:
     return f"{round(rating, -1):.0f}{beyond}"
 
 
-def _performances(player: dict[str, Any], opened: OpenedGames) -> Iterator[Compared]:
-    """Express the loss and the points as ratings, beside the account's."""
+def _performances(opened: OpenedGames) -> Iterator[Compared]:
+    """Express the loss and the points as ratings, beside the one that the player was judged at."""
+    own_rating = opened.player["judged_elo"]
     sides = opened.case.games
-    is_deepest = mask_of(pc.equal(sides[STAGE], pc.max(sides[STAGE])))
     for name, source in {"loss": "the moves", "points": "the results"}.items():
-        known = mask_of(pc.and_(sides[f"expected_{name}"].is_valid(), sides["elo"].is_valid()))
-        rows = np.flatnonzero(is_deepest & known)
-        if not (figure := figure_of(player, name)) or not len(rows):
+        figure = figure_of(opened.player, name)
+        if not figure or not own_rating or not pc.count(sides[f"expected_{name}"]).as_py():
             continue
-        some = sides.take(rows)
         if name == "loss":
-            scale = Performance.of_moves(opened.table(rows.tolist()), some, float(figure.expected))
+            scale = Performance.of_moves(
+                opened.as_judged, sides, own_rating, float(figure.expected)
+            )
         else:
-            scale = Performance.of_results(some)
+            scale = Performance.of_results(sides, own_rating, float(figure.expected))
         rating = scale.rating_for(float(figure.observed))
         low, high = sorted(map(scale.rating_for, honest_range(figure)))
         yield Compared(
             f"Performance rating from {source}",
             _rating_text(rating, scale),
-            f"{floats(some['elo']).mean():.0f} (the account's mean)",
+            f"{own_rating} (the player's mean)",
             f"{_rating_text(low, scale)} to {_rating_text(high, scale)}",
             rating > high,
         )
@@ -78,7 +77,7 @@ def _diagrams(opened: OpenedGames, first_view: int) -> Iterator[dict[str, Any]]:
 
 
 def _about_the_moves(opened: OpenedGames, has_diagrams: bool) -> str:
-    if not any(game["evals"] for game in opened.games):
+    if opened.player["stage"] == NO_ENGINE:
         return "No move is shown, because no engine analysed these games."
     if not (hard := opened.hard_positions()):
         return "No move is shown, because no judged game has a hard position."
@@ -91,58 +90,52 @@ def _about_the_moves(opened: OpenedGames, has_diagrams: bool) -> str:
     if not has_diagrams:
         advice = " With --deep 0, the sweep makes no such search." if found else ""
         return f"{text}None is shown, as none was confirmed by a deep search.{advice}"
-    if not all(map(is_deeply_scored, opened.games)):
-        text += f"Stockfish also chooses each move below at {DEEP_ENOUGH:,} nodes. "
+    if not all(annotations.marks_mistakes for annotations in opened.annotations):
+        text += f"Stockfish also chooses each move below at {DEEP_ENOUGH:,} nodes or more. "
     return (
         f"{text}Honest players find such moves too, so the count is the evidence, and no one move."
     )
 
 
-def _basis(player: dict[str, Any], opened: OpenedGames) -> str:
+def _basis(player: dict[str, Any], engine: Setting) -> str:
     if player["loss"] is None:
         return "No judged game has engine scores, so only the results are compared."
-    stages = opened.case.games[STAGE].to_pylist()
-    count = stages.count(max(stages)) if max(stages) else player["games"]
-    engine = opened.engines[stages.index(max(stages))]
-    text = (
-        f"The figures are from {counted(count, 'game')} with {scores_source(engine)}. They cover "
-        f"{counted(player['judged_moves'], 'judged move')}: those after move 5 in undecided "
-        "positions, without forced moves and plain recaptures."
+    return (
+        f"The figures are from {counted(player['judged_games'], 'game')} with "
+        f"{scores_source(engine)}. They cover {counted(player['judged_moves'], 'judged move')}: "
+        "those after move 10 in undecided positions, without forced moves and plain recaptures."
     )
-    if player["top3"] is None:
-        text += " The engine's choices are counted in full only by the sweep's deep stage."
-    return text
 
 
 def _about_the_threshold(threshold: Threshold) -> str:
     if not threshold.players:
-        return "Nobody had enough judged games to be held against a threshold."
+        return "Nobody had played enough to be held against a threshold."
     return (
         f"The threshold of {threshold.score:.2f} is set for "
-        f"{counted(threshold.players, 'player')}, so that an honest one is flagged about 1 time in "
-        f"{threshold.players / threshold.by_chance:,.0f}."
+        f"{counted(threshold.players, 'player')}, so that an honest one is flagged at most "
+        f"1 time in {threshold.players / threshold.by_chance:,.0f}."
     )
 
 
-def case_page(
-    findings: Findings, scored: Scored, careers: Sequence[tuple[dict[str, Any], OpenedGames]]
-) -> bytes:
-    """Return the page for a person's rows of `players`, one for each pool and time class."""
+def case_page(findings: Findings, scored: Scored, careers: Sequence[OpenedGames]) -> bytes:
+    """Return the page for a person's rows of `players`, one for each pool."""
     games, views, sections = list[dict[str, Any]](), [], []
-    for player, opened in careers:
+    for opened in careers:
+        player = opened.player
+        time_classes = opened.case.games["time_class"].unique().to_pylist()
         diagrams, places = list(_diagrams(opened, len(games))), {}
         for side, game, annotations in opened.each():
             places[side["game_id"], side["colour"]] = len(games)
             games.append(game_view(game, annotations, side["colour"], hides_opponent=True))
         view = player_view(player, opened.case, places, findings.threshold, hides_opponents=True)
-        view["comparisons"] += _performances(player, opened)
+        view["comparisons"] += _performances(opened)
         views.append(view)
         days = sorted(filter(None, view["sides"]["date"]))
         section = {
-            "kind": kind_of_games(player["pool"], player["time_class"]),
+            "kind": kind_of_games(player["pool"], *time_classes),
             "games": counted(player["games"], "game"),
             "days": days and (days[0], days[-1]),
-            "basis": _basis(player, opened),
+            "basis": _basis(player, findings.engine_of(player)),
             "diagrams": diagrams,
             "about_the_moves": _about_the_moves(opened, bool(diagrams)),
         }
@@ -150,7 +143,7 @@ def case_page(
     return render_with_charts(
         "case.html",
         {"players": views, "games": games},
-        name=str(Person.of(careers[0][0])),
+        name=str(Person.of(careers[0].player)),
         sections=sections,
         today=datetime.now(UTC).date(),
         swept=counted(findings.games, "game"),

@@ -1,59 +1,38 @@
-"""The games of the top players, which are fetched for Stockfish and for the report."""
+"""One person's games, as the pages show them, and fetching the scored rows of such games."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import mask_of, numbered, offsets_of, whole, with_columns
+from plyscore.games.columns import mask_of, offsets_of, whole
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scored.schema import SCORED_COLUMNS, upgraded
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import parquet_rows
-from plyscore.strength.fairplay.ranking import places_in
+from plyscore.strength.fairplay.table import places_in
 
-STAGE, DEEP_STAGE = "stage", 2  # the column of the stage that measured a side: 1 is triage
 _UNUSUAL_GAMES = 5
-MOST_GAMES_ANALYSED = 40  # of one player
 
 
 class Case(NamedTuple):
-    """One player's rows of `player_games` in one time class, in the order of play."""
+    """The games of one person and pool, in the order of play, as their last stage measured them."""
 
     games: pa.Table
 
     @property
-    def judged(self) -> pa.Table:
-        return self.games.filter(self.games["z_level"].is_valid())
-
-    @property
     def unusual(self) -> pa.Table:
-        return self.judged.sort_by([("z_level", "descending")])[:_UNUSUAL_GAMES]
-
-    @property
-    def latest(self) -> "Case":
-        """The games for Stockfish's verdict. Taking the most unusual ones would bias it."""
-        judged = self.judged
-        return Case(judged[max(len(judged) - MOST_GAMES_ANALYSED, 0) :])
+        judged = self.games.filter(self.games["z_level"].is_valid())
+        return judged.sort_by([("z_level", "descending")])[:_UNUSUAL_GAMES]
 
     def shown(self, most: int) -> "Case":
         """Return the latest games, and the most unusual ones however old they are."""
-        unusual = mask_of(pc.is_in(self.games["game_id"], whole(self.unusual["game_id"])))
-        return Case(self.games.filter(unusual | (np.arange(len(unusual)) >= len(unusual) - most)))
-
-
-def deepest_sides(stages: Sequence[pa.Table]) -> pa.Table:
-    """Return the sides of the first stage, each as the last stage that has it measured it."""
-    sides = pa.concat_tables(
-        with_columns(table, {STAGE: np.full(len(table), n)}) for n, table in enumerate(stages)
-    )
-    copies = numbered(sides["game_id"], sides["colour"])
-    return sides.take(len(sides) - 1 - np.unique(copies[::-1], return_index=True)[1])
+        is_unusual = mask_of(pc.is_in(self.games["game_id"], whole(self.unusual["game_id"])))
+        is_latest = np.arange(len(self.games)) >= len(self.games) - most
+        return Case(self.games.filter(is_unusual | is_latest))
 
 
 def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:
@@ -64,19 +43,20 @@ def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:
     return [Case(games[starts[at] : starts[at + 1]]) for at in range(len(players))]
 
 
-def _read_rows(task: tuple[Location, list[int]]) -> pa.Table:
-    return upgraded(parquet_rows(*task)).cast(SCORED_COLUMNS)
+def _read_rows(task: tuple[int, Location, list[int]]) -> tuple[int, pa.Table]:
+    number, file, rows = task
+    return number, upgraded(parquet_rows(file, rows)).cast(SCORED_COLUMNS)
 
 
-def fetch_games(sides: Iterable[pa.Table], scored: Scored, executor: Executor) -> pa.Table:
-    """Return the scored row of each game that these sides are from, in the order of the input."""
-    places: dict[str, Any] = {}
-    for table in sides:
-        for side in table.select(["game_id", *PLACE_COLUMNS]).to_pylist():
-            places.setdefault(side.pop("game_id"), side.values())
-    rows, files = defaultdict[int, list[int]](list), scored.files
-    for file, row in places.values():
-        rows[file].append(row)
-    tables = executor.map(_read_rows, [(files[n].file.location, some) for n, some in rows.items()])
-    games = pa.concat_tables([SCORED_COLUMNS.empty_table(), *tables])
-    return games.sort_by([(name, "ascending") for name in ("source", "source_index", "game_id")])
+def fetch_games(sides: pa.Table, scored: Scored, executor: Executor) -> pa.Table:
+    """Return the scored row of each side's game."""
+    places = np.column_stack([sides[name].to_numpy() for name in PLACE_COLUMNS])
+    wanted, of_each_side = np.unique(places, axis=0, return_inverse=True)
+    files = scored.files
+    tasks = [
+        (number, files[number].file.location, wanted[wanted[:, 0] == number, 1].tolist())
+        for number in np.unique(wanted[:, 0]).tolist()
+    ]
+    by_file = dict(executor.map(_read_rows, tasks))
+    tables = [SCORED_COLUMNS.empty_table(), *(by_file[number] for number in sorted(by_file))]
+    return pa.concat_tables(tables).take(of_each_side)

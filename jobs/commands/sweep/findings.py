@@ -1,194 +1,207 @@
 """What a sweep has found, and the sentences that report it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.commands.census import repeats_sentence
-from plyscore.jobs.commands.sweep.analysis import EngineStage
-from plyscore.jobs.commands.sweep.player_list import PlayerList
-from plyscore.jobs.commands.sweep.screening import Screening
-from plyscore.jobs.commands.sweep.words import OBSTACLES, counted, kind_of_games, topics
+from plyscore.games import POOL_NAMES
+from plyscore.games.columns import mask_of, whole
+from plyscore.games.jit import Array
+from plyscore.jobs.commands.census import Census, repeats_sentence, some_of
+from plyscore.jobs.commands.sweep.screening import MOST_LISTED, Screening, counts_of
+from plyscore.jobs.commands.sweep.stages import Stages
+from plyscore.jobs.commands.sweep.words import (
+    OBSTACLES,
+    STATUSES,
+    core_time,
+    counted,
+    in_a_row,
+    kind_of_games,
+)
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.tables import ipc_table
 from plyscore.jobs.views.annotations import scores_source
 from plyscore.jobs.views.terminal import emit, say, show_table
-from plyscore.strength.calibration.versions import Setting
-from plyscore.strength.fairplay.baseline import NormsUsed
-from plyscore.strength.fairplay.measures import MEASURES, TIMING
-from plyscore.strength.fairplay.ranking import people, places_in
-from plyscore.strength.fairplay.table import (
-    TOO_FEW_GAMES,
-    Fields,
-)
-from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
+from plyscore.strength.calibration.versions import Setting, Version
+from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR
+from plyscore.strength.fairplay.field import Fields
+from plyscore.strength.fairplay.measures import HARD_MOVES
+from plyscore.strength.fairplay.table import SEARCH
+from plyscore.strength.fairplay.threshold import Threshold
+from plyscore.strength.fairplay.verdicts import FLAGGED, NOT_FLAGGED, NOT_JUDGED, SCREENED, Verdicts
 from plyscore.strength.roster import Person
 
 REPORT_FILE, CASES = "report.html", "cases"
-MOST_LISTED, _MOST_SHOWN = 1_000, 10  # in the report, and in the terminal
+_MOST_SHOWN = 10  # in the terminal
 _FIELD_WORTH_A_NOTE = 0.1
+_ROWS_AT_ONCE = 50_000
 
 
-def _field_notes(fields: Fields) -> Iterator[str]:
+def _field_notes(fields: Fields, judge: str) -> Iterator[str]:
     for cohort, field in sorted(fields.items(), key=str):
-        if abs(field.level) >= _FIELD_WORTH_A_NOTE:
+        shift = min(abs(field.line[0]), field.largest_shift)
+        if shift >= _FIELD_WORTH_A_NOTE:
             yield (
-                f"In {kind_of_games(*cohort)}, the whole field plays "
-                f"{'better' if field.level > 0 else 'worse'} than usual, by "
-                f"{abs(field.level):.2f} of one game's standard deviation. That was allowed for."
+                f"By {judge}, the whole field plays {'better' if field.line[0] > 0 else 'worse'} "
+                f"than usual in {kind_of_games(*cohort)}, by {shift:.2f} of one game's standard "
+                "deviation. That was allowed for."
             )
 
 
-def _continued(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
-
-
-def _notes(norms_used: NormsUsed) -> list[str]:
-    by_origin = defaultdict(list)
-    for measure, origin in sorted(norms_used, key=lambda pair: (pair[1], MEASURES.index(pair[0]))):
-        if origin or measure not in TIMING:
-            by_origin[origin].append(measure)
-    dropped = by_origin.pop("", None)
-    origins = sorted(by_origin, key=lambda origin: -len(by_origin[origin]))
-    notes = [f"The players were compared with {origin}." for origin in origins[:1]]
-    notes += [
-        f"For {topics(by_origin[origin])}, some or all were compared with {origin}."
-        for origin in origins[1:]
-    ]
-    if dropped:
-        most = max(norms_used[name, ""] for name in dropped)
-        notes.append(
-            f"For up to {counted(most, 'side')} of games it could not compare {topics(dropped)}. "
-            "Those have no rating, or no honest reference suits them and too few of the swept "
-            "players can stand in for one."
-        )
-    return notes
+def _origin(version: Version) -> str:
+    players = " ".join(filter(None, ["honest", POOL_NAMES.get(version.pool or ""), "players"]))
+    engine = f", made with {version.engine}" if version.engine.nodes else ""
+    return f"{players} (calibration {version.version}{engine})"
 
 
 @dataclass(frozen=True)
 class Findings:
-    everyone: PlayerList
-    engine: Setting
+    players: pa.Table  # the verdicts, in no order
+    order: Array  # their rows by rank
+    threshold: Threshold
     games: int
+    census: Census
     screening: Screening
-    triage: EngineStage | None
-    deep: EngineStage | None
-    named: Sequence[str]
-    absent: list[str]  # the names that no game has
+    stages: Stages | None
+
+    @classmethod
+    def of(
+        cls,
+        verdicts: Verdicts,
+        games: int,
+        census: Census,
+        screening: Screening,
+        stages: Stages | None,
+    ) -> Self:
+        return cls(*verdicts.final(), verdicts.threshold, games, census, screening, stages)
 
     @property
-    def players(self) -> pa.Table:
-        return self.everyone.brief
+    def engine(self) -> Setting:
+        """The setting that the games were scored with."""
+        return self.screening.screen.baseline.engine
+
+    def engine_of(self, player: dict[str, Any]) -> Setting:
+        """Return the setting that a player's verdict rests on."""
+        if self.stages and player["stage"] == SEARCH:
+            return self.stages.searcher.engine(player["nodes"])
+        return self.engine
+
+    @cached_property
+    def statuses(self) -> dict[str, int]:
+        counts = counts_of(self.players["status"])
+        counts[NOT_JUDGED] += self.screening.set_aside.total()
+        return {status: counts[status] for status in STATUSES}
+
+    @cached_property
+    def obstacles(self) -> dict[str, int]:
+        counts = counts_of(self.players["not_judged"]) + self.screening.set_aside
+        return {obstacle: counts[obstacle] for obstacle in OBSTACLES if counts[obstacle]}
 
     @property
-    def threshold(self) -> Threshold:
-        return self.everyone.threshold
+    def everyone(self) -> int:
+        return sum(self.statuses.values())
 
-    @property
-    def flagged(self) -> int:
-        return people(self.players.filter(self.players["flagged"]))
-
-    @property
-    def listable(self) -> int:
-        """The number of rows that the report could list. Named players need no rank."""
-        return len(self.players) - (0 if self.named else self.players["rank"].null_count)
+    def in_pieces(self) -> Iterator[pa.Table]:
+        """Yield everyone's verdict in the order of the list."""
+        for start in range(0, len(self.order), _ROWS_AT_ONCE):
+            yield self.players.take(self.order[start : start + _ROWS_AT_ONCE])
+        for file in self.screening.set_aside_files:
+            yield Verdicts(ipc_table(file.read()), self.threshold).final()[0]
 
     @cached_property
     def listed(self) -> pa.Table:
-        """The whole rows of the players who are in the report."""
-        return self.everyone.rows(0, min(self.listable, MOST_LISTED))
+        """The players who are in the report."""
+        return self.players.take(self.order[:MOST_LISTED])
 
     @property
     def with_a_case(self) -> pa.Table:
         """Every row of each flagged or named person who is on the report's list."""
         rows = self.listed
-        wanted = rows if self.named else rows.filter(rows["flagged"])
-        return rows.filter(places_in(wanted, rows, apart=()).is_valid())
+        wanted = rows if self.census.named else rows.filter(rows["flagged"])
+        return rows.filter(mask_of(pc.is_in(rows["player_id"], whole(wanted["player_id"]))))
+
+    def _headline_sentences(self) -> Iterator[str]:
+        counts = self.statuses
+        if counts[NOT_JUDGED] < self.everyone:
+            parts = [
+                f"{count:,} {STATUSES[status]}"
+                for status, count in counts.items()
+                if count or status in (FLAGGED, NOT_FLAGGED)
+            ]
+            yield f"The sweep has {counted(self.everyone, 'player')}: {in_a_row(parts)}."
+            yield (
+                f"The threshold is {self.threshold.score:.2f}. Chance alone would flag at most "
+                f"{self.threshold.by_chance:.2g} on average. A flag is a reason to look, not a "
+                "verdict."
+            )
+        if counts[SCREENED]:
+            yield (
+                "Players who were only screened are ranked, but no engine judged their games "
+                "deeply enough for their level."
+            )
+        if self.stages and self.stages.is_budget_short:
+            yield "A larger --budget would let Stockfish search more players."
+        for obstacle, count in self.obstacles.items():
+            who = counted(count, "player")
+            yield f"The sweep could not judge {who}, because {OBSTACLES[obstacle]}."
+        if absent := self.census.absent:
+            yield (
+                f"The sweep could not judge {some_of(absent)}, because no swept game has that "
+                "name. Check its spelling."
+            )
 
     def headline(self) -> str:
-        players, score, by_chance = self.threshold
-        obstacles, sentences = self.everyone.not_judged, []
-        if has_verdict := self.flagged or self.players["not_judged"].null_count:
-            sentences.append(
-                f"{self.flagged:,} flagged, of {counted(players, 'player')} with {LEAST_GAMES} "
-                f"or more judged games, at a score of {score:.2f}. Chance alone would flag "
-                f"{by_chance:.2g}. A flag is a reason to look, not a verdict."
-            )
-        sentences += [
-            f"The sweep could not judge the level of {counted(count, 'player')}, "
-            f"because {OBSTACLES[name]}."
-            for name, count in obstacles.items()
-            if self.named or not has_verdict or name != TOO_FEW_GAMES
-        ]
-        if self.absent:
-            more = f" and {len(self.absent) - _MOST_SHOWN:,} more" * (
-                len(self.absent) > _MOST_SHOWN
-            )
-            sentences.append(
-                f"The sweep could not judge {'; '.join(self.absent[:_MOST_SHOWN])}{more}, because "
-                "no swept game has that name. Check its spelling."
-            )
-        return " ".join(sentences) or (
+        return " ".join(self._headline_sentences()) or (
             "The sweep could not judge anybody, because no standard game between people names "
             "a player. Check the scored games."
         )
 
-    def _triage_notes(self, triage: EngineStage) -> Iterator[str]:
-        yield (
-            f"Triage analysed {triage.games:,} of {self.games:,} games with {triage.engine}, and "
-            f"gave a verdict on {counted(people(triage.screened.players), 'player')}. "
-            "Only they can be flagged."
-        )
-        missed = pc.field("screen_score").is_null() & (pc.field("score") >= self.threshold.score)
-        if count := people(self.players.filter(missed & pc.field("not_judged").is_null())):
-            yield (
-                f"The network alone would flag {counted(count, 'player')} whom Stockfish gave no "
-                "verdict. A larger --analyse would give more verdicts."
-            )
-        for note in (*_notes(triage.screened.norms_used), *_field_notes(triage.fields)):
-            yield f"After triage, {_continued(note)}"
+    def _search_notes(self, stages: Stages) -> Iterator[str]:
+        searched = self.players["nodes"].filter(pc.equal(self.players["stage"], SEARCH))
+        for nodes, count in sorted(counts_of(searched).items()):
+            engine = stages.searcher.engine(nodes)
+            yield f"The last judge of {counted(count, 'player')} was {engine}."
+        yield from _field_notes(stages.fields or {}, "Stockfish's search")
+        spent, budget = (core_time(n / NODES_A_CORE_HOUR) for n in (stages.spent, stages.budget))
+        yield f"Those searches cost about {spent}, and the budget was {budget}."
 
     @cached_property
     def notes(self) -> list[str]:
+        screen = self.screening.screen
         notes = [f"The sweep started from games with {scores_source(self.engine)}."]
-        notes += [*_notes(used := self.screening.norms_used), *_field_notes(self.screening.fields)]
-        if absent := [name for name in MEASURES if name not in dict(used.keys())]:
-            notes.append(f"Those games alone do not show {topics(absent, 'or')}.")
-        if count := pc.sum(self.players["unsettled_games"], min_count=0).as_py():
+        versions = [screen.baseline.versions[at] for at in sorted(self.screening.versions_used)]
+        if versions:
+            origins = in_a_row(list(map(_origin, versions)))
+            notes.append(f"It first compared the players with {origins}.")
+        notes += _field_notes(screen.fields[HARD_MOVES], "those scores")
+        judged = self.players.select(["unsettled_games"]).filter(self.players["rank"].is_valid())
+        if count := pc.sum(judged["unsettled_games"], min_count=0).as_py():
             notes.append(
-                f"The sweep left out {counted(count, 'side')} of games whose rating was not "
-                "settled."
+                f"A ranked player's rating was not settled in {counted(count, 'game')}. Each was "
+                "judged against the highest that the rating may really have been."
             )
         notes.append(repeats_sentence(self.screening.repeats))
-        if self.triage:
-            notes += self._triage_notes(self.triage)
-        if self.deep:
-            count = people(self.deep.screened.players)
-            notes.append(
-                f"The games of {counted(count, 'player')} were analysed again with "
-                f"{self.deep.engine}."
-            )
-            notes += [
-                f"At that depth, {_continued(note)}"
-                for note in _notes(self.deep.screened.norms_used)
-            ]
+        if self.stages and self.stages.spent:
+            notes += self._search_notes(self.stages)
         return notes
 
     def record(self) -> dict[str, Any]:
+        stages = self.stages
         return {
             "engine": self.engine.model_dump(),
-            "triage_engine": self.triage and self.triage.engine.model_dump(),
-            "deep_engine": self.deep and self.deep.engine.model_dump(),
+            "deep_engine": stages and stages.searcher.engine(stages.depths[-1]).model_dump(),
             "games": self.games,
             "repeated_games": self.screening.repeats,
-            "analysed_games": self.triage.games if self.triage else 0,
+            "analysed_games": stages.searched_games if stages else 0,
+            "core_hours": round(stages.spent / NODES_A_CORE_HOUR, 4) if stages else 0,
             "threshold": self.threshold._asdict(),
-            "flagged": self.flagged,
-            "not_judged": self.everyone.not_judged,
+            "flagged": self.statuses[FLAGGED],
+            "statuses": self.statuses,
+            "not_judged": self.obstacles,
             "headline": self.headline(),
             "notes": self.notes,
         }
@@ -204,14 +217,14 @@ def show_findings(findings: Findings, out: Location) -> None:
             *(row[name] for name in ("time_class", "games", "elo")),
             None if row["score"] is None else f"{row['score']:.2f}",
             None if row["q_value"] is None else f"{row['q_value']:.2g}",
-            "flagged" if row["flagged"] else None,
+            STATUSES[row["status"]],
         ]
         for row in findings.listed[:_MOST_SHOWN].to_pylist()
-        if row["flagged"] or not row["not_judged"]
+        if row["status"] != NOT_JUDGED
     ]
     if rows:
-        show_table(None, ["Rank", "Player", "Class", "Games", "Elo", "Score", "q", ""], rows)
+        show_table(None, ["Rank", "Player", "Class", "Games", "Elo", "Score", "q", "Status"], rows)
     for line in [findings.headline(), *findings.notes, f"Report: {out / REPORT_FILE}"]:
         say(line)
-    if count := people(findings.with_a_case):
+    if count := len(findings.with_a_case["player_id"].unique()):
         say(f"Case files for {counted(count, 'player')}: {out / CASES}")

@@ -1,99 +1,80 @@
-"""The `sweep` job: screen everyone, give Stockfish the most suspect players, and report."""
+"""The `sweep` job: screen everyone, give Stockfish those who are in doubt, and report."""
 
 import shlex
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 from plyscore.jobs.commands.census import Census
-from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.commands.personal_pages import earlier_pages
-from plyscore.jobs.commands.sweep.analysis import Analysis, EngineStage, count_games
-from plyscore.jobs.commands.sweep.cases import Case, cases_of
-from plyscore.jobs.commands.sweep.findings import CASES, MOST_LISTED, Findings
+from plyscore.jobs.commands.sweep.findings import CASES, Findings
 from plyscore.jobs.commands.sweep.library import GameLibrary
 from plyscore.jobs.commands.sweep.report import FILES, write_report
-from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, Screening, screen_everyone
-from plyscore.jobs.commands.sweep.triage import DEFAULT_SHARE, budget_for, most_suspects, triage
+from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, screen_everyone
+from plyscore.jobs.commands.sweep.searching import Searcher
+from plyscore.jobs.commands.sweep.stages import Stages
 from plyscore.jobs.errors import CallError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
-from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.views.terminal import warn
-from plyscore.strength.calibration.versions import (
-    FARTHEST_BUDGET,
-    Setting,
-    Version,
-    shipped_versions,
-)
-from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.engine.process import find_stockfish
+from plyscore.strength.calibration.versions import FARTHEST_BUDGET, Version, shipped_versions
+from plyscore.strength.engine.judge import JUDGE_NODES
+from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
 from plyscore.strength.engine.review import Reviewer
 from plyscore.strength.fairplay.baseline import Baseline
-from plyscore.strength.fairplay.ranking import places_in, with_analysis, with_deep_analysis
-from plyscore.strength.fairplay.table import Fields, screen
+from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR, NODES_OF_A_STANDARD_GAME, depths
+from plyscore.strength.fairplay.verdicts import Verdicts
 
-_MOST_DEEP_BY_DEFAULT = 20
-
-
-def _deep_stage(
-    cases: Sequence[Case], analysis: Analysis, baseline: Baseline, fields: Fields
-) -> EngineStage:
-    wanted = pa.concat_tables(case.latest.games for case in cases)
-    analysis.announce(games := count_games(wanted))
-    closer = baseline._replace(engine=analysis.scoring.setting)
-    return EngineStage(
-        closer.engine, games, fields, screen(analysis.sides(wanted), closer, fields, PLACE_COLUMNS)
-    )
+_DEFAULT_HOURS = 1
+_DEFAULT_SHARE = 0.03  # of the games, at `standard`
+_LEAST_GAMES_FOR_A_SHARE = 200
 
 
 @dataclass(frozen=True)
 class SweepJob:
     out: Location
-    deep: int | None = None  # None takes the players who are flagged by then
-    calibration: str = "default"
-    nodes: int | None = None
-    stockfish: str | None = None
-    address: str | None = None
     named: Sequence[str] = ()  # with none here or in `listed`, everyone is judged
     listed: Sequence[str] = ()
-    share: float | None = None  # of the games, that triage may analyse
     among: int = 0  # the people from whom the named ones were picked
+    hours: float | None = None  # the budget, or else
+    share: float | None = None  # the share of the games whose analysis would cost as much
+    deep: int | None = None  # the number of players who get the deepest search
+    nodes: int | None = None  # of the deepest search
+    calibration: str = "default"
+    stockfish: str | None = None
+    address: str | None = None
 
     def run(self, scored: Scored) -> Findings:
-        engine = scored.common_engine()
-        baseline = Baseline.of(versions := self._versions(), engine, scored.common_model_version())
-        scorings = self._triage_scoring(engine), self._deep_scoring(versions, engine)
-        budget = budget_for(scored.games, self.share or DEFAULT_SHARE) if scorings[0] else 0
-        leaders = most_suspects(budget) + (self.deep or _MOST_DEEP_BY_DEFAULT) + MOST_LISTED
-        with owned_output(self.out, "sweep") as out, Executors(self.address) as executors:
-            out.check_datasets(PLAYER_GAMES)
-            out.check_free(FILES)
+        baseline = Baseline(self._versions(), scored.common_engine(), scored.common_model_version())
+        deepest = self._deepest()
+        stockfish = self._stockfish()
+        with ExitStack() as stack:
+            executors = stack.enter_context(Executors(self.address))
             executor = executors.for_scored_bytes(scored.size)
             census = Census.take(scored, executor, self.named, self.listed, with_bots=False)
             census.warn()
+            out = stack.enter_context(owned_output(self.out, "sweep"))
+            out.check_datasets(PLAYER_GAMES)
+            out.check_free(FILES)
             earlier_cases = earlier_pages(out, CASES)
             out.record(earlier_cases, complete=False)
-            screening = screen_everyone(
-                scored, baseline, census, self.among, leaders, out, executor
-            )
-            standard, deep = (
-                Analysis(each, scored, census, out, executors) if each else None
-                for each in scorings
-            )
-            findings = self._judge(screening, census, standard, deep, budget, scored.games)
-            with self._reviewer() as reviewer:
-                library = GameLibrary(scored, executor, engine, (standard, deep), reviewer)
-                command = self._case_command(scored, findings)
-                written = write_report(findings, census, library, command, out)
+
+            players, screening = screen_everyone(scored, baseline, census, out, executor)
+            verdicts = Verdicts.of(players, self.among)
+            stages = reviewer = None
+            if stockfish:
+                searcher = Searcher(self.stockfish, engine_name(stockfish), scored, out, executors)
+                stages = Stages(searcher, screening, depths(deepest), self._budget(scored.games))
+                verdicts = stages.run(verdicts, bool(census.named), self.deep)
+                reviewer = stack.enter_context(Reviewer(stockfish, ENGINES_HERE))
+
+            findings = Findings.of(verdicts, scored.games, census, screening, stages)
+            library = GameLibrary(scored, executor, findings, reviewer)
+            written = write_report(findings, library, self._case_command(scored, findings), out)
             files = {*written, *screening.files, *earlier_cases}
             out.record(files, complete=True, inputs=scored.locations, **findings.record())
             out.discard_unrecorded()
@@ -102,52 +83,35 @@ class SweepJob:
             warn(f"Case files of earlier sweeps, which this one kept as they were: {kept:,}.")
         return findings
 
-    def _reviewer(self) -> AbstractContextManager[Reviewer | None]:
-        if self.deep == 0:
-            return nullcontext()
-        return Reviewer(find_stockfish(self.stockfish), ENGINES_HERE)
+    def _budget(self, games: int) -> float:
+        """Return the nodes that Stockfish may search."""
+        if self.hours is not None:
+            return self.hours * NODES_A_CORE_HOUR
+        if self.share is not None:
+            return max(self.share * games, _LEAST_GAMES_FOR_A_SHARE) * NODES_OF_A_STANDARD_GAME
+        by_games = _DEFAULT_SHARE * games * NODES_OF_A_STANDARD_GAME
+        return max(_DEFAULT_HOURS * NODES_A_CORE_HOUR, by_games)
 
-    def _case_command(self, scored: Scored, findings: Findings) -> str:
-        """Return the command that makes a case for someone else, up to their name."""
-        words = ["plyscore", "sweep", *scored.locations, "--out", f"{self.out}-case"]
-        words += ["--calibration", self.calibration] * (self.calibration != "default")
-        words += ["--allow-unfinished"] * (not all(run.record.complete for run in scored.runs))
-        words += ["--among", str(max(findings.threshold.players, 1)), "--player="]
-        return shlex.join(map(without_url_secrets, words))
+    def _deepest(self) -> int:
+        least = JUDGE_NODES[0] // FARTHEST_BUDGET
+        most = JUDGE_NODES[-1] * FARTHEST_BUDGET
+        if self.nodes is not None and not least <= self.nodes <= most:
+            raise CallError(
+                f"honest players were not measured with a search near {self.nodes:,} nodes. "
+                f"Give --nodes from {least:,} to {most:,}"
+            )
+        return self.nodes or JUDGE_NODES[-1]
 
-    def _judge(
-        self,
-        screening: Screening,
-        census: Census,
-        standard: Analysis | None,
-        deep: Analysis | None,
-        budget: int,
-        games: int,
-    ) -> Findings:
-        """Run the stages that need Stockfish."""
-        players, sides, fields = screening.players, screening.leaders_games, screening.fields
-        baseline, triaged, deepened = screening.baseline, None, None
-        if standard:
-            closer = baseline._replace(engine=standard.scoring.setting)
-            triaged = triage(screening, standard, closer, budget, census.named_ids)
-        if triaged:
-            analysed, theirs, _ = triaged.screened
-            players = players.revised(partial(with_analysis, analysed=analysed))
-            fields = triaged.fields
-            sides = pa.concat_tables([sides.filter(places_in(analysed, sides).is_null()), theirs])
-        if deep and len(top := self._top(players.brief)):
-            deepened = _deep_stage(cases_of(top, sides), deep, baseline, fields)
-            players = players.revised(partial(with_deep_analysis, deep=deepened.screened.players))
-        return Findings(
-            players,
-            baseline.engine,
-            games,
-            screening,
-            triaged,
-            deepened,
-            census.named_ids,
-            census.absent,
-        )
+    def _stockfish(self) -> str | None:
+        """Return the path of a Stockfish that works, or None if none is wanted."""
+        if 0 in (self.deep, self.hours):
+            return None
+        try:
+            path = find_stockfish(self.stockfish)
+            engine_name(path)
+        except EngineError as error:
+            raise CallError(f"{error}. --deep 0 sweeps without Stockfish") from None
+        return path
 
     def _versions(self) -> list[Version]:
         """Return the references. A file's come after the shipped ones, and so are preferred."""
@@ -160,38 +124,12 @@ class SweepJob:
             )
         return given if given == shipped_versions() else [*shipped_versions(), *given]
 
-    def _scoring(self, setting: str, nodes: int | None = None) -> Scoring:
-        try:
-            return replace(Scoring.of(setting, nodes, stockfish=self.stockfish), keeps_scale=True)
-        except CallError as error:
-            raise CallError(f"{error}. --deep 0 sweeps without Stockfish") from None
-
-    def _triage_scoring(self, engine: Setting) -> Scoring | None:
-        is_wanted = engine.name == OFF and self.deep != 0
-        if self.share and not is_wanted:
-            raise CallError(
-                "--analyse is for games scored with --engine off, and has no use with --deep 0"
-            )
-        return self._scoring("standard") if is_wanted else None
-
-    def _deep_scoring(self, versions: list[Version], engine: Setting) -> Scoring | None:
-        """Choose the deep stage's analysis, unless it is not wanted or the games have had it."""
-        if self.deep == 0:
-            return None
-        setting = (deep := self._scoring("deep", self.nodes)).setting
-        settings = (v.engine for v in versions if v.reference and v.engine.lines == setting.lines)
-        if not any(each.distance(setting) <= FARTHEST_BUDGET for each in settings):
-            raise CallError(
-                f"no reference was made with {setting}, or near it. Score honest games with "
-                "--engine deep and these --nodes, calibrate, and give that as --calibration"
-            )
-        has_had = engine.lines == setting.lines and (engine.nodes or 0) >= (setting.nodes or 0)
-        return None if has_had else deep
-
-    def _top(self, players: pa.Table) -> pa.Table:
-        if self.deep is None and not self.named and not self.listed:
-            return players.filter(players["flagged"])[:_MOST_DEEP_BY_DEFAULT]
-        players = players[: self.deep or _MOST_DEEP_BY_DEFAULT]
-        return players.filter(
-            pc.and_(players["rank"].is_valid(), players["screen_score"].is_valid())
-        )
+    def _case_command(self, scored: Scored, findings: Findings) -> str:
+        """Return the command that makes a case for someone else, up to their name."""
+        words = ["plyscore", "sweep", *scored.locations, "--out", f"{self.out}-case"]
+        if self.calibration != "default":
+            words += ["--calibration", self.calibration]
+        if not all(run.record.complete for run in scored.runs):
+            words.append("--allow-unfinished")
+        words += ["--among", str(max(findings.threshold.players, 1)), "--player="]
+        return shlex.join(map(without_url_secrets, words))

@@ -1,4 +1,4 @@
-"""The games behind the top players' rows, at the deepest analysis, with their telling moves."""
+"""The games behind the top players' rows, with the evidence of each move and the telling ones."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,113 +8,132 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.schema import COLOURS
-from plyscore.jobs.commands.sweep.analysis import Analysis
-from plyscore.jobs.commands.sweep.cases import STAGE, Case, fetch_games
+from plyscore.games.columns import floats
+from plyscore.jobs.commands.sweep.cases import Case, fetch_games
+from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.scored.schema import SCORED_COLUMNS
-from plyscore.jobs.views.annotations import Annotations, Game, is_deeply_scored
+from plyscore.jobs.views.annotations import Annotations, Game, has_site_analysis
 from plyscore.strength.calibration.versions import Setting
+from plyscore.strength.engine.judge import SEARCHES
+from plyscore.strength.engine.process import Line
 from plyscore.strength.engine.review import DEEP_ENOUGH, Played, Reviewer
 from plyscore.strength.fairplay.evidence import move_evidence
-from plyscore.strength.fairplay.move_inputs import LOSS_BANDS
+from plyscore.strength.fairplay.move_inputs import LOSS_BANDS, at_ratings
+from plyscore.strength.fairplay.search import as_searched
+from plyscore.strength.fairplay.table import SEARCH
 
 HARD = 0.25  # the most that an honest player's chance of a telling move can be
-_MOST_TO_CONFIRM = 24  # moves of one player in one time class
+_MOST_TO_CONFIRM = 24  # moves of one person and pool
+
+Player = dict[str, Any]  # a row of the verdicts
 
 
 class OpenedGames(NamedTuple):
-    """A case's rows, with each one's game."""
+    """A player's case, with each side's game."""
 
+    player: Player
     case: Case
     games: list[Game]
-    engines: list[Setting]
+    as_judged: pa.Table  # the same games, with the scores and the ratings that the verdict used
+    evidence: pa.Table  # the player's judged moves
     annotations: list[Annotations]
 
     def each(self) -> Iterator[tuple[dict[str, Any], Game, Annotations]]:
         return zip(self.case.games.to_pylist(), self.games, self.annotations, strict=True)
 
-    def table(self, rows: Sequence[int]) -> pa.Table:
-        return pa.Table.from_pylist([self.games[row] for row in rows], SCORED_COLUMNS)
-
     def hard_positions(self) -> list[dict[str, Any]]:
-        """Return the player's moves in hard positions, each with its `row` and if it `is_found`."""
-        sides = self.case.games.to_pylist()
-        rows = {s["game_id"]: row for row, s in enumerate(sides) if s["expected_loss"] is not None}
-        moves = move_evidence(self.table(list(rows.values()))).filter(pc.field("chance") <= HARD)
-        return [
-            move | {"row": row, "is_found": _is_found(move)}
-            for move in moves.sort_by([("chance", "ascending")]).to_pylist()
-            if sides[row := rows[move["game_id"]]]["colour"] == COLOURS[1 - move["ply"] % 2]
-        ]
+        """Return the player's moves in hard positions, the hardest first."""
+        moves = self.evidence.sort_by([("chance", "ascending")]).to_pylist()
+        return [move | {"is_found": _is_found(move)} for move in moves if move["chance"] <= HARD]
 
 
 def _is_found(move: dict[str, Any]) -> bool:
     return move["move"] == move["best_move"] if move["best_move"] else move["loss"] <= LOSS_BANDS[0]
 
 
+def _searched_annotations(
+    game: Game, searches: list[dict[str, Any]], judge: Setting
+) -> Annotations:
+    """Return the judge's scores around the moves that it searched, for a game with no others."""
+    lines: list[Line | None] = [None] * (game["plies"] + 1)
+    for search in searches:
+        lines[search["ply"]] = Line(search["best_move"], search["best_score"], False)
+        lines[search["ply"] + 1] = Line("", -search["played_score"], False)
+    source = f"The scores around this player's judged moves are from {judge}. No mistake is marked."
+    return Annotations(lines, [False] * game["plies"], False, source)
+
+
 @dataclass(frozen=True)
 class GameLibrary:
     scored: Scored
     executor: Executor
-    engine: Setting
-    analyses: Sequence[Analysis | None]  # those of the later stages
+    findings: Findings
     reviewer: Reviewer | None
-    # An honest player's chance of each confirmed move, by game and colour, and then by ply.
-    _telling: dict[tuple[str, str], dict[int, float]] = field(default_factory=dict)
+    # The confirmed moves of each game and colour, as rows of the evidence.
+    _telling: dict[tuple[str, str], list[dict[str, Any]]] = field(default_factory=dict)
 
-    def _fetched(self, sides: pa.Table) -> dict[tuple[int, str], tuple[Game, Setting]]:
-        found = dict[tuple[int, str], tuple[Game, Setting]]()
-        for stage, analysis in enumerate([None, *self.analyses]):
-            if len(some := sides.filter(pc.field(STAGE) == stage)):
-                games = (
-                    analysis.games(some)
-                    if analysis
-                    else fetch_games([some], self.scored, self.executor)
-                )
-                engine = analysis.scoring.setting if analysis else self.engine
-                found |= {(stage, game["game_id"]): (game, engine) for game in games.to_pylist()}
-        return found
+    def opened(
+        self, players: Sequence[Player], cases: Sequence[Case], finds_telling_moves: bool = False
+    ) -> Iterator[OpenedGames]:
+        """Fetch the games of these cases. Telling moves that were found before are marked too."""
+        if not cases:
+            return
+        sides = pa.concat_tables(case.games for case in cases)
+        games = fetch_games(sides, self.scored, self.executor)
+        start = 0
+        for player, case in zip(players, cases, strict=True):
+            opened = self._open(player, case, games.slice(start, len(case.games)))
+            start += len(case.games)
+            if finds_telling_moves:
+                self._confirm(opened)
+            yield opened._replace(annotations=list(map(self._marked, opened.each())))
 
-    def _annotations(self, game: Game, engine: Setting, colour: str) -> Annotations:
-        annotations = Annotations.stored(game, engine)
-        if not (telling := self._telling.get((game["game_id"], colour))):
-            return annotations
-        source = annotations.source
-        if not annotations.marks_mistakes:
-            source += f" Stockfish confirmed each move marked ! at {DEEP_ENOUGH:,} nodes."
-        return annotations._replace(telling=telling, source=source)
-
-    def opened(self, cases: Sequence[Case]) -> list[OpenedGames]:
-        fetched = self._fetched(pa.concat_tables(case.games for case in cases)) if cases else {}
-        opened = []
-        for case in cases:
-            sides = case.games.select([STAGE, "game_id", "colour"]).to_pylist()
-            found = [(*fetched[side[STAGE], side["game_id"]], side["colour"]) for side in sides]
-            games, engines = [each[0] for each in found], [each[1] for each in found]
-            opened.append(
-                OpenedGames(case, games, engines, [self._annotations(*each) for each in found])
-            )
-        return opened
+    def _open(self, player: Player, case: Case, table: pa.Table) -> OpenedGames:
+        sides = case.games
+        games = table.to_pylist()
+        annotations = [Annotations.stored(game, self.findings.engine) for game in games]
+        if self.findings.stages and player["stage"] == SEARCH:
+            judge = self.findings.engine_of(player)
+            searches = self.findings.stages.searcher.searches(sides, table, player["nodes"])
+            table = as_searched(table, searches, judge)
+            for row, found in enumerate(table[SEARCHES.name].to_pylist()):
+                if found and not games[row]["evals"]:
+                    annotations[row] = _searched_annotations(games[row], found, judge)
+        table = at_ratings(table, floats(sides["judged_elo"]))
+        evidence = move_evidence(table)
+        theirs = sides.select(["colour", "z_level"]).take(evidence["row"])
+        is_counted = pc.and_(
+            pc.equal(evidence["colour"], theirs["colour"]), theirs["z_level"].is_valid()
+        )
+        return OpenedGames(player, case, games, table, evidence.filter(is_counted), annotations)
 
     def _confirm(self, opened: OpenedGames) -> None:
-        """Note the hard moves that were found, if the scores are deep or a deep search agrees."""
+        """Note the hard moves that were found, if their scores are deep or a deep search agrees."""
         found = [move for move in opened.hard_positions() if move["is_found"]]
-        sure = [move for move in found if is_deeply_scored(opened.games[move["row"]])]
+        is_deep = (self.findings.engine_of(opened.player).nodes or 0) >= DEEP_ENOUGH
+        sure = [
+            move
+            for move in found
+            if is_deep or (not move["best_move"] and has_site_analysis(opened.games[move["row"]]))
+        ]
         if self.reviewer:
             doubtful = [move for move in found if move not in sure][:_MOST_TO_CONFIRM]
             asked = [(Played.of(opened.games[move["row"]]), move["ply"] - 1) for move in doubtful]
             sure += itertools.compress(doubtful, self.reviewer.are_first_choices(asked))
         for move in sure:
-            side = move["game_id"], COLOURS[1 - move["ply"] % 2]
-            self._telling.setdefault(side, {})[move["ply"] - 1] = move["chance"]
+            self._telling.setdefault((move["game_id"], move["colour"]), []).append(move)
 
-    def with_telling_moves(self, cases: Sequence[OpenedGames]) -> Iterator[OpenedGames]:
-        """Find these games' telling moves. They are also marked whenever a game is opened again."""
-        for opened in cases:
-            self._confirm(opened)
-            colours = opened.case.games["colour"].to_pylist()
-            yield opened._replace(
-                annotations=list(map(self._annotations, opened.games, opened.engines, colours))
-            )
+    def _marked(self, each: tuple[dict[str, Any], Game, Annotations]) -> Annotations:
+        side, _, annotations = each
+        if not (moves := self._telling.get((side["game_id"], side["colour"]))):
+            return annotations
+        lines = list(annotations.lines)
+        for move in moves:  # the game's own scores may have preferred another
+            if (line := lines[move["ply"] - 1]) and move["best_move"]:
+                lines[move["ply"] - 1] = line._replace(move=move["best_move"])
+        source = annotations.source
+        if any(move["best_move"] for move in moves) or not annotations.marks_mistakes:
+            source += f" Stockfish confirmed each move marked ! at {DEEP_ENOUGH:,} nodes or more."
+        telling = {move["ply"] - 1: move["chance"] for move in moves}
+        return annotations._replace(lines=lines, telling=telling, source=source)

@@ -1,4 +1,4 @@
-"""The data that player.js draws for one player in one time class, in the report or in a case."""
+"""The data that player.js draws for one person and pool, in the report or in a case."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -9,7 +9,16 @@ from plyscore.strength.fairplay.figures import Figure
 from plyscore.strength.fairplay.measures import TIMING
 from plyscore.strength.fairplay.threshold import Threshold
 
-_OF_A_GAME = ["colour", "elo", "unsettled", "opponent_elo", "points", "judged_moves", "z_level"]
+_OF_A_GAME = [
+    "time_class",
+    "colour",
+    "elo",
+    "unsettled",
+    "opponent_elo",
+    "points",
+    "judged_moves",
+    "z_level",
+]
 _OF_A_GAME += ["own_rating", "top1", "expected_top1", "loss", "expected_loss"]
 _SDS_IN_RANGE = 1.96
 
@@ -81,7 +90,6 @@ def player_view(
         "verdict": verdict(player, threshold),
         "reasons": list(reasons(player)),
         "comparisons": list(comparisons(player)),
-        "hasLevel": player["z_level"] is not None,
         "hasOddTimes": any((player[f"z_{name}"] or 0) >= NOTABLE for name in TIMING),
         "leftOut": player["games"] - len(sides),
         "sides": games,

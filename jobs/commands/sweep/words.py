@@ -4,21 +4,26 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from plyscore.games import POOL_NAMES
-from plyscore.strength.fairplay.table import (
+from plyscore.strength.fairplay.move_inputs import RATINGS
+from plyscore.strength.fairplay.table import NO_ENGINE
+from plyscore.strength.fairplay.threshold import Threshold
+from plyscore.strength.fairplay.verdicts import (
+    FLAGGED,
+    LEAST_JUDGED_MOVES,
     NO_POOL,
     NO_RATING,
     NO_REFERENCE,
+    NOT_FLAGGED,
+    NOT_JUDGED,
+    SCREENED,
     TOO_FEW_GAMES,
-    UNSETTLED,
 )
-from plyscore.strength.fairplay.threshold import LEAST_GAMES, Threshold
 
 NOTABLE = 2.0  # a z-score that is worth a sentence
 
 
 class SignalWords(NamedTuple):
     name: str
-    topic: str  # in a sentence
     when_high: str
 
     @property
@@ -28,67 +33,35 @@ class SignalWords(NamedTuple):
 
 
 SIGNALS = {
-    "hard_moves": SignalWords(
-        "Hard moves",
-        "hard moves",
-        "Finds strong moves that honest players of this rating seldom find",
-    ),
-    "strength": SignalWords(
-        "Small errors",
-        "errors",
-        "Makes smaller errors than honest players would in these positions",
-    ),
-    "network": SignalWords(
-        "Own rating",
-        "the network's ratings",
-        "The network rates their own moves above those of honest players of this rating",
-    ),
-    "engine_style": SignalWords(
-        "Engine style",
-        "kinds of move",
-        "Chooses kinds of move that engines like more than people do",
-    ),
-    "top1": SignalWords(
-        "Top 1",
-        "the engine's first choices",
-        "Plays the engine's first choice more often than these positions explain",
-    ),
-    "top2": SignalWords(
-        "Top 2",
-        "the engine's other choices",
-        "Plays one of the engine's two first choices more often than honest players",
-    ),
-    "top3": SignalWords(
-        "Top 3",
-        "the engine's other choices",
-        "Plays one of the engine's three first choices more often than honest players",
-    ),
-    "results": SignalWords(
-        "Results", "results", "Scores more points than the ratings lead one to expect"
-    ),
+    "level": SignalWords("Level", "Plays better than honest players of this rating"),
+    "results": SignalWords("Results", "Scores more points than the ratings lead one to expect"),
     "two_levels": SignalWords(
-        "Two levels", "", "Plays at two levels: some games are far better than the others"
+        "Two levels", "Plays at two levels: some games are far better than the others"
     ),
-    "change": SignalWords("Change", "", "Plays better from one game on"),
+    "change": SignalWords("Change", "Plays better from one game on"),
     "even_times": SignalWords(
-        "Even times", "move times", "Takes an unusually even time over moves"
+        "Even times", "Takes an unusually even time over moves, which has no part in the score"
     ),
     "blind_times": SignalWords(
         "Blind times",
-        "times on easy moves",
-        "Takes as long over opening moves and recaptures as over other moves",
+        "Takes as long over opening moves and recaptures as over other moves, which has no part "
+        "in the score",
     ),
 }
-
-# For each obstacle to judging a player's level: its cause, and what to do.
+STATUSES = {
+    FLAGGED: "flagged",
+    NOT_FLAGGED: "not flagged",
+    SCREENED: "only screened",
+    NOT_JUDGED: "not judged",
+}
+# For each obstacle to judging a player: its cause, and what to do.
 OBSTACLES = {
     NO_POOL: "the games do not say whose ratings they hold. Score them again with --pool",
     NO_REFERENCE: "no reference covers their pool and time class. Calibrate on honest games of "
     "that kind, and give the result as --calibration",
     NO_RATING: "their games have no ratings. Add WhiteElo and BlackElo tags",
-    UNSETTLED: "their ratings were not yet settled. Sweep their later games",
-    TOO_FEW_GAMES: f"they have under {LEAST_GAMES} games that are long enough in one time class. "
-    "Add more of their games",
+    TOO_FEW_GAMES: f"they have too few moves: a verdict needs {LEAST_JUDGED_MOVES} real choices "
+    "after move 10. Add more of their games",
 }
 
 
@@ -96,48 +69,65 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def topics(measures: Sequence[str], conjunction: str = "and") -> str:
-    *first, last = dict.fromkeys(SIGNALS[name].topic for name in measures)
-    return f"{', '.join(first)} {conjunction} {last}" if first else last
+def in_a_row(items: Sequence[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
 
 
-def kind_of_games(pool: str | None, time_class: str | None) -> str:
-    words = [POOL_NAMES.get(pool or ""), time_class, "games"]
-    return " ".join(filter(None, [*words, None if time_class else "of no known time class"]))
+def core_time(hours: float) -> str:
+    return f"{hours:,.0f} core-hours" if hours > 3 else f"{max(60 * hours, 0.1):.1f} core-minutes"
+
+
+def kind_of_games(pool: str | None, *time_classes: str | None) -> str:
+    known = [name for name in time_classes if name]
+    words = [POOL_NAMES.get(pool or ""), in_a_row(known) if known else None, "games"]
+    return " ".join(filter(None, words))
 
 
 def verdict(player: dict[str, Any], threshold: Threshold) -> str:
     """Return the verdict on one row of `players`."""
-    name, games = player["player"], kind_of_games(player["pool"], player["time_class"])
-    if player["flagged"] or not player["not_judged"]:
-        if player["screen_score"] is None:
-            return f"{name} has no verdict in {games}, as Stockfish did not analyse their games."
-        digits = 2 if round(player["score"], 2) != round(threshold.score, 2) else 4
-        score = (
-            f"Their score is {player['score']:.{digits}f}, and the threshold is "
-            f"{threshold.score:.{digits}f}."
-        )
-        if player["flagged"]:
-            return f"{name} is flagged: their play in {games} is unlike honest players'. {score}"
-        return f"{name} is not flagged in {games}. {score}"
+    name = player["player"]
+    games = kind_of_games(player["pool"])
+    if player["status"] == NOT_JUDGED:
+        obstacle = OBSTACLES[player["not_judged"]]
+        return f"The sweep could not judge {name} in {games}, because {obstacle}."
+    if player["status"] == SCREENED:
+        how = "them" if player["stage"] == NO_ENGINE else "them deeply enough for this level"
+        return f"{name} was only screened, and has no verdict in {games}: no engine judged {how}."
+    digits = 2 if round(player["score"], 2) != round(threshold.score, 2) else 4
+    score = (
+        f"Their score is {player['score']:.{digits}f}, and the threshold is "
+        f"{threshold.score:.{digits}f}."
+    )
+    if player["status"] == FLAGGED:
+        return f"{name} is flagged: their play in {games} is unlike honest players'. {score}"
+    return f"{name} is not flagged in {games}. {score}"
+
+
+def _about_the_rating(player: dict[str, Any]) -> str:
+    judged = f"They were judged as a player rated {player['judged_elo']}"
+    if player["rating_needed"] >= RATINGS[1]:
+        return f"{judged}, and this play would be flagged at any rating that people reach."
     return (
-        f"The sweep could not judge {name} in {games}, because {OBSTACLES[player['not_judged']]}."
+        f"{judged}. If their true rating is {player['rating_needed']} or more, this play would not "
+        "be flagged."
     )
 
 
 def reasons(player: dict[str, Any]) -> Iterator[str]:
-    """Yield a sentence for each signal that stands out, and for games that were left out."""
+    """Yield a sentence for each signal that stands out, and for the rating that was assumed."""
     notable = {name: z for name in SIGNALS if (z := player[f"z_{name}"] or 0) >= NOTABLE}
-    since = f", that of {player['changed_at']:%Y-%m-%d}" if player["changed_at"] else ""
     for name in sorted(notable, key=lambda name: -notable[name]):
-        sentence = SIGNALS[name].when_high + since * (name == "change")
+        sentence = SIGNALS[name].when_high
+        if name == "change" and player["changed_at"]:
+            sentence += f", that of {player['changed_at']:%Y-%m-%d}"
         yield f"{sentence} (z = {notable[name]:.1f})."
-    if not notable and not player["not_judged"]:
+    if not notable and player["status"] != NOT_JUDGED:
         yield "No single signal stands out."
-    if player["flagged"] and player["not_judged"]:
-        yield f"Their level could not be judged, because {OBSTACLES[player['not_judged']]}."
+    if player["status"] == FLAGGED:
+        yield _about_the_rating(player)
     if count := player["unsettled_games"]:
         yield (
             f"The rating was not settled in {count:,} of the {player['games']:,} games, so those "
-            "are no evidence and were left out."
+            "were judged against the highest that it may really have been."
         )

@@ -8,6 +8,7 @@ const tellingMoves = side => DATA.games[side.view]?.plies.filter(ply => ply.mark
 const GAME_COLUMNS = [
   ["Game", side => side.number, (number, side) => cell(side.link ? element("a", { href: side.link }, `Game ${number}`) : number)],
   ["Date", side => side.date],
+  ["Class", side => side.time_class],
   ["Colour", side => side.colour],
   ["Elo", side => side.elo && `${side.elo}${side.unsettled ? "?" : ""}`],
   ["Opponent", side => side.opponent, name => cell(name, "text")],
@@ -28,7 +29,7 @@ function gamesTable(player) {
   const rows = sides.map(side => element("tr", {}, ...columns.map(([, value, draw = each => cell(each)]) => draw(value(side), side))));
   const notes = ["Level is how far a game is above honest play, in standard deviations. A game with no level was too short or could not be judged.",
     sides.some(side => side.unsettled) && "A ? marks a rating that was not settled.",
-    player.leftOut > 0 && `${player.leftOut} earlier games are not listed. The sweep's player_games folder has them.`];
+    player.leftOut > 0 && `${player.leftOut} other games are not listed. The sweep's player_games folder has them.`];
   return [table("games", headings(columns.map(([name]) => name), ["Opponent"]), rows), element("p", { className: "quiet" }, notes.filter(Boolean).join(" "))];
 }
 
@@ -42,7 +43,7 @@ function levelChart(player, width) {
   const sides = sidesOf(player), { x, params } = gamesAxis(sides, "number", "Level of each game; the band holds 95% of honest ones", width);
   const values = sides.filter(side => side.z_level != null).map(side =>
     ({ number: side.number, z: side.z_level, link: side.link, hover: `Game ${side.number}, z = ${fixed(side.z_level, 1)}` }));
-  const y = numeric("z", { title: player.hasLevel ? "Against honest players" : "Against their own games",
+  const y = numeric("z", { title: "Against honest players",
     scale: { domain: [-4.5, 5], nice: false, clamp: true }, axis: { tickCount: 5 } });
   const band = once({ type: "rect", color: "#dcefe0" }, { y: { datum: -1.96, type: "quantitative" }, y2: { datum: 1.96 } });
   // The clear outline makes a point easier to hit.

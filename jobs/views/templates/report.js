@@ -14,7 +14,7 @@ const COLUMNS = [
   ["elo", "Elo", row => cell(row.elo)],
   ["score", "Score", row => cell(fixed(row.score, 2))],
   ["q_value", "q", row => cell(qText(row.q_value))],
-  ["flagged", "Flag", row => cell(row.flagged ? "⚑" : "")],
+  ["status", "Status", row => cell(row.flagged ? `⚑ ${row.status}` : row.status)],
   ["case", "Case", row => cell(caseLink(row, "open"))],
   ...DATA.signals.map(([name, heading, words]) => [`z_${name}`, heading, row => zCell(row[`z_${name}`]), words]),
 ];
@@ -23,7 +23,7 @@ const rows = new Map(DATA.players.map(row => [row, element("tr", { className: ro
 function drawList(key, direction) {
   const compare = (a, b) => (a == null) - (b == null) || direction * (typeof a === "string" ? a.localeCompare(b) : a - b);
   const heading = ([name, text, , words]) => {
-    const first = ["rank", "player", "time_class", "q_value", "case"].includes(name) ? 1 : -1;
+    const first = ["rank", "player", "time_class", "q_value", "status", "case"].includes(name) ? 1 : -1;
     return element("th", { className: name === "player" ? "text" : "", title: words ?? "", onclick: () => drawList(name, name === key ? -direction : first) },
       text + (name !== key ? "" : direction > 0 ? " ▲" : " ▼"));
   };

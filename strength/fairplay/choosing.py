@@ -1,0 +1,69 @@
+"""Choosing who goes on to a deeper search, within a budget. Costs are in Stockfish's nodes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import floats
+from plyscore.games.jit import Array
+from plyscore.strength.engine.judge import JUDGE_NODES
+from plyscore.strength.fairplay.search import MOST_GAMES
+from plyscore.strength.fairplay.verdicts import LEAST_MOVES_PLAYED, STRONGER, Verdicts
+
+# Budgets are counted in nodes and not timed, so that a sweep gives the same result anywhere.
+NODES_A_CORE_HOUR = 1_000_000_000  # on the machine of the manual's timings
+NODES_OF_A_STANDARD_GAME = 180_000
+# For each position: the short search, and the deep one's share of its budget, as some are skipped.
+_SHORT_SEARCH_NODES, _SHARE_OF_THE_NODES = 3_000, 0.85
+_SURE_MARGIN = 2.0  # a score so far above the threshold leaves no doubt
+
+
+def depths(deepest: int) -> list[int]:
+    """Return the nodes of each stage that searches."""
+    return [*(nodes for nodes in JUDGE_NODES if STRONGER * nodes <= deepest), deepest]
+
+
+def cost(positions: Array, nodes: int) -> Array:
+    return positions * (_SHORT_SEARCH_NODES + _SHARE_OF_THE_NODES * nodes)
+
+
+def may_go_on(verdicts: Verdicts, nodes: int) -> Array:
+    """Return whether each player has moves to search, and a last judge weaker than this one."""
+    players = verdicts.players
+    return (floats(players["positions"]) > 0) & (STRONGER * floats(players["depth"]) <= nodes)
+
+
+def in_doubt(verdicts: Verdicts) -> Array:
+    """Return whether a deeper search might change each player's status."""
+    players = verdicts.players
+    threshold = verdicts.threshold.score
+    is_suspect = floats(players["priority"]) >= threshold / 2
+    is_sure = floats(players["score"]) >= threshold + _SURE_MARGIN
+    # A search of only some of their games could not take back a flag that rests on all of them.
+    is_sure |= floats(players["judged_games"]) > MOST_GAMES
+    can_be_judged = verdicts.is_candidate & ~verdicts.was_searched_in_vain
+    can_be_judged &= floats(players["positions"]) >= LEAST_MOVES_PLAYED
+    is_open = is_suspect | ~verdicts.could_be_caught
+    return can_be_judged & is_open & ~(verdicts.is_flagged & is_sure)
+
+
+def due_at(verdicts: Verdicts, nodes: int, all_depths: Sequence[int]) -> Array:
+    """Return whether this is the next depth for each player."""
+    is_due = may_go_on(verdicts, nodes)
+    for shallower in all_depths[: all_depths.index(nodes)]:
+        is_due &= ~may_go_on(verdicts, shallower)
+    return is_due
+
+
+def most_suspect_first(players: pa.Table, rows: Array) -> pa.Table:
+    players = players.select(["player_id", "pool", "priority", "games", "positions"]).filter(rows)
+    order = [("priority", "descending"), ("player_id", "ascending"), ("pool", "ascending")]
+    return players.take(pc.sort_indices(players, order))
+
+
+def affordable(rows: pa.Table, costs: Array, allowance: float) -> pa.Table:
+    """Return the first rows that fit the allowance, passing over any that alone would not."""
+    fits = costs <= allowance
+    return rows.filter(fits & (np.cumsum(costs * fits) <= allowance))

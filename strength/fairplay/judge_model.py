@@ -1,0 +1,127 @@
+"""The judge's model: how likely each outcome is for an honest player, by the judge's search.
+
+It is a multinomial logistic regression on top of the move model. The move model knows the position
+and the player. This adds how hard the search found its move, how deep it went, and which release of
+Stockfish made it. `python -m tests.bench.judge_fit` fits it.
+"""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import log_softmax, softmax
+
+from plyscore.games import CHESSCOM, FIDE
+from plyscore.games.board.replay import move_codes
+from plyscore.games.columns import floats, mask_of, whole
+from plyscore.games.jit import Array
+from plyscore.games.pools import durations, todays_ratings
+from plyscore.strength.calibration.trend import Stored
+from plyscore.strength.engine.judge import JUDGE_NODES, SEARCHES, SHORT_LINES
+from plyscore.strength.fairplay.move_inputs import RATINGS, difficulty_inputs
+from plyscore.strength.fairplay.move_model import move_model
+from plyscore.strength.fairplay.moves import UNDECIDED, Moves, first_of_each
+
+MODEL_FILE = "judge-model.json"
+RELEASE = "engine_release"  # the column with the number of the Stockfish that searched
+RELEASES = (15.1, 17.1)  # those of the training games; any other counts as the nearest
+
+
+class HelpedPlay(Stored, frozen=True):
+    """With help, an outcome's chance goes with the honest chance to a power, times a factor."""
+
+    power: float
+    log_factors: list[float]
+
+    def chances(self, honest: Array) -> Array:
+        return softmax(self.power * np.log(honest) + self.log_factors, axis=1)
+
+
+class JudgeModel(Stored, frozen=True):
+    weights: dict[str, list[float]]  # for each input, on the log odds of each outcome
+    helped: HelpedPlay
+    among_choices: list[list[float]]  # each outcome's share that is among the first 1, 2 and 3
+    game_sd: float  # of an honest game's z-score, since a game's moves are not independent
+    persistence: float  # the correlation between two games of one player
+    time_classes: dict[str, list[str]]  # those that the training games had, in each pool
+
+    def chances(self, games: pa.Table, moves: Moves) -> Array:
+        base, inputs = judge_inputs(games, moves)
+        correction = sum(np.outer(values, self.weights[name]) for name, values in inputs.items())
+        return softmax(base + correction, axis=1)
+
+    def covers(self, sides: pa.Table) -> Array:
+        """Return whether each side is of a pool and time class that the model was fitted on."""
+        covered = np.zeros(len(sides), bool)
+        for pool, names in self.time_classes.items():
+            in_class = mask_of(pc.is_in(sides["time_class"], pa.array(names)))
+            covered |= mask_of(pc.equal(sides["pool"], pool)) & in_class
+        return covered
+
+
+@cache
+def judge_model() -> JudgeModel:
+    return JudgeModel.model_validate_json((files(__package__) / MODEL_FILE).read_bytes())
+
+
+def _of_the_games(games: pa.Table) -> dict[str, Array]:
+    """Each row is one side, and has that player's rating in both tags."""
+    level = (todays_ratings(games, "white_elo").clip(*RATINGS) - 2000) / 500
+    depth = np.log(floats(games["engine_nodes"]).clip(JUDGE_NODES[0], JUDGE_NODES[-1]) / 25_000)
+    newness = np.interp(floats(games[RELEASE]), RELEASES, [-0.5, 0.5])
+    slowness = np.nan_to_num(np.log(durations(games)) - 7) / 1.5
+    is_fide = mask_of(pc.equal(games["pool"], FIDE))
+    return {
+        "constant": np.ones(len(games)),
+        "level": level,
+        "level squared": level**2,
+        "depth": depth,
+        "depth by level": depth * level,
+        "newness": newness,
+        "newness by depth": newness * depth,
+        "newness by level": newness * level,
+        "slowness": slowness,
+        "slowness by depth": slowness * depth,
+        "fide": is_fide,
+        "chesscom": mask_of(pc.equal(games["pool"], CHESSCOM)),
+    }
+
+
+def _of_the_searches(searches: pa.Array) -> dict[str, Array]:
+    places = first_of_each(searches.field("short_moves"), SHORT_LINES)
+    short_moves = move_codes(searches.field("short_moves").flatten())[places]
+    short_scores = floats(searches.field("short_scores").flatten())[places]
+    is_best = short_moves == move_codes(searches.field("best_move"))
+    score = floats(searches.field("best_score"))
+    first_gap, second_gap = np.log1p((short_scores[0] - short_scores[1:]).clip(0, 500) / 30)
+    return {
+        "agreement": floats(searches.field("agreement")) - 0.5,
+        "last change": floats(searches.field("last_change")) - 0.5,
+        "short first": is_best[0],
+        "short any": is_best.any(axis=0),
+        "first gap": first_gap,
+        "first gap if first": first_gap * is_best[0],
+        "second gap": second_gap,
+        "second gap if any": second_gap * is_best.any(axis=0),
+        "found deeper": np.log1p((score - short_scores[0]).clip(0, 500) / 50),
+        "large lead": np.log(np.maximum(score / UNDECIDED, 1)),
+        "imbalance": np.arcsinh(np.abs(score) / 100),
+        "early": np.exp(-(floats(searches.field("ply")) - 20) / 10),
+    }
+
+
+def judge_inputs(games: pa.Table, moves: Moves) -> tuple[Array, dict[str, Array]]:
+    """Return the move model's log chances at each judged move, and the regression's inputs."""
+    base = log_softmax(move_model().difficulty(difficulty_inputs(games, moves)), axis=1)
+    searches = whole(games[SEARCHES.name])
+    owners = pc.list_parent_indices(searches).to_numpy()
+    inputs = {name: values[owners] for name, values in _of_the_games(games).items()}
+    inputs |= _of_the_searches(searches.flatten())
+    for name in ("agreement", "first gap", "early", "large lead"):
+        inputs[f"{name} by level"] = inputs[name] * inputs["level"]
+    inputs["agreement by depth"] = inputs["agreement"] * inputs["depth"]
+    centred = base - base.mean(axis=1, keepdims=True)
+    inputs |= {f"odds {outcome}": odds for outcome, odds in enumerate(centred.T)}
+    return base, inputs

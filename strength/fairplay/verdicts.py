@@ -1,0 +1,111 @@
+"""The table of verdicts: a row for each person and pool, from the last stage that they reached."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plyscore.games.columns import floats, mask_of, numbers, with_columns
+from plyscore.games.jit import Array
+from plyscore.strength.engine.judge import JUDGE_NODES
+from plyscore.strength.fairplay.move_inputs import RATINGS
+from plyscore.strength.fairplay.table import GAINS, SEARCH, places_in
+from plyscore.strength.fairplay.threshold import Threshold, q_values
+
+FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED = "flagged", "not_flagged", "screened", "not_judged"
+# Why a player could not be judged.
+TOO_FEW_GAMES, NO_RATING = "too_few_games", "no_rating"
+NO_POOL, NO_REFERENCE = "no_pool", "no_reference"
+
+LEAST_JUDGED_MOVES = 40  # for a verdict
+LEAST_MOVES_PLAYED = 50  # after the opening; fewer would hardly ever give so many judged ones
+STRONGER = 2.5  # a judge is stronger than another if it has so many times the nodes
+_RATINGS_FOR_A_DEEPER_JUDGE = (1800, 2300)  # from each, the next of JUDGE_NODES is needed
+
+
+def _rating_needed(player: dict[str, list[float]], threshold: float) -> float:
+    """Return the lowest rating at which a flagged player's score would be under the threshold."""
+    scores = np.minimum.accumulate(player["score_by_gain"])
+    gain = np.interp(threshold, scores[::-1], GAINS[::-1], left=np.inf)
+    return min(np.ceil((player["judged_elo"] + gain) / 10) * 10, RATINGS[1])
+
+
+class Verdicts(NamedTuple):
+    players: pa.Table
+    threshold: Threshold
+
+    @classmethod
+    def of(cls, players: pa.Table, among: int = 0) -> Self:
+        """Start from the first stage's rows. They may have been picked from `among` people."""
+        return cls(players, Threshold.for_sweep(max(players["not_judged"].null_count, among)))
+
+    def revised(self, rows: pa.Table) -> Self:
+        """Put a later stage's columns in place of these people's earlier ones."""
+        places = places_in(rows, self.players)
+        columns = {
+            name: pc.if_else(places.is_valid(), rows[name].take(places), self.players[name])
+            for name in rows.column_names
+        }
+        return self._replace(players=with_columns(self.players, columns))
+
+    @property
+    def is_candidate(self) -> Array:
+        """Whether each player has played enough, and has a rating and a reference."""
+        return mask_of(self.players["not_judged"].is_null())
+
+    @property
+    def has_evidence(self) -> Array:
+        """Whether an engine has judged enough of each player's moves for a flag."""
+        return self.is_candidate & (floats(self.players["counted_moves"]) >= LEAST_JUDGED_MOVES)
+
+    @property
+    def could_be_caught(self) -> Array:
+        """Whether each player's last judge was strong enough for their level."""
+        bands = np.digitize(floats(self.players["judged_elo"]), _RATINGS_FOR_A_DEEPER_JUDGE)
+        nodes_needed = np.take(JUDGE_NODES, bands)
+        return self.has_evidence & (STRONGER * floats(self.players["depth"]) > nodes_needed)
+
+    @property
+    def is_flagged(self) -> Array:
+        return self.has_evidence & (floats(self.players["score"]) >= self.threshold.score)
+
+    @property
+    def was_searched_in_vain(self) -> Array:
+        """Whether the judge found too few of a candidate's moves to be real choices."""
+        was_searched = mask_of(pc.equal(self.players["stage"], SEARCH))
+        return was_searched & self.is_candidate & ~self.has_evidence
+
+    def final(self) -> tuple[pa.Table, Array]:
+        """Return the players with their status and rank, and the order of their rows by rank."""
+        players = self.players
+        is_judged = self.is_candidate & ~self.was_searched_in_vain
+        cases = [self.is_flagged, self.could_be_caught, is_judged]
+        statuses = pa.array([FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED])
+
+        scores = floats(players["score"])
+        # A score that rests on an engine comes before one that does not.
+        tiers = is_judged.astype(int) + self.has_evidence
+        keys = {"tier": -tiers, "score": -np.nan_to_num(scores)}
+        keys |= {name: players[name] for name in ("player_id", "pool")}
+        order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy()
+        ranks = np.argsort(order) + 1
+
+        ratings_needed = np.full(len(players), np.nan)
+        flagged = players.select(["judged_elo", "score_by_gain"]).filter(self.is_flagged)
+        ratings_needed[self.is_flagged] = [
+            _rating_needed(player, self.threshold.score) for player in flagged.to_pylist()
+        ]
+        q_value = q_values(np.where(self.has_evidence, scores, np.nan), self.threshold.players)
+        columns = {
+            "rank": pa.array(ranks, mask=~is_judged),
+            "status": statuses.take(np.select(cases, range(len(cases)), default=len(cases))),
+            "flagged": self.is_flagged,
+            "not_judged": pc.if_else(
+                self.was_searched_in_vain, TOO_FEW_GAMES, players["not_judged"]
+            ),
+            "threshold": np.full(len(players), round(self.threshold.score, 3)),
+            "q_value": numbers(q_value, pa.float64()),
+            "rating_needed": numbers(ratings_needed, pa.int16()),
+        }
+        return with_columns(players, columns), order

@@ -1,0 +1,124 @@
+"""The stages of `sweep` that search, on games that Stockfish played."""
+
+import json
+from functools import cache
+
+import chess
+import pandas as pd
+import pytest
+
+from plyscore.jobs.errors import CallError
+from plyscore.strength.engine.process import Engine, find_stockfish
+from tests.leagues import pgn, scored_folder
+from tests.support import SAMPLE, in_process, oracle_games, plyscore, uci_moves
+
+pytestmark = pytest.mark.slow
+OPENINGS = "e2e4 e7e5", "d2d4 d7d5", "c2c4 e7e5", "g1f3 d7d5", "e2e4 c7c5"
+SHALLOW = "--nodes", 1250
+
+
+@cache
+def engines_game(opening):
+    engine = Engine(find_stockfish(), 1)
+    board = chess.Board()
+    moves = opening.split()
+    while len(moves) < 60:
+        moves.append(engine.search(f"startpos moves {' '.join(moves)}", 6_000)[0].move)
+    engine.stop()
+    return board.variation_san(map(chess.Move.from_uci, moves))
+
+
+def event(rating=1100):
+    """Stockfish plays for Cy. Ann and Bo are masters, and play the longer sample games."""
+    texts = [
+        pgn(number, engines_game(opening), White="Cy", WhiteElo=rating)
+        for number, opening in enumerate(OPENINGS)
+    ]
+    long_games = [game for game in oracle_games(SAMPLE.read_text()) if len(uci_moves(game)) > 60]
+    for number, game in enumerate(long_games * 2, 10):
+        tags = {"White": "Ann", "Black": "Bo", "WhiteElo": 2700, "BlackElo": 2700}
+        texts.append(pgn(number, str(game.mainline_moves()), **tags))
+    return "".join(texts)
+
+
+def players_in(out):
+    return pd.read_parquet(out / "players.parquet").set_index("player")
+
+
+def searches_in(out):
+    return {file: file.stat().st_mtime_ns for file in out.glob("_work/deep-*/*")}
+
+
+def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys):
+    command = "sweep", scored_folder(tmp_path / "in", event(), engine="off"), "--out", tmp_path
+    in_process(*command, "--deep", 0)
+    assert set(players_in(tmp_path).status) == {"screened"} and not searches_in(tmp_path)
+    assert "0 flagged, 0 not flagged and 3 only screened" in capsys.readouterr().out
+
+    in_process(*command, "--nodes", 5000)
+    said = capsys.readouterr()
+    assert "at 5,000 nodes. That takes about" in said.err and "--budget" not in said.out
+    found = players_in(tmp_path)
+    assert dict(found.status) == {"Cy": "flagged", "Ann": "screened", "Bo": "screened"}
+    assert set(found.stage) == {"search"} and set(found.nodes) == {5000}
+    cy = found.loc["Cy"]
+    assert cy.top1 <= cy.top2 <= cy.top3 and cy.expected_top1 < min(cy.top1, cy.expected_top3)
+    assert len(pd.read_parquet(tmp_path / "deep_games.parquet")) == found.games.sum()
+    moves = pd.read_parquet(tmp_path / "move_evidence.parquet").query("player == 'Cy'")
+    assert len(moves) == cy.judged_moves and moves.ply.min() > 20
+    assert (moves.move == moves.best_move).mean() == pytest.approx(cy.top1, abs=0.001)
+
+    lost, *_ = searches_in(tmp_path)
+    lost.unlink()
+    kept = searches_in(tmp_path)
+    plyscore(*command, "--nodes", 5000, "--address", "local")
+    assert lost.exists() and kept.items() < searches_in(tmp_path).items()
+    assert players_in(tmp_path).equals(found)
+
+
+def test_rating_needed_is_the_lowest_that_is_not_flagged(tmp_path, monkeypatch):
+    def cy(rating):
+        games = scored_folder(tmp_path / str(rating), event(rating), engine="off")
+        in_process("sweep", games, "--out", tmp_path / "out", "--player", "Cy", "--nodes", 5000)
+        return players_in(tmp_path / "out").loc["Cy"]
+
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.library._MOST_TO_CONFIRM", 0)
+    needed = int(cy(1100).rating_needed)
+    assert 1200 < needed < 3200
+    assert cy(needed - 100).flagged and not cy(needed + 50).flagged
+
+
+def test_a_small_budget_goes_to_the_most_suspect(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.library._MOST_TO_CONFIRM", 0)
+    games = scored_folder(tmp_path / "in", event(), engine="off")
+    in_process("sweep", games, "--out", tmp_path, "--budget", 0.0009, *SHALLOW)
+    assert dict(players_in(tmp_path).stage) == {
+        "Cy": "search",
+        "Ann": "no_engine",
+        "Bo": "no_engine",
+    }
+    record = json.loads((tmp_path / "sweep.json").read_text())
+    assert 0 < record["core_hours"] <= 0.0009 and "A larger --budget" in record["headline"]
+
+
+def test_deep_gives_the_top_players_the_deepest_search(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.library._MOST_TO_CONFIRM", 0)
+    monkeypatch.setattr("plyscore.strength.fairplay.choosing.JUDGE_NODES", (500,))
+    games = scored_folder(tmp_path / "in", event(), engine="quick")
+    in_process("sweep", games, "--out", tmp_path, "--deep", 1, *SHALLOW)
+    assert dict(players_in(tmp_path).nodes) == {"Cy": 1250, "Ann": 400, "Bo": 400}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--nodes", 777], "Give --nodes from 1,250"),
+        (["--budget", -1], "must be 0 or more"),
+        (["--budget", "nan"], "must be 0 or more"),
+        (["--budget", 1, "--analyse", 0.1], "Give one of them"),
+        (["--budget", 1, "--deep", 0], "runs no Stockfish"),
+    ],
+)
+def test_a_wrong_budget_is_refused(tmp_path, options, message):
+    with pytest.raises(CallError, match=message):
+        in_process("sweep", scored_folder(tmp_path / "in", pgn(1)), "--out", tmp_path, *options)
