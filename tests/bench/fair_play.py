@@ -102,9 +102,11 @@ def league(folder, engine="standard"):
     ranked = players[players["rank"].notna()]
     banned = ranked[ranked.player.isin(timely)]
     unlisted = ranked[~ranked.player.isin(bans.player)]
-    for column in ("screen_score", "score"):
-        wins = mannwhitneyu(banned[column], unlisted[column], nan_policy="omit").statistic
-        yield f"AUC of {column}: {wins / banned[column].count() / unlisted[column].count():.3f}"
+    for games in (1, 5):
+        cheats, honest = (some.score[some.games >= games] for some in (banned, unlisted))
+        auc = mannwhitneyu(cheats, honest, nan_policy="omit").statistic
+        auc /= cheats.count() * honest.count()
+        yield f"AUC with {games} or more games: {auc:.2f}, on {len(cheats)} and {len(honest)}"
     yield f"banned and flagged: {_rate(banned.flagged)}"
     yield from _honest_figures(unlisted, record)
 

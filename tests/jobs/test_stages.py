@@ -36,7 +36,7 @@ def event(rating=1100):
     ]
     long_games = [game for game in oracle_games(SAMPLE.read_text()) if len(uci_moves(game)) > 60]
     for number, game in enumerate(long_games * 2, 10):
-        tags = {"White": "Ann", "Black": "Bo", "WhiteElo": 2700, "BlackElo": 2700}
+        tags = {"White": "Ann", "Black": "Bo", "WhiteElo": 3100, "BlackElo": 3100}
         texts.append(pgn(number, str(game.mainline_moves()), **tags))
     return "".join(texts)
 
