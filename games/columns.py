@@ -119,6 +119,13 @@ def numbered(*columns: pa.Array) -> Array:
     return pa.array(numbers).dictionary_encode().indices.to_numpy().astype(np.int64)
 
 
+def first_in_each_group(order: Array, groups: Array, most: int) -> Array:
+    """Return the first `most` rows of each group. `order` must sort the rows by their group."""
+    sorted_groups = groups[order]
+    places = np.arange(len(order)) - np.searchsorted(sorted_groups, sorted_groups)
+    return order[places < most]
+
+
 def ranks(column: pa.Array) -> Array:
     """Return integers that sort in the same order as the column, with nulls last."""
     encoded = whole(column).dictionary_encode(null_encoding="encode")

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, numbered, ranks, with_columns
+from plyscore.games.columns import first_in_each_group, floats, numbered, ranks, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
 from plyscore.strength.sides import in_input_order
@@ -59,8 +59,7 @@ def _draws(names: pa.Array, seed: int) -> Array:
 
 def _first_of_each(sides: pa.Table, groups: Array, most: int) -> pa.Table:
     order = np.lexsort([ranks(sides["colour"]), sides["game_draw"], sides["player_draw"], groups])
-    places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return sides.take(order[places < most])
+    return sides.take(first_in_each_group(order, groups, most))
 
 
 def _strata(sides: pa.Table) -> Array:

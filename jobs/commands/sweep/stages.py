@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, mask_of, numbered, with_columns
+from plyscore.games.columns import first_in_each_group, floats, mask_of, numbered, with_columns
 from plyscore.games.jit import Array
 from plyscore.jobs.commands.sweep.screening import Screening
 from plyscore.jobs.commands.sweep.searching import Searcher
@@ -19,7 +19,7 @@ from plyscore.jobs.views.terminal import emit, warn
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import choosing
 from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR, affordable, cost
-from plyscore.strength.fairplay.field import COHORT, Fields, cohorts, fit_fields
+from plyscore.strength.fairplay.field import COHORT, Fields, fit_fields
 from plyscore.strength.fairplay.search import (
     MOST_GAMES,
     positions_to_search,
@@ -130,10 +130,9 @@ class Stages:
         sample = sample.filter(mask_of(pc.is_in(sample["pool"], verdicts.players["pool"].unique())))
         draws = np.random.default_rng(0).exponential(size=len(sample)) / floats(sample["weight"])
         sample = sample.take(np.argsort(draws))
-        is_taken = np.zeros(len(sample), bool)
-        for _, rows in cohorts(sample.select(COHORT)):
-            is_taken[np.flatnonzero(rows)[:_SIDES_FOR_A_FIELD]] = True
-        sample = sample.filter(is_taken)
+        cohorts = numbered(*sample.select(COHORT).columns)
+        by_cohort = np.argsort(cohorts, kind="stable")
+        sample = sample.take(np.sort(first_in_each_group(by_cohort, cohorts, _SIDES_FOR_A_FIELD)))
         nodes = self.depths[0]
         costs = cost(searchable_positions(sample), nodes)
         sample = affordable(sample, costs, _FIELD_SHARE * self.budget)
@@ -201,5 +200,4 @@ def _most_promising(sides: pa.Table) -> pa.Table:
     sides = sides.filter(searchable_positions(sides) > 0)
     owners = numbered(*sides.select(CAREER).columns)
     order = np.lexsort([-floats(sides["promise"]), owners])
-    places = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-    return sides.take(order[places < _GAMES_IN_A_GLANCE])
+    return sides.take(first_in_each_group(order, owners, _GAMES_IN_A_GLANCE))
