@@ -1,4 +1,4 @@
-"""The commands that read scored output."""
+"""The options of `plyscore sweep`."""
 
 import math
 from typing import Annotated
@@ -9,56 +9,13 @@ from plyscore.jobs.cli.options import (
     Address,
     AllowUnfinished,
     Json,
-    Method,
     Out,
     PlayersFrom,
-    PoolName,
-    Priors,
     ScoredInputs,
     Stockfish,
     Verbose,
-    populations,
 )
 from plyscore.jobs.errors import CallError
-
-
-def players(
-    scored: ScoredInputs,
-    out: Out,
-    player: Annotated[
-        str | None,
-        Option(
-            metavar="NAME|ID",
-            help="A name or a FIDE id. Print that player's latest games, and write their page.",
-        ),
-    ] = None,
-    exclude: Annotated[
-        str | None,
-        Option(metavar="FILE", help="A list of the ids or links of games that must not count."),
-    ] = None,
-    calibration: Annotated[
-        str | None,
-        Option(
-            metavar="NAME|PATH",
-            help="The strength scale. By default each run keeps the one that it was scored with.",
-        ),
-    ] = None,
-    allow_unfinished: AllowUnfinished = False,
-    address: Address = None,
-    verbose: Verbose = False,
-    json: Json = False,
-) -> None:
-    """Follow each player's ratings from game to game."""
-    from plyscore.jobs.commands.players.job import PlayersJob
-    from plyscore.jobs.commands.players.tables import show_players
-    from plyscore.jobs.inputs.exclusions import read_exclusions
-    from plyscore.jobs.scored.reader import Scored
-    from plyscore.jobs.storage.locations import Location
-
-    runs = Scored.of(scored, allow_unfinished)
-    excluded = read_exclusions(exclude) if exclude else []
-    job = PlayersJob(Location.of(out), calibration, excluded, player, address)
-    show_players(job.run(runs), excluded, job.out)
 
 
 def sweep(
@@ -156,59 +113,3 @@ def sweep(
         address=address,
     )
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)
-
-
-def calibrate(
-    scored: ScoredInputs,
-    out: Out,
-    method: Annotated[
-        Method,
-        Option(help="pawnbook fits as that project does. reference fits only what sweep needs."),
-    ] = Method.default,
-    pool: Annotated[
-        PoolName | None,
-        Option(
-            help="The rating pool to fit. By default it is the commonest.", case_sensitive=False
-        ),
-    ] = None,
-    population: Annotated[
-        list[str] | None,
-        Option(
-            metavar="SCORED",
-            help="Unselected games that show who plays, if the input is a selection. Repeatable.",
-        ),
-    ] = None,
-    prior: Priors = None,
-    seed: Annotated[
-        int, Option(min=0, max=2**31, metavar="N", help="The seed that chooses the sample.")
-    ] = 0,
-    per_player: Annotated[
-        int, Option(min=1, metavar="N", help="Sample at most N games of a player in a time class.")
-    ] = 20,
-    per_stratum: Annotated[
-        int,
-        Option(
-            min=10,
-            max=100_000,
-            metavar="N",
-            help="Sample at most N sides of games in each rating band and time class.",
-        ),
-    ] = 5_000,
-    allow_unfinished: AllowUnfinished = False,
-    address: Address = None,
-    verbose: Verbose = False,
-    json: Json = False,
-) -> None:
-    """Fit the strength scale, and the honest reference that sweep needs.
-
-    They are added to OUT/strength-model.json as a new version.
-    """
-    from plyscore.jobs.commands.calibrate.job import CalibrateJob
-    from plyscore.jobs.scored.reader import Scored
-    from plyscore.jobs.storage.locations import Location
-    from plyscore.strength.calibration.sampling import SampleDesign
-
-    design = SampleDesign(seed, per_player, per_stratum)
-    CalibrateJob(
-        Location.of(out), str(method), design, pool and str(pool), address, populations(prior)
-    ).run(Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished))
