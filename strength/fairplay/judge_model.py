@@ -27,6 +27,7 @@ from plyscore.strength.fairplay.moves import UNDECIDED, Moves, first_of_each
 MODEL_FILE = "judge-model.json"
 RELEASE = "engine_release"  # the column with the number of the Stockfish that searched
 RELEASES = (15.1, 17.1)  # those of the training games; any other counts as the nearest
+_LEAST_EFFECT = 0.05  # help never lowers a level, though a line would at last say so
 
 
 class HelpedPlay(Stored, frozen=True):
@@ -39,9 +40,26 @@ class HelpedPlay(Stored, frozen=True):
         return softmax(self.power * np.log(honest) + self.log_factors, axis=1)
 
 
+class HelpEffect(Stored, frozen=True):
+    """How far help in every move raises a game's z-score, for each root of its judged moves.
+
+    It is a linear regression on the rating and the search's depth, fitted to simulated help.
+    """
+
+    weights: list[float]
+
+    @staticmethod
+    def terms(ratings: Array, nodes: Array | int) -> Array:
+        return np.column_stack(np.broadcast_arrays(1, _level(ratings), _depth(nodes)))
+
+    def of_games(self, moves: Array, ratings: Array, nodes: int) -> Array:
+        return np.sqrt(moves) * (self.terms(ratings, nodes) @ self.weights).clip(_LEAST_EFFECT)
+
+
 class JudgeModel(Stored, frozen=True):
     weights: dict[str, list[float]]  # for each input, on the log odds of each outcome
     helped: HelpedPlay
+    help_effect: HelpEffect
     among_choices: list[list[float]]  # each outcome's share that is among the first 1, 2 and 3
     game_sd: float  # of an honest game's z-score, since a game's moves are not independent
     persistence: float  # the correlation between two games of one player
@@ -66,13 +84,22 @@ def judge_model() -> JudgeModel:
     return JudgeModel.model_validate_json((files(__package__) / MODEL_FILE).read_bytes())
 
 
+def _level(ratings: Array) -> Array:
+    return (ratings.clip(*RATINGS) - 2000) / 500
+
+
+def _depth(nodes: Array | int) -> Array:
+    return np.log(np.minimum(nodes, JUDGE_NODES[-1]) / JUDGE_NODES[1])
+
+
 def _of_the_games(games: pa.Table) -> dict[str, Array]:
     """Each row is one side, and has that player's rating in both tags."""
-    level = (todays_ratings(games, "white_elo").clip(*RATINGS) - 2000) / 500
-    depth = np.log(floats(games["engine_nodes"]).clip(JUDGE_NODES[0], JUDGE_NODES[-1]) / 25_000)
+    level = _level(todays_ratings(games, "white_elo"))
+    depth = _depth(np.maximum(floats(games["engine_nodes"]), JUDGE_NODES[0]))
     newness = np.interp(floats(games[RELEASE]), RELEASES, [-0.5, 0.5])
     slowness = np.nan_to_num(np.log(durations(games)) - 7) / 1.5
     is_fide = mask_of(pc.equal(games["pool"], FIDE))
+    is_chesscom = mask_of(pc.equal(games["pool"], CHESSCOM))
     return {
         "constant": np.ones(len(games)),
         "level": level,
@@ -85,7 +112,9 @@ def _of_the_games(games: pa.Table) -> dict[str, Array]:
         "slowness": slowness,
         "slowness by depth": slowness * depth,
         "fide": is_fide,
-        "chesscom": mask_of(pc.equal(games["pool"], CHESSCOM)),
+        "fide by level": is_fide * level,
+        "chesscom": is_chesscom,
+        "chesscom by level": is_chesscom * level,
     }
 
 

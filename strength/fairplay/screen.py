@@ -151,7 +151,7 @@ class Screen(NamedTuple):
         of_games |= {f"z_{name}": rounded(signals[name].z) for name in TIMING}
         kept = with_columns(sides.select([*_OF_A_GAME, *carried]), of_games)
         players, games = stage_rows(
-            careers.with_sides(kept), levels, shifts[HARD_MOVES] + allowance
+            careers.with_sides(kept), levels, shifts[HARD_MOVES] + allowance, self._depth
         )
 
         usual_rows = _last_in_commonest_class(careers)
@@ -169,16 +169,21 @@ class Screen(NamedTuple):
         }
         return Rows(with_columns(players, columns), games), versions_used
 
+    @property
+    def _depth(self) -> int:
+        """The nodes that the games' own scores are worth, for one line."""
+        engine = self.baseline.engine
+        return engine.nodes // (engine.lines or 1) if engine.nodes else _DEPTH_OF_EMBEDDED
+
     def _of_the_stage(self, careers: Careers, has_scores: Array) -> dict[str, Array | pa.Array]:
         """`depth` says how strong the judge was. It is 0 where most games have no scores."""
         engine = self.baseline.engine
-        depth = engine.nodes // (engine.lines or 1) if engine.nodes else _DEPTH_OF_EMBEDDED
         scored_games = careers.total(mask_of(careers.sides["eligible_plies"].is_valid()))
         is_mostly_scored = has_scores & (scored_games > careers.lengths / 2)
         return {
             "stage": pa.array([NO_ENGINE, SCORES]).take(has_scores.astype(int)),
             "nodes": numbers(np.where(has_scores, engine.nodes or np.nan, np.nan), pa.int32()),
-            "depth": np.where(is_mostly_scored, depth, 0).astype(np.int32),
+            "depth": np.where(is_mostly_scored, self._depth, 0).astype(np.int32),
         }
 
 

@@ -101,7 +101,8 @@ def searched_rows(careers: Careers, games: pa.Table, engine: Setting, fields: Fi
     levels, shifts = zip(*in_fields, strict=True)
     figures = {name: pa.array(values, from_pandas=True) for name, values in measures[0].items()}
     sides = with_columns(careers.sides, figures).select(careers.sides.column_names)
-    players, games = stage_rows(careers.with_sides(sides), levels, shifts[0])
+    assert engine.nodes
+    players, games = stage_rows(careers.with_sides(sides), levels, shifts[0], engine.nodes)
     nodes = np.full(len(players), engine.nodes, np.int32)
     columns = {"stage": pa.repeat(SEARCH, len(players)), "nodes": nodes, "depth": nodes}
     return Rows(with_columns(players, columns | {"priority": players["score"]}), games)

@@ -136,6 +136,11 @@ def contrasts(careers: Careers, level: Signal) -> Contrasts:
     )
 
 
+def level_for_score(wanted_score: float) -> float:
+    """Return the level that reaches a score by itself, when all four tests have data."""
+    return wanted_score - np.log(_SHARES["level"]) / _TAIL_SLOPE
+
+
 def with_results(level: Array, results: Array, weight: float) -> Array:
     """Return a z-score for the level plus so much of the results."""
     variance = 1 + weight**2 + 2 * weight * _RESULTS_CORRELATION

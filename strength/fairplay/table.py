@@ -12,6 +12,7 @@ from plyscore.games.jit import Array
 from plyscore.games.provisional import expected_points
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.figures import Figure
+from plyscore.strength.fairplay.judge_model import judge_model
 from plyscore.strength.fairplay.measures import CHOICES, LEAD_SHARE, LOSS, POINTS
 from plyscore.strength.fairplay.signals import Signal, career_z, contrasts, score
 
@@ -47,11 +48,11 @@ def results_signal(sides: pa.Table, gain: float = 0) -> Signal:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array) -> Rows:
+def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth: int) -> Rows:
     """Return what one stage says of these careers.
 
     `levels` has the level of each side at each of the GAINS. An honest player is expected to be
-    better than the sides' own figures say, by `shifts` of their sds.
+    better than the sides' own figures say, by `shifts` of their sds. `depth` is the judge's nodes.
     """
     sides = careers.sides
     level = levels[0]
@@ -66,6 +67,7 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array) -> Row
     judged_moves = np.where(has_scores, level.moves, 0)
     ratings = np.where(is_judged, floats(sides["judged_elo"]), np.nan)
     mean_rating = careers.total(ratings) / careers.total(is_judged)
+    z_with_help = judge_model().help_effect.of_games(judged_moves, ratings, depth)
     change_rows = pa.array(among_games.change_rows, mask=np.isnan(among_games.change))
 
     players = {name: sides[name].take(careers.lasts) for name in CAREER}
@@ -80,6 +82,7 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array) -> Row
         "counted_moves": careers.total(level.counted_moves * has_scores).astype(np.int32),
         "judged_elo": numbers(mean_rating.round(), pa.int16()),
         "z_level": rounded(career_z(careers, level)),
+        "z_with_help": rounded(career_z(careers, level._replace(z=z_with_help))),
         "z_results": rounded(career_z(careers, results)),
         "z_two_levels": rounded(among_games.two_levels),
         "z_change": rounded(among_games.change),

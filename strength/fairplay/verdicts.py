@@ -5,11 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import ndtri
 
 from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.strength.engine.judge import JUDGE_NODES
 from plyscore.strength.fairplay.move_inputs import RATINGS
+from plyscore.strength.fairplay.signals import level_for_score
 from plyscore.strength.fairplay.table import GAINS, SEARCH, places_in
 from plyscore.strength.fairplay.threshold import Threshold, q_values
 
@@ -22,6 +24,7 @@ LEAST_JUDGED_MOVES = 40  # for a verdict
 LEAST_MOVES_PLAYED = 50  # after the opening; fewer would hardly ever give so many judged ones
 STRONGER = 2.5  # a judge is stronger than another if it has so many times the nodes
 _RATINGS_FOR_A_DEEPER_JUDGE = (1800, 2300)  # from each, the next of JUDGE_NODES is needed
+_POWER = 0.8  # the chance of a flag at which help counts as detectable
 
 
 def _rating_needed(player: dict[str, list[float]], threshold: float) -> float:
@@ -76,6 +79,17 @@ class Verdicts(NamedTuple):
         was_searched = mask_of(pc.equal(self.players["stage"], SEARCH))
         return was_searched & self.is_candidate & ~self.has_evidence
 
+    @np.errstate(divide="ignore")
+    def detectable_help(self) -> Array:
+        """Return the share of each player's judged moves that an engine must make for a flag.
+
+        It is the minimum detectable effect of the level's test. Over 1, no help would be enough.
+        It is NaN for a player whom no strong enough engine has judged.
+        """
+        level_needed = level_for_score(self.threshold.score) + ndtri(_POWER)
+        shares = level_needed / floats(self.players["z_with_help"])
+        return np.where(self.could_be_caught | self.is_flagged, shares, np.nan)
+
     def final(self) -> tuple[pa.Table, Array]:
         """Return the players with their status and rank, and the order of their rows by rank."""
         players = self.players
@@ -106,6 +120,7 @@ class Verdicts(NamedTuple):
             ),
             "threshold": np.full(len(players), round(self.threshold.score, 3)),
             "q_value": numbers(q_value, pa.float64()),
+            "detectable_help": numbers(self.detectable_help().round(2), pa.float64()),
             "rating_needed": numbers(ratings_needed, pa.int16()),
         }
         return with_columns(players, columns), order

@@ -25,7 +25,7 @@ from plyscore.strength.engine.judge import JUDGE_NODES, SEARCHES
 from plyscore.strength.engine.process import Engine, engine_name
 from plyscore.strength.fairplay import judge_model
 from plyscore.strength.fairplay.evidence import Expectations
-from plyscore.strength.fairplay.judge_model import HelpedPlay, JudgeModel, judge_inputs
+from plyscore.strength.fairplay.judge_model import HelpedPlay, HelpEffect, JudgeModel, judge_inputs
 from plyscore.strength.fairplay.measures import of_scores
 from plyscore.strength.fairplay.move_inputs import OUTCOMES, at_ratings, outcomes
 from plyscore.strength.fairplay.moves import Moves
@@ -127,6 +127,14 @@ def _fit_helped(chances, found):
     return play(fit.x.round(2))
 
 
+def _fit_help_effect(sides):
+    sides = sides.dropna(subset="helped_z")
+    terms = HelpEffect.terms(sides.white_elo.to_numpy(), sides.engine_nodes.to_numpy())
+    terms *= np.sqrt(sides.moves.to_numpy())[:, None]
+    weights, *_ = np.linalg.lstsq(terms, sides.helped_z)
+    return HelpEffect(weights=weights.round(3).tolist())
+
+
 def _time_classes(games):
     counts = games.select(["pool", "time_class"]).to_pandas().value_counts()
     common = counts[counts >= _LEAST_SIDES_OF_A_CLASS].reset_index()
@@ -179,6 +187,7 @@ def fit(folder, stockfishes):
     game_sd = np.nanstd(z)
     sides = games.select(["player", "pool", "time_class", "white_elo", "engine_nodes"]).to_pandas()
     sides["release"] = floats(games[judge_model.RELEASE])
+    sides["moves"] = np.bincount(rows, minlength=len(games))
     sides["z"] = (z / game_sd).clip(-LARGEST_Z, LARGEST_Z)
     is_helped = np.isin(np.arange(len(games)), rows[with_help >= 0])
     helped_z = z_scores(np.where(with_help >= 0, with_help, found)) / game_sd
@@ -189,6 +198,7 @@ def fit(folder, stockfishes):
     model = JudgeModel(
         weights=dict(zip(named_inputs, weights.tolist(), strict=True)),
         helped=helped,
+        help_effect=_fit_help_effect(sides),
         among_choices=among_choices,
         game_sd=round(game_sd, 3),
         persistence=round(max(correlation, _LEAST_PERSISTENCE), 3),

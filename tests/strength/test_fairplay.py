@@ -10,6 +10,7 @@ from plyscore.games.parse import read_games
 from plyscore.strength.calibration.versions import Setting, shipped_versions
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.evidence import move_evidence
+from plyscore.strength.fairplay.judge_model import judge_model
 from plyscore.strength.fairplay.measures import CHOICES, MEASURES, TIMING, with_measures
 from plyscore.strength.fairplay.reference import observed
 from plyscore.strength.fairplay.screen import Screen, swept_sides
@@ -166,6 +167,15 @@ def test_a_shallow_judge_clears_only_those_whom_it_could_have_caught():
     sides = with_tags(drawn(2, 16), [1700] * 16 + [2400] * 16)
     found = swept(sides).set_index("elo").status
     assert dict(found) == {1700: "not_flagged", 2400: "screened"}
+
+
+def test_detectable_help_is_flagged_about_four_times_in_five():
+    field = drawn(300, 16)
+    share = swept(field).detectable_help.median()
+    lift = share * judge_model().help_effect.of_games(20, np.array([1700]), 2_400)
+    assert 0.7 < swept(drawn(150, 16, lift, seed=1), field=field).flagged.mean() < 0.95
+    assert swept(drawn(300, 4)).detectable_help.median() > 1.4 * share
+    assert swept(with_tags(drawn(2, 16), [2400])).detectable_help.isna().all()
 
 
 def test_a_step_in_the_rating_hides_nobody():
