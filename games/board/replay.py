@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.rules import (
+    BLACK,
     BOARD_SIZE,
     COLOURS,
     KING,
     NO_PROMOTION,
     TURN,
     USUAL_START,
+    WHITE,
     copy_board,
     in_check,
     legal_moves,
@@ -77,6 +79,12 @@ def has_flag(games: pa.Table, flag: str) -> Array:
     found = np.zeros(len(games), bool)
     found[pc.list_parent_indices(flags).filter(pc.equal(flags.flatten(), flag)).to_numpy()] = True
     return found
+
+
+def pieces_of(boards: Array) -> Array:
+    """Return twelve bitboards for each board: White's P, N, B, R, Q and K, then Black's."""
+    by_type = boards[:, : KING + 1]
+    return np.hstack([by_type & boards[:, [COLOURS + side]] for side in (WHITE, BLACK)])
 
 
 @kernel
@@ -153,6 +161,13 @@ class Replay:
         out = np.empty((len(self.codes), 12), np.int64)
         _write_pieces(self.starts, self.codes, self.offsets, np.empty(BOARD_SIZE, np.int64), out)
         return out
+
+    def pieces_before(self) -> Array:
+        """Return the same twelve bitboards before each ply."""
+        before = np.roll(self.pieces(), 1, axis=0)
+        has_moves = self.plies > 0
+        before[self.offsets[:-1][has_moves]] = pieces_of(self.starts[has_moves])
+        return before
 
     @cached_property
     def position_states(self) -> Array:
