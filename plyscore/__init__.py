@@ -7,7 +7,8 @@ from plyscore.jobs.errors import CalibrationWarning, CallError, JobError, Reject
 
 if TYPE_CHECKING:
     from plyscore.jobs.api.datasets import score_dataset
-    from plyscore.jobs.api.local import ScoredOutput, open_scored, score_files, score_games
+    from plyscore.jobs.api.local import score_files, score_games
+    from plyscore.jobs.api.scored import ScoredOutput, open_scored
 
 __all__ = [
     "CalibrationWarning",
@@ -26,5 +27,6 @@ def __getattr__(name: str) -> Any:
     """Import the functions late, so that `plyscore --help` is quick and only one loads Ray."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "datasets" if name == "score_dataset" else "local"
+    modules = {"score_dataset": "datasets", "open_scored": "scored", "ScoredOutput": "scored"}
+    module = modules.get(name, "local")
     return getattr(import_module(f"plyscore.jobs.api.{module}"), name)

@@ -1,15 +1,14 @@
-"""Scoring games in this process, with the stages that a cluster runs, and opening scored output."""
+"""Scoring games in this process, with the stages that a cluster runs."""
 
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
 from os import PathLike, fspath
-from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
+from typing import Literal, NamedTuple, Self, TypedDict, Unpack
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 
-from plyscore.games import LICHESS, POOLS
+from plyscore.games import POOLS
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.parse import entries_in, parsed_tables
 from plyscore.jobs.compiling import compile_once
@@ -18,18 +17,13 @@ from plyscore.jobs.execution.layout import DEVICES
 from plyscore.jobs.inputs.finding import find_inputs, holds_games, without_copies
 from plyscore.jobs.inputs.option_files import check_encoding
 from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, read_whole
-from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scored.schema import (
-    FIRST_WITH_SCALES,
-    REJECTED_COLUMNS,
     SCORED_COLUMNS,
     scored_and_rejected,
 )
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.jobs.storage.downloads import fetching_once
-from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.tables import parquet_dataset
 
 Path = str | PathLike[str]
 
@@ -149,22 +143,3 @@ def _score(
     for message in options.scoring.pool_warnings(scored["pool"].unique().to_pylist()):
         warnings.warn(message, CalibrationWarning, stacklevel=3)
     return scored, len(left_out)
-
-
-class ScoredOutput(NamedTuple):
-    """What `plyscore score` wrote. The datasets read nothing until they are asked for rows."""
-
-    games: ds.Dataset
-    rejected: ds.Dataset
-    run: dict[str, Any]  # the content of run.json
-
-
-def open_scored(out: Path, *, allow_unfinished: bool = False) -> ScoredOutput:
-    """Open a folder or URL. A run that is unfinished, or has lost a file, raises CallError."""
-    run = Run.required(Location.of(fspath(out)), allow_unfinished)
-    lacking = {"rating_scale": LICHESS} if run.record.format_version < FIRST_WITH_SCALES else {}
-    return ScoredOutput(
-        parquet_dataset([file.location for file in run.files], SCORED_COLUMNS, **lacking),
-        parquet_dataset([file.location for file in run.rejected], REJECTED_COLUMNS),
-        run.record.model_dump(mode="json"),
-    )
