@@ -16,9 +16,11 @@ import psutil
 from stockfish import Stockfish, StockfishException
 
 _INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
-_SECONDS_TO_START, _SECONDS_TO_QUIT = 30, 2
-# An engine has hung if it is silent for this long, plus the time of a very slow search.
-TIMEOUT_SECONDS, _SLOWEST_NODES_A_SECOND = 30, 5_000
+_SECONDS_TO_START = 300  # on a very busy machine
+_SECONDS_TO_QUIT = 2
+# An engine may be silent for this long, plus the time of a very slow search.
+TIMEOUT_SECONDS = 30
+_SLOWEST_NODES_A_SECOND = 5_000
 _SCALE_VERSION = (15, 1)  # Stockfish's centipawn changed its scale in this version
 
 
@@ -96,6 +98,17 @@ def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
     return 0, []
 
 
+def _cpu_seconds(pid: int) -> float:
+    """Return the CPU time of a process and its children, since an engine's path may be a script."""
+    seconds = 0.0
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            times = process.cpu_times()
+            seconds += times.user + times.system
+    return seconds
+
+
 class Engine(Stockfish):  # type: ignore[misc]
     """One single-threaded Stockfish process, started and configured by the `stockfish` library.
 
@@ -148,12 +161,24 @@ class Engine(Stockfish):  # type: ignore[misc]
         with contextlib.suppress(BrokenPipeError):
             os.write(process.stdin.fileno(), commands.encode())
         while not (output.endswith(b"\n") and last_word in output[-64:]):
-            if not self._answers.select(seconds):
-                raise EngineError(f"Stockfish was silent for {seconds:.0f} s")
+            self._wait_for_output(seconds)
             if not (more := os.read(process.stdout.fileno(), 1 << 16)):
                 raise EngineError(f"Stockfish stopped with status {process.wait()}")
             output += more
         return output.decode("latin-1").splitlines()
+
+    def _wait_for_output(self, seconds: float) -> None:
+        """Raise EngineError if the engine has hung, but not if a busy machine only slows it.
+
+        A silent engine has hung if it uses no CPU time, or if it uses more than `seconds` of it.
+        """
+        readings: list[float] = []
+        while not self._answers.select(seconds / 2):
+            readings.append(_cpu_seconds(self._stockfish.pid))
+            is_idle = len(readings) > 1 and readings[-1] == readings[-2]
+            is_endless = readings[-1] - readings[0] > seconds
+            if is_idle or is_endless:
+                raise EngineError(f"Stockfish was silent for {len(readings) * seconds / 2:.0f} s")
 
     def send_quit_command(self) -> None:
         """The library calls this at the end. Its own busy-waits, and fails on a dead process."""

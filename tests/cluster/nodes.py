@@ -53,6 +53,7 @@ def cluster(dashboard=False):
         environment = os.environ | {
             "HOME": home,
             "RAY_TMPDIR": home,
+            "RAY_worker_niceness": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

@@ -11,6 +11,8 @@ import time
 import psutil
 import pytest
 
+from plyscore.jobs.errors import ClusterError
+from plyscore.jobs.execution.private_ray import private_ray
 from tests.support import SAMPLE, as_in_a_terminal
 
 pytestmark = pytest.mark.slow
@@ -40,8 +42,10 @@ from plyscore.jobs.execution.ray_session import ray_session
 with ray_session(None):
     import ray
     home = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
+    niceness = ray.get(ray.remote(lambda: os.nice(0)).remote())
     address, token = ray.get_runtime_context().gcs_address, os.environ["RAY_AUTH_TOKEN"]
-    print(json.dumps({"address": address, "token": token, "home": home}), flush=True)
+    facts = {"address": address, "token": token, "home": home, "niceness": niceness}
+    print(json.dumps(facts), flush=True)
     sys.stdin.read()
 """
 
@@ -61,6 +65,10 @@ def test_it_listens_on_loopback_only(session):
         with contextlib.suppress(psutil.NoSuchProcess):
             addresses |= {link.laddr.ip for link in process.net_connections()}
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in addresses} <= {"127.0.0.1", "::1"}
+
+
+def test_its_workers_have_the_priority_of_the_command(session):
+    assert session["niceness"] == os.nice(0)
 
 
 def test_it_answers_only_to_its_token(session):
@@ -89,6 +97,19 @@ def test_it_asks_no_metadata_address(session):
         time.sleep(0.2)
     assert notes <= {"bootstrap file w", "bootstrap file True", "127.0.0.1", "::1", "localhost"}
     assert session["home"] == os.environ["HOME"]
+
+
+def test_a_start_that_times_out_is_tried_again():
+    failures = [Exception("The current node timed out during startup.")] * 7
+
+    def start(*_, **__):
+        if failures:
+            raise failures.pop()
+
+    with pytest.raises(ClusterError, match="timed out on starting 5 times"), private_ray(start):
+        pass
+    with private_ray(start):
+        assert not failures
 
 
 def test_one_process_can_start_it_twice():

@@ -1,4 +1,5 @@
 import statistics
+import sys
 
 import chess
 import chess.engine
@@ -121,15 +122,31 @@ def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
     assert result["evals"][2] == analyse(games)["evals"][2]
 
 
-def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch):
-    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 2)
-    once = f"*h2h4*) mkdir {tmp_path}/hung 2>/dev/null && sleep 600;;"
+@pytest.mark.parametrize("hang", ["sleep 600", "while :; do :; done"])
+def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch, hang):
+    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 0.6)
+    once = f"*h2h4*) mkdir {tmp_path}/hung 2>/dev/null && {hang};;"
     hangs = (
         f'while read line; do case "$line" in {once} esac; echo "$line"; done | {find_stockfish()}'
     )
     games = read_games("1. e4 a5 2. h4 *")
     assert Analyser(script(tmp_path, hangs), Budget(1000))(games).equals(analyse(games))
     assert (tmp_path / "hung").exists()
+
+
+def test_an_engine_that_gets_little_cpu_time_has_not_hung(tmp_path, monkeypatch):
+    """The engine is silent for twice its limit, and works for a tenth of that time."""
+    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 1)
+    (tmp_path / "starved.py").write_text(
+        "import time\n"
+        "for turn in range(20):\n"
+        "    while time.process_time() < turn / 100: pass\n"
+        "    time.sleep(0.1)\n"
+    )
+    delay = f"go*) {sys.executable} -S {tmp_path}/starved.py;;"
+    relay = f'while read line; do case "$line" in {delay} esac; echo "$line"; done'
+    engine = Engine(script(tmp_path, f"{relay} | {find_stockfish()}"), lines=1)
+    assert engine.search("startpos", 200) == Engine(find_stockfish(), 1).search("startpos", 200)
 
 
 def test_an_engine_that_can_search_nothing_fails_the_run(tmp_path):
