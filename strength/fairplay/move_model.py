@@ -17,15 +17,9 @@ from plyscore.strength.fairplay.move_inputs import Inputs
 WEIGHTS_FILE = "move-model.safetensors"
 
 
-@float_kernel
-def _add_rows(hidden: Array, labels: Array, table: Array) -> None:
-    for move in range(len(hidden)):
-        for label in labels[move]:
-            for unit in range(hidden.shape[1]):
-                hidden[move, unit] += table[label, unit]
-
-
 class Network(NamedTuple):
+    """One hidden layer of rectified units. It reads numbers, and adds each label's embedding."""
+
     read: Array
     read_bias: Array
     labels: Array
@@ -33,9 +27,58 @@ class Network(NamedTuple):
     write_bias: Array
 
     def __call__(self, inputs: Inputs) -> Array:
-        hidden = inputs.numbers @ self.read + self.read_bias
-        _add_rows(hidden, inputs.labels, self.labels)
-        return np.maximum(hidden, 0, out=hidden) @ self.write + self.write_bias
+        outputs = np.empty((len(inputs.labels), len(self.write_bias)), np.float32)
+        by_output = np.ascontiguousarray(self.write.T)
+        places = np.empty(len(self.read), np.int64)
+        hidden = np.empty_like(self.read_bias)
+        _forward(self, by_output, inputs, places, hidden, outputs)
+        return outputs
+
+
+@float_kernel
+def _add_row(factor: float, row: Array, hidden: Array) -> None:
+    for unit in range(len(hidden)):
+        hidden[unit] += np.float32(factor) * row[unit]
+
+
+@float_kernel
+def _add_product(numbers: Array, weights: Array, places: Array, hidden: Array) -> None:
+    """Add `numbers @ weights` to the hidden units. Most numbers are 0, and are skipped."""
+    # The other numbers' places are listed first, as a branch for each would often be mispredicted.
+    count = 0
+    for place in range(len(numbers)):
+        places[count] = place
+        count += numbers[place] != 0
+    # Four rows at a time read and write the hidden units a quarter as often.
+    leftover = count % 4
+    for at in range(leftover, count, 4):
+        i, j, k, m = places[at], places[at + 1], places[at + 2], places[at + 3]
+        a, b, c, d = numbers[i], numbers[j], numbers[k], numbers[m]
+        for unit in range(len(hidden)):
+            first_two = a * weights[i, unit] + b * weights[j, unit]
+            hidden[unit] += first_two + c * weights[k, unit] + d * weights[m, unit]
+    for place in places[:leftover]:
+        _add_row(numbers[place], weights[place], hidden)
+
+
+@float_kernel
+def _forward(
+    network: Network, by_output: Array, inputs: Inputs, places: Array, hidden: Array, outputs: Array
+) -> None:
+    """Write the outputs of each move. `places` and `hidden` are buffers to work in."""
+    of_the_context = network.read[inputs.facts.shape[1] :]
+    for move in range(len(outputs)):
+        for unit in range(len(hidden)):
+            hidden[unit] = network.read_bias[unit]
+        _add_product(inputs.facts[move], network.read, places, hidden)
+        _add_product(inputs.context[move], of_the_context, places, hidden)
+        for label in inputs.labels[move]:
+            _add_row(1, network.labels[label], hidden)
+        for output in range(len(by_output)):
+            total = network.write_bias[output]
+            for unit in range(len(hidden)):
+                total += max(hidden[unit], np.float32(0)) * by_output[output, unit]
+            outputs[move, output] = total
 
 
 class MoveModel(NamedTuple):

@@ -30,7 +30,12 @@ from plyscore.strength.fairplay.move_inputs import (
 from plyscore.strength.fairplay.move_model import WEIGHTS_FILE, Network
 from plyscore.strength.fairplay.moves import Moves
 
-_WIDTH, _BATCH, _STEPS, _RATE, _DECAY, _DROPOUT = 48, 512, 8_000, 4e-3, 0.3, 0.1
+_WIDTH = 48
+_BATCH = 512
+_STEPS = 8_000
+_LEARNING_RATE = 4e-3
+_WEIGHT_DECAY = 0.3
+_DROPOUT = 0.1
 _HELD_OUT_SHARE = 0.1
 
 
@@ -44,16 +49,21 @@ class Examples(NamedTuple):
 def difficulty_examples(games: pa.Table) -> Examples:
     moves = Moves.of(games)
     inputs = difficulty_inputs(games, moves)
-    return Examples(*inputs, outcomes(moves), moves.best[moves.judged] >= 0)
+    return Examples(inputs.numbers(), inputs.labels, outcomes(moves), moves.best[moves.judged] >= 0)
 
 
 def style_examples(games: pa.Table) -> Examples:
     """Pair each person's move, with a target of 0, with the engine's in the same position."""
     moves = Moves.of(games)
     plies = np.flatnonzero(~moves.in_opening & (moves.best >= 0))
-    both = moves.facts, other_move_facts(moves.replay, moves.best)
-    numbers, labels = map(np.concatenate, zip(*(style_inputs(f, plies) for f in both), strict=True))
-    return Examples(numbers, labels, np.arange(2).repeat(len(plies)), np.ones(len(labels), bool))
+    persons = style_inputs(moves.facts, plies)
+    engines = style_inputs(other_move_facts(moves.replay, moves.best), plies)
+    return Examples(
+        numbers=np.concatenate([persons.numbers(), engines.numbers()]),
+        labels=np.concatenate([persons.labels, engines.labels]),
+        targets=np.repeat([0, 1], len(plies)),
+        has_engine_move=np.ones(2 * len(plies), bool),
+    )
 
 
 class _Trainee(nn.Module):
@@ -95,7 +105,9 @@ def fit(games: pa.Table, examples_of: Callable[[pa.Table], Examples], outputs: i
     kinds, random = [rows for rows in kinds if len(rows)], np.random.default_rng(0)
     torch.manual_seed(0)
     trainee = _Trainee(training.numbers[random.choice(kinds[0], 20_000)], outputs)
-    optimiser = torch.optim.AdamW(trainee.parameters(), _RATE, weight_decay=_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(
+        trainee.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+    )
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, _STEPS)
     for _ in range(_STEPS):
         rows = np.concatenate([random.choice(each, _BATCH // len(kinds)) for each in kinds])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, mask_of, with_columns
+from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
 from plyscore.strength.calibration.versions import Setting
@@ -16,7 +16,7 @@ from plyscore.strength.fairplay.baseline import SE_OF_NEAR_ENGINE
 from plyscore.strength.fairplay.evidence import Expectations
 from plyscore.strength.fairplay.field import Fields, in_field
 from plyscore.strength.fairplay.judge_model import RELEASE, RELEASES, judge_model
-from plyscore.strength.fairplay.measures import HARD_MOVES, Columns, of_scores
+from plyscore.strength.fairplay.measures import HARD_MOVES, of_scores
 from plyscore.strength.fairplay.move_inputs import at_ratings
 from plyscore.strength.fairplay.moves import Moves
 from plyscore.strength.fairplay.signals import Signal
@@ -25,6 +25,7 @@ from plyscore.strength.fairplay.table import GAINS, SEARCH, Rows, stage_rows
 MOST_GAMES = 100  # of one person and pool, that are searched
 # The model's standard error in one game's sds, with that of measuring the field at another depth.
 _SE_OF_THE_MODEL = 0.1
+_SIDES_AT_ONCE = 2_000  # so that the memory for their moves does not grow with the budget
 
 
 def moves_after_opening(sides: pa.Table) -> Array:
@@ -46,11 +47,11 @@ def positions_to_search(careers: Careers) -> Array:
     rest. Taking the most unusual games would raise an honest player's score.
     """
     positions = searchable_positions(careers.sides)
-    numbers = careers.so_far(positions > 0)
+    ordinals = careers.so_far(positions > 0)
     earlier_games = careers.total(positions > 0)[careers.of_row] - MOST_GAMES // 2
     share_taken = MOST_GAMES // 2 / earlier_games
-    is_spread = np.ceil(numbers * share_taken) > np.ceil((numbers - 1) * share_taken)
-    return positions * ((numbers > earlier_games) | is_spread)
+    is_spread = np.ceil(ordinals * share_taken) > np.ceil((ordinals - 1) * share_taken)
+    return positions * ((ordinals > earlier_games) | is_spread)
 
 
 def as_searched(games: pa.Table, searches: pa.Array, engine: Setting) -> pa.Table:
@@ -64,8 +65,7 @@ def as_searched(games: pa.Table, searches: pa.Array, engine: Setting) -> pa.Tabl
     return with_columns(games, columns)
 
 
-def _measures(sides: pa.Table, games: pa.Table, gains: Sequence[int]) -> list[Columns]:
-    """Return the sides' measures at each gain in rating. `games` has a row for each side."""
+def _measures_of_slice(sides: pa.Table, games: pa.Table, gains: Sequence[int]) -> list[pa.Table]:
     moves = Moves.of(games)
     is_black = mask_of(pc.equal(sides["colour"], COLOURS[1]))
     own_rows = np.arange(len(sides)) + len(sides) * is_black
@@ -73,17 +73,28 @@ def _measures(sides: pa.Table, games: pa.Table, gains: Sequence[int]) -> list[Co
     for gain in gains:
         rated = at_ratings(games, floats(sides["judged_elo"]) + gain)
         columns = of_scores(moves, Expectations.of(rated, moves))
-        measures.append({name: values[own_rows] for name, values in columns.items()})
+        own = {name: numbers(values[own_rows], pa.float64()) for name, values in columns.items()}
+        measures.append(pa.table(own))
     return measures
 
 
-def _level(measures: Columns, engine: Setting) -> Signal:
+def _measures(sides: pa.Table, games: pa.Table, gains: Sequence[int]) -> list[pa.Table]:
+    """Return the sides' measures at each gain in rating. `games` has a row for each side."""
+    slices = [
+        _measures_of_slice(sides.slice(at, _SIDES_AT_ONCE), games.slice(at, _SIDES_AT_ONCE), gains)
+        for at in range(0, max(len(sides), 1), _SIDES_AT_ONCE)
+    ]
+    return [pa.concat_tables(at_one_gain) for at_one_gain in zip(*slices, strict=True)]
+
+
+def _level(measures: pa.Table, engine: Setting) -> Signal:
     model = judge_model()
     assert engine.nodes
     is_known = engine.release in RELEASES and JUDGE_NODES[0] <= engine.nodes <= JUDGE_NODES[-1]
     uncertainty = np.hypot(_SE_OF_THE_MODEL, 0 if is_known else SE_OF_NEAR_ENGINE)
-    z = measures[f"{HARD_MOVES}_value"] / model.game_sd
-    return Signal.of(z, measures[f"{HARD_MOVES}_count"], model.persistence, uncertainty)
+    z = floats(measures[f"{HARD_MOVES}_value"]) / model.game_sd
+    judged_moves = floats(measures[f"{HARD_MOVES}_count"])
+    return Signal.of(z, judged_moves, model.persistence, uncertainty)
 
 
 def searched_level(sides: pa.Table, games: pa.Table, engine: Setting) -> Signal:
@@ -99,8 +110,7 @@ def searched_rows(careers: Careers, games: pa.Table, engine: Setting, fields: Fi
         for gain, each in zip(GAINS, measures, strict=True)
     ]
     levels, shifts = zip(*in_fields, strict=True)
-    figures = {name: pa.array(values, from_pandas=True) for name, values in measures[0].items()}
-    sides = with_columns(careers.sides, figures).select(careers.sides.column_names)
+    sides = with_columns(careers.sides, measures[0]).select(careers.sides.column_names)
     assert engine.nodes
     players, games = stage_rows(careers.with_sides(sides), levels, shifts[0], engine.nodes)
     nodes = np.full(len(players), engine.nodes, np.int32)
