@@ -163,6 +163,7 @@ def played_out(folder):
     players, record = _swept(folder / "played-out", games, "quick")
     is_cheat = players.player.isin(kept.player)
     yield f"{helper}: {_rate(players.flagged[is_cheat])}"
+    yield f"  their median detectable_help was {players.detectable_help[is_cheat].median():.2f}"
     yield from _honest_figures(players[~is_cheat], record)
 
 
@@ -184,6 +185,7 @@ def boards(folder, trials=((9, 2, (0, 2399)), (5, 1, (2550, 2700)))):
             cheats, _ = _swept(trial, games, "off", *options)
         yield f"{helper}, in {len(helped) / _CHEATS:g} of {count} games at {kept.elo.mean():.0f}:"
         yield f"  {_rate(cheats.flagged)}, with a mean score of {cheats.score.mean():.2f}"
+        yield f"  the median detectable_help was {honest.detectable_help.median():.2f}"
         yield f"  without help, {honest.flagged.sum()} flagged and {_levels(honest)}"
 
 
