@@ -30,6 +30,7 @@ from tests.support import RELEASED, assert_same_scores, games_in, in_process
 
 GAMES = 90
 VERSION_3 = RELEASED.parent / "version-3"
+VERSION_4 = RELEASED.parent / "version-4"
 
 
 @pytest.fixture
@@ -195,4 +196,25 @@ def test_one_step_lets_the_monthly_command_add_to_format_version_3(tmp_path, com
     committed.clear()
     in_process(*monthly, old / "scored-rescored")
     assert len(games_in(old / "scored-rescored")) == 63 + 3
+    assert len(committed) == 1
+
+
+def test_format_version_4_opens_whole_and_its_folders_can_be_written_to_again(tmp_path):
+    old = shutil.copytree(VERSION_4, tmp_path / "old")
+    games, rejected, run = open_scored(old / "scored")
+    assert games.to_table().equals(pq.read_table(old / "scored/games"))
+    assert (games.count_rows(), rejected.count_rows(), run["format_version"]) == (63, 1, 4)
+    in_process("players", old / "scored", "--out", old / "players")
+    in_process("sweep", old / "scored", "--out", old / "sweep", "--deep", 0)
+    for name in ("players/players.parquet", "sweep/players.parquet"):
+        now, then = (pd.read_parquet(folder / name) for folder in (old, VERSION_4))
+        assert set(now.player) == set(then.player)
+
+
+def test_the_monthly_command_adds_to_format_version_4_as_it_is(tmp_path, committed):
+    out = shutil.copytree(VERSION_4 / "scored", tmp_path / "scored")
+    dumps = shutil.copytree(VERSION_3 / "dumps", tmp_path / "dumps")
+    (dumps / "february.pgn").write_text(league(2, 3, first_game=900))
+    in_process("score", dumps, "--engine", "embedded", "--out", out)
+    assert len(games_in(out)) == 63 + 3
     assert len(committed) == 1
