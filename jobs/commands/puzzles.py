@@ -21,7 +21,7 @@ from plyscore.jobs.scoring.choices import ChosenModel
 from plyscore.jobs.scoring.stages import start_network
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
-from plyscore.jobs.storage.tables import parquet_bytes
+from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.views.terminal import emit, progress, say
 from plyscore.ratingnet.catalogue import ModelFile
 
@@ -66,8 +66,9 @@ def write_puzzle_ratings(
         out.check_free(_FILES)
         rated, bad = rate_puzzles(corpus, chosen.file, device, address)
         ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})
-        out.write(_REJECTED, parquet_bytes(bad))
-        out.write(_RATED, parquet_bytes(ratings))
+        out.provenance = Provenance.of(models=[chosen.record()])
+        out.write_parquet(_REJECTED, [bad])
+        out.write_parquet(_RATED, [ratings])
         summary = {"model": chosen.record(), "rated": len(rated), "rejected": len(bad)}
         out.record(_FILES, **summary)
         out.discard_unrecorded()

@@ -17,7 +17,6 @@ from plyscore.jobs.scored.checkpoints import Checkpoints
 from plyscore.jobs.scored.record import DATASETS, Counts, Receipt
 from plyscore.jobs.scored.writer import ScoredWriter
 from plyscore.jobs.storage.ownership import ReservedFile
-from plyscore.jobs.storage.tables import joined_parquet_bytes
 
 FILE_GAMES, _FILE_BYTES = 100_000, 256 << 20
 _MOST_FILES_UNDER_WAY = 256
@@ -47,7 +46,7 @@ def _write_parts(
 ) -> None:
     for dataset, part in parts.items():
         if not part.location.info():  # else a stopped try wrote it, from the same shards
-            part.write(joined_parquet_bytes(checkpoints.row_groups(receipts, dataset)))
+            part.write_parquet(checkpoints.row_groups(receipts, dataset))
 
 
 class Publisher:

@@ -14,6 +14,7 @@ from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.listing import FileInfo
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.storage.records import ForeignRecordError, part_name
 from plyscore.strength.calibration.versions import Setting
 
@@ -129,6 +130,13 @@ class Scored(NamedTuple):
     @property
     def games(self) -> int:
         return sum(run.record.counts.scored for run in self.runs)
+
+    @property
+    def provenance(self) -> Provenance:
+        provenance = Provenance()
+        for run in self.runs:
+            provenance |= run.record.provenance
+        return provenance
 
     def digest(self, *settings: object) -> str:
         """Return a name for work that depends on these runs' files and on `settings`."""

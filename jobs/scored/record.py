@@ -14,6 +14,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.storage.records import RECORD_FILES, ForeignRecordError
 
 FORMAT_VERSION = 4
@@ -158,6 +159,10 @@ class Record(_Frozen, frozen=True):
             raise ForeignRecordError(
                 f"{out / RECORD_FILE} is not a record of plyscore score. Choose another --out"
             ) from error
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.of([self.model], [self.engine], [self.calibration])
 
     def with_progress(self, **changes: Any) -> "Record":
         return self.replace(progress=self.progress.replace(**changes))

@@ -22,9 +22,7 @@ from plyscore.jobs.storage.locations import Location, side_by_side
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
 from plyscore.jobs.storage.records import LEDGER_FILE, part_name
 from plyscore.jobs.storage.tables import (
-    joined_parquet_bytes,
     open_parquet,
-    parquet_bytes,
     parquet_tables,
 )
 
@@ -43,6 +41,7 @@ def _rows_from(sources: pa.Array, file: Location) -> tuple[Counter[str | None], 
 class ScoredWriter:
     def __init__(self, out: OutputFolder, record: Record, ledger: Sequence[LedgerEntry]) -> None:
         self._out, self._record, self._ledger = out, record, tuple(ledger)
+        out.provenance = record.provenance
 
     @classmethod
     def start(cls, out: OutputFolder, record: Record) -> "ScoredWriter":
@@ -163,7 +162,7 @@ class ScoredWriter:
             if self._record.progress.part_numbers(dataset):
                 self._out.remove([empty])
             elif not (self._out.root / empty).info():
-                self._out.write(empty, parquet_bytes(columns.empty_table()))
+                self._out.write_parquet(empty, [columns.empty_table()])
         own = [entry for entry in self._ledger if entry.plan != INHERITED]
         skipped_files += sum(not entry.outcome.has_games for entry in own)
         partial = [entry for entry in self._ledger if entry.is_partial]
@@ -210,7 +209,7 @@ class ScoredWriter:
         others = ~pc.field("source").isin(sources)
         for part in self._find_rows(sources) if parts is None else parts:
             tables = parquet_tables(self._out.root / (name := part_name(*part)))
-            self._out.write(name, joined_parquet_bytes(rows.filter(others) for rows in tables))
+            self._out.write_parquet(name, (rows.filter(others) for rows in tables))
         removed = set(sources)
         self.update_ledger(entry for entry in self._ledger if entry.source not in removed)
         self._store(self._record.with_progress(removing=[]))

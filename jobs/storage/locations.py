@@ -34,7 +34,9 @@ DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
 _CHAINED_URL = re.compile(r"\w+::|.*::[\w+]+://")  # such as zip://a.pgn::s3://bucket/a.zip
 _ANONYMOUS = "anonymous@"  # before a public bucket's name, as in Arrow and Ray Data
-_READ_AHEAD, _REQUESTS_AT_ONCE, _TRIES_TO_CREATE = 4 << 20, 32, 6
+READ_AHEAD = 4 << 20
+_REQUESTS_AT_ONCE = 32
+_TRIES_TO_CREATE = 6
 # These are told by name, because importing them would slow every command's start.
 _STORAGE_LIBRARIES = {"botocore", "aiobotocore", "aiohttp", "urllib3", "gcsfs", "azure"}
 _ADVICE = {
@@ -177,7 +179,7 @@ class Location:
         }
 
     @contextlib.contextmanager
-    def open(self, read_ahead: int = _READ_AHEAD) -> Iterator[BinaryIO]:
+    def open(self, read_ahead: int = READ_AHEAD) -> Iterator[BinaryIO]:
         with _reported(f"read {self}"):
             if stream := downloaded(self.url):
                 file = Path(stream.copy).open("rb")  # noqa: SIM115

@@ -12,10 +12,14 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import BinaryIO, NamedTuple
 
+import pyarrow as pa
+
 from plyscore.jobs.errors import CallError, StorageError
 from plyscore.jobs.storage import records
 from plyscore.jobs.storage.lease import WORK, Lease, leased
 from plyscore.jobs.storage.locations import DRAFT, Location, remove_all, side_by_side
+from plyscore.jobs.storage.provenance import Provenance
+from plyscore.jobs.storage.tables import joined_parquet_bytes
 
 _RECORD_FORMAT_VERSION = 2
 
@@ -25,17 +29,26 @@ class ReservedFile(NamedTuple):
 
     location: Location
     lease: Lease
+    provenance: Provenance | None = None
 
     def write(self, data: bytes | memoryview) -> None:
         self.lease.check()
         self.location.write(data, drafts=self.lease.out / WORK)
+
+    def write_parquet(self, tables: Iterable[pa.Table]) -> None:
+        """Write one or more tables as a Parquet file that says what made it."""
+        assert self.provenance is not None, "the folder's provenance must be set first"
+        self.write(joined_parquet_bytes(tables, self.provenance))
 
 
 class OutputFolder:
     """An OUT whose lease is held. Names are relative to it."""
 
     def __init__(self, lease: Lease, command: str) -> None:
-        self.root, self._lease, self._command = lease.out, lease, command
+        self.root = lease.out
+        self.provenance: Provenance | None = None  # of the Parquet files that are reserved next
+        self._lease = lease
+        self._command = command
         self._record_name = records.RECORD_FILES[command]
         self._recorded = records.recorded_names(self.root, command)
         self._reserved = records.reserved_names(self.root, command)
@@ -65,12 +78,18 @@ class OutputFolder:
                 raise self._refusal(file)
 
     def reserve(self, names: Iterable[str]) -> list[ReservedFile]:
-        self.check_free(names := list(names))
+        names = list(names)
+        self.check_free(names)
         self._store_reservations(self._reserved | (set(names) - self._recorded))
-        return [ReservedFile(self.root / name, self._lease) for name in names]
+        return [ReservedFile(self.root / name, self._lease, self.provenance) for name in names]
 
     def write(self, name: str, data: bytes | memoryview) -> None:
-        self.reserve([name])[0].write(data)
+        (file,) = self.reserve([name])
+        file.write(data)
+
+    def write_parquet(self, name: str, tables: Iterable[pa.Table]) -> None:
+        (file,) = self.reserve([name])
+        file.write_parquet(tables)
 
     @contextlib.contextmanager
     def drafted(self, name: str) -> Iterator[BinaryIO]:

@@ -5,31 +5,45 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from plyscore.games.jit import Array
 from plyscore.jobs.errors import StorageError
-from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.locations import READ_AHEAD, Location
+from plyscore.jobs.storage.provenance import Provenance
 
+# For reading a few columns, where the usual read-ahead would fetch most of the others too.
+SHORT_READ_AHEAD = 1 << 16
 _TABLE_ROWS = 4096
 
 
-def parquet_bytes(table: pa.Table) -> memoryview:
-    return joined_parquet_bytes([table])
+def parquet_bytes(table: pa.Table, provenance: Provenance | None = None) -> memoryview:
+    return joined_parquet_bytes([table], provenance)
 
 
-def parquet_writer(sink: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
-    plain = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    described = [name for name in plain if name != "text"]
-    return pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=described)
+def parquet_writer(
+    sink: BinaryIO, schema: pa.Schema, provenance: Provenance | None = None
+) -> pq.ParquetWriter:
+    """Open the writer of every Parquet file. Metadata that the schema came with is left out."""
+    schema = schema.with_metadata(provenance.metadata() if provenance else {})
+    flat_columns = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    with_statistics = [name for name in flat_columns if name != "text"]
+    return pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=with_statistics)
 
 
-def joined_parquet_bytes(tables: Iterable[pa.Table]) -> memoryview:
+def joined_parquet_bytes(
+    tables: Iterable[pa.Table], provenance: Provenance | None = None
+) -> memoryview:
     """Make one file of one or more tables, which are kept in memory only once compressed."""
-    first, sink = next(tables := iter(tables)), pa.BufferOutputStream()
-    with parquet_writer(sink, first.schema) as writer:
-        for table in filter(len, itertools.chain([first], tables)):
-            writer.write_table(table)
+    tables = iter(tables)
+    first = next(tables)
+    sink = pa.BufferOutputStream()
+    with parquet_writer(sink, first.schema, provenance) as writer:
+        for table in itertools.chain([first], tables):
+            if len(table):
+                writer.write_table(table)
     return memoryview(sink.getvalue())
 
 
@@ -38,8 +52,8 @@ def parquet_table(data: bytes) -> pa.Table:
 
 
 @contextlib.contextmanager
-def open_parquet(location: Location, **options: int) -> Iterator[pq.ParquetFile]:
-    with location.open(**options) as file:
+def open_parquet(location: Location, read_ahead: int = READ_AHEAD) -> Iterator[pq.ParquetFile]:
+    with location.open(read_ahead) as file:
         try:
             parquet = pq.ParquetFile(file, pre_buffer=False)
         except pa.ArrowInvalid as error:
@@ -47,24 +61,52 @@ def open_parquet(location: Location, **options: int) -> Iterator[pq.ParquetFile]
         yield parquet
 
 
+def small_tables(
+    file: pq.ParquetFile, columns: Sequence[str] | None = None, is_wanted: Array | None = None
+) -> Iterator[pa.Table]:
+    """Yield a file's rows a few thousand at a time, with those of `columns` that it has.
+
+    `is_wanted` has a value for each row. A row group with no wanted row is not fetched.
+    """
+    names = [name for name in file.schema_arrow.names if columns is None or name in columns]
+    if is_wanted is None:
+        is_wanted = np.ones(file.metadata.num_rows, bool)
+    start = 0
+    for group in range(file.num_row_groups):
+        stop = start + file.metadata.row_group(group).num_rows
+        yield from _wanted_in_group(file, group, names, is_wanted[start:stop])
+        start = stop
+
+
+def _wanted_in_group(
+    file: pq.ParquetFile, group: int, columns: Sequence[str], is_wanted: Array
+) -> Iterator[pa.Table]:
+    """Decode a row group only as far as its last wanted row."""
+    if not is_wanted.any():
+        return
+    for batch in file.iter_batches(_TABLE_ROWS, [group], columns, use_threads=False):
+        in_batch = is_wanted[: len(batch)]
+        is_wanted = is_wanted[len(batch) :]
+        if in_batch.all():
+            yield pa.table(batch)
+        elif in_batch.any():
+            yield pa.table(batch.take(np.flatnonzero(in_batch)))
+        if not is_wanted.any():
+            return
+
+
 def parquet_tables(location: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     """Read a file as small tables, with those of `columns` that it has."""
     with open_parquet(location) as file:
-        wanted = [name for name in file.schema_arrow.names if columns is None or name in columns]
-        for group in range(file.num_row_groups):  # one at a time, since a row can be very large
-            yield from map(pa.table, file.iter_batches(_TABLE_ROWS, [group], wanted, False))
+        yield from small_tables(file, columns)
 
 
 def parquet_rows(location: Location, rows: Sequence[int]) -> pa.Table:
     """Read some rows, in rising order. Only the row groups that hold them are fetched."""
     with open_parquet(location) as file:
-        found, start = [file.schema_arrow.empty_table()], 0
-        for group in range(file.num_row_groups):
-            stop = start + file.metadata.row_group(group).num_rows
-            if wanted := sorted(row - start for row in rows if start <= row < stop):
-                found.append(file.read_row_group(group, use_threads=False).take(wanted))
-            start = stop
-    return pa.concat_tables(found)
+        is_wanted = np.isin(np.arange(file.metadata.num_rows), rows)
+        tables = list(small_tables(file, is_wanted=is_wanted))
+        return pa.concat_tables([file.schema_arrow.empty_table(), *tables])
 
 
 def parquet_dataset(locations: Sequence[Location], schema: pa.Schema, **constants: str) -> Any:
@@ -74,13 +116,18 @@ def parquet_dataset(locations: Sequence[Location], schema: pa.Schema, **constant
     """
     import pyarrow.dataset
 
+    if not locations:
+        return pyarrow.dataset.dataset([], schema, "parquet")
+    system, _ = locations[0].resolved()
     paths = [location.resolved()[1] for location in locations]
-    system = locations[0].resolved()[0] if locations else None
-    found = pyarrow.dataset.dataset(paths, schema, "parquet", system)
-    for name, value in constants.items() if paths else []:
-        known = [pyarrow.dataset.field(name) == value] * len(paths)
-        found = found.from_paths(found.files, schema, found.format, found.filesystem, known)
-    return found
+    dataset = pyarrow.dataset.dataset(paths, schema, "parquet", system)
+    for name, value in constants.items():
+        # Arrow fills in a column from what is known to be true of each whole file.
+        partitions = [pyarrow.dataset.field(name) == value] * len(paths)
+        dataset = dataset.from_paths(
+            dataset.files, schema, dataset.format, dataset.filesystem, partitions
+        )
+    return dataset
 
 
 def ipc_bytes(table: pa.Table) -> memoryview:

@@ -12,8 +12,9 @@ from plyscore.jobs.inputs.finding import InputFile
 from plyscore.jobs.scored.ledger import INHERITED, LedgerEntry, path_of, read_ledger
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scored.record import FileOutcome, Record
+from plyscore.jobs.scored.schema import check_games_file
 from plyscore.jobs.scoring.choices import Scoring
-from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.locations import Location, side_by_side
 from plyscore.jobs.storage.records import OwnOutputs
 from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
 
@@ -36,6 +37,7 @@ def runs_to_rescore(
     runs = [run for at in locations if at != out and (run := Run.at(at, allow_unfinished))]
     if 0 < len(runs) < len(locations):
         raise CallError("scored output and archives cannot be mixed. Score them one after another")
+    side_by_side(check_games_file, [file.location for run in runs for file in run.files])
     return runs
 
 
