@@ -37,7 +37,8 @@ from plyscore.games.schema import COLOURS
 KEY = "key"
 _COMPARED = ["game_id", *COLOURS, *FIDE_ID_COLUMNS, "result", "played_at", "round", "time_class"]
 _COMPARED += ["plies", "start_fen"]
-READ_COLUMNS = [*_COMPARED, "flags", "white_eligible_plies"]  # and `moves`, to compare them
+# These say which copy to keep, and `moves` is read too where it must be compared.
+READ_COLUMNS = [*_COMPARED, "flags", "white_eligible_plies", "event"]
 
 _LONG_GAME = 40  # plies; a well-known draw or trap is seldom as long
 _DAY = 86_400_000  # milliseconds

@@ -41,15 +41,26 @@ def _extracted(texts: pa.Array, pattern: str) -> pa.Array:
     return pc.extract_regex(encoded.dictionary, pattern).flatten()[0].take(encoded.indices)
 
 
-def events_and_rounds(games: pa.Table) -> dict[str, pa.Array]:
-    """Return the ROUND_COLUMNS of each game. Both are null if the game has no usable round."""
-    tags = whole(games["tags"])
-    events = _tag(tags, "Event")
+def _allowing_for_broadcasts(events: pa.Array, tags: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Return the events with each broadcast under its own name, and the broadcasts' rounds."""
     broadcast_rounds = _extracted(events, _BROADCAST_EVENT)
     if broadcast_rounds.null_count < len(tags):
         linked = _extracted(_tag(tags, "Site"), _BROADCAST_LINK)
         broadcasts = pc.coalesce(_tag(tags, "BroadcastName"), linked)
         events = pc.if_else(broadcast_rounds.is_valid(), broadcasts, events)
+    return events, broadcast_rounds
+
+
+def stated_events_and_rounds(games: pa.Table) -> tuple[pa.Array, pa.Array]:
+    """Return each game's event and round as text, for people to read."""
+    events, broadcast_rounds = _allowing_for_broadcasts(whole(games["event"]), whole(games["tags"]))
+    return events, pc.coalesce(whole(games["round"]), broadcast_rounds)
+
+
+def events_and_rounds(games: pa.Table) -> dict[str, pa.Array]:
+    """Return the ROUND_COLUMNS of each game. Both are null if the game has no usable round."""
+    tags = whole(games["tags"])
+    events, broadcast_rounds = _allowing_for_broadcasts(_tag(tags, "Event"), tags)
     rounds = pc.coalesce(_round_keys(_tag(tags, "Round")), _round_keys(broadcast_rounds))
     return {"event": pc.if_else(rounds.is_valid(), events, None), "round": rounds}
 

@@ -1,6 +1,5 @@
 """The options of `plyscore sweep`."""
 
-import math
 from typing import Annotated
 
 from typer import Option
@@ -8,6 +7,7 @@ from typer import Option
 from plyscore.jobs.cli.options import (
     Address,
     AllowUnfinished,
+    Day,
     Json,
     Out,
     PlayersFrom,
@@ -15,7 +15,6 @@ from plyscore.jobs.cli.options import (
     Stockfish,
     Verbose,
 )
-from plyscore.jobs.errors import CallError
 
 
 def sweep(
@@ -31,9 +30,30 @@ def sweep(
     among: Annotated[
         int | None,
         Option(
-            min=1,
             metavar="N",
             help="The named players were picked from a sweep of N people, so use its threshold.",
+        ),
+    ] = None,
+    since: Day = None,
+    until: Day = None,
+    event: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Judge only the games of this event. Repeatable."),
+    ] = None,
+    game: Annotated[
+        str | None,
+        Option(
+            metavar="ID",
+            help="Make a case for one reported game, by its game_id, link or number. "
+            "It flags nobody.",
+        ),
+    ] = None,
+    previous: Annotated[
+        str | None,
+        Option(
+            metavar="OUT",
+            help="An earlier sweep, which may be --out itself. Says whose flag is new, and takes "
+            "over its searches at no cost to the budget.",
         ),
     ] = None,
     budget: Annotated[
@@ -54,8 +74,6 @@ def sweep(
     deep: Annotated[
         int | None,
         Option(
-            min=0,
-            max=10_000,
             metavar="N",
             help="Give the deepest search to the top N players, whatever it costs, and to no "
             "others. With 0, Stockfish is not run.",
@@ -82,17 +100,6 @@ def sweep(
 
     Run the same command again to continue a stopped sweep.
     """
-    if analyse is not None and not 0 < analyse <= 1:
-        raise CallError("--analyse must be above 0 and at most 1, such as 0.05")
-    if budget is not None and not 0 <= budget < math.inf:
-        raise CallError("--budget must be 0 or more core-hours, such as 0.5")
-    if budget is not None and analyse is not None:
-        raise CallError("--budget and --analyse both set the budget. Give one of them")
-    if deep == 0 and (budget or analyse):
-        raise CallError("--deep 0 runs no Stockfish, so it has no use for --budget or --analyse")
-    if among and not player and not players_from:
-        raise CallError("--among is for use with --player or --players-from")
-
     from plyscore.jobs.commands.sweep.findings import show_findings
     from plyscore.jobs.commands.sweep.job import SweepJob
     from plyscore.jobs.inputs.player_lists import chosen_players
@@ -103,7 +110,7 @@ def sweep(
         Location.of(out),
         named=player or (),
         listed=chosen_players([], players_from),
-        among=among or 0,
+        among=among,
         hours=budget,
         share=analyse,
         deep=deep,
@@ -111,5 +118,10 @@ def sweep(
         calibration=calibration,
         stockfish=stockfish,
         address=address,
+        since=since.date() if since else None,
+        until=until.date() if until else None,
+        events=event or (),
+        game=game,
+        previous=None if previous is None else Location.of(previous),
     )
     show_findings(job.run(Scored.of(scored, allow_unfinished)), job.out)

@@ -5,7 +5,7 @@ fails before anything in OUT has changed.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -18,7 +18,7 @@ from plyscore.games.jit import Array
 from plyscore.games.people import has_game_of, name_keys
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.commands.grouping import PlayerGroup, files_by_task, grouped, placed_games
-from plyscore.jobs.commands.repeats import Repeats, find_repeats
+from plyscore.jobs.commands.repeats import Favours, Repeats, find_repeats
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
@@ -45,7 +45,8 @@ MakeSides = Callable[[int, pa.Table], pa.Table]
 
 def some_of(items: Sequence[object]) -> str:
     shown = "; ".join(map(str, items[:_MOST_SHOWN]))
-    return f"{shown} and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else shown
+    others = len(items) - _MOST_SHOWN
+    return f"{shown} and {others:,} more" if others > 0 else shown
 
 
 def _read_spellings(typed: Sequence[str], files: Sequence[ScoredFile]) -> tuple[pa.Table, bool]:
@@ -69,7 +70,8 @@ def _notices(roster: Roster) -> Iterator[str]:
             "These names fit more than one person, so their games with no FIDE id were kept "
             f"apart: {some_of(roster.unsure)}. Add WhiteFideId and BlackFideId tags to join them."
         )
-    if lookalikes := [" and ".join(names) for names in roster.lookalikes()]:
+    lookalikes = [" and ".join(names) for names in roster.lookalikes()]
+    if lookalikes:
         yield (
             "These names have no FIDE id and differ only by accents or punctuation, so they count "
             f"as different players: {some_of(lookalikes)}. If they are one person, spell them "
@@ -97,7 +99,8 @@ def _named_people(
             )
     named = {person.player_id: person for people in found.values() for person in people}
     absent = [typed for typed, people in found.items() if not people]
-    if mistyped := [typed for typed in absent if typed in names or not named]:
+    mistyped = [typed for typed in absent if typed in names or not named]
+    if mistyped:
         raise _nobody_called(roster, mistyped, with_bots)
     return [named[key] for key in sorted(named)], absent
 
@@ -119,6 +122,7 @@ class Census(NamedTuple):
     named: list[Person]  # those who were asked for
     absent: list[str]  # the listed names that no game has
     notices: list[str]
+    sought: Mapping[str, list[Person]]  # the people whom each sought name or id could mean
 
     @classmethod
     def take(
@@ -128,22 +132,24 @@ class Census(NamedTuple):
         names: Sequence[str] = (),
         listed: Sequence[str] = (),
         with_bots: bool = True,
+        sought: Sequence[str] = (),
     ) -> Self:
         """Read who played, and find the people whom the user named by a spelling or an id.
 
         Raise CallError if a name means several people, if one of `names` means nobody, or if
         nobody at all is found. A list may well have people who did not play. Without `with_bots`,
-        a game with a bot does not show that somebody played.
+        a game with a bot does not show that somebody played. The `sought` names are only looked up.
         """
         spellings = list[pa.Table]()
         has_unlinked = False
-        read = partial(_read_spellings, [*names, *listed])
+        read = partial(_read_spellings, [*names, *listed, *sought])
         for some, is_any_unlinked in executor.map(read, files_by_task(scored)):
             spellings = [merged_spellings([*spellings, some])]
             has_unlinked |= is_any_unlinked
         roster = Roster.of(spellings[0])
         named, absent = _named_people(roster, names, listed, with_bots)
-        return cls(roster.joins, has_unlinked, named, absent, list(_notices(roster)))
+        found = roster.people_called(sought, with_bots)
+        return cls(roster.joins, has_unlinked, named, absent, list(_notices(roster)), found)
 
     @property
     def named_ids(self) -> list[str]:
@@ -171,23 +177,28 @@ class Census(NamedTuple):
         folder: Location,
         executor: Executor,
         excluded: Sequence[str] = (),
+        is_chosen: Favours | None = None,
     ) -> Grouped:
         """Make the sides of each game once, from its `columns`, and divide them by person.
 
         Of a game's copies, one whose id is `excluded` is kept, so that the exclusion holds.
+        So is one that `is_chosen`, which `folder` must then depend on.
         """
         folder /= digest(self.named_ids, excluded)
-        favours = partial(self._favours, pa.array(excluded, pa.string()))
+        favours = partial(self._favours, pa.array(excluded, pa.string()), is_chosen)
         repeats = find_repeats(scored, self.has_unlinked, favours, folder / "traces", executor)
         read = partial(self._sides_in, columns, make, repeats)
         files = grouped(scored, read, folder / "sides", executor)
         return Grouped([PlayerGroup(*each) for each in enumerate(files)], len(repeats))
 
-    def _favours(self, excluded: pa.Array, games: pa.Table) -> Array:
-        is_favoured = mask_of(pc.is_in(games["game_id"], excluded))
+    def _favours(self, excluded: pa.Array, is_chosen: Favours | None, games: pa.Table) -> Array:
+        is_excluded = mask_of(pc.is_in(games["game_id"], excluded))
+        conditions = []
         if self.named:  # or they could lose a game to a copy that spells them otherwise
-            is_favoured |= has_game_of(self.identified(games), self.named_ids)
-        return is_favoured
+            conditions.append(has_game_of(self.identified(games), self.named_ids))
+        if is_chosen:
+            conditions.append(is_chosen(games))
+        return is_excluded | np.all(conditions, axis=0) if conditions else is_excluded
 
     def _sides_in(
         self, columns: Sequence[str], make: MakeSides, repeats: Repeats, files: Sequence[ScoredFile]

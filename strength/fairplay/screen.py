@@ -1,6 +1,6 @@
 """The first stage of a sweep, which judges everyone from what the scored output already has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -123,9 +123,20 @@ class Screen(NamedTuple):
         }
         return cls(baseline, fields)
 
-    def rows(self, sides: pa.Table, carried: Sequence[str] = ()) -> tuple[Rows, set[int]]:
-        """Judge all the sides of some people. Return the places of the versions used too."""
-        careers = Careers(with_judged_ratings(sides), ["pool"])
+    def rows(
+        self,
+        sides: pa.Table,
+        carried: Sequence[str] = (),
+        is_chosen: Callable[[pa.Table], Array] | None = None,
+    ) -> tuple[Rows, set[int]]:
+        """Judge all the sides of some people. Return the places of the versions used too.
+
+        With `is_chosen`, the other sides only show which ratings were settled.
+        """
+        sides = with_judged_ratings(sides)
+        if is_chosen:
+            sides = sides.filter(is_chosen(sides))
+        careers = Careers(sides, ["pool"])
         sides = careers.sides
         signals, versions_used = _signals(careers, self.baseline)
         shifts = {}

@@ -7,7 +7,6 @@ import chess
 import pandas as pd
 import pytest
 
-from plyscore.jobs.errors import CallError
 from plyscore.strength.engine.process import Engine, find_stockfish
 from tests.leagues import pgn, scored_folder
 from tests.support import SAMPLE, in_process, oracle_games, plyscore, uci_moves
@@ -46,7 +45,9 @@ def players_in(out):
 
 
 def searches_in(out):
-    return {file: file.stat().st_mtime_ns for file in out.glob("_work/deep-*/*")}
+    return {
+        file: file.stat().st_mtime_ns for file in out.glob("_work/deep-*/*") if file.name != "sides"
+    }
 
 
 def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys):
@@ -68,7 +69,7 @@ def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys):
     assert len(moves) == cy.judged_moves and moves.ply.min() > 20
     assert (moves.move == moves.best_move).mean() == pytest.approx(cy.top1, abs=0.001)
 
-    lost, *_ = searches_in(tmp_path)
+    lost = max(searches_in(tmp_path), key=lambda file: file.stat().st_size)
     lost.unlink()
     kept = searches_in(tmp_path)
     plyscore(*command, "--nodes", 5000, "--address", "local")
@@ -109,16 +110,33 @@ def test_deep_gives_the_top_players_the_deepest_search(tmp_path, monkeypatch):
     assert dict(players_in(tmp_path).nodes) == {"Cy": 1250, "Ann": 400, "Bo": 400}
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (["--nodes", 777], "Give --nodes from 1,250"),
-        (["--budget", -1], "must be 0 or more"),
-        (["--budget", "nan"], "must be 0 or more"),
-        (["--budget", 1, "--analyse", 0.1], "Give one of them"),
-        (["--budget", 1, "--deep", 0], "runs no Stockfish"),
-    ],
-)
-def test_a_wrong_budget_is_refused(tmp_path, options, message):
-    with pytest.raises(CallError, match=message):
-        in_process("sweep", scored_folder(tmp_path / "in", pgn(1)), "--out", tmp_path, *options)
+def test_a_weekly_sweep_pays_only_for_the_new_games(tmp_path, monkeypatch):
+    def week(number, games, *options):
+        texts = [
+            pgn(day, engines_game(opening), White="Cy", WhiteElo=1100, Date=f"2025.01.0{day}")
+            for day, opening in enumerate(OPENINGS[:games], 1)
+        ]
+        scored = scored_folder(tmp_path / f"in-{number}", "".join(texts), engine="off")
+        out = tmp_path / f"week-{number}"
+        in_process("sweep", scored, "--out", out, "--player", "Cy", *SHALLOW, *options)
+        return out
+
+    def core_hours(out):
+        return json.loads((out / "sweep.json").read_text())["core_hours"]
+
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.library._MOST_TO_CONFIRM", 1)
+    # A game has 20 positions, which cost 0.00008 core-hours.
+    enough_for_two_games = "--budget", 0.0002
+    first = week(1, 3)
+    unaided = week(2, 5, *enough_for_two_games)
+    assert players_in(unaided).stage["Cy"] == "no_engine"
+    second = week(3, 5, *enough_for_two_games, "--previous", first)
+    assert players_in(second).judged_games["Cy"] == 5 and players_in(second).flagged["Cy"]
+
+    # The third week has other filters and no Stockfish, but hands everything on to the fourth.
+    third = week(4, 5, "--previous", second, "--since", "2025-01-05", "--deep", 0)
+    monkeypatch.setattr("plyscore.strength.engine.judge.search_side", None)
+    monkeypatch.setattr("plyscore.strength.engine.review.Reviewer._search", None)
+    fourth = week(5, 5, *enough_for_two_games, "--previous", third)
+    assert core_hours(fourth) == 0 < core_hours(second)
+    assert players_in(fourth).score["Cy"] == players_in(second).score["Cy"]

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games import POOL_NAMES
-from plyscore.games.columns import mask_of, whole
+from plyscore.games.columns import mask_of, whole, with_columns
 from plyscore.games.jit import Array
 from plyscore.jobs.commands.census import Census, repeats_sentence, some_of
+from plyscore.jobs.commands.sweep.scope import Scope
 from plyscore.jobs.commands.sweep.screening import MOST_LISTED, Screening, counts_of
 from plyscore.jobs.commands.sweep.stages import Stages
 from plyscore.jobs.commands.sweep.words import (
@@ -63,8 +64,7 @@ class Findings:
     players: pa.Table  # the verdicts, in no order
     order: Array  # their rows by rank
     threshold: Threshold
-    games: int
-    census: Census
+    scope: Scope
     screening: Screening
     stages: Stages | None
 
@@ -72,12 +72,21 @@ class Findings:
     def of(
         cls,
         verdicts: Verdicts,
-        games: int,
-        census: Census,
+        scope: Scope,
         screening: Screening,
         stages: Stages | None,
     ) -> Self:
-        return cls(*verdicts.final(), verdicts.threshold, games, census, screening, stages)
+        players, order = verdicts.final()
+        players = with_columns(players, {"is_new": scope.is_new(players)})
+        return cls(players, order, verdicts.threshold, scope, screening, stages)
+
+    @property
+    def games(self) -> int:
+        return self.scope.tally.games
+
+    @property
+    def census(self) -> Census:
+        return self.scope.census
 
     @property
     def engine(self) -> Setting:
@@ -110,7 +119,8 @@ class Findings:
         for start in range(0, len(self.order), _ROWS_AT_ONCE):
             yield self.players.take(self.order[start : start + _ROWS_AT_ONCE])
         for file in self.screening.set_aside_files:
-            yield Verdicts(ipc_table(file.read()), self.threshold).final()[0]
+            players, _ = Verdicts(ipc_table(file.read()), self.threshold).final()
+            yield with_columns(players, {"is_new": self.scope.is_new(players)})
 
     @cached_property
     def listed(self) -> pa.Table:
@@ -185,7 +195,7 @@ class Findings:
                 "judged against the highest that the rating may really have been."
             )
         notes.append(repeats_sentence(self.screening.repeats))
-        if self.stages and self.stages.spent:
+        if self.stages and self.stages.searched_games:
             notes += self._search_notes(self.stages)
         return notes
 

@@ -1,15 +1,21 @@
 """The `sweep` job: screen everyone, give Stockfish those who are in doubt, and report."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date
 
-from plyscore.jobs.commands.census import Census
 from plyscore.jobs.commands.personal_pages import earlier_pages
+from plyscore.jobs.commands.score.filters import Filters
+from plyscore.jobs.commands.sweep.confirming import Confirmer
 from plyscore.jobs.commands.sweep.findings import CASES, Findings
+from plyscore.jobs.commands.sweep.inheritance import Inheritance, copy_searches
 from plyscore.jobs.commands.sweep.library import GameLibrary
+from plyscore.jobs.commands.sweep.previous import Previous
 from plyscore.jobs.commands.sweep.report import FILES, write_report
+from plyscore.jobs.commands.sweep.scope import Scope
 from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, screen_everyone
 from plyscore.jobs.commands.sweep.searching import Searcher
 from plyscore.jobs.commands.sweep.stages import Stages
@@ -18,13 +24,14 @@ from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
+from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.storage.ownership import owned_output
+from plyscore.jobs.storage.ownership import OutputFolder, owned_output
 from plyscore.jobs.views.terminal import warn
 from plyscore.strength.calibration.versions import FARTHEST_BUDGET, Version, shipped_versions
 from plyscore.strength.engine.judge import JUDGE_NODES
 from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
-from plyscore.strength.engine.review import Reviewer
+from plyscore.strength.engine.review import DEEP_ENOUGH, Reviewer
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR, NODES_OF_A_STANDARD_GAME, depths
 from plyscore.strength.fairplay.verdicts import Verdicts
@@ -32,14 +39,19 @@ from plyscore.strength.fairplay.verdicts import Verdicts
 _DEFAULT_HOURS = 1
 _DEFAULT_SHARE = 0.03  # of the games, at `standard`
 _LEAST_GAMES_FOR_A_SHARE = 200
+_MOST_DEEP = 10_000
+_LEAST_NODES = JUDGE_NODES[0] // FARTHEST_BUDGET
+_MOST_NODES = JUDGE_NODES[-1] * FARTHEST_BUDGET
 
 
 @dataclass(frozen=True)
 class SweepJob:
+    """The options of a sweep. Making one raises CallError if they are wrong or do not agree."""
+
     out: Location
     named: Sequence[str] = ()  # with none here or in `listed`, everyone is judged
     listed: Sequence[str] = ()
-    among: int = 0  # the people from whom the named ones were picked
+    among: int | None = None  # the people from whom the named ones were picked
     hours: float | None = None  # the budget, or else
     share: float | None = None  # the share of the games whose analysis would cost as much
     deep: int | None = None  # the number of players who get the deepest search
@@ -47,40 +59,109 @@ class SweepJob:
     calibration: str = "default"
     stockfish: str | None = None
     address: str | None = None
+    since: date | None = None
+    until: date | None = None
+    events: Sequence[str] = ()
+    game: str | None = None  # the id, link or number of one reported game
+    previous: Location | None = None  # the OUT of an earlier sweep
+
+    def __post_init__(self) -> None:
+        self._check_the_budget()
+        self._check_the_choice_of_games()
+
+    def _check_the_budget(self) -> None:
+        if self.share is not None and not 0 < self.share <= 1:
+            raise CallError("--analyse must be above 0 and at most 1, such as 0.05")
+        if self.hours is not None and not 0 <= self.hours < math.inf:
+            raise CallError("--budget must be 0 or more core-hours, such as 0.5")
+        if self.hours is not None and self.share is not None:
+            raise CallError("--budget and --analyse both set the budget. Give one of them")
+        if self.deep is not None and not 0 <= self.deep <= _MOST_DEEP:
+            raise CallError(f"--deep must be a number of players from 0 to {_MOST_DEEP:,}")
+        if self.deep == 0 and (self.hours or self.share):
+            raise CallError(
+                "--deep 0 runs no Stockfish, so it has no use for --budget or --analyse"
+            )
+        if self.nodes is not None and not _LEAST_NODES <= self.nodes <= _MOST_NODES:
+            raise CallError(
+                f"honest players were not measured with a search near {self.nodes:,} nodes. "
+                f"Give --nodes from {_LEAST_NODES:,} to {_MOST_NODES:,}"
+            )
+
+    def _check_the_choice_of_games(self) -> None:
+        if self.among is not None and self.among < 1:
+            raise CallError("--among must be a number of people, from 1")
+        if self.among and not self.named and not self.listed:
+            raise CallError("--among is for use with --player or --players-from")
+        if self.since and self.until and self.since > self.until:
+            raise CallError("--since is after --until. Swap them")
+        if not all(any(map(str.isalnum, event)) for event in self.events):
+            raise CallError("--event has no letter or digit. Give the event's name")
+        if self.game is None:
+            return
+        needless = {
+            "--since": self.since,
+            "--until": self.until,
+            "--event": self.events,
+            "--among": self.among,
+            "--deep": self.deep,
+        }
+        for option, value in needless.items():
+            if value:
+                raise CallError(f"--game looks at one game, so it has no use for {option}")
 
     def run(self, scored: Scored) -> Findings:
         baseline = Baseline(self._versions(), scored.common_engine(), scored.common_model_version())
-        deepest = self._deepest()
         stockfish = self._stockfish()
+        previous = Previous.read(self.previous, self.out) if self.previous else None
         with ExitStack() as stack:
             executors = stack.enter_context(Executors(self.address))
             executor = executors.for_scored_bytes(scored.size)
-            census = Census.take(scored, executor, self.named, self.listed, with_bots=False)
-            census.warn()
+            scope = Scope.of(
+                scored,
+                executor,
+                names=self.named,
+                listed=self.listed,
+                days=Filters(since=self.since, until=self.until),
+                events=self.events,
+                game=self.game,
+                previous=previous,
+            )
+            scope.census.warn()
             out = stack.enter_context(owned_output(self.out, "sweep"))
-            out.check_datasets(PLAYER_GAMES)
-            out.check_free(FILES)
-            earlier_cases = earlier_pages(out, CASES)
-            out.record(earlier_cases, complete=False)
+            earlier_cases = _begin(out, previous)
 
-            players, screening = screen_everyone(scored, baseline, census, out, executor)
-            verdicts = Verdicts.of(players, self.among)
-            stages = reviewer = None
+            players, screening = screen_everyone(scored, baseline, scope, out, executor)
+            verdicts = Verdicts.of(players, self.among or 0)
+            stages = None
+            confirmer = None
             if stockfish:
-                searcher = Searcher(self.stockfish, engine_name(stockfish), scored, out, executors)
-                stages = Stages(searcher, screening, depths(deepest), self._budget(scored.games))
-                verdicts = stages.run(verdicts, bool(census.named), self.deep)
+                name = engine_name(stockfish)
+                stages = Stages(
+                    searcher=Searcher(self.stockfish, name, scored, out, executors),
+                    screening=screening,
+                    depths=depths(self.nodes or JUDGE_NODES[-1]),
+                    budget=self._budget(scope.tally.games),
+                    inheritance=Inheritance(out, self.previous, name),
+                )
+                verdicts = stages.run(verdicts, bool(scope.census.named), self.deep)
                 reviewer = stack.enter_context(Reviewer(stockfish, ENGINES_HERE))
+                answers = out.work_folder("deep", digest("first choices", name, DEEP_ENOUGH))
+                confirmer = Confirmer(reviewer, answers)
 
-            findings = Findings.of(verdicts, scored.games, census, screening, stages)
-            library = GameLibrary(scored, executor, findings, reviewer)
+            findings = Findings.of(verdicts, scope, screening, stages)
+            library = GameLibrary(scored, executor, findings, confirmer)
             written = write_report(findings, library, self._case_command(scored, findings), out)
             files = {*written, *screening.files, *earlier_cases}
             out.record(files, complete=True, inputs=scored.locations, **findings.record())
+            if stages:
+                stages.inheritance.hand_on()
             out.discard_unrecorded()
             out.clear_work("sweep")
-        if kept := len(earlier_cases - set(written)):
-            warn(f"Case files of earlier sweeps, which this one kept as they were: {kept:,}.")
+        kept_cases = earlier_cases - set(written)
+        if kept_cases:
+            count = len(kept_cases)
+            warn(f"Case files of earlier sweeps, which this one kept as they were: {count:,}.")
         return findings
 
     def _budget(self, games: int) -> float:
@@ -92,19 +173,9 @@ class SweepJob:
         by_games = _DEFAULT_SHARE * games * NODES_OF_A_STANDARD_GAME
         return max(_DEFAULT_HOURS * NODES_A_CORE_HOUR, by_games)
 
-    def _deepest(self) -> int:
-        least = JUDGE_NODES[0] // FARTHEST_BUDGET
-        most = JUDGE_NODES[-1] * FARTHEST_BUDGET
-        if self.nodes is not None and not least <= self.nodes <= most:
-            raise CallError(
-                f"honest players were not measured with a search near {self.nodes:,} nodes. "
-                f"Give --nodes from {least:,} to {most:,}"
-            )
-        return self.nodes or JUDGE_NODES[-1]
-
     def _stockfish(self) -> str | None:
         """Return the path of a Stockfish that works, or None if none is wanted."""
-        if 0 in (self.deep, self.hours):
+        if self.deep == 0 or self.hours == 0:
             return None
         try:
             path = find_stockfish(self.stockfish)
@@ -125,11 +196,34 @@ class SweepJob:
         return given if given == shipped_versions() else [*shipped_versions(), *given]
 
     def _case_command(self, scored: Scored, findings: Findings) -> str:
-        """Return the command that makes a case for someone else, up to their name."""
+        """Return the command that makes a case from the same games, up to the player's name."""
         words = ["plyscore", "sweep", *scored.locations, "--out", f"{self.out}-case"]
-        if self.calibration != "default":
-            words += ["--calibration", self.calibration]
+        options = {
+            "--since": self.since,
+            "--until": self.until,
+            "--nodes": self.nodes,
+            "--stockfish": self.stockfish,
+            "--calibration": None if self.calibration == "default" else self.calibration,
+            "--previous": self.out if findings.stages else None,  # for its searches
+        }
+        for option, value in options.items():
+            if value:
+                words += [option, str(value)]
+        words += [f"--event={event}" for event in findings.scope.selection.events]
         if not all(run.record.complete for run in scored.runs):
             words.append("--allow-unfinished")
         words += ["--among", str(max(findings.threshold.players, 1)), "--player="]
         return shlex.join(map(without_url_secrets, words))
+
+
+def _begin(out: OutputFolder, previous: Previous | None) -> set[str]:
+    """Mark OUT as unfinished, and return the earlier case files, which it keeps."""
+    out.check_datasets(PLAYER_GAMES)
+    out.check_free(FILES)
+    earlier_cases = earlier_pages(out, CASES)
+    if not previous:
+        out.record(earlier_cases, complete=False)
+        return earlier_cases
+    out.record(earlier_cases, complete=False, **previous.kept_flags())
+    copy_searches(previous.folder, out)
+    return earlier_cases

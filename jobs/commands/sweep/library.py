@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.columns import floats
 from plyscore.jobs.commands.sweep.cases import Case, fetch_games
+from plyscore.jobs.commands.sweep.confirming import Confirmer
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
@@ -17,7 +18,7 @@ from plyscore.jobs.views.annotations import Annotations, Game, has_site_analysis
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.judge import SEARCHES
 from plyscore.strength.engine.process import Line
-from plyscore.strength.engine.review import DEEP_ENOUGH, Played, Reviewer
+from plyscore.strength.engine.review import DEEP_ENOUGH, Played
 from plyscore.strength.fairplay.evidence import move_evidence
 from plyscore.strength.fairplay.move_inputs import LOSS_BANDS, at_ratings
 from plyscore.strength.fairplay.search import as_searched
@@ -69,7 +70,7 @@ class GameLibrary:
     scored: Scored
     executor: Executor
     findings: Findings
-    reviewer: Reviewer | None
+    confirmer: Confirmer | None
     # The confirmed moves of each game and colour, as rows of the evidence.
     _telling: dict[tuple[str, str], list[dict[str, Any]]] = field(default_factory=dict)
 
@@ -117,10 +118,10 @@ class GameLibrary:
             for move in found
             if is_deep or (not move["best_move"] and has_site_analysis(opened.games[move["row"]]))
         ]
-        if self.reviewer:
+        if self.confirmer:
             doubtful = [move for move in found if move not in sure][:_MOST_TO_CONFIRM]
             asked = [(Played.of(opened.games[move["row"]]), move["ply"] - 1) for move in doubtful]
-            sure += itertools.compress(doubtful, self.reviewer.are_first_choices(asked))
+            sure += itertools.compress(doubtful, self.confirmer.are_first_choices(asked))
         for move in sure:
             self._telling.setdefault((move["game_id"], move["colour"]), []).append(move)
 

@@ -10,11 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games.columns import numbered, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import has_game_of, name_keys
-from plyscore.jobs.commands.census import Census
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
 from plyscore.jobs.commands.samples import sample_of
+from plyscore.jobs.commands.sweep.scope import Scope
+from plyscore.jobs.commands.sweep.selection import (
+    EVENT_NAME,
+    ROUND_NAME,
+    Selection,
+    with_event_names,
+)
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
@@ -28,18 +35,23 @@ from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.screen import READ_COLUMNS, Screen, swept_sides
 from plyscore.strength.fairplay.settled import with_judged_ratings
 from plyscore.strength.fairplay.table import CAREER, places_in
+from plyscore.strength.fairplay.unmeasured import unmeasured_sides
+from plyscore.strength.fairplay.verdicts import TOO_FEW_GAMES
 from plyscore.strength.sides import is_of
 
 PLAYER_GAMES = "player_games"
 MOST_LISTED = 1_000  # players in the report
 # These are the columns of the games that users do not see.
 _OF_THE_WORK = ["player_id", "promise", "results_persistence", *PLACE_COLUMNS]
+_READ_COLUMNS = [*READ_COLUMNS, "event", "round"]
+_CARRIED = [*PLACE_COLUMNS, EVENT_NAME, ROUND_NAME]
 _SAMPLE = SampleDesign(per_stratum=1_000)
 _GAMES_FOR_THE_FIELD = 20_000  # besides those of the named players
 
 
 def published(games: pa.Table) -> pa.Table:
-    return games.drop_columns(_OF_THE_WORK)
+    games = games.drop_columns(_OF_THE_WORK)
+    return games.rename_columns({EVENT_NAME: "event", ROUND_NAME: "round"})
 
 
 def counts_of(column: pa.ChunkedArray) -> Counter[Any]:
@@ -78,16 +90,36 @@ class Screening(NamedTuple):
         return pa.concat_tables(executor.map(_read_games_of, tasks))
 
 
-def _sides(named: Sequence[str], step: int, _run: int, games: pa.Table) -> pa.Table:
+def _sides(
+    named: Sequence[str], selection: Selection, step: int, _run: int, games: pa.Table
+) -> pa.Table:
+    """Return the sides of the named players' games, and of every `step`th other game."""
     if step > 1:
         is_for_the_field = games["scored_row"].to_numpy() % step == 0
         games = games.filter(has_game_of(games, named) | is_for_the_field)
-    return swept_sides(games, carried=PLACE_COLUMNS)
+    games = with_event_names(games)
+    if not selection.is_filtered:
+        return swept_sides(games, _CARRIED)
+    passes = selection.passes(games)
+    chosen = swept_sides(games.filter(passes), _CARRIED)
+    others = unmeasured_sides(games.filter(~passes), _CARRIED)
+    return pa.concat_tables([chosen, others], promote_options="default")
 
 
-def _showing_the_field(named: Sequence[str], sides: pa.Table) -> pa.Table:
-    sides = with_judged_ratings(sides.filter(~is_of(sides, named)) if named else sides)
-    return sides.filter(pc.invert(sides["unsettled"]))
+def _showing_the_field(named: Sequence[str], selection: Selection, sides: pa.Table) -> pa.Table:
+    if named:
+        sides = sides.filter(~is_of(sides, named))
+    sides = with_judged_ratings(sides)
+    is_settled = pc.invert(sides["unsettled"])
+    return sides.filter(pc.and_(is_settled, selection.passes(sides)))
+
+
+def _with_game_numbers(games: pa.Table) -> pa.Table:
+    """Number each career's games from 1, so that every page and table calls a game the same."""
+    careers = numbered(*games.select(CAREER).columns)
+    first_rows = np.searchsorted(careers, careers)
+    game_numbers = np.arange(len(games)) - first_rows + 1
+    return with_columns(games, {"game_number": game_numbers.astype(np.int32)})
 
 
 class _Task(NamedTuple):
@@ -98,13 +130,17 @@ class _Task(NamedTuple):
 
 
 def _screen_group(
-    screen: Screen, named: Sequence[str], most_not_judged: int, task: _Task
+    screen: Screen, named: Sequence[str], selection: Selection, most_not_judged: int, task: _Task
 ) -> tuple[pa.Table, set[int], Counter[str]]:
     """Return the group's players, the versions used, and the obstacles of those set aside."""
     sides = task.group.read()
     if named:
         sides = sides.filter(is_of(sides, named))
-    (players, games), versions_used = screen.rows(sides, PLACE_COLUMNS)
+    (players, games), versions_used = screen.rows(sides, _CARRIED, selection.is_judged)
+    games = _with_game_numbers(games)
+    if selection.game_id:  # One game gives nobody a verdict, however long it is.
+        obstacles = players["not_judged"].fill_null(TOO_FEW_GAMES)
+        players = with_columns(players, {"not_judged": obstacles})
     task.games_file.write(parquet_bytes(published(games)))
     task.work_file.write(ipc_bytes(games))
 
@@ -123,16 +159,19 @@ def _screen_group(
 
 
 def screen_everyone(
-    scored: Scored, baseline: Baseline, census: Census, out: OutputFolder, executor: Executor
+    scored: Scored, baseline: Baseline, scope: Scope, out: OutputFolder, executor: Executor
 ) -> tuple[pa.Table, Screening]:
     """Write `player_games`, and return a row for each person and pool that is not set aside."""
-    named = census.named_ids
-    step = scored.games // _GAMES_FOR_THE_FIELD + 1 if named else 1
-    key = scored.digest(READ_COLUMNS, MEASURE_COLUMNS, move_model().version, named)
+    named = scope.census.named_ids
+    selection = scope.selection
+    step = scope.tally.games // _GAMES_FOR_THE_FIELD + 1 if named else 1
+    key = scored.digest(_READ_COLUMNS, MEASURE_COLUMNS, move_model().version, named, selection)
     folder = out.work_folder("sweep", key)
-    make = partial(_sides, named, step)
-    groups, repeats = census.group_by_player(scored, READ_COLUMNS, make, folder, executor)
-    sample = sample_of(groups, _SAMPLE, executor, partial(_showing_the_field, named))
+    make = partial(_sides, named, selection, step)
+    groups, repeats = scope.census.group_by_player(
+        scored, _READ_COLUMNS, make, folder, executor, is_chosen=selection.keeps_copy
+    )
+    sample = sample_of(groups, _SAMPLE, executor, partial(_showing_the_field, named, selection))
     screen = Screen.fitted(baseline, sample)
 
     out.discard_unrecorded()
@@ -140,7 +179,8 @@ def screen_everyone(
     work_files = [folder / f"screened-{group.number:06}" for group in groups]
     set_aside_files = [folder / f"set-aside-{group.number:06}" for group in groups]
     tasks = list(map(_Task, groups, out.reserve(files), work_files, set_aside_files))
-    screen_group = partial(_screen_group, screen, named, math.ceil(MOST_LISTED / len(groups)))
+    most_not_judged = math.ceil(MOST_LISTED / len(groups))
+    screen_group = partial(_screen_group, screen, named, selection, most_not_judged)
     players, used, obstacles = zip(*executor.map(screen_group, tasks), strict=True)
     screening = Screening(
         screen=screen,

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from plyscore.games.columns import first_in_each_group, floats, mask_of, numbered, with_columns
 from plyscore.games.jit import Array
+from plyscore.jobs.commands.sweep.inheritance import Inheritance
 from plyscore.jobs.commands.sweep.screening import Screening
 from plyscore.jobs.commands.sweep.searching import Searcher
 from plyscore.jobs.commands.sweep.words import core_time, counted
@@ -49,6 +50,7 @@ class Stages:
     screening: Screening
     depths: list[int]
     budget: float  # in nodes
+    inheritance: Inheritance  # its searches take nothing from the budget
     spent: float = 0
     searched_games: int = 0  # at any depth, once for each player and depth
     is_budget_short: bool = False  # whether it left anyone in doubt
@@ -63,7 +65,7 @@ class Stages:
         deepest = self.depths[-1]
         if are_named and top is None:
             everyone = self._ranked(verdicts, choosing.may_go_on(verdicts, deepest))
-            if cost(floats(everyone["positions"]), deepest).sum() <= self.budget:
+            if cost(self._new_positions(everyone, deepest), deepest).sum() <= self.budget:
                 return self._turn(verdicts, everyone, deepest)
 
         depths = self.depths if top is None else self.depths[:1]
@@ -73,7 +75,9 @@ class Stages:
             is_wanted = verdicts.is_candidate if are_named else choosing.in_doubt(verdicts)
             due = self._ranked(verdicts, is_wanted & choosing.due_at(verdicts, nodes, self.depths))
             allowance = self._left * (1 if nodes == depths[-1] else _TURN_SHARE)
-            chosen = affordable(due, cost(floats(due["positions"]), nodes), allowance)
+            costs = cost(self._new_positions(due, nodes), nodes)
+            free_first = np.argsort(costs > 0, kind="stable")
+            chosen = affordable(due.take(free_first), costs[free_first], max(allowance, 0))
             left_out[nodes] = len(due) - len(chosen)
             verdicts = self._turn(verdicts, chosen, nodes)
         self.is_budget_short = any(left_out.values())
@@ -100,6 +104,17 @@ class Stages:
     def _ranked(verdicts: Verdicts, rows: Array) -> pa.Table:
         return choosing.most_suspect_first(verdicts.players, rows)
 
+    def _new_positions(self, players: pa.Table, nodes: int) -> Array:
+        """Return each player's positions to search, less those whose searches are inherited."""
+        positions = floats(players["positions"]).copy()
+        heirs = players.filter(pc.is_in(players["player_id"], self.inheritance.players(nodes)))
+        for sides in self._in_batches(heirs):
+            careers = Careers(sides, ["pool"], is_in_order=True)
+            is_inherited = self.inheritance.covers(careers.sides, nodes)
+            places = places_in(players, careers.sides.take(careers.lasts)).to_numpy()
+            positions[places] -= careers.total(positions_to_search(careers) * is_inherited)
+        return positions
+
     def _announce(self, games: int, whose: str, positions: float, nodes: int) -> None:
         hours = cost(np.array(positions), nodes).item() / NODES_A_CORE_HOUR
         engine = self.searcher.engine(nodes)
@@ -109,7 +124,9 @@ class Stages:
 
     def _searched(self, sides: pa.Table, nodes: int) -> tuple[Careers, pa.Table]:
         """Return some sides as careers, with a row of searches for each side."""
-        self.spent += cost(searchable_positions(sides), nodes).sum()
+        is_new = ~self.inheritance.covers(sides, nodes)
+        self.spent += cost(searchable_positions(sides)[is_new], nodes).sum()
+        self.inheritance.add(sides, nodes)
         self.searched_games += len(sides)
         careers = Careers(sides, ["pool"], is_in_order=True)
         return careers, self.searcher.searched_games(careers.sides, nodes)
@@ -153,7 +170,7 @@ class Stages:
         nodes = self.depths[0]
         is_due = choosing.in_doubt(verdicts) & choosing.may_go_on(verdicts, nodes)
         due = self._ranked(verdicts, is_due)
-        if cost(floats(due["positions"]), nodes).sum() <= _TURN_SHARE * self._left:
+        if cost(self._new_positions(due, nodes), nodes).sum() <= _TURN_SHARE * self._left:
             return verdicts
         positions = np.full(len(due), _GAMES_IN_A_GLANCE * _USUAL_POSITIONS)
         chosen = affordable(due, cost(positions, nodes), _GLANCE_SHARE * self._left)
@@ -179,7 +196,7 @@ class Stages:
             return verdicts
         fields = self._fitted_fields(verdicts)
         count = int(np.minimum(floats(chosen["games"]), MOST_GAMES).sum())
-        positions = floats(chosen["positions"]).sum()
+        positions = self._new_positions(chosen, nodes).sum()
         self._announce(count, counted(len(chosen), "player"), positions, nodes)
         folder = self.searcher.out.work_folder("sweep", digest("searched"))
         revisions = []

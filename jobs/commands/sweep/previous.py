@@ -1,0 +1,103 @@
+"""The earlier sweep that --previous names, and whom it flagged."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from plyscore.games.columns import mask_of
+from plyscore.jobs.commands.census import Census
+from plyscore.jobs.errors import CallError, checking_the_call
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.records import RECORD_FILES
+from plyscore.jobs.storage.tables import parquet_tables
+
+PLAYERS_FILE = "players.parquet"
+# A sweep replaces its OUT's verdicts. Until it has finished, its record keeps the earlier flags.
+_KEPT_FLAGS = "flagged_in_previous"
+
+
+class Flag(NamedTuple):
+    """A flagged row of an earlier sweep. Old releases stored no FIDE id."""
+
+    player: str
+    fide_id: int | None
+    pool: str | None
+
+    @property
+    def typed_id(self) -> str:
+        return f"FIDE {self.fide_id}"
+
+    def player_id(self, census: Census) -> str | None:
+        """Return who this is in today's games, or None if they are absent or in doubt."""
+        if self.fide_id and census.sought[self.typed_id]:
+            return census.sought[self.typed_id][0].player_id
+        by_name = census.sought[self.player]
+        without_id = [person for person in by_name if person.fide_id is None]
+        # Somebody with another id is a namesake. Games may have gained ids since, though.
+        people = without_id if without_id or self.fide_id else by_name
+        return people[0].player_id if len(people) == 1 else None
+
+
+def _record_in(folder: Location) -> dict[str, Any] | None:
+    data = (folder / RECORD_FILES["sweep"]).read_if_present()
+    try:
+        record = json.loads(data or "null")
+    except ValueError:
+        return None
+    is_ours = isinstance(record, dict) and record.get("command") == "sweep"
+    return record if is_ours else None
+
+
+def _flags_in(folder: Location) -> list[Flag]:
+    flags = list[Flag]()
+    for players in parquet_tables(folder / PLAYERS_FILE, [*Flag._fields, "flagged"]):
+        for row in players.filter(players["flagged"]).to_pylist():
+            flags.append(Flag(row["player"], row.get("fide_id"), row.get("pool")))
+    return list(dict.fromkeys(flags))
+
+
+class Previous(NamedTuple):
+    folder: Location
+    flags: Sequence[Flag]
+
+    @classmethod
+    @checking_the_call()
+    def read(cls, folder: Location, out: Location) -> Self:
+        """Open a sweep of any release. OUT itself may have none yet, as in the first week."""
+        record = _record_in(folder)
+        if record is None:
+            if folder == out:
+                return cls(folder, [])
+            raise CallError(
+                f"--previous {folder} is not the OUT of a sweep, as it has no "
+                f"{RECORD_FILES['sweep']} from one. Check the path"
+            )
+        if record.get("complete"):
+            return cls(folder, _flags_in(folder))
+        if folder == out and _KEPT_FLAGS in record:
+            return cls(folder, [Flag(*flag) for flag in record[_KEPT_FLAGS]])
+        raise CallError(f"--previous {folder} is an unfinished sweep. Finish it first")
+
+    def kept_flags(self) -> dict[str, Any]:
+        """Return what the record of an unfinished sweep must hold, so that it can be resumed."""
+        return {_KEPT_FLAGS: self.flags}
+
+    @property
+    def typed_forms(self) -> list[str]:
+        """The names and ids of the flagged people, for a census to look up."""
+        names = [flag.player for flag in self.flags]
+        return names + [flag.typed_id for flag in self.flags if flag.fide_id]
+
+    def is_new(self, players: pa.Table, census: Census) -> pa.Array:
+        """Return whether each of today's verdicts is a flag that this sweep did not have."""
+        earlier = {(flag.player_id(census), flag.pool) for flag in self.flags}
+        is_new = mask_of(players["flagged"]).copy()
+        for row in np.flatnonzero(is_new):
+            player_id = players["player_id"][row].as_py()
+            pool = players["pool"][row].as_py()
+            # A flag with no pool stands for any, as its games may have been given one since.
+            is_new[row] = earlier.isdisjoint({(player_id, pool), (player_id, None)})
+        return pa.array(is_new)
