@@ -11,10 +11,10 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from plyscore.games import POOLS
+from plyscore.strength.calibration.references import Reference
 from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.trend import Stored
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.fairplay.reference import Reference
 
 FORMAT_VERSION = 2
 MODEL_FILE, REFERENCE_ONLY = "strength-model.json", "reference"

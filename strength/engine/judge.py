@@ -17,7 +17,8 @@ JUDGE_NODES = (5_000, 25_000, 100_000)  # for one position, at each depth that t
 PREPARED_PLIES = 20  # honest players know so much of an opening by heart
 # The scores at which a move is judged, in centipawns. They reach further up than down, because an
 # engine is soon far ahead of a weak opponent, and would otherwise leave few moves to judge.
-_LOWEST_SCORE, _HIGHEST_SCORE = -400, 1_000
+_LOWEST_SCORE = -400
+_HIGHEST_SCORE = 1_000
 SHORT_LINES = 3
 _SHORT_NODES = 2_000
 _SHORT_SEARCH_ERROR = 120  # centipawns

@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of, with_columns
+from plyscore.games.jit import Array
+from plyscore.strength.calibration.references import HARD_MOVES, NETWORK, USUAL_PERSISTENCE
+from plyscore.strength.calibration.trend import Observed
 from plyscore.strength.calibration.versions import FARTHEST_BUDGET, Setting, Version
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.fairplay.measures import HARD_MOVES, NETWORK, USUAL_PERSISTENCE
-from plyscore.strength.fairplay.reference import observed
+from plyscore.strength.fairplay.reference import observed, usable_measures
 from plyscore.strength.fairplay.signals import Signal
 
 # These are standard errors of a norm, in its own sds. Without them, a long history would turn a
@@ -38,7 +40,7 @@ class Baseline(NamedTuple):
 
         def has_norm(version: Version) -> bool:
             reference = version.reference
-            if not reference or measure not in reference.measures:
+            if not reference or measure not in usable_measures(reference):
                 return False
             return measure != NETWORK or reference.model == self.model
 
@@ -57,41 +59,56 @@ class Baseline(NamedTuple):
         is_near = theirs.distance(self.engine) <= FARTHEST_BUDGET
         return SE_OF_NEAR_ENGINE if is_near else _SE_OF_FAR_ENGINE
 
+    def _compare_measure(
+        self,
+        measure: str,
+        observations: Observed,
+        in_pool: dict[str | None, Array],
+        sides: pa.Table,
+    ) -> tuple[Signal, set[int]]:
+        """Return one measure's signal, and the places of the versions that gave it."""
+        z = np.full(len(sides), np.nan)
+        persistence = np.full(len(sides), USUAL_PERSISTENCE[measure])
+        uncertainty = np.zeros(len(sides))
+        versions_used = set()
+        has_scores = mask_of(sides["eligible_plies"].is_valid())
+        is_left = np.isfinite(observations.values) & np.isfinite(observations.ratings)
+        for place in self._nearest_first(measure):
+            version = self.versions[place]
+            assert version.reference
+            norm = version.reference.norms[measure]
+            class_names, class_places = observations.classes
+            is_covered = np.array([name in norm.players for name in class_names], bool)
+            rows = is_left & in_pool[version.pool] & is_covered[class_places]
+            if measure == NETWORK:  # it rates a game differently if it sees scores
+                rows &= has_scores == (version.engine.name != OFF)
+            if not rows.any():
+                continue
+            some = observations.rows(rows)
+            points_beyond = some.ratings - some.ratings.clip(*norm.ratings)
+            engine_error = self._engine_error(measure, version.engine)
+            z[rows] = norm.trend.z_scores(some)
+            persistence[rows] = version.reference.persistence(measure)
+            uncertainty[rows] = np.hypot(points_beyond / _POINTS_PER_SE, engine_error)
+            versions_used.add(place)
+            is_left &= ~rows
+        moves = floats(sides[f"{measure}_count"])
+        return Signal.of(z, moves, persistence, uncertainty), versions_used
+
     def compare(self, sides: pa.Table) -> Compared:
         """Compare each side with the nearest reference for its pool and time class.
 
         The side counts as rated `judged_elo`.
         """
         as_judged = {"elo": sides["judged_elo"], "unsettled": np.zeros(len(sides), bool)}
-        has_scores = mask_of(sides["eligible_plies"].is_valid())
-        pools = {version.pool for version in self.versions}
+        # Unlike `equal`, `is_in` also matches an unknown pool with an unknown pool.
         in_pool = {
-            pool: mask_of(pc.is_in(sides["pool"], pa.array([pool], pa.string()))) for pool in pools
+            pool: mask_of(pc.is_in(sides["pool"], pa.array([pool], pa.string())))
+            for pool in {version.pool for version in self.versions}
         }
         compared = Compared({}, set())
         for measure, observations in observed(with_columns(sides, as_judged)).items():
-            z = np.full(len(sides), np.nan)
-            persistence = np.full(len(sides), USUAL_PERSISTENCE[measure])
-            uncertainty = np.zeros(len(sides))
-            is_left = np.isfinite(observations.values) & np.isfinite(observations.ratings)
-            for place in self._nearest_first(measure):
-                version = self.versions[place]
-                assert version.reference
-                norm = version.reference.norms[measure]
-                names, places = observations.classes
-                in_class = np.array([name in norm.players for name in names], bool)[places]
-                rows = is_left & in_pool[version.pool] & in_class
-                if measure == NETWORK:  # it rates a game differently if it sees scores
-                    rows &= has_scores == (version.engine.name != OFF)
-                if not rows.any():
-                    continue
-                some = observations.rows(rows)
-                beyond = (some.ratings - some.ratings.clip(*norm.ratings)) / _POINTS_PER_SE
-                z[rows] = norm.trend.z_scores(some)
-                persistence[rows] = version.reference.persistence(measure)
-                uncertainty[rows] = np.hypot(beyond, self._engine_error(measure, version.engine))
-                compared.versions_used.add(place)
-                is_left &= ~rows
-            moves = floats(sides[f"{measure}_count"])
-            compared.signals[measure] = Signal.of(z, moves, persistence, uncertainty)
+            signal, versions_used = self._compare_measure(measure, observations, in_pool, sides)
+            compared.signals[measure] = signal
+            compared.versions_used.update(versions_used)
         return compared

@@ -15,8 +15,9 @@ from plyscore.strength.fairplay.verdicts import LEAST_MOVES_PLAYED, STRONGER, Ve
 # Budgets are counted in nodes and not timed, so that a sweep gives the same result anywhere.
 NODES_A_CORE_HOUR = 1_000_000_000  # on the machine of the manual's timings
 NODES_OF_A_STANDARD_GAME = 180_000
-# For each position: the short search, and the deep one's share of its budget, as some are skipped.
-_SHORT_SEARCH_NODES, _SHARE_OF_THE_NODES = 3_000, 0.85
+# A position costs a short search, and on average only part of the deep one, as some are skipped.
+_SHORT_SEARCH_NODES = 3_000
+_SHARE_OF_THE_NODES = 0.85
 _SURE_MARGIN = 2.0  # a score so far above the threshold leaves no doubt
 
 

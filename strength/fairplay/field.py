@@ -21,11 +21,11 @@ LARGEST_SHIFT = 0.6  # in one game's sds, since a list of suspects could be any 
 # The covariance of honest fields' lines: the shift at the mean rating, and for 1,000 points more.
 _PRIOR = np.diag([0.25, 0.25]) ** 2
 _OUTLIER = 4.0  # a player with this z-score has no weight
-_ROUNDS = 5
+_ITERATIONS = 5
 _HIGHEST_USUAL = 3.0  # a higher z-score has no part in the spread
 _LEAST_GAMES_FOR_SPREAD = 5
 _PRIOR_PLAYERS_FOR_SPREAD = 30
-_SPREADS = 0.85, 1.2
+_SPREAD_LIMITS = (0.85, 1.2)
 
 Cohort = tuple[str | None, str | None]
 
@@ -40,6 +40,7 @@ class Field(NamedTuple):
     largest_shift: float = LARGEST_SHIFT
 
     def terms(self, ratings: Array) -> Array:
+        """Return the regression's design matrix: a constant, and the rating in thousands."""
         above_mean = np.nan_to_num(ratings - self.mean_rating) / 1000
         return np.column_stack([np.ones(len(ratings)), above_mean])
 
@@ -71,14 +72,17 @@ def in_field(
     Each player counts as rated higher by `gain`.
     """
     ratings = floats(sides["judged_elo"]) + gain
-    shifts, variances, spreads = np.zeros((3, len(sides)))
+    shifts = np.zeros(len(sides))
+    variances = np.zeros(len(sides))
+    spreads = np.zeros(len(sides))
     for cohort, rows in cohorts(sides):
         field = fields.get(cohort, Field())
         shifts[rows] = field.shifts(ratings[rows])
         variances[rows] = field.variances(ratings[rows])
         spreads[rows] = field.spread
     uncertainty = np.sqrt(signal.uncertainty**2 + variances)
-    return signal.shifted(-shifts)._replace(uncertainty=uncertainty, spread=spreads), shifts
+    within_field = signal.shifted(-shifts)._replace(uncertainty=uncertainty, spread=spreads)
+    return within_field, shifts
 
 
 def _spread(z_scores: Array) -> float:
@@ -88,7 +92,7 @@ def _spread(z_scores: Array) -> float:
     quantiles = [0.1, 0.7]
     sd = np.ptp(np.quantile(z_scores, quantiles)) / np.ptp(ndtri(quantiles))
     shrunk = np.average([sd, 1], weights=[len(z_scores), _PRIOR_PLAYERS_FOR_SPREAD])
-    return float(np.clip(shrunk, *_SPREADS))
+    return float(np.clip(shrunk, *_SPREAD_LIMITS))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -96,28 +100,30 @@ def _fit_field(careers: Careers, signal: Signal, largest_shift: float) -> Field:
     """Fit a field to the sides for which the signal is known.
 
     Each person has one vote, so the opponents of some hand-picked suspects outweigh them. Players
-    who stand out have less, so that a few cheats do not hide each other.
+    who stand out have less, so that a few cheats do not hide each other. The method is iteratively
+    reweighted least squares with Tukey's biweights, and a normal prior on the line.
     """
     known = np.isfinite(signal.z)
     games = careers.total(known)
     has_games = games > 0
 
-    def mean(values: Array) -> Array:
+    def players_means(values: Array) -> Array:
         return (careers.total(np.where(known, values, 0)) / games)[has_games]
 
     ratings = floats(careers.sides["judged_elo"])
-    persistence = mean(signal.persistence)
+    persistence = players_means(signal.persistence)
     variance_of_a_mean = np.mean(persistence + (1 - persistence) / games[has_games])
-    field = Field(mean(ratings).mean(), largest_shift=largest_shift)
-    terms = field.terms(mean(ratings))
-    for _ in range(_ROUNDS):
+    players_ratings = players_means(ratings)
+    field = Field(players_ratings.mean(), largest_shift=largest_shift)
+    terms = field.terms(players_ratings)
+    for _ in range(_ITERATIONS):
         uncertainty = np.sqrt(signal.uncertainty**2 + field.variances(ratings))
         adjusted = signal.shifted(-field.shifts(ratings))._replace(uncertainty=uncertainty)
         z_scores = career_z(careers, adjusted)[has_games]
-        biweights = (1 - (z_scores / _OUTLIER) ** 2).clip(0) ** 2  # Tukey's
+        biweights = (1 - (z_scores / _OUTLIER) ** 2).clip(0) ** 2
         weighted_terms = terms.T * biweights / variance_of_a_mean
         covariance = np.linalg.inv(weighted_terms @ terms + np.linalg.inv(_PRIOR))
-        line = covariance @ weighted_terms @ mean(signal.z)
+        line = covariance @ weighted_terms @ players_means(signal.z)
         field = field._replace(line=line, covariance=covariance)
     shows_spread = (z_scores < _HIGHEST_USUAL) & (games[has_games] >= _LEAST_GAMES_FOR_SPREAD)
     return field._replace(spread=_spread(z_scores[shows_spread]))

@@ -8,12 +8,8 @@ import pyarrow as pa
 from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
-from plyscore.strength.fairplay.measures import LOSS
+from plyscore.strength.fairplay.measures import LOSS, figure_columns
 from plyscore.strength.fairplay.signals import Signal, variance_of_sum
-
-
-def figure_columns(name: str) -> tuple[str, str, str]:
-    return name, f"expected_{name}", f"{name}_sd"
 
 
 class Figure(NamedTuple):
@@ -43,7 +39,8 @@ class Figure(NamedTuple):
         is_known = np.isfinite(self.observed + self.expected + signal.z)
         weights = np.where(is_known, signal.moves, 0)
         count = careers.total(weights)
-        divisor = np.where(count > 0, count if is_mean else 1, np.nan)
+        divisor = count if is_mean else np.ones(len(count))
+        divisor = np.where(count > 0, divisor, np.nan)
         return Figure(
             careers.total(weights * self.observed) / divisor,
             careers.total(weights * self.expected) / divisor,

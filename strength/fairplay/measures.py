@@ -9,6 +9,7 @@ from plyscore.games.jit import Array
 from plyscore.games.pools import durations
 from plyscore.games.provisional import expected_points, provisional_ratings, white_points
 from plyscore.games.schema import COLOURS
+from plyscore.strength.calibration.references import HARD_MOVES, MEASURES, NETWORK, RESULTS, STYLE
 from plyscore.strength.fairplay.evidence import USUAL_LOSSES, Expectations
 from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, style_inputs
 from plyscore.strength.fairplay.move_model import move_model
@@ -16,94 +17,120 @@ from plyscore.strength.fairplay.moves import Moves
 from plyscore.strength.quality.moves import LARGEST_COUNTED_LOSS
 from plyscore.strength.sides import SideSums
 
-HARD_MOVES, NETWORK, STYLE, RESULTS = "hard_moves", "network", "engine_style", "results"
-TIMING = "even_times", "blind_times"
-# The usual correlation between two games of one player, for a sample too small to show it.
-USUAL_PERSISTENCE = {HARD_MOVES: 0.03, NETWORK: 0.15, STYLE: 0.04, RESULTS: 0.02}
-USUAL_PERSISTENCE |= dict(zip(TIMING, (0.4, 0.2), strict=True))
-MEASURES = tuple(USUAL_PERSISTENCE)
-# What a side did. Each figure comes with an honest player's mean and sd in the same game.
-CHOICES, LOSS, POINTS = ("top1", "top2", "top3"), "loss", "points"
+# The figures are what a side did. Each comes with an honest player's mean and sd in the same game.
+CHOICES = ("top1", "top2", "top3")
+LOSS = "loss"
+POINTS = "points"
 FIGURES = (*CHOICES, LOSS, POINTS)
-MEASURE_COLUMNS = [f"{name}_{part}" for name in MEASURES for part in ("value", "count")]
-MEASURE_COLUMNS += [column for name in FIGURES for column in (f"expected_{name}", f"{name}_sd")]
-MEASURE_COLUMNS += [*CHOICES, LOSS, "duration", "unsettled"]
-READ_COLUMNS = ["plies", "moves", "start_fen", "flags", "centipawn_scale", "clocks", "move_times"]
-READ_COLUMNS += ["pool", "rating_scale", "start_eval", "start_mate", "evals", "mates", "eligible"]
-READ_COLUMNS += ["best_moves", "line_moves", "engine_nodes", "time_control"]
-READ_COLUMNS += [f"{colour}_own_rating" for colour in COLOURS]
+
+MEASURE_COLUMNS = [
+    *(f"{name}_{part}" for name in MEASURES for part in ("value", "count")),
+    *(column for name in FIGURES for column in (f"expected_{name}", f"{name}_sd")),
+    *CHOICES,
+    LOSS,
+    "duration",
+    "unsettled",
+]
+_OF_THE_MOVES = ["plies", "moves", "start_fen", "flags", "clocks", "move_times", "time_control"]
+_OF_THE_SCORES = ["centipawn_scale", "start_eval", "start_mate", "evals", "mates", "eligible"]
+_OF_THE_ENGINE = ["best_moves", "line_moves", "engine_nodes"]
+_OF_THE_RATINGS = ["pool", "rating_scale", *(f"{colour}_own_rating" for colour in COLOURS)]
+READ_COLUMNS = [*_OF_THE_MOVES, *_OF_THE_SCORES, *_OF_THE_ENGINE, *_OF_THE_RATINGS]
 
 LEAST_MOVES = 6  # for a mean over a game's moves
-_LEAST_TIMED = 10
+_LEAST_TIMED = 10  # moves, for the times and for the rating network
+_LEAST_VARIANCE_OF_POINTS = 0.1  # so that one upset does not outweigh a whole event
 _WHITES_LEAD = 20  # rating points
 LEAD_SHARE = 0.9  # ratings are noisy, so a favourite scores less than Elo's formula says
 
 Columns = dict[str, Array]  # each has White's value in every game, and then Black's
 
 
+def figure_columns(name: str) -> tuple[str, str, str]:
+    return name, f"expected_{name}", f"{name}_sd"
+
+
+def lead_for(share_of_points: Array) -> Array:
+    """Return the lead in rating at which Elo's formula expects this share of the points."""
+    return 400 * np.log10(share_of_points / (1 - share_of_points))
+
+
 def _measure(name: str, values: Array, counts: Array, least: int) -> Columns:
     return {f"{name}_value": np.where(counts >= least, values, np.nan), f"{name}_count": counts}
+
+
+def _mean_of_moves(
+    sides: SideSums, expectations: Expectations, values: Array, means: Array, squares: Array
+) -> tuple[Array, Array, Array]:
+    """Return each side's mean of some values, and an honest player's mean and sd of that mean.
+
+    `means` and `squares` are the value's first two moments, given each outcome of the move.
+    """
+    is_known = ~np.isnan(values)
+    expected = expectations.expected(means)
+    variances = expectations.expected(squares) - expected**2
+    sd = np.sqrt(sides.total(variances, is_known)) / sides.size(is_known)
+    return sides.mean(values, is_known), sides.mean(expected, is_known), sd
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def of_scores(moves: Moves, expectations: Expectations) -> Columns:
     """Return the measure HARD_MOVES, and the figures of the moves.
 
-    The measure is the sum of the moves' evidence minus an honest player's, in sds of that sum.
+    The measure is the mean of the moves' evidence minus an honest player's, in sds of that mean.
     """
     sides = SideSums(moves.sides.of_ply[moves.judged], moves.sides.sides)
-    every_move = np.ones(len(sides.of_ply), bool)
-
-    def figure(name: str, observed: Array, means: Array, squares: Array) -> Columns:
-        """`means` and `squares` are the figure's first two moments, given each outcome."""
-        known = ~np.isnan(observed)
-        expected = expectations.expected(means)
-        variance = sides.total(expectations.expected(squares) - expected**2, known)
-        return {
-            name: sides.mean(observed, known),
-            f"expected_{name}": sides.mean(expected, known),
-            f"{name}_sd": np.sqrt(variance) / sides.size(known),
-        }
-
+    judged_moves = sides.size(np.ones(len(sides.of_ply), bool))
     ratios = expectations.log_ratios()
-    evidence, expected, sd = figure("", expectations.observed(ratios), ratios, ratios**2).values()
-    columns = _measure(HARD_MOVES, (evidence - expected) / sd, sides.size(every_move), least=1)
+    evidence = expectations.observed(ratios)
+    mean, expected, sd = _mean_of_moves(sides, expectations, evidence, ratios, ratios**2)
+    columns = _measure(HARD_MOVES, (mean - expected) / sd, judged_moves, least=1)
 
     losses = moves.loss[moves.judged].clip(max=LARGEST_COUNTED_LOSS)
     losses[expectations.outcomes == ENGINES_MOVE] = 0
-    columns |= figure(LOSS, losses, USUAL_LOSSES, USUAL_LOSSES**2)
+    figures = {LOSS: _mean_of_moves(sides, expectations, losses, USUAL_LOSSES, USUAL_LOSSES**2)}
     among_choices = moves.among_choices()
     for place, name in enumerate(CHOICES):
+        # A value that is 0 or 1 equals its own square.
         shares = np.array(expectations.among_choices[place])
-        columns |= figure(name, among_choices[place], shares, shares)
+        figures[name] = _mean_of_moves(sides, expectations, among_choices[place], shares, shares)
+    for name, figure in figures.items():
+        columns.update(zip(figure_columns(name), figure, strict=True))
     return columns
 
 
-def _of_networks(games: pa.Table, moves: Moves) -> Columns:
-    sides = moves.sides
+def _of_rating_network(games: pa.Table, moves: Moves) -> Columns:
     own_ratings = np.concatenate([floats(games[f"{colour}_own_rating"]) for colour in COLOURS])
     # A norm for a pool's ratings says nothing about ratings on another scale.
-    own_ratings[np.tile(mask_of(pc.not_equal(games["pool"], games["rating_scale"])), 2)] = np.nan
+    is_on_other_scale = mask_of(pc.not_equal(games["pool"], games["rating_scale"]))
+    own_ratings[np.tile(is_on_other_scale, 2)] = np.nan
+    moves_played = moves.sides.size(np.ones_like(moves.judged))
+    return _measure(NETWORK, own_ratings, moves_played, _LEAST_TIMED)
+
+
+def _of_style(moves: Moves) -> Columns:
+    """Return the mean log odds that a move is an engine's and not a person's."""
     counted = ~moves.in_opening
-    odds = move_model().style(style_inputs(moves.facts, counted))
-    style = np.zeros(len(counted))
-    style[counted] = odds[:, 1] - odds[:, 0]
-    of_ratings = _measure(NETWORK, own_ratings, sides.size(np.ones_like(counted)), _LEAST_TIMED)
-    return of_ratings | _measure(
-        STYLE, sides.mean(style, counted), sides.size(counted), LEAST_MOVES
-    )
+    for_a_person, for_an_engine = move_model().style(style_inputs(moves.facts, counted)).T
+    log_odds = np.zeros(len(counted))
+    log_odds[counted] = for_an_engine - for_a_person
+    sides = moves.sides
+    return _measure(STYLE, sides.mean(log_odds, counted), sides.size(counted), LEAST_MOVES)
 
 
 def _of_times(moves: Moves) -> Columns:
+    """Return how little the times vary, and how little longer other moves take than easy ones."""
     sides = moves.sides
     log_times = np.log1p(np.maximum(moves.seconds, 0))
-    known = ~np.isnan(moves.seconds)
-    timed = known & ~moves.in_opening
-    easy = known & (moves.in_opening | moves.takes_back)
-    gap = sides.mean(log_times, timed & ~easy) - sides.mean(log_times, easy)
-    counts = sides.size(timed)
-    evenness = _measure("even_times", -sides.sample_sd(log_times, timed), counts, _LEAST_TIMED)
-    return evenness | _measure("blind_times", -gap, counts, _LEAST_TIMED)
+    is_known = ~np.isnan(moves.seconds)
+    counted = is_known & ~moves.in_opening
+    is_easy = is_known & (moves.in_opening | moves.takes_back)
+    counts = sides.size(counted)
+    spread = sides.sample_sd(log_times, counted)
+    gap = sides.mean(log_times, counted & ~is_easy) - sides.mean(log_times, is_easy)
+    evenness = _measure("even_times", -spread, counts, _LEAST_TIMED)
+    blindness = _measure("blind_times", -gap, counts, _LEAST_TIMED)
+    return evenness | blindness
 
 
 def _of_results(games: pa.Table) -> Columns:
@@ -113,10 +140,12 @@ def _of_results(games: pa.Table) -> Columns:
     tags = whole(games["tags"])
     unsettled = provisional_ratings(lambda name: pc.map_lookup(tags, name, "last"), lead, points)
     expected = expected_points(LEAD_SHARE * lead + _WHITES_LEAD)
-    expected[unsettled.any(0) | np.isnan(points)] = np.nan
-    sd = np.sqrt((expected * (1 - expected)).clip(0.1))
-    excess = (points - expected) / sd
-    return _measure(RESULTS, np.append(excess, -excess), np.ones(2 * len(games)), least=1) | {
+    expected[unsettled.any(axis=0) | np.isnan(points)] = np.nan
+    sd = np.sqrt(np.maximum(expected * (1 - expected), _LEAST_VARIANCE_OF_POINTS))
+    whites_z = (points - expected) / sd
+    z = np.append(whites_z, -whites_z)
+    return {
+        **_measure(RESULTS, z, np.ones(len(z)), least=1),
         "expected_points": np.append(expected, 1 - expected),
         "points_sd": np.tile(sd, 2),
         "unsettled": unsettled.ravel(),
@@ -127,14 +156,17 @@ def _of_results(games: pa.Table) -> Columns:
 def with_measures(games: pa.Table) -> pa.Table:
     """Return the games with each side's MEASURE_COLUMNS."""
     moves = Moves.of(games)
-    columns = of_scores(moves, Expectations.of(games, moves))
-    columns |= _of_networks(games, moves) | _of_times(moves) | _of_results(games)
-    columns["duration"] = np.tile(durations(games), 2)
-    halves = {
-        f"{colour}_{name}": pa.array(
-            half if half.dtype == bool else np.float32(half), from_pandas=True
-        )
-        for name, values in columns.items()
-        for colour, half in zip(COLOURS, np.split(values, 2), strict=True)
+    columns = {
+        **of_scores(moves, Expectations.of(games, moves)),
+        **_of_rating_network(games, moves),
+        **_of_style(moves),
+        **_of_times(moves),
+        **_of_results(games),
+        "duration": np.tile(durations(games), 2),
     }
-    return with_columns(games, halves)
+    of_each_colour = {}
+    for name, values in columns.items():
+        compact = values if values.dtype == bool else values.astype(np.float32)
+        for colour, half in zip(COLOURS, np.split(compact, 2), strict=True):
+            of_each_colour[f"{colour}_{name}"] = pa.array(half, from_pandas=True)
+    return with_columns(games, of_each_colour)

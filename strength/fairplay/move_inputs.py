@@ -15,7 +15,8 @@ from plyscore.games.schema import COLOURS
 from plyscore.strength.fairplay.moves import CHOICES_KNOWN, UNDECIDED, Moves
 
 # A move's outcome is 0 if it is the engine's own, and otherwise the band of its loss, from 1.
-ENGINES_MOVE, NO_LOSS = 0, 1
+ENGINES_MOVE = 0
+NO_LOSS = 1
 LOSS_BANDS = np.array([10, 30, 70, 150, 300])  # centipawns
 OUTCOMES = len(LOSS_BANDS) + 2
 _USUAL_RATINGS = np.array([1500, 1200, 2100])  # for a player with none, in the order of POOLS

@@ -37,6 +37,7 @@ _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.3
 _DROPOUT = 0.1
 _HELD_OUT_SHARE = 0.1
+_GAMES_AT_ONCE = 2_000
 
 
 class Examples(NamedTuple):
@@ -44,6 +45,9 @@ class Examples(NamedTuple):
     labels: Array
     targets: Array
     has_engine_move: Array
+
+    def rows(self, chosen: Array) -> "Examples":
+        return Examples._make(part[chosen] for part in self)
 
 
 def difficulty_examples(games: pa.Table) -> Examples:
@@ -67,42 +71,67 @@ def style_examples(games: pa.Table) -> Examples:
 
 
 class _Trainee(nn.Module):
+    """A `Network` as a torch module, whose inputs are standardised by those of a `sample`."""
+
     def __init__(self, sample: Array, outputs: int) -> None:
         super().__init__()
-        self.centre, self.spread = map(torch.tensor, (sample.mean(0), sample.std(0).clip(0.5)))
-        self.read, self.write = nn.Linear(sample.shape[1], _WIDTH), nn.Linear(_WIDTH, outputs)
+        self.centre = torch.tensor(sample.mean(axis=0))
+        self.spread = torch.tensor(sample.std(axis=0).clip(0.5))
+        self.read = nn.Linear(sample.shape[1], _WIDTH)
+        self.write = nn.Linear(_WIDTH, outputs)
         self.labels = nn.Parameter(torch.zeros(LABEL_VALUES, _WIDTH))
 
     def forward(self, batch: Examples) -> Tensor:
+        """Return the batch's cross-entropy."""
         numbers, labels, targets, has_engine_move = map(torch.from_numpy, batch)
         hidden = self.read((numbers - self.centre) / self.spread)
         hidden = hidden + nn.functional.embedding_bag(labels.int(), self.labels, mode="mean")
         odds = self.write(nn.functional.dropout(hidden.relu(), _DROPOUT, self.training))
+
         # A site's scores do not name the engine's move, which then counts as one with no loss.
-        unseen = ~has_engine_move[:, None] & (torch.arange(odds.shape[1]) == ENGINES_MOVE)
-        merged = odds[:, : NO_LOSS + 1].logsumexp(1, keepdim=True)
-        odds = torch.where(unseen.roll(1, 1), merged, odds).masked_fill(unseen, -torch.inf)
+        is_unnamed = ~has_engine_move[:, None]
+        outcome = torch.arange(odds.shape[1])
+        of_either = odds[:, [ENGINES_MOVE, NO_LOSS]].logsumexp(1, keepdim=True)
+        odds = torch.where(is_unnamed & (outcome == NO_LOSS), of_either, odds)
+        odds = odds.masked_fill(is_unnamed & (outcome == ENGINES_MOVE), -torch.inf)
         return nn.functional.cross_entropy(odds, targets)
 
     @torch.no_grad()
     def folded(self, labels_per_move: int) -> Network:
+        """Return the network, with the standardising and the embeddings' mean folded in."""
         read = self.read.weight / self.spread
-        bias, labels = self.read.bias - read @ self.centre, self.labels / labels_per_move
-        parts = read.T, bias, labels, self.write.weight.T, self.write.bias
+        read_bias = self.read.bias - read @ self.centre
+        labels = self.labels / labels_per_move
+        parts = (read.T, read_bias, labels, self.write.weight.T, self.write.bias)
         return Network._make(part.contiguous().numpy() for part in parts)
 
 
+def _all_examples(games: pa.Table, examples_of: Callable[[pa.Table], Examples]) -> Examples:
+    pieces = [examples_of(some) for some in in_slices(games, _GAMES_AT_ONCE)]
+    return Examples._make(np.concatenate(parts) for parts in zip(*pieces, strict=True))
+
+
+def _print_losses(trainee: _Trainee, validation: Examples) -> None:
+    for kind in np.unique(validation.has_engine_move):
+        some = validation.rows(validation.has_engine_move == kind)
+        _, counts = np.unique(some.targets, return_counts=True)
+        shares = counts / len(some.targets)
+        entropy = -shares @ np.log(shares)
+        loss = trainee.eval()(some).item()
+        print(f"{len(some.targets):,} held-out moves: loss {loss:.4f}, guessing {entropy:.4f}")
+
+
 def fit(games: pa.Table, examples_of: Callable[[pa.Table], Examples], outputs: int) -> Network:
-    """Train a network, with equal weight on each kind of score, and print its held-out loss."""
-    held_out = name_keys(games["game_id"]) < _HELD_OUT_SHARE * 2**32
-    training, validation = (
-        Examples._make(
-            map(np.concatenate, zip(*map(examples_of, in_slices(some, 2000)), strict=True))
-        )
-        for some in (games.filter(~held_out), games.filter(held_out))
-    )
+    """Train a network, and print its held-out loss.
+
+    Moves with and without the engine's choice are two kinds, and each fills half of every batch.
+    """
+    is_held_out = name_keys(games["game_id"]) < _HELD_OUT_SHARE * 2**32
+    training = _all_examples(games.filter(~is_held_out), examples_of)
     kinds = [np.flatnonzero(training.has_engine_move == kind) for kind in (True, False)]
-    kinds, random = [rows for rows in kinds if len(rows)], np.random.default_rng(0)
+    kinds = [rows for rows in kinds if len(rows)]
+
+    random = np.random.default_rng(0)
     torch.manual_seed(0)
     trainee = _Trainee(training.numbers[random.choice(kinds[0], 20_000)], outputs)
     optimiser = torch.optim.AdamW(
@@ -112,14 +141,10 @@ def fit(games: pa.Table, examples_of: Callable[[pa.Table], Examples], outputs: i
     for _ in range(_STEPS):
         rows = np.concatenate([random.choice(each, _BATCH // len(kinds)) for each in kinds])
         optimiser.zero_grad()
-        trainee(Examples._make(part[rows] for part in training)).backward()
+        trainee(training.rows(rows)).backward()
         optimiser.step()
         schedule.step()
-    for kind in np.unique(validation.has_engine_move):
-        some = Examples._make(part[validation.has_engine_move == kind] for part in validation)
-        shares = np.unique(some.targets, return_counts=True)[1] / len(some.targets)
-        loss, guessing = trainee.eval()(some).item(), -shares @ np.log(shares)
-        print(f"{len(some.targets):,} held-out moves: loss {loss:.4f}, guessing {guessing:.4f}")
+    _print_losses(trainee, _all_examples(games.filter(is_held_out), examples_of))
     return trainee.folded(training.labels.shape[1])
 
 

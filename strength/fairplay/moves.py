@@ -58,7 +58,8 @@ class Moves(NamedTuple):
             scores = _own_scores(games, replay, sides, last_targets)
 
         clocks = per_ply(games["clocks"], replay.plies)
-        first_clocks = np.repeat(np.append(clocks, np.nan)[replay.offsets[:-1]], replay.plies)
+        padded_clocks = np.append(clocks, np.nan)  # the last game may have no moves
+        first_clocks = np.repeat(padded_clocks[replay.offsets[:-1]], replay.plies)
         in_time_trouble = clocks < _TIME_TROUBLE * first_clocks
         return cls(
             replay=replay,
@@ -109,7 +110,8 @@ def _own_scores(games: pa.Table, replay: Replay, sides: SideSums, last_targets: 
         return Scores(np.zeros(plies.sum(), bool), unknown, unknown, choices)
 
     best_moves = whole(games["best_moves"])
-    choices[0, np.repeat(mask_of(best_moves.is_valid()), plies)] = move_codes(best_moves.flatten())
+    has_best_move = np.repeat(mask_of(best_moves.is_valid()), plies)
+    choices[0, has_best_move] = move_codes(best_moves.flatten())
     lines = whole(games["line_moves"])
     if lines.null_count < len(lines):
         codes = move_codes(lines.flatten().flatten())
@@ -124,7 +126,8 @@ def _own_scores(games: pa.Table, replay: Replay, sides: SideSums, last_targets: 
         known_share = sides.mean(~np.isnan(loss), np.ones(len(loss), bool))
     is_whole = known_share[sides.of_ply] >= LEAST_KNOWN_SHARE
     is_open = (per_ply(games["eligible"], plies) == 1) & (np.abs(before) <= UNDECIDED)
-    is_obvious = _target(np.where(choices[0] < 0, replay.codes, choices[0])) == last_targets
+    best_or_played = np.where(choices[0] < 0, replay.codes, choices[0])
+    is_obvious = _target(best_or_played) == last_targets
     is_prepared = replay.ply_numbers() < PREPARED_PLIES
     return Scores(is_whole & is_open & ~is_obvious & ~is_prepared, before, loss, choices)
 
@@ -142,7 +145,8 @@ def _judges_scores(games: pa.Table, replay: Replay) -> Scores:
 
     judged = np.zeros(len(replay.codes), bool)
     judged[plies] = True
-    before, after = np.full((2, len(judged)), np.nan)
+    before = np.full(len(judged), np.nan)
+    after = np.full(len(judged), np.nan)
     before[plies] = floats(searches.field("best_score"))
     after[plies] = floats(searches.field("played_score"))
     # The opponent's move is not searched, but the scores on both sides of it may be known.
@@ -153,7 +157,8 @@ def _judges_scores(games: pa.Table, replay: Replay) -> Scores:
     best = move_codes(searches.field("best_move"))
     short_moves = searches.field("short_moves")
     short = move_codes(short_moves.flatten())[first_of_each(short_moves, CHOICES_KNOWN)]
-    others = np.take_along_axis(short, np.argsort(short == best, axis=0, kind="stable"), axis=0)
+    best_last = np.argsort(short == best, axis=0, kind="stable")
+    others = np.take_along_axis(short, best_last, axis=0)
     choices = np.full((CHOICES_KNOWN, len(judged)), -1, np.int16)
     choices[:, plies] = [best, *others[:-1]]
     return Scores(judged, before, loss, choices)

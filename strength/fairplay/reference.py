@@ -1,93 +1,47 @@
-"""How honest players of each rating and time control score on each measure."""
-
-from typing import Self
+"""Fitting a reference: how honest players of each rating and time control score on each measure."""
 
 import numpy as np
 import pyarrow as pa
-from pydantic import PositiveInt, model_validator
 
 from plyscore.games.columns import floats, map_distinct, mask_of, whole
 from plyscore.games.jit import Array
 from plyscore.games.pools import USUAL_DURATIONS, classes_by_duration, todays_ratings
-from plyscore.strength.calibration.sampling import player_numbers
-from plyscore.strength.calibration.trend import (
-    Observed,
-    Stored,
-    TimeClasses,
-    Trend,
-    fit_trend,
-    persistence,
-)
-from plyscore.strength.fairplay.measures import (
+from plyscore.strength.calibration.references import (
     HARD_MOVES,
-    LEAST_MOVES,
     MEASURES,
     STYLE,
     USUAL_PERSISTENCE,
+    Norm,
+    Reference,
 )
+from plyscore.strength.calibration.sampling import player_numbers
+from plyscore.strength.calibration.trend import Observed, TimeClasses, fit_trend, persistence
+from plyscore.strength.fairplay.measures import LEAST_MOVES
 from plyscore.strength.fairplay.move_model import move_model
 from plyscore.strength.fairplay.signals import LARGEST_Z
 
-LEAST_SIDES, _LEAST_SIDES_OF_A_CLASS, _LEAST_PLAYERS_OF_A_CLASS = 300, 60, 30
-_BENDS = (1100, 1500, 1900, 2300, 2700)
+LEAST_SIDES = 300
+_LEAST_SIDES_OF_A_CLASS = 60
+_LEAST_PLAYERS_OF_A_CLASS = 30
+_BENDS = (1100, 1500, 1900, 2300, 2700)  # the ratings at which a norm's slope may change
 _LEAST_PERSISTENCE = 0.02
 _UNKNOWN_CLASS = "unknown"
-# Stored references may have norms for these.
-_RETIRED_MEASURES = {"flawless", "finds", "runs", "strength", "top1", "top2", "top3"}
 
 
-class Norm(Stored, frozen=True):
-    """How honest players score on one measure."""
-
-    trend: Trend
-    ratings: tuple[int, int]  # the sample's 1st and 99th percentiles
-    players: dict[str, PositiveInt]  # how many there were in each time class that had enough
-
-
-class Reference(Stored, frozen=True):
-    """The norms for one pool and engine setting.
-
-    The matrices hold the covariances of the norms' z-scores, in the order of `norms`.
-    """
-
-    model: str  # the network's version
-    move_model: str | None = None  # its version; format version 1 was made without one
-    norms: dict[str, Norm]
-    in_one_game: list[list[float]]
-    between_games: list[list[float]]  # of one player
-
-    @model_validator(mode="after")
-    def _check_complete(self) -> Self:
-        shapes = {np.shape(self.in_one_game), np.shape(self.between_games)}
-        unknown = self.norms.keys() - {*MEASURES, *_RETIRED_MEASURES}
-        if shapes != {(len(self.norms),) * 2} or unknown:
-            raise ValueError(
-                "the reference has an unknown measure, or covariances of the wrong size"
-            )
-        return self
-
-    @property
-    def measures(self) -> list[str]:
-        """The measures whose norms still hold. Some depend on the move model."""
-        stale = () if self.move_model == move_model().version else (HARD_MOVES, STYLE)
-        return [name for name in self.norms if name in MEASURES and name not in stale]
-
-    def persistence(self, measure: str) -> float:
-        """Return the correlation between two games of one player.
-
-        A sample can understate it, so the usual figure is a floor.
-        """
-        place = list(self.norms).index(measure)
-        return max(self.between_games[place][place], USUAL_PERSISTENCE[measure])
+def usable_measures(reference: Reference) -> list[str]:
+    """Return the measures whose norms still hold. Two hold only for their own move model."""
+    stale = () if reference.move_model == move_model().version else (HARD_MOVES, STYLE)
+    return [name for name in reference.norms if name in MEASURES and name not in stale]
 
 
 def observed(sides: pa.Table) -> dict[str, Observed]:
     """Return each measure's values for a table of sides. An unsettled rating gives none."""
-    classes = classes_by_duration(whole(sides["assumed_class"]), floats(sides["duration"]))
-    usual = floats(map_distinct(classes, USUAL_DURATIONS.get, pa.float64()))
-    ratings = todays_ratings(sides, "elo")
+    durations = floats(sides["duration"])
+    classes = classes_by_duration(whole(sides["assumed_class"]), durations)
+    usual_durations = floats(map_distinct(classes, USUAL_DURATIONS.get, pa.float64()))
+    slowness = np.nan_to_num(np.log(durations / usual_durations))
     time_classes = TimeClasses.of(classes.fill_null(_UNKNOWN_CLASS))
-    slowness = np.nan_to_num(np.log(floats(sides["duration"]) / usual))
+    ratings = todays_ratings(sides, "elo")
     is_unsettled = mask_of(sides["unsettled"])
     observations = {}
     for name in MEASURES:
@@ -99,46 +53,65 @@ def observed(sides: pa.Table) -> dict[str, Observed]:
     return observations
 
 
+def _players_by_class(classes: TimeClasses, players: Array) -> dict[str, int]:
+    """Return the number of players in each time class that has enough for a norm."""
+    counts = {}
+    for name, rows in classes.common().items():
+        count = len(np.unique(players[rows]))
+        if rows.sum() >= _LEAST_SIDES_OF_A_CLASS and count >= _LEAST_PLAYERS_OF_A_CLASS:
+            counts[name] = count
+    return counts
+
+
 def _fit_norm(observations: Observed, players: Array) -> Norm | None:
-    counts = {
-        name: len(np.unique(players[rows]))
-        for name, rows in observations.classes.common().items()
-        if rows.sum() >= _LEAST_SIDES_OF_A_CLASS
-    }
-    counts = {name: count for name, count in counts.items() if count >= _LEAST_PLAYERS_OF_A_CLASS}
-    if len(players) < LEAST_SIDES or not counts or not np.ptp(observations.values):
+    """Return None if there are too few sides, or if they all have the same value."""
+    players_by_class = _players_by_class(observations.classes, players)
+    if len(players) < LEAST_SIDES or not players_by_class or np.ptp(observations.values) == 0:
         return None
     # The sampling weights are not used, as the norm must hold at rare ratings too.
     trend = fit_trend(observations, np.ones(len(players)), _BENDS)
     low, high = np.quantile(observations.ratings, [0.01, 0.99]).astype(int).tolist()
-    return Norm(trend=trend, ratings=(low, high), players=counts)
+    return Norm(trend=trend, ratings=(low, high), players=players_by_class)
 
 
-def _covariances(z_scores: Array, players: Array, usual: Array) -> tuple[Array, Array]:
-    known, filled = np.isfinite(z_scores).astype(float), np.nan_to_num(z_scores)
-    within = filled.T @ filled / np.maximum(known.T @ known, 1)
-    between = persistence(z_scores, players, within * np.sqrt(np.outer(usual, usual)))
-    # Each pair of columns uses different rows, which could give a sum a negative variance.
-    values, vectors = np.linalg.eigh(between - _LEAST_PERSISTENCE * within)
-    return within, (vectors * values.clip(0)) @ vectors.T + _LEAST_PERSISTENCE * within
+def _covariance_in_one_game(z_scores: Array) -> Array:
+    """Return the covariance of the columns, whose means are 0, from the rows that have both."""
+    is_known = np.isfinite(z_scores).astype(float)
+    filled = np.nan_to_num(z_scores)
+    return filled.T @ filled / np.maximum(is_known.T @ is_known, 1)
+
+
+def _covariance_between_games(z_scores: Array, players: Array, usual: Array) -> Array:
+    """Return the covariance of the columns between two games of one player."""
+    in_one_game = _covariance_in_one_game(z_scores)
+    prior = in_one_game * np.sqrt(np.outer(usual, usual))
+    estimate = persistence(z_scores, players, prior)
+    # Each pair of columns uses different rows, which could give a sum a negative variance. So the
+    # part above the floor is replaced by the nearest positive semidefinite matrix.
+    floor = _LEAST_PERSISTENCE * in_one_game
+    eigenvalues, eigenvectors = np.linalg.eigh(estimate - floor)
+    return (eigenvectors * eigenvalues.clip(0)) @ eigenvectors.T + floor
 
 
 def fit_reference(sample: pa.Table, model: str) -> Reference | None:
     """Fit a reference to a sample of sides. Return None if no measure has enough sides."""
-    players, norms, columns = player_numbers(sample), {}, []
+    players = player_numbers(sample)
+    norms = {}
+    columns = []
     for measure, observations in observed(sample).items():
-        known = np.isfinite(observations.values)
-        if norm := _fit_norm(observations.rows(known), players[known]):
+        is_known = np.isfinite(observations.values)
+        norm = _fit_norm(observations.rows(is_known), players[is_known])
+        if norm:
             norms[measure] = norm
-            columns.append(norm.trend.z_scores(observations).clip(-LARGEST_Z, LARGEST_Z))
+            columns.append(norm.trend.z_scores(observations))
     if not norms:
         return None
+    z_scores = np.column_stack(columns).clip(-LARGEST_Z, LARGEST_Z)
     usual = np.array([USUAL_PERSISTENCE[measure] for measure in norms])
-    within, between = np.round(_covariances(np.column_stack(columns), players, usual), 4).tolist()
     return Reference(
         model=model,
         move_model=move_model().version,
         norms=norms,
-        in_one_game=within,
-        between_games=between,
+        in_one_game=_covariance_in_one_game(z_scores).round(4).tolist(),
+        between_games=_covariance_between_games(z_scores, players, usual).round(4).tolist(),
     )

@@ -9,19 +9,15 @@ import pyarrow as pa
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import floats, mask_of, numbered, numbers, ranks, with_columns
 from plyscore.games.jit import Array
+from plyscore.strength.calibration.references import HARD_MOVES, NETWORK, RESULTS, STYLE, TIMING
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import measures
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.field import LARGEST_SHIFT, Fields, fit_fields, in_field
-from plyscore.strength.fairplay.figures import figure_columns
 from plyscore.strength.fairplay.measures import (
     FIGURES,
-    HARD_MOVES,
     MEASURE_COLUMNS,
-    NETWORK,
-    RESULTS,
-    STYLE,
-    TIMING,
+    figure_columns,
     with_measures,
 )
 from plyscore.strength.fairplay.search import moves_after_opening, positions_to_search

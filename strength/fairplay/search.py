@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
+from plyscore.strength.calibration.references import HARD_MOVES
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.judge import JUDGE_NODES, PREPARED_PLIES, SEARCHES
@@ -16,7 +17,7 @@ from plyscore.strength.fairplay.baseline import SE_OF_NEAR_ENGINE
 from plyscore.strength.fairplay.evidence import Expectations
 from plyscore.strength.fairplay.field import Fields, in_field
 from plyscore.strength.fairplay.judge_model import RELEASE, RELEASES, judge_model
-from plyscore.strength.fairplay.measures import HARD_MOVES, of_scores
+from plyscore.strength.fairplay.measures import of_scores
 from plyscore.strength.fairplay.move_inputs import at_ratings
 from plyscore.strength.fairplay.moves import Moves
 from plyscore.strength.fairplay.signals import Signal
@@ -50,8 +51,10 @@ def positions_to_search(careers: Careers) -> Array:
     ordinals = careers.so_far(positions > 0)
     earlier_games = careers.total(positions > 0)[careers.of_row] - MOST_GAMES // 2
     share_taken = MOST_GAMES // 2 / earlier_games
+    # A game is taken whenever the running count of games, times that share, passes a whole number.
     is_spread = np.ceil(ordinals * share_taken) > np.ceil((ordinals - 1) * share_taken)
-    return positions * ((ordinals > earlier_games) | is_spread)
+    is_latest = ordinals > earlier_games
+    return np.where(is_latest | is_spread, positions, 0)
 
 
 def as_searched(games: pa.Table, searches: pa.Array, engine: Setting) -> pa.Table:
@@ -105,14 +108,20 @@ def searched_level(sides: pa.Table, games: pa.Table, engine: Setting) -> Signal:
 def searched_rows(careers: Careers, games: pa.Table, engine: Setting, fields: Fields) -> Rows:
     """Judge some careers. `games` has a row for each of their sides, from `as_searched`."""
     measures = _measures(careers.sides, games, GAINS)
-    in_fields = [
-        in_field(_level(each, engine), careers.sides, fields, gain)
-        for gain, each in zip(GAINS, measures, strict=True)
-    ]
-    levels, shifts = zip(*in_fields, strict=True)
+    levels = []
+    shifts = []
+    for gain, at_this_gain in zip(GAINS, measures, strict=True):
+        level, shift = in_field(_level(at_this_gain, engine), careers.sides, fields, gain)
+        levels.append(level)
+        shifts.append(shift)
     sides = with_columns(careers.sides, measures[0]).select(careers.sides.column_names)
     assert engine.nodes
-    players, games = stage_rows(careers.with_sides(sides), levels, shifts[0], engine.nodes)
+    players, judged_games = stage_rows(careers.with_sides(sides), levels, shifts[0], engine.nodes)
     nodes = np.full(len(players), engine.nodes, np.int32)
-    columns = {"stage": pa.repeat(SEARCH, len(players)), "nodes": nodes, "depth": nodes}
-    return Rows(with_columns(players, columns | {"priority": players["score"]}), games)
+    columns = {
+        "stage": pa.repeat(SEARCH, len(players)),
+        "nodes": nodes,
+        "depth": nodes,
+        "priority": players["score"],
+    }
+    return Rows(with_columns(players, columns), judged_games)

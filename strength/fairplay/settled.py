@@ -7,8 +7,11 @@ from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.field import COHORT
+from plyscore.strength.fairplay.measures import lead_for
 
-_JUMP, _STEP = 100, 20  # points from one game to the next
+# These are changes of rating from one game to the next, in points.
+_JUMP = 100
+_LARGE_STEP = 20
 _GAMES_TO_SETTLE = 12  # a new account on Lichess is provisional for about so many
 _HIGHEST_HUMAN = 2900
 _SDS = 2.0  # of the upper confidence bound
@@ -22,10 +25,12 @@ def _in_a_run_with_a_jump(careers: Careers, tags: Array) -> Array:
     game_numbers = np.arange(len(tags)) - careers.starts[careers.of_row]
     steps = np.abs(np.diff(careers.carried(tags), prepend=np.nan))
     steps[careers.starts] = 0
-    runs = np.cumsum(~(steps >= _STEP))
+    is_large = steps >= _LARGE_STEP
+    runs = np.cumsum(~is_large)  # each small or unknown step starts a new run
     is_jump = steps >= _JUMP
     is_new = careers.total(is_jump & (game_numbers <= 2))[careers.of_row] > 0
-    return np.isin(runs, runs[is_jump]) | (is_new & (game_numbers < _GAMES_TO_SETTLE))
+    is_in_a_jumps_run = np.isin(runs, runs[is_jump])
+    return is_in_a_jumps_run | (is_new & (game_numbers < _GAMES_TO_SETTLE))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -40,8 +45,8 @@ def _highest_by_results(careers: Careers, rows: Array) -> Array:
     centre = share + _SDS**2 / (2 * games)
     reach = _SDS * np.sqrt(share * (1 - share) / games + _SDS**2 / (4 * games**2))
     highest_share = (centre + reach) / (1 + _SDS**2 / games)
-    lead = 400 * np.log10(highest_share / (1 - highest_share).clip(0))
-    return np.fmin(careers.total(opponents * counted) / games + lead, _HIGHEST_HUMAN)
+    mean_opponent = careers.total(opponents * counted) / games
+    return np.fmin(mean_opponent + lead_for(highest_share.clip(max=1)), _HIGHEST_HUMAN)
 
 
 def with_judged_ratings(sides: pa.Table) -> pa.Table:

@@ -49,7 +49,8 @@ class Signal(NamedTuple):
         cls, z: Array, moves: Array | float, persistence: Array | float, uncertainty: Array | float
     ) -> Self:
         z = z.clip(-LARGEST_Z, LARGEST_Z)
-        return cls._make(np.broadcast_arrays(z, moves, persistence, uncertainty, 1.0))
+        spread = 1.0
+        return cls._make(np.broadcast_arrays(z, moves, persistence, uncertainty, spread))
 
     @property
     def counted_moves(self) -> Array:
@@ -112,7 +113,8 @@ def _change(
     rises = difference_of_means / np.sqrt(sampling_variance + persistence)
     may_start = known & (np.minimum(games_before, games_after) >= _LEAST_GAMES_AT_EACH_LEVEL)
     rises = np.where(may_start, rises, -np.inf)
-    rows = np.lexsort([rises, careers.of_row])[careers.lasts]
+    by_career_then_rise = np.lexsort([rises, careers.of_row])
+    rows = by_career_then_rise[careers.lasts]
 
     # The mean and sd of the largest of so many rises were fitted to simulated honest players.
     log_tries = np.log(np.maximum(games - 2 * _LEAST_GAMES_AT_EACH_LEVEL + 1, 1))
@@ -155,10 +157,11 @@ def score(level: Array, results: Array, among_games: Contrasts) -> Array:
     """
     supported = with_results(level, results, _RESULTS_WEIGHT)
     tests = {"level": level, "results": np.minimum(supported, level + _MOST_FROM_RESULTS)}
-    for name in ("two_levels", "change"):
-        contrast = np.minimum(getattr(among_games, name), _LARGEST_CONTRAST)
-        tests[name] = (level + contrast) / np.sqrt(2)
+    for name, contrast in [("two_levels", among_games.two_levels), ("change", among_games.change)]:
+        tests[name] = (level + np.minimum(contrast, _LARGEST_CONTRAST)) / np.sqrt(2)
     z_scores = np.column_stack([tests[name] for name in _SHARES])
     shares = np.isfinite(z_scores) * list(_SHARES.values())
     shares /= shares.sum(axis=1, keepdims=True)
-    return np.fmax.reduce(z_scores + np.log(shares) / _TAIL_SLOPE, axis=1)
+    # Dividing a test's p-value by its share is close to lowering its z-score by this much.
+    penalties = -np.log(shares) / _TAIL_SLOPE
+    return np.fmax.reduce(z_scores - penalties, axis=1)

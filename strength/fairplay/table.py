@@ -7,17 +7,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, numbered, numbers, offsets_of, with_columns
+from plyscore.games.columns import (
+    floats,
+    lists,
+    mask_of,
+    numbered,
+    numbers,
+    offsets_of,
+    with_columns,
+)
 from plyscore.games.jit import Array
 from plyscore.games.provisional import expected_points
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.figures import Figure
 from plyscore.strength.fairplay.judge_model import judge_model
-from plyscore.strength.fairplay.measures import CHOICES, LEAD_SHARE, LOSS, POINTS
-from plyscore.strength.fairplay.signals import Signal, career_z, contrasts, score
+from plyscore.strength.fairplay.measures import CHOICES, LEAD_SHARE, LOSS, POINTS, lead_for
+from plyscore.strength.fairplay.signals import Contrasts, Signal, career_z, contrasts, score
 
 CAREER = ["player_id", "pool"]
-NO_ENGINE, SCORES, SEARCH = "no_engine", "scores", "search"  # the stages
+# These are the stages.
+NO_ENGINE = "no_engine"
+SCORES = "scores"
+SEARCH = "search"
 # Each score is also worked out as if the player's rating were higher by so much.
 GAINS = (0, 100, 200, 400, 600, 800, 1000, 1300, 1600, 2100)
 
@@ -41,10 +52,39 @@ def places_in(players: pa.Table, rows: pa.Table) -> pa.Array:
 def results_signal(sides: pa.Table, gain: float = 0) -> Signal:
     """Return the signal of the results, as if the player's rating were higher by `gain`."""
     expected = floats(sides["expected_points"]).clip(0.001, 0.999)
-    lead = 400 * np.log10(expected / (1 - expected))
-    extra_points = expected_points(lead + LEAD_SHARE * gain) - expected
+    extra_points = expected_points(lead_for(expected) + LEAD_SHARE * gain) - expected
     z = floats(sides["z_results"]) - extra_points / floats(sides["points_sd"])
-    return Signal.of(z, 1, floats(sides["results_persistence"]), 0)
+    return Signal.of(z, moves=1, persistence=floats(sides["results_persistence"]), uncertainty=0)
+
+
+def _scores(
+    careers: Careers, levels: Sequence[Signal], among_games: Contrasts
+) -> dict[str, pa.Array]:
+    """Return each career's score, and a list of its scores at each of the GAINS."""
+    scores = []
+    for gain, level in zip(GAINS, levels, strict=True):
+        results = results_signal(careers.sides, gain)
+        scores.append(score(career_z(careers, level), career_z(careers, results), among_games))
+    by_career = np.column_stack(scores).astype(np.float32)
+    offsets = offsets_of(np.full(len(by_career), len(GAINS)))
+    return {
+        "score": rounded(scores[0]),
+        "score_by_gain": lists(pa.array(by_career.ravel()), offsets),
+    }
+
+
+def _figures(
+    careers: Careers, level: Signal, results: Signal, shifts: Array
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Return the columns of the figures for each career, and those for each game."""
+    points = Figure.of(careers.sides, POINTS).of_careers(careers, results, is_mean=False)
+    of_careers = points.columns(POINTS)
+    of_games: dict[str, Array] = {}
+    for name in (*CHOICES, LOSS):
+        figure = Figure.of(careers.sides, name, shifts)
+        of_careers |= figure.of_careers(careers, level, is_mean=True).columns(name)
+        of_games |= figure.columns(name)
+    return of_careers, of_games
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -58,41 +98,34 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth:
     level = levels[0]
     results = results_signal(sides)
     among_games = contrasts(careers, level)
-    scores = [
-        score(career_z(careers, each), career_z(careers, results_signal(sides, gain)), among_games)
-        for gain, each in zip(GAINS, levels, strict=True)
-    ]
+    change_rows = pa.array(among_games.change_rows, mask=np.isnan(among_games.change))
+
     is_judged = np.isfinite(level.z)
-    has_scores = sides[LOSS].is_valid().to_numpy() & is_judged
+    has_scores = is_judged & mask_of(sides[LOSS].is_valid())
     judged_moves = np.where(has_scores, level.moves, 0)
     ratings = np.where(is_judged, floats(sides["judged_elo"]), np.nan)
     mean_rating = careers.total(ratings) / careers.total(is_judged)
     z_with_help = judge_model().help_effect.of_games(judged_moves, ratings, depth)
-    change_rows = pa.array(among_games.change_rows, mask=np.isnan(among_games.change))
+    figures_of_careers, figures_of_games = _figures(careers, level, results, shifts)
 
-    players = {name: sides[name].take(careers.lasts) for name in CAREER}
-    players |= {
-        "score": rounded(scores[0]),
-        "score_by_gain": pa.ListArray.from_arrays(
-            offsets_of(np.full(len(careers.starts), len(GAINS))).astype(np.int32),
-            np.column_stack(scores).astype(np.float32).ravel(),
-        ),
+    players = {
+        **{name: sides[name].take(careers.lasts) for name in CAREER},
+        **_scores(careers, levels, among_games),
         "judged_games": careers.total(is_judged).astype(np.int64),
         "judged_moves": careers.total(judged_moves).astype(np.int64),
         "counted_moves": careers.total(level.counted_moves * has_scores).astype(np.int32),
         "judged_elo": numbers(mean_rating.round(), pa.int16()),
         "z_level": rounded(career_z(careers, level)),
-        "z_with_help": rounded(career_z(careers, level._replace(z=z_with_help))),
+        "level_with_help": rounded(career_z(careers, level._replace(z=z_with_help))),
         "z_results": rounded(career_z(careers, results)),
         "z_two_levels": rounded(among_games.two_levels),
         "z_change": rounded(among_games.change),
         "changed_at": sides["played_at"].take(change_rows),
+        **{column: rounded(values) for column, values in figures_of_careers.items()},
     }
-    games = {"z_level": rounded(level.z), "judged_moves": judged_moves.astype(np.int16)}
-    of_careers = Figure.of(sides, POINTS).of_careers(careers, results, False).columns(POINTS)
-    for name in (*CHOICES, LOSS):
-        figure = Figure.of(sides, name, shifts)
-        games |= {column: rounded(values) for column, values in figure.columns(name).items()}
-        of_careers |= figure.of_careers(careers, level, True).columns(name)
-    players |= {column: rounded(values) for column, values in of_careers.items()}
+    games = {
+        "z_level": rounded(level.z),
+        "judged_moves": judged_moves.astype(np.int16),
+        **{column: rounded(values) for column, values in figures_of_games.items()},
+    }
     return Rows(pa.table(players), with_columns(sides, games))

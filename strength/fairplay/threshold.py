@@ -22,10 +22,11 @@ def q_values(scores: Array, tests: int) -> Array:
 
     The scores are from among so many `tests`, and the others count as having found nothing.
     """
-    order = np.argsort(scores)[: np.isfinite(scores).sum()]
-    shares = p_values(scores[order]) * tests / np.arange(len(order), 0, -1)
+    lowest_first = np.argsort(scores)[: np.isfinite(scores).sum()]  # NaN sorts last
+    ranks = np.arange(len(lowest_first), 0, -1)
+    shares = p_values(scores[lowest_first]) * tests / ranks
     values = np.full(len(scores), np.nan)
-    values[order] = np.minimum.accumulate(shares).clip(max=1)
+    values[lowest_first] = np.minimum.accumulate(shares).clip(max=1)
     return values
 
 
@@ -39,4 +40,5 @@ class Threshold(NamedTuple):
     @classmethod
     def for_sweep(cls, players: int) -> Self:
         p_value = min(_LARGEST_P_VALUE, _MOST_BY_CHANCE / max(players, 1))
-        return cls(players, float(-stdtrit(_DEGREES_OF_FREEDOM, p_value)), p_value * players)
+        upper_quantile = -float(stdtrit(_DEGREES_OF_FREEDOM, p_value))
+        return cls(players, score=upper_quantile, by_chance=p_value * players)

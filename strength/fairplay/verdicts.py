@@ -15,10 +15,17 @@ from plyscore.strength.fairplay.signals import level_for_score
 from plyscore.strength.fairplay.table import GAINS, SEARCH, places_in
 from plyscore.strength.fairplay.threshold import Threshold, q_values
 
-FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED = "flagged", "not_flagged", "screened", "not_judged"
-# Why a player could not be judged.
-TOO_FEW_GAMES, NO_RATING = "too_few_games", "no_rating"
-NO_POOL, NO_REFERENCE = "no_pool", "no_reference"
+# These are the statuses.
+FLAGGED = "flagged"
+NOT_FLAGGED = "not_flagged"
+SCREENED = "screened"
+NOT_JUDGED = "not_judged"
+
+# These say why a player could not be judged.
+TOO_FEW_GAMES = "too_few_games"
+NO_RATING = "no_rating"
+NO_POOL = "no_pool"
+NO_REFERENCE = "no_reference"
 
 LEAST_JUDGED_MOVES = 40  # for a verdict
 LEAST_MOVES_PLAYED = 50  # after the opening; fewer would hardly ever give so many judged ones
@@ -30,8 +37,10 @@ _POWER = 0.8  # the chance of a flag at which help counts as detectable
 def _rating_needed(player: dict[str, list[float]], threshold: float) -> float:
     """Return the lowest rating at which a flagged player's score would be under the threshold."""
     scores = np.minimum.accumulate(player["score_by_gain"])
+    # `interp` needs rising values, and the scores fall as the gain rises.
     gain = np.interp(threshold, scores[::-1], GAINS[::-1], left=np.inf)
-    return min(np.ceil((player["judged_elo"] + gain) / 10) * 10, RATINGS[1])
+    rounded_up = np.ceil((player["judged_elo"] + gain) / 10) * 10
+    return min(rounded_up, RATINGS[1])
 
 
 class Verdicts(NamedTuple):
@@ -41,7 +50,8 @@ class Verdicts(NamedTuple):
     @classmethod
     def of(cls, players: pa.Table, among: int = 0) -> Self:
         """Start from the first stage's rows. They may have been picked from `among` people."""
-        return cls(players, Threshold.for_sweep(max(players["not_judged"].null_count, among)))
+        candidates = players["not_judged"].null_count
+        return cls(players, Threshold.for_sweep(max(candidates, among)))
 
     def revised(self, rows: pa.Table) -> Self:
         """Put a later stage's columns in place of these people's earlier ones."""
@@ -87,40 +97,53 @@ class Verdicts(NamedTuple):
         It is NaN for a player whom no strong enough engine has judged.
         """
         level_needed = level_for_score(self.threshold.score) + ndtri(_POWER)
-        shares = level_needed / floats(self.players["z_with_help"])
+        shares = level_needed / floats(self.players["level_with_help"])
         return np.where(self.could_be_caught | self.is_flagged, shares, np.nan)
+
+    @property
+    def _is_ranked(self) -> Array:
+        return self.is_candidate & ~self.was_searched_in_vain
+
+    def _statuses(self) -> pa.Array:
+        """Return the first status whose condition each player meets."""
+        conditions = [self.is_flagged, self.could_be_caught, self._is_ranked]
+        places = np.select(conditions, range(len(conditions)), default=len(conditions))
+        return pa.array([FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED]).take(places)
+
+    def _order(self) -> Array:
+        """Return the rows by rank. A score that rests on an engine comes before any other."""
+        keys = {
+            "is_unranked": ~self._is_ranked,
+            "lacks_evidence": ~self.has_evidence,
+            "minus_score": -np.nan_to_num(floats(self.players["score"])),
+            "player_id": self.players["player_id"],
+            "pool": self.players["pool"],
+        }
+        return pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy()
+
+    def _ratings_needed(self) -> Array:
+        ratings = np.full(len(self.players), np.nan)
+        flagged = self.players.select(["judged_elo", "score_by_gain"]).filter(self.is_flagged)
+        ratings[self.is_flagged] = [
+            _rating_needed(player, self.threshold.score) for player in flagged.to_pylist()
+        ]
+        return ratings
 
     def final(self) -> tuple[pa.Table, Array]:
         """Return the players with their status and rank, and the order of their rows by rank."""
         players = self.players
-        is_judged = self.is_candidate & ~self.was_searched_in_vain
-        cases = [self.is_flagged, self.could_be_caught, is_judged]
-        statuses = pa.array([FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED])
-
-        scores = floats(players["score"])
-        # A score that rests on an engine comes before one that does not.
-        tiers = is_judged.astype(int) + self.has_evidence
-        keys = {"tier": -tiers, "score": -np.nan_to_num(scores)}
-        keys |= {name: players[name] for name in ("player_id", "pool")}
-        order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy()
+        order = self._order()
         ranks = np.argsort(order) + 1
-
-        ratings_needed = np.full(len(players), np.nan)
-        flagged = players.select(["judged_elo", "score_by_gain"]).filter(self.is_flagged)
-        ratings_needed[self.is_flagged] = [
-            _rating_needed(player, self.threshold.score) for player in flagged.to_pylist()
-        ]
-        q_value = q_values(np.where(self.has_evidence, scores, np.nan), self.threshold.players)
+        tested_scores = np.where(self.has_evidence, floats(players["score"]), np.nan)
+        obstacles = pc.if_else(self.was_searched_in_vain, TOO_FEW_GAMES, players["not_judged"])
         columns = {
-            "rank": pa.array(ranks, mask=~is_judged),
-            "status": statuses.take(np.select(cases, range(len(cases)), default=len(cases))),
+            "rank": pa.array(ranks, mask=~self._is_ranked),
+            "status": self._statuses(),
             "flagged": self.is_flagged,
-            "not_judged": pc.if_else(
-                self.was_searched_in_vain, TOO_FEW_GAMES, players["not_judged"]
-            ),
+            "not_judged": obstacles,
             "threshold": np.full(len(players), round(self.threshold.score, 3)),
-            "q_value": numbers(q_value, pa.float64()),
+            "q_value": numbers(q_values(tested_scores, self.threshold.players), pa.float64()),
             "detectable_help": numbers(self.detectable_help().round(2), pa.float64()),
-            "rating_needed": numbers(ratings_needed, pa.int16()),
+            "rating_needed": numbers(self._ratings_needed(), pa.int16()),
         }
         return with_columns(players, columns), order

@@ -24,6 +24,7 @@ from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.schema import RATING_COLUMNS
 from plyscore.strength.calibration.scales import SIDE_COLUMNS
 from plyscore.strength.calibration.versions import read_versions
+from plyscore.strength.fairplay.reference import usable_measures
 from plyscore.strength.sides import sides_of
 from tests.leagues import league, scored, scored_folder
 from tests.support import RELEASED, assert_same_scores, games_in, in_process
@@ -78,7 +79,7 @@ def test_its_reference_still_opens_and_gives_what_it_can(old, tmp_path):
     file = old / "reference/strength-model.json"
     (version,) = read_versions(file.read_bytes())
     assert {"strength", "flawless"} <= version.reference.norms.keys()
-    assert version.reference.measures == ["network", "even_times", "blind_times"]
+    assert usable_measures(version.reference) == ["network", "even_times", "blind_times"]
     in_process("sweep", old / "scored", "--out", tmp_path, "--deep", 0, "--calibration", file)
     assert "scores" in set(pd.read_parquet(tmp_path / "players.parquet").stage)
 

@@ -5,20 +5,22 @@ import pyarrow as pa
 import pytest
 from scipy.stats import false_discovery_control
 
+from plyscore import score_games
 from plyscore.games.columns import floats, with_columns
 from plyscore.games.parse import read_games
+from plyscore.strength.calibration.references import MEASURES, TIMING
 from plyscore.strength.calibration.versions import Setting, shipped_versions
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.evidence import move_evidence
 from plyscore.strength.fairplay.judge_model import judge_model
-from plyscore.strength.fairplay.measures import CHOICES, MEASURES, TIMING, with_measures
+from plyscore.strength.fairplay.measures import CHOICES, with_measures
 from plyscore.strength.fairplay.reference import observed
 from plyscore.strength.fairplay.screen import Screen, swept_sides
 from plyscore.strength.fairplay.settled import with_judged_ratings
 from plyscore.strength.fairplay.threshold import Threshold, p_values, q_values
 from plyscore.strength.fairplay.verdicts import Verdicts
 from tests.leagues import pgn, scored
-from tests.support import SAMPLE
+from tests.support import SAMPLE, shared_pgn
 
 STANDARD = {v.pool: v for v in shipped_versions() if v.engine.nodes == 2_400 and v.reference}
 BASELINE = Baseline(shipped_versions(), STANDARD["fide"].engine, STANDARD["fide"].reference.model)
@@ -93,6 +95,19 @@ def test_honest_signals_are_standard_in_any_field_and_history(players, games, op
         assert (-1.4 if name == "z_change" else -0.3) < z.mean() < 0.3 and z.std() < 1.15, name
     assert (found.score > 2.33).mean() < 0.015 and found.flagged.sum() <= 1
     assert found.not_judged.isna().all()
+
+
+def test_real_honest_players_are_standard_too():
+    """The drawn players follow the code's own model, so only real ones can show it to be wrong."""
+    games = score_games(shared_pgn("test/players"), engine="embedded", pool="lichess")
+    sides = swept_sides(games)
+    sides = with_columns(sides, {"run": np.zeros(len(sides), int)})
+    found = swept(sides, baseline=BASELINE._replace(engine=Setting(name="embedded")))
+    judged = found[found.judged_games >= 10]
+    assert len(judged) > 200
+    assert abs(judged.z_level.mean()) < 0.25
+    assert 0.85 < judged.z_level.std() < 1.15
+    assert found.flagged.sum() <= 2
 
 
 def test_a_tenth_of_a_field_cannot_hide():

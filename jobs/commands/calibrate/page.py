@@ -11,10 +11,11 @@ from plyscore.games.pools import todays_ratings
 from plyscore.jobs.views.annotations import scores_source
 from plyscore.jobs.views.pages import render
 from plyscore.jobs.views.plots import GUIDE, Spec, axis, png, predicted_against_true
+from plyscore.strength.calibration.references import Reference
 from plyscore.strength.calibration.sampling import BAND_WIDTH
 from plyscore.strength.calibration.trend import TimeClasses
 from plyscore.strength.calibration.versions import Version
-from plyscore.strength.fairplay.reference import Reference, observed
+from plyscore.strength.fairplay.reference import observed
 
 _LEAST_OF_A_POINT = 10
 

@@ -27,10 +27,10 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_table
 from plyscore.jobs.views.annotations import scores_source
 from plyscore.jobs.views.terminal import emit, say, show_table
+from plyscore.strength.calibration.references import HARD_MOVES
 from plyscore.strength.calibration.versions import Setting, Version
 from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR
 from plyscore.strength.fairplay.field import Fields
-from plyscore.strength.fairplay.measures import HARD_MOVES
 from plyscore.strength.fairplay.table import SEARCH
 from plyscore.strength.fairplay.threshold import Threshold
 from plyscore.strength.fairplay.verdicts import FLAGGED, NOT_FLAGGED, NOT_JUDGED, SCREENED, Verdicts

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from plyscore.jobs.commands.sweep.cases import Case
 from plyscore.jobs.commands.sweep.words import NOTABLE, reasons, verdict
+from plyscore.strength.calibration.references import TIMING
 from plyscore.strength.fairplay.figures import Figure
-from plyscore.strength.fairplay.measures import TIMING
 from plyscore.strength.fairplay.threshold import Threshold
 
 _OF_A_GAME = [

@@ -26,8 +26,7 @@ from plyscore.jobs.views.moves import annotated_pgn
 from plyscore.jobs.views.pages import render_with_charts
 from plyscore.jobs.views.terminal import progress
 from plyscore.strength.fairplay.evidence import move_evidence
-from plyscore.strength.fairplay.figures import figure_columns
-from plyscore.strength.fairplay.measures import FIGURES
+from plyscore.strength.fairplay.measures import FIGURES, figure_columns
 from plyscore.strength.fairplay.table import SEARCH
 from plyscore.strength.roster import Person
 
