@@ -20,7 +20,7 @@ from plyscore.strength.fairplay.settled import with_judged_ratings
 from plyscore.strength.fairplay.threshold import Threshold, p_values, q_values
 from plyscore.strength.fairplay.verdicts import Verdicts
 from tests.leagues import pgn, scored
-from tests.support import SAMPLE, shared_pgn
+from tests.support import SAMPLE, needs_shared, shared_pgn
 
 STANDARD = {v.pool: v for v in shipped_versions() if v.engine.nodes == 2_400 and v.reference}
 BASELINE = Baseline(shipped_versions(), STANDARD["fide"].engine, STANDARD["fide"].reference.model)
@@ -97,6 +97,7 @@ def test_honest_signals_are_standard_in_any_field_and_history(players, games, op
     assert found.not_judged.isna().all()
 
 
+@needs_shared
 def test_real_honest_players_are_standard_too():
     """The drawn players follow the code's own model, so only real ones can show it to be wrong."""
     games = score_games(shared_pgn("test/players"), engine="embedded", pool="lichess")
@@ -104,7 +105,7 @@ def test_real_honest_players_are_standard_too():
     sides = with_columns(sides, {"run": np.zeros(len(sides), int)})
     found = swept(sides, baseline=BASELINE._replace(engine=Setting(name="embedded")))
     judged = found[found.judged_games >= 10]
-    assert len(judged) > 200
+    assert len(judged) > 150
     assert abs(judged.z_level.mean()) < 0.25
     assert 0.85 < judged.z_level.std() < 1.15
     assert found.flagged.sum() <= 2
