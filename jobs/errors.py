@@ -23,6 +23,12 @@ class CallError(JobError):
     exit_status = 2
 
 
+class DriftError(JobError):
+    """A new calibration has surely drifted by more than was allowed, so it was not kept."""
+
+    exit_status = 3
+
+
 class StorageError(JobError):
     """A file could not be read, written or removed."""
 

@@ -14,7 +14,7 @@ from plyscore.jobs.cli.options import (
     Priors,
     ScoredInputs,
     Verbose,
-    populations,
+    plain,
 )
 
 
@@ -39,21 +39,24 @@ def calibrate(
         ),
     ] = None,
     prior: Priors = None,
-    seed: Annotated[
-        int, Option(min=0, max=2**31, metavar="N", help="The seed that chooses the sample.")
-    ] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")] = 0,
     per_player: Annotated[
-        int, Option(min=1, metavar="N", help="Sample at most N games of a player in a time class.")
+        int, Option(metavar="N", help="Sample at most N games of a player in a time class.")
     ] = 20,
     per_stratum: Annotated[
         int,
         Option(
-            min=10,
-            max=100_000,
-            metavar="N",
-            help="Sample at most N sides of games in each rating band and time class.",
+            metavar="N", help="Sample at most N sides of games in each rating band and time class."
         ),
     ] = 5_000,
+    most_drift: Annotated[
+        float | None,
+        Option(
+            metavar="POINTS",
+            help="Add no version, and exit with 3, if the same play is surely rated over POINTS "
+            "higher or lower than by the last version.",
+        ),
+    ] = None,
     allow_unfinished: AllowUnfinished = False,
     address: Address = None,
     verbose: Verbose = False,
@@ -64,11 +67,21 @@ def calibrate(
     They are added to OUT/strength-model.json as a new version.
     """
     from plyscore.jobs.commands.calibrate.job import CalibrateJob
+    from plyscore.jobs.commands.calibrate.summary import show_summary
+    from plyscore.jobs.inputs.priors import read_priors
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location
     from plyscore.strength.calibration.sampling import SampleDesign
 
-    design = SampleDesign(seed, per_player, per_stratum)
-    CalibrateJob(
-        Location.of(out), str(method), design, pool and str(pool), address, populations(prior)
-    ).run(Scored.of(scored, allow_unfinished), Scored.of(population or [], allow_unfinished))
+    job = CalibrateJob(
+        out=Location.of(out),
+        method=str(method),
+        design=SampleDesign(seed, per_player, per_stratum),
+        pool=plain(pool),
+        priors=read_priors(prior or []),
+        most_drift=most_drift,
+        address=address,
+    )
+    runs = Scored.of(scored, allow_unfinished)
+    population_runs = Scored.of(population or [], allow_unfinished)
+    show_summary(job.run(runs, population_runs), job.out)

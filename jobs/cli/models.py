@@ -22,7 +22,7 @@ from plyscore.jobs.cli.options import (
     Stockfish,
     Verbose,
     existing_paths,
-    populations,
+    plain,
 )
 
 
@@ -89,12 +89,13 @@ def train(
     Run the same command again to continue stopped training.
     """
     from plyscore.jobs.commands.train.job import TrainJob
+    from plyscore.jobs.inputs.priors import read_priors
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.scoring.choices import choose_start, choose_teacher
     from plyscore.jobs.storage.locations import Location
     from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT
 
-    kind, weights = choose_start(model and str(model), start)
+    kind, weights = choose_start(plain(model), start)
     changes = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     changes |= {"dropout": dropout, "most_plies": plies}
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
@@ -109,9 +110,9 @@ def train(
         workers,
         str(device),
         address,
-        ReadOptions(pool and str(pool), encoding),
+        ReadOptions(plain(pool), encoding),
         allow_unfinished,
-        populations(prior),
+        read_priors(prior or []),
         choose_teacher(kind, teacher) if teacher else None,
     ).run(inputs, overwrite)
 
@@ -150,12 +151,12 @@ def evaluate(
     EvaluateJob(
         Location.of(out),
         ChosenModel.find(model),
-        engine and str(engine),
+        plain(engine),
         nodes,
         stockfish,
         str(device),
         address,
-        ReadOptions(pool and str(pool), encoding),
+        ReadOptions(plain(pool), encoding),
         allow_unfinished,
     ).run(inputs)
 

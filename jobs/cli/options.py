@@ -1,9 +1,8 @@
 """The arguments and options that several commands share."""
 
-import re
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,9 +15,6 @@ from plyscore.jobs.views.terminal import speak_json
 from plyscore.ratingnet.catalogue import GAME_MODELS, PUZZLES
 from plyscore.strength.engine.budgets import ENGINE_SETTINGS
 
-if TYPE_CHECKING:
-    from plyscore.games.pools import Population
-
 _DATE_FORMATS = ["%Y-%m-%d", "%Y.%m.%d", "%Y/%m/%d"]
 
 EngineSetting = StrEnum("EngineSetting", ENGINE_SETTINGS)  # type: ignore[misc]
@@ -27,7 +23,13 @@ PoolName = StrEnum("PoolName", POOLS)  # type: ignore[misc]
 ModelKind = StrEnum("ModelKind", [*GAME_MODELS, PUZZLES])  # type: ignore[misc]
 DeviceName = StrEnum("DeviceName", DEVICES)  # type: ignore[misc]
 Method = StrEnum("Method", ["default", "pawnbook", "reference"])
-AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
+AUTO = DeviceName["auto"]
+
+
+def plain(choice: StrEnum | None) -> str | None:
+    """Return an option's choice as an ordinary string, which is what the jobs take."""
+    return None if choice is None else choice.value
+
 
 # The callbacks below refuse a mistyped value before anything slow is imported.
 
@@ -36,9 +38,10 @@ AUTO, STANDARD = DeviceName["auto"], EngineSetting["standard"]
 def existing_paths(paths: str | list[str]) -> str | list[str]:
     from plyscore.jobs.storage.locations import Location
 
-    for given in map(Location.of, [paths] if isinstance(paths, str) else paths):
-        if given.is_local:
-            given.matches()
+    listed = [paths] if isinstance(paths, str) else paths
+    for location in map(Location.of, listed):
+        if location.is_local:
+            location.matches()  # it raises an error if there is none
     return paths
 
 
@@ -57,8 +60,9 @@ def _existing_model(model: str) -> str:
     from plyscore.jobs.inputs.option_files import check_option_file
     from plyscore.jobs.storage.locations import Location
 
-    if model not in (names := (*GAME_MODELS, PUZZLES)) and Location.of(model).is_local:
-        check_option_file("--model", Location.of(model), names)
+    shipped = (*GAME_MODELS, PUZZLES)
+    if model not in shipped and Location.of(model).is_local:
+        check_option_file("--model", Location.of(model), shipped)
     return model
 
 
@@ -67,22 +71,6 @@ def _known_encoding(encoding: str | None) -> str | None:
 
     check_encoding(encoding)
     return encoding
-
-
-def populations(priors: list[str] | None) -> "dict[str, Population]":
-    """Read the values of --prior."""
-    from plyscore.games.pools import Population
-
-    found = {}
-    for text in priors or []:
-        parts = re.fullmatch(r"(\w+)=(\d{3,4}),(\d{3})", "".join(text.lower().split()))
-        if not parts or parts[1] not in POOLS or int(parts[2]) > 3300 or int(parts[3]) < 100:
-            raise CallError(
-                f"--prior {text} is not a pool, a mean up to 3300 and an sd from 100 to 999, "
-                "as in fide=2150,300"
-            )
-        found[parts[1]] = Population(int(parts[2]), int(parts[3]))
-    return found
 
 
 Inputs = Annotated[

@@ -7,7 +7,17 @@ from plyscore.games.columns import floats
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.scales import FittedScale, Scale
 from plyscore.strength.calibration.trend import LEAST_OF_A_CLASS, TimeClasses
-from plyscore.strength.calibration.versions import ClassDrift, Drift, Version
+from plyscore.strength.calibration.versions import ClassDrift, Drift, Setting, Version
+
+
+def version_to_compare(
+    versions: list[Version], pool: str | None, engine: Setting
+) -> Version | None:
+    """Return the pool's latest version with a scale. One with the same engine is preferred."""
+    of_the_pool = [each for each in versions if each.pool == pool and each.scale]
+    with_the_engine = [each for each in of_the_pool if each.engine == engine]
+    candidates = with_the_engine or of_the_pool
+    return candidates[-1] if candidates else None
 
 
 def _with_prior_of(scale: Scale, other: Scale) -> Scale:
@@ -16,34 +26,37 @@ def _with_prior_of(scale: Scale, other: Scale) -> Scale:
     return scale
 
 
-def drift_from(earlier: list[Version], scale: Scale, sample: pa.Table) -> Drift | None:
-    """Compare a scale with the last of the versions that has one."""
-    if not (version := next((each for each in reversed(earlier) if each.scale), None)):
-        return None
-    assert version.scale
-    weights, new = floats(sample["weight"]), scale.estimate(sample)[0]
-    change = new - version.scale.estimate(sample)[0]
-    alike = new - _with_prior_of(version.scale, scale).estimate(sample)[0]
-
-    def mean(values: Array, rows: Array | slice = slice(None)) -> float:
-        return round(np.average(values[rows], weights=weights[rows]), 1)
-
-    by_time_class = {
-        name: ClassDrift(
-            sides=int(rows.sum()), mean=mean(change, rows), like_for_like=mean(alike, rows)
-        )
-        for name, rows in TimeClasses.of(sample["assumed_class"]).common().items()
-        if _knows(version, name)
-    }
-    return Drift(
-        from_version=version.version,
-        mean=mean(change),
-        mean_absolute=mean(np.abs(change)),
-        by_time_class=by_time_class,
-    )
-
-
-def _knows(version: Version, time_class: str) -> bool:
+def _was_fitted_on(version: Version, time_class: str) -> bool:
     if isinstance(version.scale, FittedScale):
         return time_class in version.scale.quality.time_classes
     return version.samples.by_time_class.get(time_class, 0) >= LEAST_OF_A_CLASS
+
+
+def _mean(values: Array, weights: Array) -> float:
+    return round(np.average(values, weights=weights), 1)
+
+
+def drift_from(earlier: Version, scale: Scale, sample: pa.Table) -> Drift:
+    """Compare a scale's strengths with those of an earlier version, which must have a scale."""
+    assert earlier.scale
+    new_strengths, _ = scale.estimate(sample)
+    old_strengths, _ = earlier.scale.estimate(sample)
+    old_strengths_with_new_prior, _ = _with_prior_of(earlier.scale, scale).estimate(sample)
+    changes = new_strengths - old_strengths
+    like_for_like_changes = new_strengths - old_strengths_with_new_prior
+
+    weights = floats(sample["weight"])
+    by_time_class = {}
+    for name, rows in TimeClasses.of(sample["assumed_class"]).common().items():
+        if _was_fitted_on(earlier, name):
+            by_time_class[name] = ClassDrift(
+                sides=int(rows.sum()),
+                mean=_mean(changes[rows], weights[rows]),
+                like_for_like=_mean(like_for_like_changes[rows], weights[rows]),
+            )
+    return Drift(
+        from_version=earlier.version,
+        mean=_mean(changes, weights),
+        mean_absolute=_mean(np.abs(changes), weights),
+        by_time_class=by_time_class,
+    )

@@ -1,6 +1,9 @@
-"""Drawing a seeded sample of sides, stratified by rating band and time class.
+"""Drawing a seeded sample of sides, stratified by pool, time class and rating band.
 
-Whole players are drawn, up to a cap, so that the sample shows what a player's games have in common.
+Every player and every game gets a pseudo-random number, its *draw*. Sides are put in the order of
+their players' draws and then of their games' draws. Each player keeps their first few sides, and
+each stratum then keeps its first few thousand. So whole players are drawn, and the sample shows
+what a player's games have in common.
 """
 
 from collections import Counter
@@ -11,13 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import first_in_each_group, floats, numbered, ranks, with_columns
+from plyscore.games.columns import first_in_each_group, floats, numbered, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
-from plyscore.strength.sides import in_input_order
 
 BAND_WIDTH = 200
 _STRATUM = ["pool", "time_class", "band"]
+_DRAW_ORDER = [(name, "ascending") for name in ("player_draw", "game_draw", "colour", "game_id")]
+_SPARE_PLAYERS = 25  # whom a group keeps in each stratum, beyond twice its share
+
+Stratum = tuple[Any, ...]  # the values of the _STRATUM columns
 
 
 class SampleDesign(NamedTuple):
@@ -32,11 +38,13 @@ class Drawn(NamedTuple):
     """The sides drawn from one group of players, and the size of each stratum in that group."""
 
     sides: pa.Table
-    sizes: Counter[tuple[Any, ...]]
+    sizes: Counter[Stratum]
 
 
 def with_anonymous_ids(sides: pa.Table) -> pa.Table:
     """Return the sides, with a `player_id` of its own for each side that has no name."""
+    if not sides["player_id"].null_count:
+        return sides
     stand_ins = pc.binary_join_element_wise(sides["game_id"], sides["colour"], "\n")
     return with_columns(sides, {"player_id": pc.coalesce(sides["player_id"], stand_ins)})
 
@@ -49,54 +57,87 @@ def player_numbers(sides: pa.Table) -> Array:
 def _draws(names: pa.Array, seed: int) -> Array:
     """Return a pseudo-random number for each name.
 
-    Similar names have similar keys, so the keys are mixed as in SplitMix64.
+    Similar names have similar keys, so the keys are mixed by SplitMix64, whose constants these are.
     """
-    mixed = name_keys(names).astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed ^ mixed >> np.uint64(31)
+    increment = (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
+    mixed = name_keys(names).astype(np.uint64) + np.uint64(increment)
+    mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> 31)
 
 
 def _first_of_each(sides: pa.Table, groups: Array, most: int) -> pa.Table:
-    order = np.lexsort([ranks(sides["colour"]), sides["game_draw"], sides["player_draw"], groups])
-    return sides.take(first_in_each_group(order, groups, most))
+    """Return the first `most` sides of each group, in the order that they have."""
+    by_group = np.argsort(groups, kind="stable")
+    kept = first_in_each_group(by_group, groups, most)
+    return sides.take(np.sort(kept))
 
 
-def _strata(sides: pa.Table) -> Array:
+def _stratum_numbers(sides: pa.Table) -> Array:
     return numbered(*sides.select(_STRATUM).columns)
 
 
-def _sizes(sides: pa.Table) -> Counter[tuple[Any, ...]]:
-    counts = sides.group_by(_STRATUM, use_threads=False).aggregate([([], "count_all")])
-    return Counter(
-        {tuple(row[name] for name in _STRATUM): row["count_all"] for row in counts.to_pylist()}
-    )
+def _strata(sides: pa.Table) -> list[Stratum]:
+    """Return the strata of the sides, in the order of their `_stratum_numbers`."""
+    _, first_rows = np.unique(_stratum_numbers(sides), return_index=True)
+    rows = sides.select(_STRATUM).take(first_rows).to_pylist()
+    return [tuple(row.values()) for row in rows]
+
+
+def _stratum_sizes(sides: pa.Table) -> Counter[Stratum]:
+    sizes = np.bincount(_stratum_numbers(sides)).tolist()
+    return Counter(dict(zip(_strata(sides), sizes, strict=True)))
 
 
 def draw(sides: pa.Table, design: SampleDesign, groups: int = 1) -> Drawn:
     """Draw from one of `groups` tables, which must hold different players."""
-    sides = in_input_order(sides)
-    draws = {
-        "band": pa.array(floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH, pa.int16()),
+    bands = floats(sides["elo"]) // BAND_WIDTH * BAND_WIDTH
+    added = {
+        "band": pa.array(bands, pa.int16()),
         "player_draw": _draws(sides["player_id"], design.seed),
         "game_draw": _draws(sides["game_id"], design.seed),
     }
-    capped = _first_of_each(with_columns(sides, draws), player_numbers(sides), design.per_player)
+    sides = with_columns(sides, added).sort_by(_DRAW_ORDER)
+    capped = _first_of_each(sides, player_numbers(sides), design.per_player)
+
     # Keep far more than this group's share, so that the sample does not depend on the grouping.
-    enough = min(2 * design.per_stratum // groups + 25 * design.per_player, design.per_stratum)
-    return Drawn(_first_of_each(capped, _strata(capped), enough), _sizes(capped))
+    twice_the_share = 2 * design.per_stratum // groups
+    enough = min(twice_the_share + _SPARE_PLAYERS * design.per_player, design.per_stratum)
+    candidates = _first_of_each(capped, _stratum_numbers(capped), enough)
+    return Drawn(candidates, _stratum_sizes(capped))
 
 
 def joined(groups: Iterable[Drawn], design: SampleDesign) -> pa.Table:
-    """Join the groups into the sample. `weight` is the number of sides that a row stands for."""
-    held, sizes = list[pa.Table](), Counter[tuple[Any, ...]]()
+    """Join one or more groups into the sample.
+
+    A side's `weight` is the number of sides that it stands for: the size of its stratum over the
+    number that were drawn from it.
+    """
+    sizes = Counter[Stratum]()
+    sample = None
     for group in groups:
         sizes += group.sizes
-        sides = pa.concat_tables([*held, group.sides])
-        held = [_first_of_each(sides, _strata(sides), design.per_stratum)]
-    strata = _strata(sample := held[0])
-    keys = sample.select(_STRATUM).take(np.unique(strata, return_index=True)[1]).to_pylist()
-    weights = np.array([sizes[tuple(key.values())] for key in keys]) / np.bincount(strata)
-    order = [(name, "ascending") for name in ("player_draw", "game_draw", "colour", "game_id")]
-    sample = with_columns(sample, {"weight": weights[strata]}).sort_by(order)
+        sides = group.sides if sample is None else pa.concat_tables([sample, group.sides])
+        sides = sides.sort_by(_DRAW_ORDER)
+        sample = _first_of_each(sides, _stratum_numbers(sides), design.per_stratum)
+    assert sample is not None
+
+    stratum_numbers = _stratum_numbers(sample)
+    stratum_sizes = np.array([sizes[stratum] for stratum in _strata(sample)])
+    stratum_weights = stratum_sizes / np.bincount(stratum_numbers)
+    sample = with_columns(sample, {"weight": stratum_weights[stratum_numbers]})
     return sample.drop_columns(["player_draw", "game_draw", "between_people"])
+
+
+def commonest_pool(sample: pa.Table) -> str | None:
+    """Return the pool that most of the sides which the sample stands for are in."""
+    totals = sample.group_by("pool").aggregate([("weight", "sum")]).to_pylist()
+    if not totals:
+        return None
+    largest = max(totals, key=lambda row: (row["weight_sum"], row["pool"] or ""))
+    return largest["pool"]
+
+
+def in_pool(sides: pa.Table, pool: str | None) -> pa.Table:
+    """Return the sides of one pool. None stands for the games whose pool is unknown."""
+    return sides.filter(pc.is_in(sides["pool"], pa.array([pool], pa.string())))

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.doors import doors
+from tests.bench.drift import drift
 from tests.bench.engine import agreement
 from tests.bench.fair_play import boards, fields, league, played_out, sanctioned, site
 from tests.bench.headlines import default, engine, paper
@@ -21,6 +22,7 @@ from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
 _ALL += [ratings, agreement, marks, scale, fields, league, sanctioned, played_out, boards, site]
+_ALL += [drift]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

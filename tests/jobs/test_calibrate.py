@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,25 @@ from playwright.sync_api import expect
 
 from plyscore import CalibrationWarning, score_games
 from plyscore.games.columns import with_columns
-from plyscore.jobs.errors import CallError, JobError
+from plyscore.jobs.commands.calibrate import frame
+from plyscore.jobs.errors import CallError, DriftError, JobError
 from tests.jobs.pages import printed_sheets
-from tests.leagues import league, scored, scored_folder
-from tests.support import in_process
+from tests.leagues import in_many_groups, league, scored, scored_folder
+from tests.support import ROOT, in_process, plyscore
 
 
 def versions(out):
     return json.loads((out / "strength-model.json").read_text())["versions"]
+
+
+def files_in(out):
+    return {file: file.read_bytes() for file in out.rglob("*") if file.is_file()}
+
+
+def rated_higher(games, points):
+    gain = pa.scalar(points, pa.int16())
+    ratings = {name: pa.compute.add(games[name], gain) for name in ("white_elo", "black_elo")}
+    return with_columns(games, ratings)
 
 
 def test_month_after_month(tmp_path):
@@ -33,16 +45,8 @@ def test_month_after_month(tmp_path):
     )
     assert (out / "strength-model.json").read_bytes() == written
 
-    inflated = {
-        f"{c}_elo": pa.compute.add(scored(league())[f"{c}_elo"], pa.scalar(100, pa.int16()))
-        for c in ("white", "black")
-    }
-    in_process(
-        "calibrate",
-        scored_folder(tmp_path / "february", with_columns(scored(league()), inflated)),
-        "--out",
-        out,
-    )
+    february = scored_folder(tmp_path / "february", rated_higher(scored(league()), 100))
+    in_process("calibrate", february, "--out", out)
     assert versions(out)[0] == first
     assert versions(out)[1]["drift"]["mean"] == pytest.approx(100, abs=3)
     assert pd.read_parquet(out / "samples").version.value_counts().to_dict() == {1: 2000, 2: 2000}
@@ -60,7 +64,8 @@ def test_a_change_in_who_plays_is_no_like_for_like_drift(tmp_path, page):
     everyone = scored(league(400, 10))
     stronger = everyone.filter(pa.compute.field("white_elo") > 1500)
     for name, games in {"<january>": everyone, "february": stronger}.items():
-        in_process("calibrate", scored_folder(tmp_path / name, games), "--out", tmp_path / "out")
+        month = scored_folder(tmp_path / name, games)
+        in_process("calibrate", month, "--out", tmp_path / "out", "--most-drift", 10)
     drift = versions(tmp_path / "out")[1]["drift"]["by_time_class"]["rapid"]
     assert drift["mean"] > 50 and abs(drift["like_for_like"]) < 20
     page.goto((tmp_path / "out/version-2.html").as_uri())
@@ -69,6 +74,90 @@ def test_a_change_in_who_plays_is_no_like_for_like_drift(tmp_path, page):
     cells = page.locator("#drift tr", has_text="rapid").locator("td")
     expect(cells.nth(4)).to_have_text(f"{drift['like_for_like']:+.0f}")
     assert printed_sheets(page) <= 3
+
+
+@pytest.fixture
+def calibrated(reference, tmp_path):
+    """An OUT whose one version was fitted to `league()`."""
+    return shutil.copytree(reference, tmp_path / "out", ignore=shutil.ignore_patterns("in"))
+
+
+@pytest.mark.parametrize("points", [150, -150])
+def test_a_sure_drift_is_refused_until_it_is_accepted(calibrated, tmp_path, capsys, points):
+    month = scored_folder(tmp_path / "month", rated_higher(scored(league(seed=1)), points))
+    command = "calibrate", month, "--out", calibrated
+    before = files_in(calibrated)
+    with pytest.raises(DriftError, match=r"from version 1 is surely over 50 points: rapid"):
+        in_process(*command, "--most-drift", 50)
+    assert files_in(calibrated) == before
+
+    in_process(*command, "--most-drift", 150, "--json")
+    events = {
+        event["event"]: event for event in map(json.loads, capsys.readouterr().out.splitlines())
+    }
+    interval = events["drift"]["by_time_class"]["rapid"]
+    assert interval["low"] < points < interval["high"] and not events["drift"]["too_large"]
+    assert events["summary"]["version"] == 2
+    in_process(*command, "--most-drift", 50)
+    assert "Nothing to add" in capsys.readouterr().out
+
+
+def test_a_scheduler_sees_the_alarm(calibrated, tmp_path):
+    month = scored_folder(tmp_path / "month", rated_higher(scored(league()), 100))
+    done = plyscore("calibrate", month, "--out", calibrated, "--most-drift", 90, "--json", status=3)
+    drift, error = map(json.loads, done.stdout.splitlines())
+    assert (drift["event"], drift["from_version"], drift["too_large"]) == ("drift", 1, ["rapid"])
+    # The two samples have the same games, so their errors cancel.
+    assert list(drift["by_time_class"]["rapid"].values()) == pytest.approx([100] * 3, abs=1)
+    assert (error["event"], error["exit_status"]) == ("error", 3)
+
+
+def test_a_drift_that_cannot_be_judged_does_not_pass(calibrated, tmp_path, capsys):
+    few = scored_folder(tmp_path / "few", league(28, 20, seed=1))
+    with pytest.raises(JobError, match="no time class has 30 players"):
+        in_process("calibrate", few, "--out", calibrated, "--most-drift", 500)
+    (calibrated / "samples/version-1.parquet").unlink()
+    command = "calibrate", scored_folder(tmp_path / "month", league(60, 3)), "--out", calibrated
+    with pytest.raises(JobError, match=r"no interval.*version-1\.parquet"):
+        in_process(*command, "--most-drift", 500)
+    in_process(*command)
+    assert "has no interval" in capsys.readouterr().err and len(versions(calibrated)) == 2
+    for wrong in (["nan"], [-1], [5, "--method", "reference"]):
+        with pytest.raises(CallError, match="--most-drift"):
+            in_process(*command, "--most-drift", *wrong)
+
+
+@pytest.mark.parametrize("release", ["version-1", "version-3"])
+def test_a_released_calibration_has_its_drift_judged(tmp_path, release):
+    out = shutil.copytree(ROOT / "tests/released" / release / "calibration", tmp_path / "out")
+    month = scored_folder(tmp_path / "month", rated_higher(scored(league()), 400))
+    with pytest.raises(DriftError):
+        in_process("calibrate", month, "--out", out, "--most-drift", 100)
+
+
+def test_only_the_games_of_the_sample_are_measured(tmp_path, monkeypatch):
+    in_many_groups(monkeypatch)
+    games = scored(league())
+    measured = []
+    with_measures = frame.measures.with_measures
+
+    def counting(some):
+        measured.extend(some["game_id"].to_pylist())
+        return with_measures(some)
+
+    monkeypatch.setattr(frame.measures, "with_measures", counting)
+    month = scored_folder(tmp_path / "month", games, files=5)
+    in_process("calibrate", month, "--population", month, "--out", tmp_path, "--per-stratum", 30)
+    sample = pd.read_parquet(tmp_path / "samples")
+    assert sorted(measured) == sorted(set(sample.game_id)) and len(measured) < len(games) / 3
+    assert sample.weight.sum() == pytest.approx(2 * len(games))
+
+    by_id = with_measures(games).to_pandas().set_index("game_id")
+    for colour, sides in sample.groupby("colour"):
+        expected = by_id.loc[sides.game_id]
+        assert list(sides.player) == list(expected[colour])
+        for name in ("elo", "ase", "engine_style_value"):
+            np.testing.assert_allclose(sides[name], expected[f"{colour}_{name}"], atol=1e-5)
 
 
 def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):
@@ -95,7 +184,7 @@ def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):
 def test_refusals_leave_the_file_untouched(tmp_path):
     out, games = tmp_path / "out", scored(league())
     in_process("calibrate", good := scored_folder(tmp_path / "good", league(60, 3)), "--out", out)
-    before = {file: file.read_bytes() for file in out.rglob("*") if file.is_file()}
+    before = files_in(out)
     rng = np.random.default_rng(0)
 
     def with_ratings(choices):
@@ -119,7 +208,7 @@ def test_refusals_leave_the_file_untouched(tmp_path):
     for inputs, said in [([good, off], "different engine settings"), ([off], "no move quality")]:
         with pytest.raises(CallError, match=said):
             in_process("calibrate", *inputs, "--out", out)
-    assert {file: file.read_bytes() for file in out.rglob("*") if file.is_file()} == before
+    assert files_in(out) == before
 
 
 def test_pawnbooks_refit_and_a_reference_alone(tmp_path):

@@ -8,6 +8,7 @@ from plyscore import score_games
 from plyscore.games.columns import floats, with_columns
 from plyscore.games.pools import Population
 from plyscore.jobs.scoring.calibrations import Calibration
+from plyscore.strength.calibration.drift_intervals import FittedTo, drift_intervals
 from plyscore.strength.calibration.fitting import fit_pawnbook, fit_scale
 from plyscore.strength.calibration.sampling import SampleDesign, draw, joined
 from plyscore.strength.calibration.versions import (
@@ -85,6 +86,46 @@ def test_the_sample_is_seeded_capped_and_ignores_how_the_input_is_cut():
     assert set(joined([draw(sides, other)], other)["game_id"].to_pylist()) != set(
         whole["game_id"].to_pylist()
     )
+
+
+def month_of_pairs(rng, name, pairs=150, games=3):
+    """Pairs of players who meet a few times. Each player has a style, and each game a sharpness."""
+    sides = simulated(2 * pairs, games)
+    players = np.repeat(np.arange(2 * pairs), games)
+    game_numbers = players // 2 * games + np.tile(np.arange(games), 2 * pairs)
+    ratings = rng.normal(1600, 350, pairs).round()[players // 2]
+    style = rng.normal(0, 0.03, 2 * pairs)[players]
+    sharpness = rng.normal(0, 0.04, pairs * games)[game_numbers]
+    luck = rng.normal(0, 0.02, len(players))
+    columns = {
+        "elo": ratings,
+        "ase": 0.35 - (ratings - 1500) / 8000 + style + sharpness + luck,
+        "player_id": [f"{name} {player}" for player in players],
+        "game_id": [f"{name} {game}" for game in game_numbers],
+    }
+    sides = with_columns(sides, columns).take(rng.permutation(len(players)))
+    return FittedTo(fit_scale(sides), sides)
+
+
+def test_the_drifts_interval_is_as_wide_as_its_error():
+    rng = np.random.default_rng(0)
+    months = [month_of_pairs(rng, month) for month in range(120)]
+    # With no true drift, each month's mean error on one large table shows the spread of the fits.
+    everyone = month_of_pairs(rng, "everyone", pairs=1_000).sides
+    evidence = [month.scale.evidence(everyone) for month in months]
+    errors = [np.mean(each.weighted / each.precision) for each in evidence]
+    true_margin = 1.96 * np.sqrt(2) * np.std(errors)
+
+    intervals = [drift_intervals(*months[at : at + 2])["blitz"] for at in range(0, 20, 2)]
+    margin = np.mean([(each.high - each.low) / 2 for each in intervals])
+    assert true_margin < margin < 1.4 * true_margin
+    assert sum(each.is_beyond(0) for each in intervals) <= 1
+
+
+def test_a_time_class_with_few_players_has_no_interval():
+    rng = np.random.default_rng(0)
+    few = month_of_pairs(rng, "few", pairs=14, games=20)
+    assert drift_intervals(few, month_of_pairs(rng, "many")) == {}
 
 
 def test_a_games_own_sd_moves_only_pawnbooks_refit():

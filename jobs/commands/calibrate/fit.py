@@ -11,22 +11,24 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import floats, with_columns
-from plyscore.games.jit import Array
-from plyscore.games.pools import Population, todays_ratings
-from plyscore.jobs.commands.samples import commonest_pool
+from plyscore.games.columns import floats
+from plyscore.games.pools import Population
 from plyscore.jobs.scoring.calibrations import PAWNBOOK
-from plyscore.strength.calibration.drift import drift_from
+from plyscore.strength.calibration.drift import drift_from, version_to_compare
 from plyscore.strength.calibration.fitting import (
     check_enough,
     check_teaches_scale,
     fit_pawnbook,
     fit_scale,
+    sides_for_a_scale,
+)
+from plyscore.strength.calibration.sampling import commonest_pool
+from plyscore.strength.calibration.scales import Scale
+from plyscore.strength.calibration.validation import (
+    HeldOutEstimates,
     held_out_errors,
     held_out_estimates,
-    weighted_to,
 )
-from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.versions import (
     REFERENCE_ONLY,
     CalibrationError,
@@ -43,49 +45,50 @@ logger = logging.getLogger(__name__)
 _LARGEST_SHARE = 0.99  # of the error of guessing the mean; luck alone can gain 1%
 
 
+def _identifying_bytes(sides: pa.Table) -> bytes:
+    game_ids = ascii(sides["game_id"].to_pylist()).encode()
+    figures = [np.nan_to_num(floats(sides[name])) for name in ("elo", "weight", "ase", "ase_sd")]
+    return game_ids + np.concatenate(figures).tobytes()
+
+
 class Fit(NamedTuple):
+    """All that decides a new version."""
+
     method: str
     engine: Setting
-    model: str
+    model: str  # the network's version
     seed: int
     sample: pa.Table
-    everyone: pa.Table | Population | None  # stands for all players, where `sample` is not typical
-    inputs: Sequence[str] = ()
+    population: pa.Table | Population | None  # who plays, where `sample` is not typical
+    inputs: Sequence[str]
 
-    def counts(self) -> SampleCounts:
-        digest, sample = (
-            hashlib.sha256(
-                ascii([self.method, (self.engine, self.model), move_model().version]).encode()
-            ),
-            self.sample,
-        )
-        if isinstance(self.everyone, Population):
-            digest.update(ascii(self.everyone).encode())
-        for table in (each for each in (sample, self.everyone) if isinstance(each, pa.Table)):
-            digest.update(ascii(table["game_id"].to_pylist()).encode())
-            for name in ("elo", "weight", "ase", "ase_sd"):
-                digest.update(np.nan_to_num(floats(table[name])).tobytes())
-        sample = sample if self.method == REFERENCE_ONLY else self._rated()
-        return SampleCounts(
-            digest=digest.hexdigest()[:16],
-            seed=self.seed,
-            sides=len(sample),
-            players=len(sample["player_id"].unique()),
-            drawn_from=round(floats(sample["weight"]).sum()),
-            by_time_class=Counter(sample["time_class"].fill_null("unknown").sort().to_pylist()),
-        )
+    def digest(self) -> str:
+        """Return a name that is the same whenever the fit would be."""
+        settings = [self.method, (self.engine, self.model), move_model().version]
+        digest = hashlib.sha256(ascii(settings).encode())
+        if isinstance(self.population, Population):
+            digest.update(ascii(self.population).encode())
+        digest.update(_identifying_bytes(self.sample))
+        if isinstance(self.population, pa.Table):
+            digest.update(_identifying_bytes(self.population))
+        return digest.hexdigest()[:16]
 
-    def next_version(
-        self, earlier: list[Version], counts: SampleCounts
-    ) -> tuple[Version, Array | None]:
+    def next_version(self, earlier: list[Version]) -> tuple[Version, HeldOutEstimates | None]:
         """Return the new version, and its estimates for held-out players if it has a scale."""
-        scale = errors = estimates = drift = None
         pool = commonest_pool(self.sample)
+        sides = self.sample
+        scale = None
+        estimates = None
+        errors = None
+        drift = None
         if self.method != REFERENCE_ONLY:
-            scale, errors, estimates = self._scale(rated := self._rated())
-            alike = [old for old in earlier if old.pool == pool]
-            alike.sort(key=lambda old: old.engine == self.engine)
-            drift = drift_from(alike, scale, rated)
+            sides = sides_for_a_scale(self.sample)
+            scale, estimates = self._scale(sides)
+            errors = self._checked_errors(sides, estimates)
+            compared = version_to_compare(earlier, pool, self.engine)
+            if compared:
+                drift = drift_from(compared, scale, sides)
+
         reference = fit_reference(self.sample, self.model)
         if not scale and not reference:
             raise CalibrationError(f"a reference needs {LEAST_SIDES} sides of rated people")
@@ -95,7 +98,7 @@ class Fit(NamedTuple):
             pool=pool,
             engine=self.engine,
             inputs=tuple(self.inputs),
-            samples=counts,
+            samples=self._counts(sides),
             held_out=errors,
             drift=drift,
             scale=scale,
@@ -103,23 +106,29 @@ class Fit(NamedTuple):
         )
         return version, estimates
 
-    def _rated(self) -> pa.Table:
-        rated = self.sample.filter(self.sample["ase"].is_valid())
-        return with_columns(rated, {"elo": todays_ratings(rated, "elo")})
-
-    def _scale(self, rated: pa.Table) -> tuple[Scale, HeldOut, Array]:
-        check_enough(rated)
-        if self.method != PAWNBOOK:
-            check_teaches_scale(rated)
-        fit = (
-            fit_pawnbook
-            if self.method == PAWNBOOK
-            else partial(fit_scale, population=self.everyone)
+    def _counts(self, sides: pa.Table) -> SampleCounts:
+        time_classes = sides["time_class"].fill_null("unknown").sort()
+        return SampleCounts(
+            digest=self.digest(),
+            seed=self.seed,
+            sides=len(sides),
+            players=len(sides["player_id"].unique()),
+            drawn_from=round(floats(sides["weight"]).sum()),
+            by_time_class=Counter(time_classes.to_pylist()),
         )
-        scale, estimates = fit(rated), held_out_estimates(rated, fit)
-        if isinstance(self.everyone, Population):
-            rated, estimates[2] = weighted_to(rated, self.everyone), self.everyone.mean
-        errors = held_out_errors(rated, estimates)
+
+    def _scale(self, sides: pa.Table) -> tuple[Scale, HeldOutEstimates]:
+        check_enough(sides)
+        if self.method == PAWNBOOK:
+            return fit_pawnbook(sides), held_out_estimates(sides, fit_pawnbook)
+        check_teaches_scale(sides)
+        fit = partial(fit_scale, population=self.population)
+        return fit(sides), held_out_estimates(sides, fit)
+
+    def _checked_errors(self, sides: pa.Table, estimates: HeldOutEstimates) -> HeldOut:
+        """Return the held-out errors, and refuse a scale that does not beat guessing the mean."""
+        stated_population = self.population if isinstance(self.population, Population) else None
+        errors = held_out_errors(sides, estimates, stated_population)
         if errors.mae >= _LARGEST_SHARE * errors.mae_of_mean:
             verdict = (
                 "the fit is worse than guessing the mean, or no better: on held-out players it "
@@ -128,4 +137,4 @@ class Fit(NamedTuple):
             if self.method != PAWNBOOK:
                 raise CalibrationError(verdict)
             logger.warning("pawnbook's refit does not check this, but %s.", verdict)
-        return scale, errors, estimates
+        return errors

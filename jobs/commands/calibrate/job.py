@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from plyscore.games.jit import Array
 from plyscore.games.pools import Population
+from plyscore.jobs.commands.calibrate.alarm import judge_drift
 from plyscore.jobs.commands.calibrate.fit import Fit
+from plyscore.jobs.commands.calibrate.frame import SamplingFrame
 from plyscore.jobs.commands.calibrate.page import calibration_page
-from plyscore.jobs.commands.samples import commonest_pool, draw_sample, in_pool
 from plyscore.jobs.errors import CallError, JobError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.scored.reader import Scored
@@ -18,9 +20,10 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
 from plyscore.jobs.storage.records import calibration_names
 from plyscore.jobs.storage.tables import parquet_bytes
-from plyscore.jobs.views.terminal import emit, say
+from plyscore.strength.calibration.drift_intervals import DriftInterval
 from plyscore.strength.calibration.fitting import LEAST_SAMPLES
-from plyscore.strength.calibration.sampling import SampleDesign
+from plyscore.strength.calibration.sampling import SampleDesign, commonest_pool, in_pool
+from plyscore.strength.calibration.validation import HeldOutEstimates
 from plyscore.strength.calibration.versions import (
     MODEL_FILE,
     REFERENCE_ONLY,
@@ -30,27 +33,30 @@ from plyscore.strength.calibration.versions import (
     read_versions,
 )
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.fairplay.move_model import move_model
-from plyscore.strength.fairplay.reference import LEAST_SIDES
 from plyscore.strength.rounds import ROUND_COLUMNS
 
 logger = logging.getLogger(__name__)
 
 
-def _show(new: Version) -> None:
-    pool = new.pool or "unknown"
-    say(f"Version {new.version}: {new.engine}, pool {pool}, {new.samples.sides:,} sides")
-    if errors := new.held_out:
-        say(f"  held-out error {errors.mae:.0f}; guessing the mean gives {errors.mae_of_mean:.0f}")
-        say(f"  one SE holds {errors.within_se:.0%} of true ratings")
-    if drift := new.drift:
-        size = f"{drift.mean:+.0f} on average, {drift.mean_absolute:.0f} in size"
-        say(f"  drift from version {drift.from_version}: {size}")
-        for name, of_class in drift.by_time_class.items():
-            sizes = f"{of_class.like_for_like:+.0f} like for like, {of_class.mean:+.0f} in all"
-            say(f"    {name}: {sizes}")
-    if not new.reference:
-        say(f"  it has no reference for sweep, which needs {LEAST_SIDES} sides")
+class Calibrated(NamedTuple):
+    version: Version
+    is_new: bool  # if not, an earlier run fitted it to the same sample
+    intervals: dict[str, DriftInterval]  # of a new version, by time class
+
+
+def _append(
+    out: OutputFolder, versions: list[Version], sample: pa.Table, estimates: HeldOutEstimates | None
+) -> None:
+    """Write the last of the versions, with its sample and its page."""
+    number = versions[-1].version
+    sample_file, page_file = out.reserve(calibration_names(number))
+    stored_sample = sample.drop_columns(list(ROUND_COLUMNS))
+    stored_sample = stored_sample.append_column("version", pa.repeat(number, len(sample)))
+    sample_file.write(parquet_bytes(stored_sample))
+    estimate_rows = None if estimates is None else np.array(estimates)
+    page_file.write(calibration_page(versions, sample, estimate_rows))
+    out.write_record(calibration_json(versions))
+    out.discard_unrecorded()
 
 
 @dataclass(frozen=True)
@@ -59,11 +65,28 @@ class CalibrateJob:
     method: str
     design: SampleDesign
     pool: str | None = None
-    address: str | None = None
     priors: Mapping[str, Population] = field(default_factory=dict)
+    most_drift: float | None = None
+    address: str | None = None
 
-    def run(self, scored: Scored, population: Scored) -> None:
-        engine, model = scored.common_engine(), scored.common_model_version()
+    def __post_init__(self) -> None:
+        if not 0 <= self.design.seed <= 2**31:
+            raise CallError(f"--seed must be from 0 to {2**31:,}")
+        if self.design.per_player < 1:
+            raise CallError("--per-player must be at least 1")
+        if not 10 <= self.design.per_stratum <= 100_000:
+            raise CallError("--per-stratum must be from 10 to 100,000")
+        if self.most_drift is not None and not 0 <= self.most_drift <= 10_000:
+            raise CallError("--most-drift must be from 0 to 10,000 rating points")
+        if self.most_drift is not None and self.method == REFERENCE_ONLY:
+            raise CallError(
+                f"--method {REFERENCE_ONLY} fits no scale that could drift. Leave out --most-drift"
+            )
+
+    def run(self, scored: Scored, population: Scored) -> Calibrated:
+        """Add a version to OUT, unless it has one that was fitted to the same sample."""
+        engine = scored.common_engine()
+        model = scored.common_model_version()
         if engine.name == OFF and self.method != REFERENCE_ONLY:
             raise CallError(
                 "games that were scored with --engine off have no move quality to fit. Score them "
@@ -71,77 +94,66 @@ class CalibrateJob:
             )
         if self.priors and population.runs:
             raise CallError("--prior and --population both say who plays. Leave one of them out")
+
         with owned_output(self.out, "calibrate") as out:
-            versions = self._versions(out)
-            samples = self._draw(scored, population, out)
-            inputs = list(map(without_url_secrets, scored.locations))
-            fit = Fit(self.method, engine, model, self.design.seed, *samples, inputs)
-            counts = fit.counts()
-            if same := [old for old in versions if old.samples.digest == counts.digest]:
-                if not self._emit_summary(same[0], is_new=False):
-                    say(f"Nothing to add: version {same[0].version} was fitted to the same sample.")
-                return
+            earlier = self._stored_versions(out)
+            sample, who_plays = self._samples(scored, population, out)
+            inputs = [without_url_secrets(location) for location in scored.locations]
+            fit = Fit(self.method, engine, model, self.design.seed, sample, who_plays, inputs)
+
+            digest = fit.digest()
+            for version in earlier:
+                if version.samples.digest == digest:
+                    return Calibrated(version, is_new=False, intervals={})
             try:
-                version, estimates = fit.next_version(versions, counts)
+                version, estimates = fit.next_version(earlier)
             except CalibrationError as error:
                 raise JobError(f"no calibration was made: {error}") from error
-            self._append(out, [*versions, version], fit.sample, estimates)
+            intervals = judge_drift(self.out, earlier, version, sample, self.most_drift)
+            _append(out, [*earlier, version], sample, estimates)
+        return Calibrated(version, is_new=True, intervals=intervals)
 
-    def _versions(self, out: OutputFolder) -> list[Version]:
+    def _stored_versions(self, out: OutputFolder) -> list[Version]:
+        record = out.read_record()
         try:
-            return read_versions(data) if (data := out.read_record()) else []
+            return read_versions(record) if record else []
         except CalibrationError as error:
             raise CallError(f"cannot add to {self.out / MODEL_FILE}: {error}") from error
 
-    def _draw(
+    def _samples(
         self, scored: Scored, population: Scored, out: OutputFolder
     ) -> tuple[pa.Table, pa.Table | Population | None]:
-        """Return the sample of one pool, and its population if one is given."""
+        """Return the sample of one pool, and who plays there if an option says."""
         with Executors(self.address) as executors:
             executor = executors.for_scored_bytes(scored.size + population.size)
+            frame = SamplingFrame.of(scored, out, executor)
+            drawn = frame.draw(self.design, needs_scores=scored.common_engine().name != OFF)
+            pool = self.pool or commonest_pool(drawn)
+            of_the_pool = in_pool(drawn, pool)
+            sample = frame.with_measures(of_the_pool)
 
-            def draw(runs: Scored, needs_quality: bool) -> pa.Table:
-                folder = out.work_folder(
-                    "calibrate", runs.digest(needs_quality, move_model().version)
-                )
-                return draw_sample(runs, self.design, needs_quality, folder, executor)
-
-            drawn = draw(scored, needs_quality=scored.common_engine().name != OFF)
-            everyone = draw(population, needs_quality=False) if population.runs else None
+            everyone = None
+            if population.runs:
+                if population.files != scored.files:
+                    frame = SamplingFrame.of(population, out, executor)
+                drawn_from_all = frame.draw(self.design, needs_scores=False)
+                everyone = frame.with_stored_figures(in_pool(drawn_from_all, pool))
         out.clear_work("calibrate")
-        sample = in_pool(drawn, pool := self.pool or commonest_pool(drawn))
-        if others := len(drawn) - len(sample):
+
+        if len(sample) < len(drawn):
+            left_out = len(drawn) - len(sample)
             logger.warning(
-                "Leaving out %d sampled sides that are not of the pool %s.", others, pool
+                "Leaving out %d sampled sides that are not of the pool %s.", left_out, pool
             )
-        if pool and pool in self.priors:
-            return sample, self.priors[pool]
         if self.priors:
-            raise CallError(
-                f"--prior is not for the pool of these games, which is {pool or 'unknown'}"
-            )
-        if everyone is not None and len(everyone := in_pool(everyone, pool)) < LEAST_SAMPLES:
+            return sample, self._prior_of(pool)
+        if everyone is not None and len(everyone) < LEAST_SAMPLES:
             raise JobError(f"--population has under {LEAST_SAMPLES} rated sides of the pool {pool}")
         return sample, everyone
 
-    def _append(
-        self, out: OutputFolder, versions: list[Version], sample: pa.Table, estimates: Array | None
-    ) -> None:
-        """Write the last of the versions, with its sample and its page."""
-        new = versions[-1]
-        sample_file, page = out.reserve(calibration_names(new.version))
-        numbered = sample.drop_columns(["run", *ROUND_COLUMNS]).append_column(
-            "version", pa.repeat(new.version, len(sample))
-        )
-        sample_file.write(parquet_bytes(numbered))
-        page.write(calibration_page(versions, sample, estimates))
-        out.write_record(calibration_json(versions))
-        out.discard_unrecorded()
-        if not self._emit_summary(new, is_new=True):
-            _show(new)
-            say(f"Calibration: {self.out / MODEL_FILE}")
-            say(f"Plots: {page.location}")
-
-    def _emit_summary(self, version: Version, is_new: bool) -> bool:
-        figures = version.model_dump(mode="json", exclude={"scale", "reference"})
-        return emit("summary", out=str(self.out), is_new=is_new, **figures)
+    def _prior_of(self, pool: str | None) -> Population:
+        if pool is None or pool not in self.priors:
+            raise CallError(
+                f"--prior is not for the pool of these games, which is {pool or 'unknown'}"
+            )
+        return self.priors[pool]
