@@ -23,17 +23,21 @@ def offsets_of(lengths: Array) -> Array:
 
 def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
     """Return the bytes of a string column, and the offsets that divide them into strings."""
-    _, offsets, data = strings.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[strings.offset : strings.offset + len(strings) + 1]
-    return as_text(memoryview(data or b"")), bounds.astype(np.int64)
+    _, offset_buffer, data_buffer = strings.buffers()
+    # A slice of a column shares the buffers of the whole, and starts at row `strings.offset`.
+    all_offsets = np.frombuffer(offset_buffer, np.int32)
+    offsets = all_offsets[strings.offset : strings.offset + len(strings) + 1]
+    data = as_text(memoryview(data_buffer or b""))
+    return data, offsets.astype(np.int64)
 
 
 def numbers(values: Array, kind: pa.DataType) -> pa.Array:
     """Return floats as a column of type `kind`, with null in place of NaN."""
-    validity = np.packbits(~np.isnan(values), bitorder="little")
-    with np.errstate(invalid="ignore"):
+    validity_bitmap = np.packbits(~np.isnan(values), bitorder="little")
+    with np.errstate(invalid="ignore"):  # The bitmap hides whatever integer a NaN becomes.
         data = values.astype(kind.to_pandas_dtype())
-    return pa.Array.from_buffers(kind, len(data), [pa.py_buffer(validity), pa.py_buffer(data)])
+    buffers = [pa.py_buffer(validity_bitmap), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(data), buffers)
 
 
 def lists(values: pa.Array, offsets: Array, known: Array | None = None) -> pa.Array:
@@ -41,13 +45,18 @@ def lists(values: pa.Array, offsets: Array, known: Array | None = None) -> pa.Ar
     column = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
     if known is None or known.all():
         return column
-    return column.take(pa.array(np.arange(len(known)), mask=~known))
+    rows_or_null = pa.array(np.arange(len(known)), mask=~known)
+    return column.take(rows_or_null)
 
 
 def any_known(values: Array, offsets: Array) -> Array:
     """Return, for each game, whether any of its plies has a value that is not NaN."""
-    known = np.logical_or.reduceat(np.append(~np.isnan(values), False), offsets[:-1])
-    return known & (np.diff(offsets) > 0)
+    # For a game with no plies, `reduceat` returns the value that follows it. So a value must follow
+    # the last game too, and the answers for such games are then set to False.
+    is_known = np.append(~np.isnan(values), False)
+    has_known_value = np.logical_or.reduceat(is_known, offsets[:-1])
+    has_plies = np.diff(offsets) > 0
+    return has_known_value & has_plies
 
 
 def per_ply(column: pa.Array | pa.ChunkedArray, plies: Array) -> Array:
@@ -63,6 +72,11 @@ def floats(column: pa.Array | pa.ChunkedArray) -> Array:
     return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
+def milliseconds(moments: pa.Array | pa.ChunkedArray) -> Array:
+    """Return a column of timestamps as milliseconds since 1970, with NaN in place of null."""
+    return floats(moments.cast(pa.int64()))
+
+
 def mask_of(column: pa.Array | pa.ChunkedArray) -> Array:
     """Return a boolean column as an array, with False in place of null."""
     return np.asarray(column.fill_null(False).to_numpy(zero_copy_only=False))
@@ -75,11 +89,24 @@ def distinct(column: pa.Array) -> tuple[list[Any], Array]:
 
 
 def map_distinct(column: pa.Array, read: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
-    """Return `read` applied to each value, calling it once for each distinct one but null."""
+    """Return `read` applied to each text, calling it only once for each distinct one.
+
+    Null and the empty text are not read, and stay as they are.
+    """
     if column.null_count == len(column):
         return pa.nulls(len(column), kind)
-    values, places = distinct(column)
-    return pa.array([value and read(value) for value in values], kind).take(places)
+    texts, places = distinct(column)
+    values = [read(text) if text else text for text in texts]
+    return pa.array(values, kind).take(places)
+
+
+def empty_as_null(texts: pa.Array) -> pa.Array:
+    """Return a string column with null in place of each empty text."""
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def _columns_by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def with_columns(
@@ -89,13 +116,9 @@ def with_columns(
 
     Any column of `schema` that is not given is filled with nulls.
     """
-    given = (
-        dict(zip(columns.column_names, columns.columns, strict=True))
-        if isinstance(columns, pa.Table)
-        else columns
-    )
-    absent = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
-    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | absent | given)
+    given = _columns_by_name(columns) if isinstance(columns, pa.Table) else columns
+    nulls = {field.name: pa.nulls(len(table), field.type) for field in schema or []}
+    return pa.table(_columns_by_name(table) | nulls | given)
 
 
 def in_slices(table: pa.Table, size: int) -> Iterator[pa.Table]:
@@ -112,21 +135,36 @@ def numbered(*columns: pa.Array) -> Array:
 
     Groups are numbered from 0 in order of first appearance.
     """
-    numbers = np.zeros(len(columns[0]), np.int64)
+    # Each row gets one integer, in which each column's value is a digit.
+    keys = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        places = whole(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
-        numbers = numbers * (places.max(initial=0) + 1) + places
-    return pa.array(numbers).dictionary_encode().indices.to_numpy().astype(np.int64)
+        encoded = whole(column).dictionary_encode(null_encoding="encode")
+        keys = keys * len(encoded.dictionary) + encoded.indices.to_numpy()
+    groups = pa.array(keys).dictionary_encode().indices
+    return groups.to_numpy().astype(np.int64)
+
+
+def first_rows(groups: Array) -> Array:
+    """Return the first row of each group, in the order of the groups' numbers."""
+    _, rows = np.unique(groups, return_index=True)
+    return rows
+
+
+def count_in_group(groups: Array, counted: Array | None = None) -> Array:
+    """Return, for each row, how many rows of its group are `counted`. By default all are."""
+    return np.bincount(groups, weights=counted)[groups]
 
 
 def first_in_each_group(order: Array, groups: Array, most: int) -> Array:
     """Return the first `most` rows of each group. `order` must sort the rows by their group."""
     sorted_groups = groups[order]
-    places = np.arange(len(order)) - np.searchsorted(sorted_groups, sorted_groups)
-    return order[places < most]
+    group_starts = np.searchsorted(sorted_groups, sorted_groups)
+    places_in_group = np.arange(len(order)) - group_starts
+    return order[places_in_group < most]
 
 
 def ranks(column: pa.Array) -> Array:
     """Return integers that sort in the same order as the column, with nulls last."""
     encoded = whole(column).dictionary_encode(null_encoding="encode")
-    return pc.rank(encoded.dictionary).take(encoded.indices).to_numpy().astype(np.int64)
+    ranks_of_values = pc.rank(encoded.dictionary)
+    return ranks_of_values.take(encoded.indices).to_numpy().astype(np.int64)

@@ -1,4 +1,4 @@
-"""The columns that this package adds to a table of games."""
+"""Define the columns that this package adds to a table of games."""
 
 import pyarrow as pa
 
@@ -8,12 +8,14 @@ _SCORES = pa.list_(pa.int16())
 
 EVALUATION_COLUMNS = pa.schema(
     {
-        "engine_nodes": pa.int32(),  # the budget for a usual position; null for embedded scores
+        # This is the budget for a usual position. It is null if the scores came with the game.
+        "engine_nodes": pa.int32(),
         "start_eval": pa.int16(),
         "start_mate": pa.int16(),
         "evals": _SCORES,
         "mates": _SCORES,
-        "raw_evals": _SCORES,  # each position's own search, before its neighbours correct it
+        # These come from each position's own search, before its neighbours correct them.
+        "raw_evals": _SCORES,
         "best_moves": pa.list_(pa.string()),
         # A search with several lines adds the engine's choices before each move, best first.
         "line_moves": pa.list_(pa.list_(pa.string())),
@@ -34,7 +36,10 @@ _OF_EACH_SIDE = {
     "decided_share": pa.float64(),
 }
 QUALITY_COLUMNS = pa.schema(
-    {"cp_loss": pa.list_(pa.int32()), "eligible": pa.list_(pa.bool_())}
-    | {"centipawn_scale": pa.float64()}
-    | {f"{colour}_{name}": kind for colour in COLOURS for name, kind in _OF_EACH_SIDE.items()}
+    {
+        "cp_loss": pa.list_(pa.int32()),
+        "eligible": pa.list_(pa.bool_()),
+        "centipawn_scale": pa.float64(),
+        **{f"{colour}_{name}": kind for colour in COLOURS for name, kind in _OF_EACH_SIDE.items()},
+    }
 )

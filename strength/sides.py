@@ -18,8 +18,16 @@ from plyscore.strength.rounds import events_and_rounds
 
 # `player_id` is the one key of a person. The other two are what users see of them.
 PERSON = ["player_id", "player", "fide_id"]
-_OF_THE_GAME = ["game_id", "source", "source_index", "played_at", "time_class", "pool"]
-_OF_THE_GAME += ["rating_scale", "centipawn_scale"]
+_OF_THE_GAME = [
+    "game_id",
+    "source",
+    "source_index",
+    "played_at",
+    "time_class",
+    "pool",
+    "rating_scale",
+    "centipawn_scale",
+]
 
 
 def game_columns(of_each_side: Sequence[str]) -> list[str]:
@@ -44,14 +52,13 @@ def sides_of(
     """
     games = standard_games(games)
     shared = {name: games[name] for name in (*_OF_THE_GAME, *of_the_game)}
-    shared |= {
-        "assumed_class": assumed_time_classes(games),
-        "between_people": between_people(games),
-    }
+    shared["assumed_class"] = assumed_time_classes(games)
+    shared["between_people"] = between_people(games)
     shared |= events_and_rounds(games)
     white_scores = numbers(white_points(games["result"]), pa.float64())
+    points = {"white": white_scores, "black": pc.subtract(1.0, white_scores)}
     halves = []
-    for colour, other in (COLOURS, COLOURS[::-1]):
+    for colour, other in [("white", "black"), ("black", "white")]:
         own = {
             "player_id": player_ids_of(games, colour),
             "player": games[colour],
@@ -59,7 +66,7 @@ def sides_of(
             "colour": pa.repeat(colour, len(games)),
             "opponent": games[other],
             "opponent_elo": games[f"{other}_elo"],
-            "points": white_scores if colour == COLOURS[0] else pc.subtract(1.0, white_scores),
+            "points": points[colour],
         }
         own |= {name: games[f"{colour}_{name}"] for name in ("elo", *of_each_side)}
         halves.append(pa.table(own | shared))
@@ -83,24 +90,28 @@ def with_commonest_spellings(sides: pa.Table) -> pa.Table:
     no game names, goes by that id.
     """
     spellings = sides.group_by(PERSON, use_threads=False).aggregate([([], "count_all")])
-    is_nameless = pc.and_(
-        player_ids(spellings["player"]).is_null(), spellings["fide_id"].is_valid()
+    is_placeholder = player_ids(spellings["player"]).is_null()
+    goes_by_id = pc.and_(is_placeholder, spellings["fide_id"].is_valid())
+    candidates = pa.table(
+        {
+            "player_id": spellings["player_id"],
+            "player": pc.if_else(goes_by_id, spellings["player_id"], spellings["player"]),
+            # With a count of 0, the id loses to any real name.
+            "count": pc.if_else(goes_by_id, 0, spellings["count_all"]),
+            "length": pc.utf8_length(spellings["player"]),
+        }
     )
-    merits = {
-        "player": pc.if_else(is_nameless, spellings["player_id"], spellings["player"]),
-        "count_all": pc.if_else(is_nameless, 0, spellings["count_all"]),
-        "length": pc.utf8_length(spellings["player"]),
-    }
-    order = [("count_all", "descending"), ("length", "descending"), ("player", "ascending")]
-    spellings = with_columns(spellings, merits).sort_by(order)
-    first_places = pc.index_in(sides["player_id"], whole(spellings["player_id"]))
-    return with_columns(sides, {"player": spellings["player"].take(first_places)})
+    best_first = [("count", "descending"), ("length", "descending"), ("player", "ascending")]
+    candidates = candidates.sort_by(best_first)
+    # `index_in` finds the first row of each person, which has their best spelling.
+    best_rows = pc.index_in(sides["player_id"], whole(candidates["player_id"]))
+    return with_columns(sides, {"player": candidates["player"].take(best_rows)})
 
 
 def in_input_order(sides: pa.Table) -> pa.Table:
     """Return the sides by run, then by file name, then by their place in the file."""
-    keys = [ranks(sides["colour"]), sides["source_index"], ranks(sides["source"]), sides["run"]]
-    return sides.take(np.lexsort(keys))
+    keys = [sides["run"], ranks(sides["source"]), sides["source_index"], ranks(sides["colour"])]
+    return sides.take(np.lexsort(keys[::-1]))  # `lexsort` takes its main key last.
 
 
 class SideSums(NamedTuple):
@@ -109,19 +120,23 @@ class SideSums(NamedTuple):
     Each result has a value for White in every game, and then for Black in every game.
     """
 
-    of_ply: Array
-    sides: int
+    of_ply: Array  # The side that played each ply, as an index into the results.
+    sides: int  # The number of sides, which is twice the number of games.
 
     @classmethod
     def of(cls, replay: Replay) -> Self:
         games = len(replay.plies)
-        return cls(np.repeat(np.arange(games), replay.plies) + games * replay.movers(), 2 * games)
+        game_of_ply = np.repeat(np.arange(games), replay.plies)
+        colour_of_ply = replay.movers()  # This is 0 for White and 1 for Black.
+        return cls(of_ply=games * colour_of_ply + game_of_ply, sides=2 * games)
 
     def total(self, values: Array, counted: Array) -> Array:
-        return np.bincount(self.of_ply, np.where(counted, values, 0), self.sides).astype(float)
+        counted_values = np.where(counted, values, 0)
+        return np.bincount(self.of_ply, counted_values, minlength=self.sides).astype(float)
 
     def size(self, counted: Array) -> Array:
-        return np.bincount(self.of_ply, counted, self.sides).astype(float)
+        """Return how many of each side's plies are counted."""
+        return np.bincount(self.of_ply, counted, minlength=self.sides).astype(float)
 
     def mean(self, values: Array, counted: Array) -> Array:
         return self.total(values, counted) / self.size(counted)
@@ -131,4 +146,6 @@ class SideSums(NamedTuple):
 
     def sample_sd(self, values: Array, counted: Array) -> Array:
         deviations = values - self.mean(values, counted)[self.of_ply]
-        return np.sqrt(self.total(deviations**2, counted) / (self.size(counted) - 1))
+        sum_of_squares = self.total(deviations**2, counted)
+        degrees_of_freedom = self.size(counted) - 1
+        return np.sqrt(sum_of_squares / degrees_of_freedom)
