@@ -20,6 +20,8 @@ def bucket(s3_server):
 @pytest.fixture
 def hasty_review(monkeypatch):
     """The search for mistakes, at a hundredth of its nodes."""
-    review = "plyscore.strength.engine.review"
-    monkeypatch.setattr(f"{review}._FIRST_PASS", (0, 1_000, 1_000))
-    monkeypatch.setattr(f"{review}._SECOND_PASS", (0, 5_000, 5_000))
+    from plyscore.strength.engine import review
+
+    for name, nodes in {"_FIRST_PASS": 1_000, "_SECOND_PASS": 5_000}.items():
+        hasty = getattr(review, name)._replace(least_nodes=nodes, most_nodes=nodes)
+        monkeypatch.setattr(review, name, hasty)

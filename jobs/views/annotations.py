@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from plyscore.games import LICHESS
+from plyscore.games.schema import COLOURS
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.engine.process import Line
-from plyscore.strength.engine.review import DEEP_ENOUGH, Played, Review
+from plyscore.strength.engine.review import DEEP_ENOUGH, Played, Review, scores_of_moves
+from plyscore.strength.quality.moves import accuracies_in_game
 
 Game = dict[str, Any]  # A row of scored output.
 
 ANNOTATOR = "plyscore"
-_SITE_ANALYSIS = "Lichess's own analysis"
 
 
 def scores_source(engine: Setting) -> str:
@@ -33,45 +36,79 @@ def is_deeply_scored(game: Game) -> bool:
     return (game["engine_nodes"] or 0) >= DEEP_ENOUGH or has_site_analysis(game)
 
 
+def _white_starts(game: Game) -> bool:
+    return Played.of(game).board().turn
+
+
 def _stored_lines(game: Game) -> list[Line | None]:
-    unknown, lines = [None] * game["plies"], list[Line | None]()
-    evals, mates = ([game[f"start_{n}"], *(game[f"{n}s"] or unknown)] for n in ("eval", "mate"))
-    sign = 1 if Played.of(game).board().turn else -1
-    for move, score, mate in zip([*(game["best_moves"] or unknown), ""], evals, mates, strict=True):
-        value = score if mate is None else mate
-        lines.append(None if value is None else Line(move or "", sign * value, mate is not None))
+    """Return the best line in each position. The stored scores are White's, and not the mover's."""
+    unknown = [None] * game["plies"]
+    best_moves = [*(game["best_moves"] or unknown), None]
+    evals = [game["start_eval"], *(game["evals"] or unknown)]
+    mates = [game["start_mate"], *(game["mates"] or unknown)]
+    sign = 1 if _white_starts(game) else -1
+    lines = list[Line | None]()
+    for move, centipawns, mate in zip(best_moves, evals, mates, strict=True):
+        is_mate = mate is not None
+        score = mate if is_mate else centipawns
+        lines.append(None if score is None else Line(move or "", sign * score, is_mate))
         sign = -sign
     return lines
 
 
+def _stored_source(game: Game, engine: Setting) -> str:
+    if not game["evals"]:
+        return "The game has no engine scores, so no move is marked as a mistake."
+    if has_site_analysis(game):
+        return (
+            "The scores and the marks of mistakes are from Lichess's own analysis. As on Lichess, "
+            "a move that allows or misses a forced mate is also marked."
+        )
+    if is_deeply_scored(game):
+        return f"The scores and the marks of mistakes are from {engine}."
+    if game["engine_nodes"]:
+        return f"The scores are from {engine}, which is too shallow to mark mistakes by."
+    return "The scores came with the game. Their depth is unknown, so no mistake is marked."
+
+
 class Annotations(NamedTuple):
+    """One search's view of a game. Its scores, marks and accuracies are all shown from here."""
+
     lines: Sequence[Line | None]  # for each position, with the mover's score
     confirmed: Sequence[bool]  # whether each move may be marked, and the engine's choice quoted
     marks_mistakes: bool
     source: str  # names the engine and its depth
     telling: Mapping[int, float] = {}  # an honest player's chance of some moves, by ply from 0
+    # Only Lichess searches deeply enough to mark a move by a long mate, or by a score beyond CLAMP.
+    is_from_lichess: bool = False
 
     @classmethod
     def stored(cls, game: Game, engine: Setting) -> Self:
         """Take the scores that the game already has."""
         is_deep = is_deeply_scored(game)
-        if not game["evals"]:
-            source = "The game has no engine scores, so no move is marked as a mistake."
-        elif is_deep:
-            name = engine if game["engine_nodes"] else _SITE_ANALYSIS
-            source = f"The scores and the marks of mistakes are from {name}."
-        elif game["engine_nodes"]:
-            source = f"The scores are from {engine}, which is too shallow to mark mistakes by."
-        else:
-            source = (
-                "The scores came with the game. Their depth is unknown, so no mistake is marked."
-            )
-        return cls(_stored_lines(game), [is_deep] * game["plies"], is_deep, source)
+        return cls(
+            lines=_stored_lines(game),
+            confirmed=[is_deep] * game["plies"],
+            marks_mistakes=is_deep,
+            source=_stored_source(game, engine),
+            is_from_lichess=has_site_analysis(game),
+        )
 
     @classmethod
     def reviewed(cls, review: Review, engine_name: str) -> Self:
         source = (
-            f"The scores are from {engine_name} at {review.nodes:,} nodes a position, and each "
-            f"mark was confirmed at {review.deep_nodes:,}."
+            f"The scores and the accuracy are from {engine_name} at {review.nodes:,} nodes a "
+            f"position, and each mark was confirmed at {review.deep_nodes:,}."
         )
-        return cls(review.lines, review.confirmed, True, source)
+        return cls(review.lines, review.confirmed, marks_mistakes=True, source=source)
+
+    def accuracies(self, game: Game) -> dict[str, float | None]:
+        """Return each colour's accuracy by these scores, or None if too few moves have one."""
+        first_mover = 0 if _white_starts(game) else 1
+        movers = (first_mover + np.arange(game["plies"])) % 2
+        before, after = scores_of_moves(self.lines)
+        accuracies = accuracies_in_game(movers, before, after)
+        return {
+            colour: None if np.isnan(accuracy) else float(accuracy)
+            for colour, accuracy in zip(COLOURS, accuracies, strict=True)
+        }

@@ -8,30 +8,22 @@ import chess
 import chess.engine
 import chess.pgn
 
-from plyscore.games.schema import COLOURS
 from plyscore.jobs.views.annotations import ANNOTATOR, Annotations, Game
+from plyscore.jobs.views.marks import (
+    MISTAKES,
+    TELLING,
+    UNMARKED,
+    Mark,
+    Mistake,
+    mistake_by_drop,
+    mistake_by_mate,
+)
 from plyscore.jobs.views.terminal import printable
 from plyscore.strength.engine.process import Line
-from plyscore.strength.engine.review import Played, chances_lost
+from plyscore.strength.engine.review import Played, chances_lost, scores_of_moves
+from plyscore.strength.quality.accuracy import CLAMP
 
-
-class Mark(NamedTuple):
-    text: str
-    nag: int
-    plural: str = ""
-    least_drop: float = 0  # in points of winning chances, as on Lichess
-
-    @property
-    def meaning(self) -> str:
-        return f"Moves marked {self.text} lose {self.least_drop} or more points of winning chances."
-
-
-MISTAKES = (
-    Mark("?!", chess.pgn.NAG_DUBIOUS_MOVE, "Inaccuracies", 5),
-    Mark("?", chess.pgn.NAG_MISTAKE, "Mistakes", 10),
-    Mark("??", chess.pgn.NAG_BLUNDER, "Blunders", 15),
-)
-_TELLING, _UNMARKED = Mark("!", chess.pgn.NAG_GOOD_MOVE), Mark("", 0)
+_LEAST_CHANCE_QUOTED = 0.01
 # These tags are written from the game itself, so the input's are not copied.
 _OF_THE_POSITION = {"fen", "setup", "variant", "result"}
 
@@ -46,14 +38,15 @@ class Ply(NamedTuple):
     line: Line | None  # After the move, with White's score.
     best: str | None  # The engine's choice in SAN, if that is confirmed.
     drop: float  # The points of winning chances that the mover is confirmed to have lost.
+    mistake: Mistake | None
     chance: float | None  # An honest player's, if this is a telling move.
     seconds: float | None
 
     @property
     def mark(self) -> Mark:
         if self.chance is not None:
-            return _TELLING
-        return next((mark for mark in MISTAKES[::-1] if self.drop >= mark.least_drop), _UNMARKED)
+            return TELLING
+        return self.mistake.mark if self.mistake else UNMARKED
 
     @property
     def evaluation(self) -> str:
@@ -68,36 +61,62 @@ class Ply(NamedTuple):
     def comment(self) -> str:
         if self.chance is not None:
             kind = "this move, the engine's," if self.best else "a move as good as this"
-            return (
-                f"An honest player finds {kind} about 1 time in {1 / max(self.chance, 0.01):.0f}."
-            )
+            times = 1 / max(self.chance, _LEAST_CHANCE_QUOTED)
+            return f"An honest player finds {kind} about 1 time in {times:.0f}."
+        if self.mistake and self.mistake.reason:
+            return self.mistake.reason
         if not self.best:
             return ""
         is_best = self.label.endswith(f" {self.best}")
         return "The engine's move." if is_best else f"The engine prefers {self.best}."
 
 
+def _label(board: chess.Board, move: chess.Move) -> str:
+    dots = "." if board.turn == chess.WHITE else "..."
+    return f"{board.fullmove_number}{dots} {board.san(move)}"
+
+
+def _confirmed_choice(annotations: Annotations, at: int) -> str | None:
+    """Return the engine's move at a ply in UCI, if it is known and may be quoted."""
+    line = annotations.lines[at]
+    may_be_quoted = annotations.confirmed[at] or at in annotations.telling
+    return line.move if line and may_be_quoted else None
+
+
 def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
     """Return the game's moves in order of play."""
-    board, plies, lines = Played.of(game).board(), [], annotations.lines
-    drops, times = chances_lost(lines), game["move_times"] or [None] * game["plies"]
+    board = Played.of(game).board()
+    before, after = scores_of_moves(annotations.lines)
+    drops = chances_lost(annotations.lines, math.inf if annotations.is_from_lichess else CLAMP)
+    times = game["move_times"] or [None] * game["plies"]
+    plies = []
     for at, uci in enumerate(game["moves"]):
-        before, after, is_white = lines[at], lines[at + 1], board.turn
-        chance = annotations.telling.get(at)
-        is_sure = annotations.confirmed[at] or chance is not None
-        best = before.move if before and is_sure else None
-        has_lost = annotations.confirmed[at] and best != uci and not math.isnan(drops[at])
-        choice = board.san(board.parse_uci(best)) if best else None
-        number = f"{board.fullmove_number}{'.' if is_white else '...'}"
+        choice = _confirmed_choice(annotations, at)
+        is_judged = annotations.confirmed[at] and choice != uci and not math.isnan(drops[at])
+        drop = float(drops[at]) if is_judged else 0
+        mistake = mistake_by_drop(drop)
+        if is_judged and annotations.is_from_lichess:
+            mistake = mistake_by_mate(before[at], after[at]) or mistake
+
+        move = board.parse_uci(uci)
+        is_white = board.turn == chess.WHITE
+        label = _label(board, move)
+        best = board.san(board.parse_uci(choice)) if choice else None
+        board.push(move)
+
+        line = annotations.lines[at + 1]
+        if line and is_white:
+            line = line._replace(score=-line.score)  # it was Black's, who is now to move
         ply = Ply(
-            label=f"{number} {board.san_and_push(board.parse_uci(uci))}",
+            label=label,
             uci=uci,
-            mover=COLOURS[not is_white],
+            mover="white" if is_white else "black",
             placement=board.board_fen(),
-            line=after._replace(score=-after.score) if after and is_white else after,
-            best=choice,
-            drop=float(drops[at]) if has_lost else 0,
-            chance=chance,
+            line=line,
+            best=best,
+            drop=drop,
+            mistake=mistake,
+            chance=annotations.telling.get(at),
             seconds=times[at],
         )
         plies.append(ply)
@@ -121,16 +140,24 @@ def _headers(game: Game) -> chess.pgn.Game:
     return record
 
 
+def _pgn_score(line: Line | None) -> chess.engine.PovScore | None:
+    """Return White's score for a %eval comment. A checkmate on the board has none."""
+    if not line or (line.is_mate and not line.score):
+        return None
+    score = chess.engine.Mate(line.score) if line.is_mate else chess.engine.Cp(line.score)
+    return chess.engine.PovScore(score, chess.WHITE)
+
+
 def annotated_pgn(game: Game, annotations: Annotations) -> str:
     """Return the game as PGN with its marks, comments, evaluations and clocks."""
-    node: chess.pgn.GameNode = (record := _headers(game))
+    record = _headers(game)
+    node: chess.pgn.GameNode = record
     clocks = game["clocks"] or [None] * game["plies"]
     for ply, clock in zip(plies_of(game, annotations), clocks, strict=True):
-        node = node.add_variation(chess.Move.from_uci(ply.uci), nags=filter(None, [ply.mark.nag]))
+        nags = [] if ply.mark == UNMARKED else [ply.mark.nag]
+        node = node.add_variation(chess.Move.from_uci(ply.uci), nags=nags)
         node.comments = [ply.comment] if ply.comment else []
-        if (line := ply.line) and (line.score or not line.is_mate):
-            score = chess.engine.Mate(line.score) if line.is_mate else chess.engine.Cp(line.score)
-            node.set_eval(chess.engine.PovScore(score, chess.WHITE))
+        node.set_eval(_pgn_score(ply.line))
         node.set_clock(clock)
     node.comments = [*node.comments, annotations.source]
     return record.accept(chess.pgn.StringExporter(columns=79)) + "\n\n"

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plyscore.jobs.compiling import cache_folder
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.estimates import MEANINGS
-from plyscore.jobs.views.moves import MISTAKES
+from plyscore.jobs.views.marks import MISTAKES
 
 _TEMPLATES = Environment(
     loader=PackageLoader("plyscore.jobs.views"),
@@ -20,6 +20,16 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def signed(number: float) -> str:
+    """Return a whole number with its sign. One that rounds to zero has none."""
+    whole = round(number)
+    return f"{whole:+}" if whole else "0"
+
+
+_TEMPLATES.filters["signed"] = signed
+_TEMPLATES.filters["grouped"] = "{:,}".format
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -42,10 +52,10 @@ def vega_script() -> str:
 def _chessground() -> dict[str, str]:
     """Return Lichess's board as a module's address and a style sheet. Its files are unchanged."""
     folder = files(__package__) / "templates"
-    script = base64.b64encode((folder / "chessground.min.js").read_bytes()).decode()
+    script = (folder / "chessground.min.js").read_bytes()
     styles = (folder / f"chessground.{name}.css" for name in ("base", "brown", "cburnett"))
     return {
-        "module": f"data:text/javascript;base64,{script}",
+        "module": f"data:text/javascript;base64,{base64.b64encode(script).decode()}",
         "style": "".join(file.read_text("utf-8") for file in styles),
     }
 

@@ -48,7 +48,8 @@ def axis(field: str, title: str, **scale: Any) -> Spec:
 
 def error_by_ply(errors: dict[int, float], error_of_mean: float, scale: str) -> bytes:
     """Return a PNG of the model's error by plies seen, beside that of guessing the mean."""
-    model, guess = "the model, in games that long", "guessing the mean, in all games"
+    model = "the model, in games that long"
+    guess = "guessing the mean, in all games"
     points = [{"ply": ply, "error": error, "of": model} for ply, error in errors.items()]
     line = {
         "data": {"values": points},
@@ -71,7 +72,7 @@ def predicted_against_true(truth: Array, ratings: Array, scale: str) -> bytes:
     high = float(max(truth.max(), ratings.max())) + 50
     # The input can hold millions of games, so the library is given only the counts.
     edges = np.linspace(low, high, _CELLS_ACROSS + 1)
-    counts = np.histogram2d(truth.ravel(), ratings.ravel(), (edges, edges))[0]
+    counts, _, _ = np.histogram2d(truth.ravel(), ratings.ravel(), (edges, edges))
     cells = [
         {"x": edges[x], "x2": edges[x + 1], "y": edges[y], "y2": edges[y + 1], "n": counts[x, y]}
         for x, y in np.argwhere(counts)

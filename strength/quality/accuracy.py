@@ -1,18 +1,23 @@
-"""Lichess's formulas for winning chances and move accuracy."""
+"""Lichess's formulas for winning chances and accuracy."""
 
 import math
 
 import numpy as np
 
 from plyscore.games.jit import Array, kernel
+from plyscore.strength.sides import SideSums
 
 CLAMP = 1000  # centipawns; a mate also counts as this much
-_LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 12.0
+_LEAST_WEIGHT = 0.5
+_MOST_WEIGHT = 12.0
+# A move's weight comes from a window of positions: a tenth of the game, within these limits.
+_SHORTEST_WINDOW = 2
+_LONGEST_WINDOW = 8
 
 
-def win_percent(centipawns: Array) -> Array:
+def win_percent(centipawns: Array, clamp: float = CLAMP) -> Array:
     """Return the winning chances, from 0 to 100, for a score."""
-    return 100 / (1 + np.exp(-0.00368208 * np.clip(centipawns, -CLAMP, CLAMP)))
+    return 100 / (1 + np.exp(-0.00368208 * np.clip(centipawns, -clamp, clamp)))
 
 
 def move_accuracy(before: Array, after: Array) -> Array:
@@ -23,29 +28,57 @@ def move_accuracy(before: Array, after: Array) -> Array:
 
 
 @kernel
-def _spread(first: float, rest: Array) -> float:
+def _standard_deviation(first: float, rest: Array) -> float:
     """Return the standard deviation of `first` and `rest` together, leaving out NaN."""
-    count = total = squares = 0.0
+    count = 0.0
+    total = 0.0
+    squares = 0.0
     for index in range(-1, len(rest)):
         value = rest[index] if index >= 0 else first
         if not math.isnan(value):
-            count, total, squares = count + 1, total + value, squares + value * value
-    return math.sqrt(max(squares / count - (total / count) ** 2, 0.0)) if count else 0.0
+            count += 1
+            total += value
+            squares += value * value
+    if not count:
+        return 0.0
+    variance = squares / count - (total / count) ** 2
+    return math.sqrt(max(variance, 0.0))
 
 
 @kernel
 def _write_weights(before: Array, after: Array, offsets: Array, weights: Array) -> None:
     for game in range(len(offsets) - 1):
-        start, stop = offsets[game], offsets[game + 1]
-        reach = min(max((stop - start) // 10, 2), 8) - 1
+        start = offsets[game]
+        stop = offsets[game + 1]
+        window_positions = min(max((stop - start) // 10, _SHORTEST_WINDOW), _LONGEST_WINDOW)
+        window_plies = window_positions - 1
         for ply in range(start, stop):
-            first = max(ply + 1 - reach, start)  # the first moves share the first window
-            spread = _spread(before[first], after[first : min(first + reach, stop)])
-            weights[ply] = min(max(spread, _LEAST_WEIGHT), _MOST_WEIGHT)
+            first = max(ply + 1 - window_plies, start)  # the first moves share the first window
+            end = min(first + window_plies, stop)
+            sd = _standard_deviation(before[first], after[first:end])
+            weights[ply] = min(max(sd, _LEAST_WEIGHT), _MOST_WEIGHT)
 
 
-def volatility_weights(white_before: Array, white_after: Array, offsets: Array) -> Array:
+def _volatility_weights(white_before: Array, white_after: Array, offsets: Array) -> Array:
     """Return how sharp the game was at each ply, given scores from White's point of view."""
     weights = np.empty(len(white_after))
     _write_weights(win_percent(white_before), win_percent(white_after), offsets, weights)
     return weights
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def side_accuracies(
+    sides: SideSums, movers: Array, offsets: Array, before: Array, after: Array
+) -> Array:
+    """Return each side's accuracy, given the mover's scores before and after each ply.
+
+    It is the average of two means of the moves' accuracies: the harmonic mean, and a mean weighted
+    by how sharp the game was. `offsets` says where each game's plies start.
+    """
+    accuracies = move_accuracy(before, after)
+    is_scored = ~np.isnan(accuracies)
+    for_white = 1 - 2 * movers
+    weights = _volatility_weights(for_white * before, for_white * after, offsets)
+    weighted_mean = sides.weighted_mean(accuracies, weights, is_scored)
+    harmonic_mean = 1 / sides.mean(1 / np.maximum(accuracies, 1), is_scored)
+    return (weighted_mean + harmonic_mean) / 2

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,38 +24,51 @@ from plyscore.strength.calibration.trend import least_squares, six_digits
 from plyscore.strength.engine.analysis import use_embedded
 
 _FILE = Path(__file__).with_suffix(".json")
-# These divide the plies by the size of the score, and by that and what the move seemed to gain.
-_SIZES = np.array([1, 30, 60, 100, 160, 240, 330, 430, 530, 630, 750, 900, 1200, 2000])
-_BANDS = np.array([60, 160, 400, 750])
+# The plies are counted in bins with these edges, in centipawns. One set of bins is by the size of
+# the score. The other is by a coarser size, and by what the move seemed to gain.
+_FINE_SIZES = np.array([1, 30, 60, 100, 160, 240, 330, 430, 530, 630, 750, 900, 1200, 2000])
+_COARSE_SIZES = np.array([60, 160, 400, 750])
 _GAINS = np.array([-400, -150, -60, -25, -10, -3, 0, 1, 4, 10, 25])
-_KINDS = (len(_BANDS) + 1) * (len(_GAINS) + 1)
+_FITTING_STEPS = 12
+_RIDGE = 100
 
 
-def _profiles(replay: Replay, before: Array, after: Array) -> Array:
-    """Return the roots of each game's numbers of plies of each kind, and a column of ones."""
-    known, games = np.isfinite(before) & np.isfinite(after), len(replay.plies)
-    game, before, after = (
-        np.repeat(np.arange(games), replay.plies)[known],
-        before[known],
-        after[known],
-    )
+class _Classifier(NamedTuple):
+    """A logistic regression for the chance that an old engine analysed a game."""
 
-    def counts(kinds: Array, width: int) -> Array:
-        return np.bincount(game * width + kinds, minlength=games * width).reshape(games, width)
-
-    size, band = (edges.searchsorted(np.abs(after), "right") for edges in (_SIZES, _BANDS))
-    gain = _GAINS.searchsorted(after - before, "right") * (len(_BANDS) + 1) + band
-    return np.sqrt(np.c_[counts(size, len(_SIZES) + 1), counts(gain, _KINDS), np.ones(games)])
+    weights: list[float]
+    when_new: float  # the mean chance that it gives to today's games
+    when_old: float  # and to those of the old engines
 
 
-def _chance_of_old(profiles: Array, weights: Array) -> Array:
-    return (1 + np.tanh((profiles * weights).sum(1) / 2)) / 2
+def _features(replay: Replay, before: Array, after: Array) -> Array:
+    """Return the square root of each game's number of plies in each bin, and a column of ones."""
+    games = len(replay.plies)
+    is_scored = np.isfinite(before) & np.isfinite(after)
+    game_of_ply = np.repeat(np.arange(games), replay.plies)[is_scored]
+    sizes = np.abs(after[is_scored])
+    gains = after[is_scored] - before[is_scored]
+
+    def counts(bin_of_ply: Array, bins: int) -> Array:
+        cells = game_of_ply * bins + bin_of_ply
+        return np.bincount(cells, minlength=games * bins).reshape(games, bins)
+
+    by_size = counts(_FINE_SIZES.searchsorted(sizes, "right"), len(_FINE_SIZES) + 1)
+    coarse_bins = len(_COARSE_SIZES) + 1
+    coarse_bin = _COARSE_SIZES.searchsorted(sizes, "right")
+    gain_bin = _GAINS.searchsorted(gains, "right")
+    by_gain = counts(gain_bin * coarse_bins + coarse_bin, (len(_GAINS) + 1) * coarse_bins)
+    return np.sqrt(np.column_stack([by_size, by_gain, np.ones(games)]))
+
+
+def _chance_of_old(features: Array, weights: Array) -> Array:
+    log_odds = (features * weights).sum(axis=1)
+    return (1 + np.tanh(log_odds / 2)) / 2  # the logistic function, in a form that cannot overflow
 
 
 @cache
-def _fitted() -> tuple[Array, float, float]:
-    weights, when_new, when_old = json.loads(_FILE.read_bytes()).values()
-    return np.array(weights), when_new, when_old
+def _classifier() -> _Classifier:
+    return _Classifier(**json.loads(_FILE.read_bytes()))
 
 
 def centipawn_scale(games: pa.Table, replay: Replay, before: Array, after: Array) -> Array:
@@ -63,45 +77,55 @@ def centipawn_scale(games: pa.Table, replay: Replay, before: Array, after: Array
     It is 1 for our own engine, and NaN with no scores. The estimate is stretched to be right on
     average in each period, so that its errors cancel over a player's games.
     """
-    otherwise = np.where(mask_of(games["evals"].is_valid()), 1, np.nan)
-    if not (is_embedded := mask_of(games["engine_nodes"].is_null()) & (otherwise == 1)).any():
-        return otherwise
-    weights, when_new, when_old = _fitted()
-    chance = _chance_of_old(_profiles(replay, before, after), weights)
-    scales = LARGEST_CENTIPAWN ** ((chance - when_new) / (when_old - when_new))
-    return np.where(is_embedded, scales.round(2), otherwise)
+    has_scores = mask_of(games["evals"].is_valid())
+    is_embedded = has_scores & mask_of(games["engine_nodes"].is_null())
+    unscaled = np.where(has_scores, 1, np.nan)
+    if not is_embedded.any():
+        return unscaled
+    classifier = _classifier()
+    chance = _chance_of_old(_features(replay, before, after), np.array(classifier.weights))
+    oldness = (chance - classifier.when_new) / (classifier.when_old - classifier.when_new)
+    scales = LARGEST_CENTIPAWN**oldness
+    return np.where(is_embedded, scales.round(2), unscaled)
 
 
 def with_embedded_scores(games: pa.Table) -> pa.Table:
     """Return the games with the scores of their %eval comments, and their `centipawn_scale`."""
-    games = use_embedded(games, replay := Replay.of(games))
-    return with_columns(
-        games, {"centipawn_scale": centipawn_scale(games, replay, *scores_around(games, replay))}
+    replay = Replay.of(games)
+    games = use_embedded(games, replay)
+    before, after = scores_around(games, replay)
+    return with_columns(games, {"centipawn_scale": centipawn_scale(games, replay, before, after)})
+
+
+def _fit(features: Array, is_old: Array) -> _Classifier:
+    """Fit by iteratively reweighted least squares. The two periods weigh the same."""
+    balance = np.where(is_old, 1 / is_old.sum(), 1 / (~is_old).sum())
+    weights = np.zeros(features.shape[1])
+    for _ in range(_FITTING_STEPS):
+        chance = _chance_of_old(features, weights).clip(1e-4, 1 - 1e-4)
+        variance = chance * (1 - chance)
+        working_response = features @ weights + (is_old - chance) / variance
+        weights = least_squares(features, working_response, balance * variance, _RIDGE)
+    return _Classifier(
+        weights=[six_digits(weight) for weight in weights],
+        when_new=six_digits(chance[~is_old].mean()),
+        when_old=six_digits(chance[is_old].mean()),
     )
 
 
 def _write_weights(files: Sequence[str]) -> None:
-    """Fit a logistic regression, in which the old period and the present one weigh the same."""
     games = use_embedded(pa.concat_tables(read_games(Path(file).read_bytes()) for file in files))
     games = games.filter(games["evals"].is_valid())
     games = games.filter(games["played_at"].is_valid())
-    years = games["played_at"].to_numpy().astype("datetime64[Y]")
     is_old = centipawn_scale_by_date(games) == LARGEST_CENTIPAWN
-    used = is_old | (years >= np.datetime64("2024"))
-    replay = Replay.of(games := games.filter(used))
-    profiles, is_old = _profiles(replay, *scores_around(games, replay)), is_old[used]
-    weights, balance = np.zeros(profiles.shape[1]), 1 / np.bincount(is_old)[is_old * 1]
-    for _ in range(12):
-        chance = _chance_of_old(profiles, weights).clip(1e-4, 1 - 1e-4)
-        spread = chance * (1 - chance)
-        target = profiles @ weights + (is_old - chance) / spread
-        weights = least_squares(profiles, target, balance * spread, ridge=100)
-    fit: dict[str, object] = {"weights": list(map(six_digits, weights))}
-    fit |= {
-        "when_new": six_digits(chance[~is_old].mean()),
-        "when_old": six_digits(chance[is_old].mean()),
-    }
-    _FILE.write_text(json.dumps(fit) + "\n")
+    is_new = games["played_at"].to_numpy() >= np.datetime64("2024")
+    is_used = is_old | is_new
+
+    games = games.filter(is_used)
+    replay = Replay.of(games)
+    before, after = scores_around(games, replay)
+    classifier = _fit(_features(replay, before, after), is_old[is_used])
+    _FILE.write_text(json.dumps(classifier._asdict()) + "\n")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from plyscore.games.jit import Array
 from plyscore.games.pools import assumed_time_classes
 from plyscore.games.schema import COLOURS
 from plyscore.games.scores import scores_around
-from plyscore.strength.quality.accuracy import CLAMP, move_accuracy, volatility_weights
+from plyscore.strength.quality.accuracy import CLAMP, side_accuracies
 from plyscore.strength.quality.centipawns import centipawn_scale
 from plyscore.strength.schema import QUALITY_COLUMNS
 from plyscore.strength.sides import SideSums
@@ -43,14 +43,28 @@ def scaled_error(loss: Array) -> Array:
 
 def _gives_mate(replay: Replay) -> Array:
     """Return whether each ply is a checkmate."""
-    return np.delete(replay.position_states, replay.last_positions - replay.plies) == CHECKMATE
+    first_positions = replay.last_positions - replay.plies
+    return np.delete(replay.position_states, first_positions) == CHECKMATE
 
 
-def _accuracy(replay: Replay, sides: SideSums, before: Array, after: Array, known: Array) -> Array:
-    accuracy, sign = move_accuracy(before, after), 1 - 2 * replay.movers()
-    weights = volatility_weights(sign * before, sign * after, replay.offsets)
-    weighted = sides.weighted_mean(accuracy, weights, known)
-    return (weighted + 1 / sides.mean(1 / np.maximum(accuracy, 1), known)) / 2
+def _is_forced(replay: Replay) -> Array:
+    """Return whether each ply was the only legal move."""
+    return np.delete(replay.position_states, replay.last_positions) == FORCED
+
+
+@np.errstate(invalid="ignore")
+def _has_enough_scores(sides: SideSums, is_scored: Array) -> Array:
+    every_ply = np.ones_like(is_scored)
+    return sides.mean(is_scored, every_ply) >= LEAST_KNOWN_SHARE
+
+
+def accuracies_in_game(movers: Array, before: Array, after: Array) -> Array:
+    """Return White's and Black's accuracy in one game, or NaN for a side with too few scores."""
+    sides = SideSums(of_ply=movers, sides=len(COLOURS))
+    offsets = np.array([0, len(movers)])
+    accuracies = side_accuracies(sides, movers, offsets, before, after)
+    is_scored = ~np.isnan(cp_loss(before, after))
+    return np.where(_has_enough_scores(sides, is_scored), accuracies, np.nan)
 
 
 def _game_shape(
@@ -60,31 +74,58 @@ def _game_shape(
 
     The scores must be in today's centipawns.
     """
-    early, known = np.exp(-replay.ply_numbers() / _OPENING_PLIES), ~np.isnan(before)
+    opening_weights = np.exp(-replay.ply_numbers() / _OPENING_PLIES)
+    is_scored = ~np.isnan(before)
+    errors = scaled_error(cp_loss(before, after))
+    imbalances = np.minimum(np.abs(before), DECIDED)
     return {
-        "opening_ase": sides.weighted_mean(scaled_error(cp_loss(before, after)), early, eligible),
-        "opening_imbalance": sides.weighted_mean(np.minimum(np.abs(before), DECIDED), early, known),
-        "decided_share": sides.mean(np.abs(before) > DECIDED, known),
+        "opening_ase": sides.weighted_mean(errors, opening_weights, eligible),
+        "opening_imbalance": sides.weighted_mean(imbalances, opening_weights, is_scored),
+        "decided_share": sides.mean(np.abs(before) > DECIDED, is_scored),
     }
+
+
+def _only_where(is_kept: Array, figures: dict[str, Array]) -> dict[str, Array]:
+    return {name: np.where(is_kept, values, np.nan) for name, values in figures.items()}
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _summaries(
+def _side_figures(
     replay: Replay, before: Array, after: Array, loss: Array, eligible: Array, scale: Array
 ) -> dict[str, Array]:
-    sides, errors = SideSums.of(replay), scaled_error(loss)
-    known, count = ~np.isnan(errors), sides.size(eligible)
-    of_ase = {"ase": sides.mean(errors, eligible), "ase_sd": sides.sample_sd(errors, eligible)}
-    of_ase |= _game_shape(replay, sides, before / scale, after / scale, eligible)
-    summaries = {name: np.where(count >= LEAST_ELIGIBLE, v, np.nan) for name, v in of_ase.items()}
-    summaries |= {
-        "eligible_plies": count,
-        # Lichess has no score after a mate, so its ACPL leaves that move out.
-        "acpl": sides.mean(_clamped_loss(before, after), known & ~_gives_mate(replay)),
-        "accuracy": _accuracy(replay, sides, before, after, known),
+    """Return the figures of each side. `scale` is the `centipawn_scale` at each ply."""
+    sides = SideSums.of(replay)
+    errors = scaled_error(loss)
+    is_scored = ~np.isnan(errors)
+    eligible_plies = sides.size(eligible)
+
+    needing_eligible_plies = {
+        "ase": sides.mean(errors, eligible),
+        "ase_sd": sides.sample_sd(errors, eligible),
+        **_game_shape(replay, sides, before / scale, after / scale, eligible),
     }
-    covered = sides.mean(known, np.ones_like(known)) >= LEAST_KNOWN_SHARE
-    return {name: np.where(covered, values, np.nan) for name, values in summaries.items()}
+    figures = {
+        **_only_where(eligible_plies >= LEAST_ELIGIBLE, needing_eligible_plies),
+        "eligible_plies": eligible_plies,
+        # Lichess has no score after a mate, so its ACPL leaves that move out.
+        "acpl": sides.mean(_clamped_loss(before, after), is_scored & ~_gives_mate(replay)),
+        "accuracy": side_accuracies(sides, replay.movers(), replay.offsets, before, after),
+    }
+    return _only_where(_has_enough_scores(sides, is_scored), figures)
+
+
+def _sides_table(games: pa.Table, centipawn: Array, figures: dict[str, Array]) -> pa.Table:
+    """Return a row for each side, with all that a strength is estimated from."""
+    of_each_game = pa.table(
+        {
+            "assumed_class": assumed_time_classes(games),
+            "centipawn_scale": centipawn,
+            "pool": games["pool"],
+            "rating_scale": games["rating_scale"],
+        }
+    )
+    game_of_side = np.tile(np.arange(len(games)), len(COLOURS))
+    return with_columns(of_each_game.take(game_of_side), figures)
 
 
 def add_quality(games: pa.Table, estimate: Estimator, replay: Replay | None = None) -> pa.Table:
@@ -93,16 +134,11 @@ def add_quality(games: pa.Table, estimate: Estimator, replay: Replay | None = No
     before, after = scores_around(games, replay)
     centipawn = centipawn_scale(games, replay, before, after)
     loss = cp_loss(before, after)
-    forced = np.delete(replay.position_states, replay.last_positions) == FORCED
-    eligible = (np.abs(before) <= DECIDED) & ~forced & ~np.isnan(loss)
+    eligible = (np.abs(before) <= DECIDED) & ~_is_forced(replay) & ~np.isnan(loss)
 
-    sides = _summaries(replay, before, after, loss, eligible, np.repeat(centipawn, replay.plies))
-    of_the_game = {"assumed_class": assumed_time_classes(games), "centipawn_scale": centipawn}
-    of_the_game |= {name: games[name] for name in ("pool", "rating_scale")}
-    twice = np.tile(np.arange(len(games)), 2)
-    sides["strength"], sides["strength_se"] = estimate(
-        with_columns(pa.table(of_the_game).take(twice), sides)
-    )
+    scale_of_ply = np.repeat(centipawn, replay.plies)
+    figures = _side_figures(replay, before, after, loss, eligible, scale_of_ply)
+    figures["strength"], figures["strength_se"] = estimate(_sides_table(games, centipawn, figures))
 
     analysed = mask_of(games["evals"].is_valid())
     columns = {
@@ -110,8 +146,8 @@ def add_quality(games: pa.Table, estimate: Estimator, replay: Replay | None = No
         "cp_loss": lists(numbers(loss, pa.int32()), replay.offsets, analysed),
         "eligible": lists(pa.array(eligible, mask=np.isnan(loss)), replay.offsets, analysed),
     }
-    for name, values in sides.items():
-        for colour, column in zip(COLOURS, np.split(values, 2), strict=True):
-            kind = QUALITY_COLUMNS.field(f"{colour}_{name}").type
-            columns[f"{colour}_{name}"] = numbers(column, kind)
+    for name, values in figures.items():
+        for colour, half in zip(COLOURS, np.split(values, len(COLOURS)), strict=True):
+            field = QUALITY_COLUMNS.field(f"{colour}_{name}")
+            columns[field.name] = numbers(half, field.type)
     return with_columns(games, columns, QUALITY_COLUMNS)

@@ -9,7 +9,8 @@ from plyscore import score_games
 from plyscore.games.columns import floats
 from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.views.annotations import Annotations
-from plyscore.jobs.views.moves import MISTAKES, plies_of
+from plyscore.jobs.views.marks import MISTAKES
+from plyscore.jobs.views.moves import plies_of
 from plyscore.strength.engine.process import find_stockfish
 from plyscore.strength.engine.review import Played, Reviewer
 from plyscore.strength.quality.accuracy import win_percent

@@ -26,6 +26,14 @@ def assert_shows(page, board):
     assert placement(page) == board.piece_map()
 
 
+def hover_text(page, mark):
+    """What the tooltip says while the pointer is on a mark of a chart."""
+    page.mouse.move(0, 0)
+    mark.hover()
+    tooltip = page.locator("#vg-tooltip-element.visible")
+    return " ".join(tooltip.inner_text().split())
+
+
 def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 

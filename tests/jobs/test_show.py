@@ -1,15 +1,29 @@
 """`show`, and its page in headless Chromium."""
 
+import json
 import re
 
 import chess
 import pytest
 from playwright.sync_api import expect
 
+from plyscore import score_games
 from plyscore.jobs.errors import JobError
-from tests.jobs.pages import WIDTHS, assert_shows, printed_sheets, scrolls_sideways
+from plyscore.jobs.views.annotations import Annotations
+from plyscore.jobs.views.moves import plies_of
+from plyscore.strength.calibration.versions import Setting
+from tests.jobs.pages import WIDTHS, assert_shows, hover_text, printed_sheets, scrolls_sideways
 from tests.leagues import pgn, scored_folder
-from tests.support import SAMPLE, in_process, oracle_games, plyscore, random_game, rated_pgn
+from tests.support import (
+    SAMPLE,
+    SHARED,
+    in_process,
+    needs_shared,
+    oracle_games,
+    plyscore,
+    random_game,
+    rated_pgn,
+)
 
 BLUNDER = "1. e4 e5 2. Qh5 Nc6 3. Bc4 Nf6 4. Qxf7#"
 pytestmark = pytest.mark.usefixtures("hasty_review")
@@ -73,6 +87,8 @@ def test_the_board_stays_in_view(opera, page):
         page.reload()
         expect(page.locator(".chart svg")).to_be_visible()
         page.locator(".notes").scroll_into_view_if_needed()
+        for meaning in page.locator(".estimates .meaning").all():
+            assert meaning.bounding_box()["width"] > 180
         page.keyboard.press("ArrowLeft")
         expect(page.locator("cg-board")).to_be_in_viewport(ratio=1)
         page.locator(".move").first.click()
@@ -106,6 +122,125 @@ def test_embedded_scores_mark_moves_only_if_they_are_lichesss(tmp_path, capsys, 
     assert ("2. Ba6??" in capsys.readouterr().out) == is_marked
 
 
+def marks_by_lichesss_scores(text):
+    (game,) = score_games(text, engine="embedded").to_pylist()
+    annotations = Annotations.stored(game, Setting(name="embedded"))
+    return [ply.mark.text for ply in plies_of(game, annotations)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "mark"),
+    [
+        ("-10", "#-5", "?!"),
+        ("-7.01", "#-5", "?"),
+        ("-7", "#-5", "??"),
+        ("#3", "10", "?!"),
+        ("#3", "7.01", "?"),
+        ("#3", "7", "??"),
+        ("#3", "#-2", "??"),
+        ("#3", "#9", ""),
+        ("-7.15", "-11.07", "?!"),
+        ("#-9", "#-1", ""),
+    ],
+)
+def test_a_move_that_allows_or_misses_mate_is_marked_as_on_lichess(before, after, mark):
+    text = pgn(1, f"1. e4 {{[%eval 0.2]}} e5 {{[%eval {before}]}} 2. Ba6 {{[%eval {after}]}}")
+    assert marks_by_lichesss_scores(text)[2] == mark
+
+
+@needs_shared
+def test_the_marks_are_those_that_lichess_gave():
+    signs = {"Inaccuracy": "?!", "Mistake": "?", "Blunder": "??", None: ""}
+    compared = []
+    for file in (SHARED / "wild/files/lichess-ndjson").glob("blitz-clocks-*.ndjson"):
+        for line in file.read_text().splitlines():
+            if '"analysis":[' in line:
+                plies = json.loads(line)["analysis"]
+                theirs = [signs[ply.get("judgment", {}).get("name")] for ply in plies]
+                compared += zip(marks_by_lichesss_scores(line), theirs, strict=False)
+    marked = [(ours, theirs) for ours, theirs in compared if ours or theirs]
+    assert len(marked) > 100
+    assert all(ours == theirs for ours, theirs in marked)
+
+
+def test_the_accuracy_is_from_the_scores_that_are_shown(tmp_path, page, capsys):
+    """The game's own scores see no mistake, and the search sees that Black is mated."""
+    level = " ".join(f"{move} {{[%eval 0.15]}}" for move in re.findall(r"[a-hBNQ]\S+", BLUNDER))
+    scored = scored_folder(tmp_path / "in", pgn(1, level.replace("Qxf7#", "a3")))
+    accuracies = {}
+    for name, options in {"stored": ["--engine", "embedded"], "searched": []}.items():
+        in_process("show", scored, "--out", tmp_path / "game.html", "--json", *options)
+        summary = json.loads(capsys.readouterr().out.splitlines()[-1])
+        accuracies[name] = [summary["white_accuracy"], summary["black_accuracy"]]
+    assert accuracies["stored"] == pytest.approx([100, 100])
+    assert max(accuracies["searched"]) < 70
+
+    in_process("show", scored)
+    shown = [f"{accuracy:.0f}%" for accuracy in accuracies["searched"]]
+    assert re.findall(r"\d+%(?= )", capsys.readouterr().out) == shown
+    page.goto((tmp_path / "game.html").as_uri())
+    row = page.locator(".estimates tr", has_text="Accuracy")
+    expect(row.locator("td:not(.text)")).to_have_text(shown)
+    expect(page.locator(".notes")).to_contain_text("the accuracy are from Stockfish")
+
+
+def test_stored_scores_give_the_stored_accuracy():
+    black_first = random_game(2, 30, chess.Board("r3k3/8/8/8/8/8/7P/4K2R b - - 0 9"))
+    for game in score_games(f"{pgn(1, BLUNDER)}{black_first}", engine="quick").to_pylist():
+        accuracies = Annotations.stored(game, Setting(name="Stockfish")).accuracies(game)
+        stored = {colour: game[f"{colour}_accuracy"] for colour in ("white", "black")}
+        assert accuracies == pytest.approx(stored)
+
+
+def test_the_names_follow_the_board(opera, page):
+    def names_from_the_top():
+        board = page.locator(".board").bounding_box()
+        top, bottom = page.locator(".nameplate").all()
+        assert top.bounding_box()["y"] < board["y"] < bottom.bounding_box()["y"]
+        return [top.inner_text(), bottom.inner_text()]
+
+    names = [opera.headers["Black"], opera.headers["White"]]
+    assert names_from_the_top() == names
+    page.keyboard.press("f")
+    assert names_from_the_top() == names[::-1]
+
+
+def test_each_panels_hover_has_its_own_values(tmp_path, page):
+    movetext = "1. e4 {[%eval 0.2] [%clk 0:10:00]} e5 {[%eval 0.3] [%clk 0:10:00]} "
+    text = pgn(1, movetext + "2. Nf3 {[%eval 0.4] [%clk 0:09:53]}")
+    (game,) = score_games(text, engine="embedded").to_pylist()
+    scored = scored_folder(tmp_path / "in", text)
+    in_process("show", scored, "--engine", "embedded", "--out", tmp_path / "game.html")
+    page.goto((tmp_path / "game.html").as_uri())
+    hovers = [hover_text(page, page.locator(f".hover{at}_marks path").last) for at in range(4)]
+    own, both, lead, time = (hover.removeprefix("Move 2. Nf3 ") for hover in hovers)
+
+    def rating(name):
+        return f"{game[name][-1]:.0f}"
+
+    assert own == (
+        f"White's own rating {rating('white_own_trajectory')} "
+        f"Black's own rating {rating('black_own_trajectory')}"
+    )
+    assert f"White's rating (80%) {rating('white_trajectory')} (" in both and "own" not in both
+    assert lead == "White's lead in pawns +0.40"
+    assert time == "Time spent 7 s"
+
+
+def test_a_short_games_axis_has_each_move_once(tmp_path, page):
+    from_move_9 = {"SetUp": "1", "FEN": "4k3/8/8/8/8/8/8/R3K3 b - - 0 9"}
+    cases = [(pgn(1, "9... Kd8 10. Ra7 Kc8", **from_move_9), ["9", "10"])]
+    for plies in (1, 2, 3, 6):
+        movetext = " ".join(["e4", "e5", "Nf3", "Nc6", "Bb5", "a6"][:plies])
+        cases.append((pgn(1, movetext, Result="*"), ["1", "2", "3"][: (plies + 1) // 2]))
+    for text, labels in cases:
+        (tmp_path / "game.pgn").write_text(text)
+        in_process("show", tmp_path / "game.pgn", "--engine", "quick", "--out", tmp_path / "a.html")
+        page.goto((tmp_path / "a.html").as_uri())
+        axis = page.locator(".role-axis", has_text="Move")
+        expect(axis.locator(".role-axis-label text")).to_have_text(labels)
+
+
 def test_scored_output_by_id_and_with_another_engine(tmp_path, capsys):
     text = rated_pgn(2) + pgn(77, BLUNDER, White="Ann")
     (file := tmp_path / "games.pgn").write_text(text)
@@ -115,9 +250,10 @@ def test_scored_output_by_id_and_with_another_engine(tmp_path, capsys):
             in_process("show", source, "--game", name, "--engine", "off")
             assert "Ann" in (said := capsys.readouterr().out) and "??" not in said
     in_process("show", scored, "--game", 3)
-    assert "3... Nf6??" in (said := capsys.readouterr().out) and not re.search(r"\d% ", said)
+    said = capsys.readouterr().out
+    assert "3... Nf6??" in said and "other estimates were made with no engine scores" in said
     in_process("show", scored, "--game", 3, "--nodes", 3000)
-    assert "at 3,000 nodes" in (said := capsys.readouterr().out) and re.search(r"\d% ", said)
+    assert "at 3,000 nodes" in (said := capsys.readouterr().out) and "no engine" not in said
 
 
 def test_wrong_calls(tmp_path):

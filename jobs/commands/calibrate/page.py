@@ -1,6 +1,8 @@
 """Render the page of figures and plots that `calibrate` writes."""
 
 import base64
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,24 +19,53 @@ from plyscore.strength.calibration.trend import TimeClasses
 from plyscore.strength.calibration.versions import Version
 from plyscore.strength.fairplay.reference import observed
 
-_LEAST_OF_A_POINT = 10
+_LEAST_OF_A_POINT = 10  # sides
+_LARGEST_MEAN_Z = 1  # the reference's plot ends here
+
+
+class _Words(NamedTuple):
+    name: str
+    meaning: str
+
+
+_MEASURES = {
+    "hard_moves": _Words("Hard moves", "finding the engine's move where it is hard to find"),
+    "network": _Words("Own rating", "the rating that the side's own moves suggest"),
+    "engine_style": _Words("Engine style", "how much the moves look like an engine's"),
+    "results": _Words(
+        "Results", "the points scored, beyond what the two ratings lead one to expect"
+    ),
+    "even_times": _Words("Even times", "how little the time spent varies from move to move"),
+    "blind_times": _Words("Blind times", "taking as long over easy moves as over the others"),
+}
+
+
+class _Plot(NamedTuple):
+    title: str
+    explanation: str
+    picture: bytes  # a PNG
+    key: Mapping[str, str] = {}  # the meaning of each name in the legend
+
+    @property
+    def address(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.picture).decode()}"
 
 
 def _band_means(name: str, ratings: Array, values: Array) -> list[Spec]:
     """Return the mean and standard error of the values in each rating band that has enough."""
-    known = np.isfinite(values)
-    ratings, values = ratings[known], values[known]
-    bands = [ratings // BAND_WIDTH == band for band in np.unique(ratings // BAND_WIDTH)]
-    return [
-        {
-            "name": name,
-            "rating": float(ratings[rows].mean()),
-            "mean": float(values[rows].mean()),
-            "error": float(values[rows].std() / rows.sum() ** 0.5),
-        }
-        for rows in bands
-        if rows.sum() >= _LEAST_OF_A_POINT
-    ]
+    bands = ratings // BAND_WIDTH
+    points = []
+    for band in np.unique(bands):
+        rows = (bands == band) & np.isfinite(values)
+        if rows.sum() >= _LEAST_OF_A_POINT:
+            point = {
+                "name": name,
+                "rating": float(ratings[rows].mean()),
+                "mean": float(values[rows].mean()),
+                "error": float(values[rows].std() / np.sqrt(rows.sum())),
+            }
+            points.append(point)
+    return points
 
 
 def _lines(points: list[Spec], title: str, **scale: object) -> Spec:
@@ -59,34 +90,76 @@ def _lines(points: list[Spec], title: str, **scale: object) -> Spec:
     }
 
 
-def _ase_by_rating(sample: pa.Table) -> bytes:
-    """Return a PNG of the mean ASE by rating, for each common time class."""
-    ratings, ase = floats(sample["elo"]), floats(sample["ase"])
+def _about_the_points(points: list[Spec]) -> str:
+    if not points:
+        return (
+            f"The plot is empty, as no band of {BAND_WIDTH} rating points has "
+            f"{_LEAST_OF_A_POINT} sides."
+        )
+    return (
+        f"Each point is the mean of the sides in a band of {BAND_WIDTH} rating points, and its bar "
+        "is one standard error each way."
+    )
+
+
+def _errors_plot(sample: pa.Table) -> _Plot:
+    ratings = floats(sample["elo"])
+    ase = floats(sample["ase"])
     classes = TimeClasses.of(sample["time_class"]).common() or {"all": np.ones(len(sample), bool)}
     points = []
     for name, rows in classes.items():
         points += _band_means(name, ratings[rows], ase[rows])
-    return png(_lines(points, "Mean ASE"))
+    return _Plot(
+        "Do better players make smaller errors?",
+        "ASE, the average scaled error, is the usual size of a side's errors as the engine sees "
+        f"them. {_about_the_points(points)} Each line should fall from left to right. The "
+        "steeper it is, the more one game says about a rating.",
+        png(_lines(points, "Mean ASE")),
+    )
 
 
-def _residuals(reference: Reference, sample: pa.Table) -> bytes:
-    """Return a PNG of each signal's mean z-score by rating."""
-    ratings, observations, points = floats(sample["elo"]), observed(sample), []
-    for name, norm in reference.norms.items():
-        points += _band_means(name, ratings, norm.trend.z_scores(observations[name]))
+def _strengths_plot(sample: pa.Table, strengths: Array, pool: str | None) -> _Plot:
+    return _Plot(
+        "How near is one game's strength to the true rating?",
+        "Each side is placed by its player's rating, and by the strength that a fit without that "
+        "player gave it. Lighter cells hold more sides. Perfect estimates would lie on the dashed "
+        "line. One game says little, so expect a wide cloud that rises less steeply than the "
+        "line. A level cloud would mean that the strength says nothing.",
+        predicted_against_true(todays_ratings(sample, "elo"), strengths, pool or "unknown pool"),
+    )
+
+
+def _reference_plot(reference: Reference, sample: pa.Table) -> _Plot:
+    ratings = floats(sample["elo"])
+    observations = observed(sample)
+    points = []
+    for measure, norm in reference.norms.items():
+        z_scores = norm.trend.z_scores(observations[measure])
+        points += _band_means(_MEASURES[measure].name, ratings, z_scores)
+    lines = _lines(points, "Mean z-score of a game", domain=[-_LARGEST_MEAN_Z, _LARGEST_MEAN_Z])
     zero = {"data": {"values": [{}]}, "mark": GUIDE, "encoding": {"y": {"datum": 0}}}
-    return png({"layer": [_lines(points, "Mean z-score of a game", domain=[-1, 1]), zero]})
+    return _Plot(
+        "Is the sweep's reference fair at every rating?",
+        "The sweep turns each measure of a game into a z-score: how many standard deviations it "
+        f"is above the reference for that rating. {_about_the_points(points)} Every line should "
+        "stay near 0, within about two bars. Where one is clearly above, honest players of that "
+        "rating look more suspicious than they should. Where it is below, help is easier to miss.",
+        png({"layer": [lines, zero]}),
+        key=dict(_MEASURES[measure] for measure in reference.norms),
+    )
 
 
 def calibration_page(versions: list[Version], sample: pa.Table, estimates: Array | None) -> bytes:
-    """Return a page with every version's figures and the plots of the last one."""
-    plots, rated = {}, sample.filter(sample["ase"].is_valid())
+    """Return a page with every version's figures and the plots of the last one.
+
+    `estimates` are those of `held_out_estimates`, for the sides of the sample that have an ASE.
+    """
+    latest = versions[-1]
+    plots = []
     if estimates is not None:
-        plots["ASE by rating, in the sample"] = _ase_by_rating(rated)
-        plots["One game's strength, for held-out players"] = predicted_against_true(
-            todays_ratings(rated, "elo"), estimates[0], versions[-1].pool or "unknown pool"
-        )
-    if reference := versions[-1].reference:
-        plots["The sweep's reference: a good one is flat at 0"] = _residuals(reference, sample)
-    encoded = {title: base64.b64encode(picture).decode() for title, picture in plots.items()}
-    return render("calibration.html", versions=versions, source_of=scores_source, plots=encoded)
+        with_ase = sample.filter(sample["ase"].is_valid())
+        plots.append(_errors_plot(with_ase))
+        plots.append(_strengths_plot(with_ase, estimates[0], latest.pool))
+    if latest.reference:
+        plots.append(_reference_plot(latest.reference, sample))
+    return render("calibration.html", versions=versions, source_of=scores_source, plots=plots)

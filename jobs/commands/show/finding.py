@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -35,20 +34,22 @@ class Wanted(NamedTuple):
 
     @classmethod
     def read(cls, text: str) -> Self:
-        if (text := text.strip()).isdecimal() and len(text) <= _MOST_DIGITS:
-            if int(text):
-                return cls(int(text))
-        elif len(ids := game_ids_in(text) or []) == 1:
-            return cls(None, ids[0])
+        text = text.strip()
+        if text.isdecimal() and len(text) <= _MOST_DIGITS:
+            if int(text) > 0:
+                return cls(number=int(text))
+        else:
+            ids = game_ids_in(text) or []
+            if len(ids) == 1:
+                return cls(number=None, game_id=ids[0])
         raise CallError(f"--game {text} is not a number from 1, a game_id or a link to a game")
 
     def row_in(self, games: pa.Table, before: int) -> int | None:
         """Return the game's row in a table that comes after so many games."""
-        row = (
-            self.number - 1 - before
-            if self.number
-            else pc.index(games["game_id"], self.game_id).as_py()
-        )
+        if self.number:
+            row = self.number - 1 - before
+        else:
+            row = pc.index(games["game_id"], self.game_id).as_py()
         return row if 0 <= row < len(games) else None
 
     def missing(self, location: Location, count: int) -> CallError:
@@ -65,10 +66,12 @@ def find_in_run(run: Run, wanted: Wanted) -> tuple[int, pa.Table]:
     """Return the game's number and its scored row."""
     count = 0
     for file in run.files:
-        first = count
+        in_earlier_files = count
         for games in parquet_tables(file.location, ["game_id"]):
-            if (row := wanted.row_in(games, count)) is not None:
-                return count + row + 1, upgraded(parquet_rows(file.location, [count + row - first]))
+            row = wanted.row_in(games, count)
+            if row is not None:
+                row_in_file = count + row - in_earlier_files
+                return count + row + 1, upgraded(parquet_rows(file.location, [row_in_file]))
             count += len(games)
     raise wanted.missing(run.location, count)
 
@@ -77,10 +80,14 @@ def _search(
     entries: Iterator[Entry], wanted: Wanted, pool: str | None
 ) -> tuple[int, pa.Table | None]:
     """Return the game's number and its row, or the number of games and None."""
-    skipped = deque(enumerate(itertools.islice(entries, (wanted.number or 1) - 1), 1), maxlen=1)
-    count, rest = skipped[0][0] if skipped else 0, itertools.islice(entries, wanted.number and 1)
-    for games in parsed_tables(((entry, "", 0) for entry in rest), pool):
-        if (row := wanted.row_in(games, count)) is not None:
+    count = 0
+    if wanted.number:
+        # The games before it are only counted, which is far quicker than parsing them.
+        count = sum(1 for _ in itertools.islice(entries, wanted.number - 1))
+        entries = itertools.islice(entries, 1)
+    for games in parsed_tables(((entry, "", 0) for entry in entries), pool):
+        row = wanted.row_in(games, count)
+        if row is not None:
             return count + row + 1, games.take([row])
         count += len(games)
     return count, None

@@ -9,7 +9,7 @@ from multiprocessing.pool import ThreadPool
 import pyarrow as pa
 
 from plyscore.games.columns import with_columns
-from plyscore.games.schema import COLOURS, REJECTION_COLUMNS
+from plyscore.games.schema import REJECTION_COLUMNS
 from plyscore.jobs.commands.score.rescoring import choose_scoring
 from plyscore.jobs.commands.show.finding import Wanted, find_in_file, find_in_run
 from plyscore.jobs.commands.show.page_file import check_page, write_page
@@ -23,21 +23,23 @@ from plyscore.jobs.scoring.calibrations import DEFAULT
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.jobs.storage.locations import Location
-from plyscore.jobs.views.annotations import Annotations, Game
+from plyscore.jobs.views.annotations import Annotations, Game, scores_source
 from plyscore.jobs.views.estimates import show_games
 from plyscore.jobs.views.game import game_view
 from plyscore.jobs.views.terminal import emit, say
+from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.budgets import EMBEDDED, OFF
 from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
-from plyscore.strength.engine.review import Played, Reviewer
+from plyscore.strength.engine.review import Played, Review, Reviewer
 
 logger = logging.getLogger(__name__)
 
-_IN_THE_SUMMARY = ("", "_elo", "_rating", "_rating_low", "_rating_high", "_strength", "_accuracy")
+_IN_THE_SUMMARY = ("elo", "rating", "rating_low", "rating_high", "strength")
 
 
 def _refuse_if_rejected(games: pa.Table, number: int) -> None:
-    if reason := games["reason"][0].as_py():
+    reason = games["reason"][0].as_py()
+    if reason:
         raise JobError(f"game {number} cannot be scored ({reason}): {games['detail'][0]}")
 
 
@@ -48,6 +50,31 @@ def _scored(game: pa.Table, number: int, scoring: Scoring) -> pa.Table:
     (game,) = score_in_process([game], scoring, engines=1)
     _refuse_if_rejected(game, number)
     return game
+
+
+def _annotations(game: Game, engine: Setting, review: tuple[Review, str] | None) -> Annotations:
+    """`engine` made the game's estimates. A review comes with its own engine's name."""
+    if not review:
+        return Annotations.stored(game, engine)
+    annotations = Annotations.reviewed(*review)
+    of_the_estimates = f"The other estimates were made with {scores_source(engine)}."
+    return annotations._replace(source=f"{annotations.source} {of_the_estimates}")
+
+
+def _summary(game: Game, annotations: Annotations) -> dict[str, object]:
+    summary = {}
+    for colour, accuracy in annotations.accuracies(game).items():
+        summary[colour] = game[colour]
+        for name in _IN_THE_SUMMARY:
+            summary[f"{colour}_{name}"] = game[f"{colour}_{name}"]
+        summary[f"{colour}_accuracy"] = accuracy
+    return summary | {"game_id": game["game_id"], "rating_scale": game["rating_scale"]}
+
+
+def _page(game: Game, annotations: Annotations) -> bytes:
+    from plyscore.jobs.views.pages import render_with_charts  # Jinja is slow to import
+
+    return render_with_charts("game.html", game_view(game, annotations))
 
 
 @dataclass(frozen=True)
@@ -61,61 +88,76 @@ class ShowJob:
     stockfish: str | None
 
     def run(self, file: str, which: str, out: str | None) -> None:
-        location, wanted, page = Location.of(file), Wanted.read(which), out and Location.of(out)
+        location = Location.of(file)
+        wanted = Wanted.read(which)
+        page = Location.of(out) if out else None
         if page:
             check_page(page, location)
-        scoring = self._scoring(run := Run.at(location, allow_unfinished=True))
+        run = Run.at(location, allow_unfinished=True)
+        scoring = self._scoring(run)
         if scoring:
             compile_once()
+        number, row = self._find(wanted, location, run)
+
+        with self._reviewing(row.to_pylist()[0]) as wait_for_review:
+            if scoring:
+                row = _scored(row, number, scoring)
+            (game,) = row.to_pylist()
+            # The accuracy is printed with the mistakes, since it comes from the same search.
+            show_games([game], number, with_accuracy=False)
+            review = wait_for_review()
+        scored_by = scoring or run
+        assert scored_by
+        annotations = _annotations(game, scored_by.setting, review)
+        show_moves(game, annotations)
+
+        if page:
+            write_page(page, _page(game, annotations), location)
+        is_json = emit("summary", out=page and str(page), **_summary(game, annotations))
+        if page and not is_json:
+            say(f"Page: {page}")
+
+    def _find(self, wanted: Wanted, location: Location, run: Run | None) -> tuple[int, pa.Table]:
+        """Return the game's number and its row."""
         if run:
             number, row = find_in_run(run, wanted)
-            row = with_columns(row, {}, REJECTION_COLUMNS)
-        else:
-            number, row = find_in_file(location, wanted, self.options)
+            return number, with_columns(row, {}, REJECTION_COLUMNS)
+        number, row = find_in_file(location, wanted, self.options)
         _refuse_if_rejected(row, number)
-        with self._reviewing(row.to_pylist()[0]) as reviewed:
-            (game,) = (_scored(row, number, scoring) if scoring else row).to_pylist()
-            show_games([game], number)
-            source = scoring or run
-            assert source
-            annotations = reviewed() or Annotations.stored(game, source.setting)
-        show_moves(game, annotations)
-        if page:
-            from plyscore.jobs.views.pages import render_with_charts
-
-            content = render_with_charts("game.html", game_view(game, annotations))
-            write_page(page, content, location)
-        figures = {side + end: game[side + end] for side in COLOURS for end in _IN_THE_SUMMARY}
-        figures |= {name: game[name] for name in ("game_id", "rating_scale")}
-        if not emit("summary", out=page and str(page), **figures) and page:
-            say(f"Page: {page}")
+        return number, row
 
     def _scoring(self, run: Run | None) -> Scoring | None:
         """Return how to score the game, or None if scored output is to be shown as it is."""
-        choices = self.engine, self.nodes, self.model, self.calibration
         if not run:
-            return choose_scoring([], *choices, self.stockfish).on_scale(self.scale)
+            return self._chosen_scoring([], self.engine).on_scale(self.scale)
         if self.options.pool or self.scale:
             raise CallError(
                 f"{run.location} is scored already. Give --pool or --scale to plyscore score"
             )
-        if choices == (None, None, DEFAULT, DEFAULT):
+        keeps_engine = self.engine is None and self.nodes is None
+        if keeps_engine and self.model == DEFAULT and self.calibration == DEFAULT:
             return None
-        engine = self.engine or ("standard" if self.nodes and not run.setting.nodes else None)
-        return choose_scoring([run], engine, *choices[1:], self.stockfish).on_scale(
-            run.record.scale
+        engine = self.engine
+        if not engine and self.nodes and not run.setting.nodes:
+            engine = "standard"  # --nodes asks for Stockfish, which the run did not use
+        return self._chosen_scoring([run], engine).on_scale(run.record.scale)
+
+    def _chosen_scoring(self, runs: list[Run], engine: str | None) -> Scoring:
+        return choose_scoring(
+            runs, engine, self.nodes, self.model, self.calibration, self.stockfish
         )
 
     @contextlib.contextmanager
-    def _reviewing(self, game: Game) -> Iterator[Callable[[], Annotations | None]]:
-        """Start the search for mistakes, and give a function that waits for it."""
-        if not game["plies"] or not (path := self._reviewing_stockfish()):
+    def _reviewing(self, game: Game) -> Iterator[Callable[[], tuple[Review, str] | None]]:
+        """Start the search for mistakes. Give a function that waits for it and names its engine."""
+        path = self._reviewing_stockfish() if game["plies"] else None
+        if not path:
             yield lambda: None
             return
         try:
             with Reviewer(path, ENGINES_HERE) as reviewer, ThreadPool(1) as beside:
                 review = beside.apply_async(reviewer.review, [Played.of(game), self.nodes or 0])
-                yield lambda: Annotations.reviewed(review.get(), engine_name(path))
+                yield lambda: (review.get(), engine_name(path))
         except EngineError as error:
             raise JobError(f"{error}. --engine off shows the game without it") from error
 

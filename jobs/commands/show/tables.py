@@ -2,46 +2,63 @@
 
 from plyscore.games.schema import COLOURS
 from plyscore.jobs.views.annotations import Annotations, Game
-from plyscore.jobs.views.moves import MISTAKES, Ply, mistake_counts, plies_of
+from plyscore.jobs.views.estimates import ACCURACY, accuracy_text
+from plyscore.jobs.views.marks import MISTAKES
+from plyscore.jobs.views.moves import Ply, mistake_counts, plies_of
 from plyscore.jobs.views.terminal import say, show_table
 
 _MOST_TURNING_POINTS = 6
 _SETTLED_PLIES = 10  # the estimate is unstable before this ply
 
 
-def _rating_changes(game: Game, plies: list[Ply]) -> dict[int, float]:
-    paths = [
-        game[f"{ply.mover}_own_trajectory"] or game[f"{ply.mover}_trajectory"] for ply in plies
+def _show_sides(game: Game, annotations: Annotations, plies: list[Ply]) -> None:
+    """Print each side's accuracy, and its mistakes if the scores are deep enough."""
+    accuracies = annotations.accuracies(game)
+    if not annotations.marks_mistakes and all(value is None for value in accuracies.values()):
+        return
+    headings = ["Player", ACCURACY]
+    rows = [[game[colour], accuracy_text(accuracies[colour])] for colour in COLOURS]
+    if annotations.marks_mistakes:
+        headings += [mark.plural for mark in MISTAKES]
+        for row, colour in zip(rows, COLOURS, strict=True):
+            row += mistake_counts(plies, colour).values()
+    show_table(None, headings, rows)
+
+
+def _largest(sizes: dict[int, float]) -> list[int]:
+    """Return the plies with the largest sizes, in order of play."""
+    by_size = sorted(sizes, key=lambda at: abs(sizes[at]), reverse=True)
+    return sorted(by_size[:_MOST_TURNING_POINTS])
+
+
+def _worst_mistakes(plies: list[Ply]) -> list[list[object]]:
+    drops = {at: ply.drop for at, ply in enumerate(plies) if ply.mistake}
+    worst = [plies[at] for at in _largest(drops)]
+    return [
+        [ply.label + ply.mark.text, f"{ply.drop:z.0f}", ply.evaluation, ply.best] for ply in worst
     ]
-    return {
-        at: path[at] - path[at - 1]
-        for at, path in enumerate(paths)
-        if path and at >= _SETTLED_PLIES
-    }
+
+
+def _largest_rating_changes(game: Game, plies: list[Ply]) -> list[list[object]]:
+    changes = {}
+    for at, ply in enumerate(plies):
+        ratings = game[f"{ply.mover}_own_trajectory"] or game[f"{ply.mover}_trajectory"]
+        if ratings and at >= _SETTLED_PLIES:
+            changes[at] = ratings[at] - ratings[at - 1]
+    return [[plies[at].label, f"{changes[at]:z.0f}"] for at in _largest(changes)]
 
 
 def show_moves(game: Game, annotations: Annotations) -> None:
-    """Print the turning points, and each side's mistakes if the scores are deep enough."""
     plies = plies_of(game, annotations)
+    _show_sides(game, annotations, plies)
     if annotations.marks_mistakes:
-        counts = [[game[side], *mistake_counts(plies, side).values()] for side in COLOURS]
-        show_table(None, ["Player", *(mark.plural for mark in MISTAKES)], counts)
-        sizes = {at: ply.drop for at, ply in enumerate(plies) if ply.mark in MISTAKES}
         headings = ["Move", "Winning chances lost", "Score after", "Engine's move"]
+        rows = _worst_mistakes(plies)
     else:
-        sizes, headings = _rating_changes(game, plies), ["Move", "Change in the mover's rating"]
-    chosen = sorted(sorted(sizes, key=lambda at: -abs(sizes[at]))[:_MOST_TURNING_POINTS])
-    rows = [
-        [
-            plies[at].label + plies[at].mark.text,
-            f"{sizes[at]:.0f}",
-            plies[at].evaluation,
-            plies[at].best,
-        ]
-        for at in chosen
-    ]
+        headings = ["Move", "Change in the mover's rating"]
+        rows = _largest_rating_changes(game, plies)
     if rows:
-        show_table("Turning points", headings, [row[: len(headings)] for row in rows])
+        show_table("Turning points", headings, rows)
     else:
         say("The game has no turning points.")
     say(annotations.source)
