@@ -35,10 +35,11 @@ from plyscore.strength.sides import PERSON, game_columns, named, sides_of
 
 _OF_EACH_SIDE = ("eligible_plies", "ase", "accuracy", "strength", "own_rating")
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *measures.READ_COLUMNS]
-_OF_A_GAME = [*PERSON, "pool", "time_class", "game_id", "played_at", "colour", "plies", "elo"]
-_OF_A_GAME += ["unsettled", "judged_elo", "opponent", "opponent_elo", "rating_scale", "strength"]
-_OF_A_GAME += ["own_rating", "ase", "accuracy"]
-_OF_A_GAME += [column for name in FIGURES for column in figure_columns(name)]
+_OF_THE_GAME = ["pool", "time_class", "game_id", "played_at", "colour", "plies"]
+_OF_THE_PLAYERS = ["elo", "unsettled", "judged_elo", "opponent", "opponent_elo"]
+_ESTIMATES = ["rating_scale", "strength", "own_rating", "ase", "accuracy"]
+_FIGURES = [column for name in FIGURES for column in figure_columns(name)]
+_KEPT = [*PERSON, *_OF_THE_GAME, *_OF_THE_PLAYERS, *_ESTIMATES, *_FIGURES]
 
 _WITHOUT_ENGINE = "without_engine"  # the signal of the two networks together
 _STYLE_WEIGHT = 2  # where the rating network has 1
@@ -46,13 +47,15 @@ _NETWORKS_CORRELATION = 0.25
 _RESULTS_WEIGHT_IN_SUSPICION = 0.75
 _LARGEST_SHIFT_OF_TIMES = 1.5  # they only describe, so a list of suspects excuses nobody
 # An honest game's z-score rises by at most about this for each rating point, at so many moves.
-_RISE_PER_POINT, _USUAL_MOVES = 0.0016, 20
+_RISE_PER_POINT = 0.0016
+_USUAL_MOVES = 20
 _DEPTH_OF_EMBEDDED = 2_400  # nodes; such scores catch about as much as `standard`
 
 
 def swept_sides(games: pa.Table, carried: Sequence[str] = ()) -> pa.Table:
     """Return named players' sides in standard games with no bot, with the `carried` columns."""
-    if (has_bot := has_flag(games, "bot")).any():
+    has_bot = has_flag(games, "bot")
+    if has_bot.any():
         games = games.filter(~has_bot)
     sides = sides_of(with_measures(games), [*_OF_EACH_SIDE, *MEASURE_COLUMNS], ["plies", *carried])
     return named(with_columns(sides, {"time_class": sides["assumed_class"]}))
@@ -65,7 +68,8 @@ def _without_engine(style: Signal, network: Signal) -> Signal:
         z=(_STYLE_WEIGHT * style.z + network.z) / np.sqrt(variance),
         persistence=(_STYLE_WEIGHT * style.persistence + network.persistence) / (_STYLE_WEIGHT + 1),
     )
-    return both.where(np.isfinite(both.z), style.where(np.isfinite(style.z), network))
+    either = style.where(np.isfinite(style.z), network)
+    return both.where(np.isfinite(both.z), either)
 
 
 def _signals(careers: Careers, baseline: Baseline) -> tuple[dict[str, Signal], set[int]]:
@@ -85,18 +89,52 @@ def _obstacles(careers: Careers, has_reference: Array) -> pa.Array:
         NO_REFERENCE: has_reference,
     }
     moves = moves_after_opening(sides)
-    fails = np.array(
-        [careers.total(moves * rows) < LEAST_MOVES_PLAYED for rows in usable_games.values()]
-    )
-    return pa.array(usable_games.keys()).take(pa.array(fails.argmax(0), mask=~fails.any(0)))
+    usable_moves = [careers.total(moves * is_usable) for is_usable in usable_games.values()]
+    fails = np.array(usable_moves) < LEAST_MOVES_PLAYED
+    first_failure = pa.array(fails.argmax(axis=0), mask=~fails.any(axis=0))
+    return pa.array(usable_games.keys()).take(first_failure)
 
 
 def _last_in_commonest_class(careers: Careers) -> Array:
     """Return the row of each career's latest rated game, in the time class that it has most."""
-    lists = numbered(pa.array(careers.of_row), careers.sides["time_class"])
+    time_classes = careers.sides["time_class"]
+    rating_lists = numbered(pa.array(careers.of_row), time_classes)
+    games_in_class = np.bincount(rating_lists)[rating_lists]
     is_rated = mask_of(careers.sides["elo"].is_valid())
-    keys = is_rated, ranks(careers.sides["time_class"]), np.bincount(lists)[lists], careers.of_row
-    return np.lexsort(keys)[careers.lasts]
+    # The last key counts most, and games that tie stay in the order of play.
+    order = np.lexsort([is_rated, ranks(time_classes), games_in_class, careers.of_row])
+    return order[careers.lasts]
+
+
+def _levels_by_gain(
+    careers: Careers, signals: dict[str, Signal], has_scores: Array
+) -> tuple[list[Signal], Array]:
+    """Return each side's level at each of the GAINS, and its allowance for an unsettled rating.
+
+    A career with no engine scores takes its level from the networks.
+    """
+    of_scores = signals[HARD_MOVES]
+    rise_per_point = _RISE_PER_POINT * np.sqrt(of_scores.moves / _USUAL_MOVES)
+    # The moves were measured against the tags, before anything showed them to be unsettled.
+    points_above_tag = floats(careers.sides["judged_elo"]) - floats(careers.sides["elo"])
+    allowance = rise_per_point * np.nan_to_num(points_above_tag)
+    levels = []
+    for gain in GAINS:
+        level = of_scores.shifted(-allowance - rise_per_point * gain)
+        levels.append(level.where(has_scores[careers.of_row], signals[_WITHOUT_ENGINE]))
+    return levels, allowance
+
+
+def _columns_of_games(sides: pa.Table, signals: dict[str, Signal]) -> dict[str, Array | pa.Array]:
+    """`promise` says how likely a search of the game is to show help."""
+    results = np.where(mask_of(sides["unsettled"]), np.nan, signals[RESULTS].z)
+    level = np.fmax(signals[HARD_MOVES].z, signals[_WITHOUT_ENGINE].z)
+    return {
+        "z_results": rounded(results),
+        "promise": (level + np.nan_to_num(results)).astype(np.float32),
+        "results_persistence": signals[RESULTS].persistence.astype(np.float32),
+        **{f"z_{name}": rounded(signals[name].z) for name in TIMING},
+    }
 
 
 class Screen(NamedTuple):
@@ -111,12 +149,10 @@ class Screen(NamedTuple):
         careers = Careers(sample, ["pool"])
         signals, _ = _signals(careers, baseline)
         del signals[RESULTS]
-        fields = {
-            name: fit_fields(
-                careers, signal, _LARGEST_SHIFT_OF_TIMES if name in TIMING else LARGEST_SHIFT
-            )
-            for name, signal in signals.items()
-        }
+        fields = {}
+        for name, signal in signals.items():
+            largest_shift = _LARGEST_SHIFT_OF_TIMES if name in TIMING else LARGEST_SHIFT
+            fields[name] = fit_fields(careers, signal, largest_shift)
         return cls(baseline, fields)
 
     def rows(
@@ -138,38 +174,22 @@ class Screen(NamedTuple):
         shifts = {}
         for name, fields in self.fields.items():
             signals[name], shifts[name] = in_field(signals[name], sides, fields)
-        of_scores, of_networks = signals[HARD_MOVES], signals[_WITHOUT_ENGINE]
 
-        # The moves were measured against the tags, before anything showed them to be unsettled.
-        rise = _RISE_PER_POINT * np.sqrt(of_scores.moves / _USUAL_MOVES)
-        allowance = rise * np.nan_to_num(floats(sides["judged_elo"]) - floats(sides["elo"]))
-        scored_games = careers.total(np.isfinite(of_scores.z))
-        has_scores = scored_games > 0
-        levels = [
-            of_scores.shifted(-allowance - rise * gain).where(
-                has_scores[careers.of_row], of_networks
-            )
-            for gain in GAINS
-        ]
-        results = np.where(mask_of(sides["unsettled"]), np.nan, signals[RESULTS].z)
-        promise = np.fmax(of_scores.z, of_networks.z) + np.nan_to_num(results)
-        of_games = {"z_results": rounded(results), "promise": promise.astype(np.float32)}
-        of_games["results_persistence"] = signals[RESULTS].persistence.astype(np.float32)
-        of_games |= {f"z_{name}": rounded(signals[name].z) for name in TIMING}
-        kept = with_columns(sides.select([*_OF_A_GAME, *carried]), of_games)
-        players, games = stage_rows(
-            careers.with_sides(kept), levels, shifts[HARD_MOVES] + allowance, self._depth
-        )
+        has_scores = careers.total(np.isfinite(signals[HARD_MOVES].z)) > 0
+        levels, allowance = _levels_by_gain(careers, signals, has_scores)
+        kept = with_columns(sides.select([*_KEPT, *carried]), _columns_of_games(sides, signals))
+        expected_shifts = shifts[HARD_MOVES] + allowance
+        players, games = stage_rows(careers.with_sides(kept), levels, expected_shifts, self._depth)
 
         usual_rows = _last_in_commonest_class(careers)
-        columns = {name: sides[name].take(usual_rows) for name in (*PERSON, "time_class", "elo")}
-        columns |= self._of_the_stage(careers, has_scores)
-        columns |= {f"z_{name}": rounded(career_z(careers, signals[name])) for name in TIMING}
-        suspicion = _suspicion(careers, of_networks, floats(players["z_results"]))
-        columns |= {
+        suspicion = _suspicion(careers, signals[_WITHOUT_ENGINE], floats(players["z_results"]))
+        columns = {
+            **{name: sides[name].take(usual_rows) for name in (*PERSON, "time_class", "elo")},
+            **self._of_the_stage(careers, has_scores),
+            **{f"z_{name}": rounded(career_z(careers, signals[name])) for name in TIMING},
             "games": careers.lengths,
             "unsettled_games": careers.total(mask_of(sides["unsettled"])).astype(np.int64),
-            "not_judged": _obstacles(careers, np.isfinite(promise)),
+            "not_judged": _obstacles(careers, np.isfinite(floats(games["promise"]))),
             "screen_score": players["score"],
             "priority": np.fmax(floats(players["score"]), suspicion),
             "positions": careers.total(positions_to_search(careers)).astype(np.int32),
@@ -200,4 +220,5 @@ def _suspicion(careers: Careers, of_networks: Signal, results: Array) -> Array:
     supported = with_results(level, results, _RESULTS_WEIGHT_IN_SUSPICION)
     best = np.fmax(level, supported)
     among_games = contrasts(careers, of_networks)
-    return np.fmax(best, (best + np.fmax(among_games.two_levels, among_games.change)) / np.sqrt(2))
+    contrast = np.fmax(among_games.two_levels, among_games.change)
+    return np.fmax(best, (best + contrast) / np.sqrt(2))

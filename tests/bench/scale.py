@@ -1,5 +1,8 @@
 """Time and memory as the input grows."""
 
+import sys
+import tempfile
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -9,9 +12,16 @@ from plyscore.jobs.scored.record import Counts, Record
 from plyscore.jobs.storage.tables import joined_parquet_bytes
 from tests.bench.data import analysed_games, pgn_file
 from tests.bench.timing import plyscore_seconds, seconds_and_memory
+from tests.support import PLYSCORE
 
-_GAMES, _COPIES = 300_000, 10
-_READERS = [["players"], ["calibrate"], ["sweep", "--deep", "0"]]
+_GAMES = 300_000
+_COPIES = 10
+COMMANDS = {
+    "players": [PLYSCORE, "players"],
+    "calibrate": [PLYSCORE, "calibrate"],
+    "sweep --deep 0": [PLYSCORE, "sweep", "--deep", "0"],
+    "sweep with a stand-in": [sys.executable, "-m", "tests.bench.stand_in", "sweep"],
+}
 
 
 def repeated(scored, out, copies):
@@ -33,10 +43,11 @@ def repeated(scored, out, copies):
     return out
 
 
-def measured(scored):
-    for command in _READERS:
-        took, peak = seconds_and_memory(*command, scored, "--out", f"{scored}-{command[0]}")
-        yield f"{command[0]}, {scored.name}: {took:.0f} s, {peak >> 20} MiB"
+def measured(scored, names=COMMANDS):
+    for name in names:
+        with tempfile.TemporaryDirectory() as out:
+            took, peak = seconds_and_memory(*COMMANDS[name], scored, "--out", out)
+        yield f"{name}, {scored.name}: {took:.0f} s, {peak >> 20} MiB"
 
 
 def scale(folder):

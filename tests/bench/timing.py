@@ -25,10 +25,10 @@ def python_seconds(program, *arguments):
     return seconds(sys.executable, "-c", program, *arguments)
 
 
-def seconds_and_memory(*arguments):
+def seconds_and_memory(*command):
     """The peak memory is that of all the command's processes."""
     start, peak = time.perf_counter(), 0
-    with psutil.Popen([PLYSCORE, *arguments], stdout=subprocess.DEVNULL) as job:
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as job:
         while job.poll() is None:
             with contextlib.suppress(psutil.Error):
                 processes = [job, *job.children(recursive=True)]

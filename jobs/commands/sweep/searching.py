@@ -71,7 +71,8 @@ class Searcher:
         wanted = games.select(["moves"]).append_column("colour", sides["colour"]).to_pylist()
         files = [folder / digest(side) for side in wanted]
         done = folder.files()
-        if left := {f: side for f, side in zip(files, wanted, strict=True) if f not in done}:
+        left = {file: side for file, side in zip(files, wanted, strict=True) if file not in done}
+        if left:
             self._search(list(left.items()), nodes)
         found = (ipc_table(data)[SEARCHES.name].combine_chunks() for data in read_all(files))
         return pa.concat_arrays([pa.array([], SEARCHES.type), *found])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import first_in_each_group, floats, mask_of, numbered, with_columns
+from plyscore.games.columns import floats, with_columns
 from plyscore.games.jit import Array
 from plyscore.jobs.commands.sweep.inheritance import Inheritance
 from plyscore.jobs.commands.sweep.screening import Screening
@@ -19,8 +19,14 @@ from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.jobs.views.terminal import emit, warn
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import choosing
-from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR, affordable, cost
-from plyscore.strength.fairplay.field import COHORT, Fields, fit_fields
+from plyscore.strength.fairplay.choosing import (
+    GAMES_IN_A_GLANCE,
+    NODES_A_CORE_HOUR,
+    affordable,
+    cost,
+    most_suspect_first,
+)
+from plyscore.strength.fairplay.field import Fields, fit_fields
 from plyscore.strength.fairplay.search import (
     MOST_GAMES,
     positions_to_search,
@@ -32,14 +38,13 @@ from plyscore.strength.fairplay.signals import career_z
 from plyscore.strength.fairplay.table import CAREER, SEARCH, places_in
 from plyscore.strength.fairplay.verdicts import Verdicts
 
-# The shares of what is left of the budget. A turn leaves the rest to the deeper turns after it.
-_FIELD_SHARE, _GLANCE_SHARE, _TURN_SHARE = 0.08, 0.3, 0.65
+_FIELD_SHARE = 0.08  # of the budget, for measuring the fields
+# These are shares of what is left of the budget. A turn leaves the rest to the deeper turns.
+_GLANCE_SHARE = 0.3
+_TURN_SHARE = 0.65
 _PASSES = 4  # through the depths, each with what the one before it left
-_SIDES_FOR_A_FIELD = 200
-_GAMES_IN_A_GLANCE = 2
-_GLANCE_WEIGHT = 2  # where the earlier priority has 1
 _USUAL_POSITIONS = 25  # of one side
-_POSITIONS_AT_ONCE = 1_000_000
+_POSITIONS_AT_ONCE = 250_000
 
 
 @dataclass
@@ -64,27 +69,18 @@ class Stages:
         """
         deepest = self.depths[-1]
         if are_named and top is None:
-            everyone = self._ranked(verdicts, choosing.may_go_on(verdicts, deepest))
-            if cost(self._new_positions(everyone, deepest), deepest).sum() <= self.budget:
+            everyone = most_suspect_first(verdicts, choosing.may_go_on(verdicts, deepest))
+            if self._costs(everyone, deepest).sum() <= self.budget:
                 return self._turn(verdicts, everyone, deepest)
 
-        depths = self.depths if top is None else self.depths[:1]
         verdicts = self._glance(verdicts)
-        left_out = {}
-        for nodes in depths * _PASSES:
-            is_wanted = verdicts.is_candidate if are_named else choosing.in_doubt(verdicts)
-            due = self._ranked(verdicts, is_wanted & choosing.due_at(verdicts, nodes, self.depths))
-            allowance = self._left * (1 if nodes == depths[-1] else _TURN_SHARE)
-            costs = cost(self._new_positions(due, nodes), nodes)
-            free_first = np.argsort(costs > 0, kind="stable")
-            chosen = affordable(due.take(free_first), costs[free_first], max(allowance, 0))
-            left_out[nodes] = len(due) - len(chosen)
-            verdicts = self._turn(verdicts, chosen, nodes)
-        self.is_budget_short = any(left_out.values())
         if top is None:
-            return verdicts
-        is_top = floats(verdicts.final()[0]["rank"]) <= top
-        chosen = self._ranked(verdicts, is_top & choosing.may_go_on(verdicts, deepest))
+            return self._spend(verdicts, self.depths, are_named)
+
+        verdicts = self._spend(verdicts, self.depths[:1], are_named)
+        players, _ = verdicts.final()
+        is_top = floats(players["rank"]) <= top
+        chosen = most_suspect_first(verdicts, is_top & choosing.may_go_on(verdicts, deepest))
         return self._turn(verdicts, chosen, deepest)
 
     def games(self, players: pa.Table) -> Iterator[pa.Table]:
@@ -100,9 +96,25 @@ class Stages:
     def _left(self) -> float:
         return self.budget - self.spent
 
-    @staticmethod
-    def _ranked(verdicts: Verdicts, rows: Array) -> pa.Table:
-        return choosing.most_suspect_first(verdicts.players, rows)
+    def _spend(self, verdicts: Verdicts, depths: list[int], are_named: bool) -> Verdicts:
+        """Take turns at these depths, each for as many players as the budget allows."""
+        left_out = {}
+        for nodes in depths * _PASSES:
+            is_wanted = verdicts.is_candidate if are_named else choosing.in_doubt(verdicts)
+            is_due = is_wanted & choosing.due_at(verdicts, nodes, self.depths)
+            due = most_suspect_first(verdicts, is_due)
+            share = 1 if nodes == depths[-1] else _TURN_SHARE
+            allowance = max(share * self._left, 0)
+            costs = self._costs(due, nodes)
+            free_first = np.argsort(costs > 0, kind="stable")
+            chosen = affordable(due.take(free_first), costs[free_first], allowance)
+            left_out[nodes] = len(due) - len(chosen)
+            verdicts = self._turn(verdicts, chosen, nodes)
+        self.is_budget_short = any(left_out.values())
+        return verdicts
+
+    def _costs(self, players: pa.Table, nodes: int) -> Array:
+        return cost(self._new_positions(players, nodes), nodes)
 
     def _new_positions(self, players: pa.Table, nodes: int) -> Array:
         """Return each player's positions to search, less those whose searches are inherited."""
@@ -142,15 +154,8 @@ class Stages:
         """Measure the fields on a random sample of games, the first time that they are needed."""
         if self.fields is not None:
             return self.fields
-        sample = self.screening.sample
-        sample = sample.filter(searchable_positions(sample) > 0)
-        sample = sample.filter(mask_of(pc.is_in(sample["pool"], verdicts.players["pool"].unique())))
-        draws = np.random.default_rng(0).exponential(size=len(sample)) / floats(sample["weight"])
-        sample = sample.take(np.argsort(draws))
-        cohorts = numbered(*sample.select(COHORT).columns)
-        by_cohort = np.argsort(cohorts, kind="stable")
-        sample = sample.take(np.sort(first_in_each_group(by_cohort, cohorts, _SIDES_FOR_A_FIELD)))
         nodes = self.depths[0]
+        sample = choosing.sides_for_fields(self.screening.sample, verdicts)
         costs = cost(searchable_positions(sample), nodes)
         sample = affordable(sample, costs, _FIELD_SHARE * self.budget)
 
@@ -169,24 +174,23 @@ class Stages:
         """
         nodes = self.depths[0]
         is_due = choosing.in_doubt(verdicts) & choosing.may_go_on(verdicts, nodes)
-        due = self._ranked(verdicts, is_due)
-        if cost(self._new_positions(due, nodes), nodes).sum() <= _TURN_SHARE * self._left:
+        due = most_suspect_first(verdicts, is_due)
+        if self._costs(due, nodes).sum() <= _TURN_SHARE * self._left:
             return verdicts
-        positions = np.full(len(due), _GAMES_IN_A_GLANCE * _USUAL_POSITIONS)
+        positions = np.full(len(due), GAMES_IN_A_GLANCE * _USUAL_POSITIONS)
         chosen = affordable(due, cost(positions, nodes), _GLANCE_SHARE * self._left)
         if not len(chosen):
             return verdicts
 
-        count = _GAMES_IN_A_GLANCE * len(chosen)
+        count = GAMES_IN_A_GLANCE * len(chosen)
         self._announce(count, counted(len(chosen), "player"), count * _USUAL_POSITIONS, nodes)
         revisions = []
         for sides in self._in_batches(chosen):
-            careers, games = self._searched(_most_promising(sides), nodes)
+            careers, games = self._searched(choosing.most_promising(sides), nodes)
             level = searched_level(careers.sides, games, self.searcher.engine(nodes))
             players = careers.sides.select(CAREER).take(careers.lasts)
             earlier = floats(chosen["priority"].take(places_in(chosen, players)))
-            combined = earlier + _GLANCE_WEIGHT * np.nan_to_num(career_z(careers, level))
-            priority = combined / np.hypot(1, _GLANCE_WEIGHT)
+            priority = choosing.priority_after_glance(earlier, career_z(careers, level))
             revisions.append(with_columns(players, {"priority": priority}))
         return verdicts.revised(pa.concat_tables(revisions))
 
@@ -210,11 +214,3 @@ class Stages:
             self._stored.append((nodes, file))
             revisions.append(rows.players)
         return verdicts.revised(pa.concat_tables(revisions))
-
-
-def _most_promising(sides: pa.Table) -> pa.Table:
-    """Return each player's games that are likeliest to show help, such as unexpected wins."""
-    sides = sides.filter(searchable_positions(sides) > 0)
-    owners = numbered(*sides.select(CAREER).columns)
-    order = np.lexsort([-floats(sides["promise"]), owners])
-    return sides.take(first_in_each_group(order, owners, _GAMES_IN_A_GLANCE))
