@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.bench.doors import doors
 from tests.bench.drift import drift
 from tests.bench.engine import agreement
-from tests.bench.fair_play import boards, fields, league, played_out, sanctioned, site
+from tests.bench.fair_play import boards, fields, league, played_out, rounds, sanctioned, site
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.marks import marks
@@ -21,7 +21,19 @@ from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
 _ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
-_ALL += [ratings, agreement, marks, scale, fields, league, sanctioned, played_out, boards, site]
+_ALL += [
+    ratings,
+    agreement,
+    marks,
+    scale,
+    fields,
+    rounds,
+    league,
+    sanctioned,
+    played_out,
+    boards,
+    site,
+]
 _ALL += [drift]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 

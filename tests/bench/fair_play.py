@@ -22,6 +22,7 @@ from tests.support import SHARED, in_process, shared_pgn
 _FIELDS = "fide/test/events", "test/players", "chesscom/test/titled"
 _CHEATS = 10
 _PLAYERS_IN_AN_EVENT = 125
+_GAMES_IN_AN_EVENT = 500  # the file also has fragments of other events
 _GAMES_IN_A_CHECKPOINT = 200
 
 
@@ -86,6 +87,27 @@ def fields(folder, names=_FIELDS):
         yield name
         games = _scored(folder, name, "standard")
         yield from _honest_figures(*_swept(folder / name, games, "standard"))
+
+
+def rounds(folder, options=("--deep", 0)):
+    """Sweep each honest event after every day of play. A search would take hours for each."""
+    games = _scored(folder, "fide/test/events", "standard")
+    days = games.select(["event", "played_at"]).to_pandas()
+    sweeps = []
+    for event, of_the_event in days.groupby("event"):
+        if len(of_the_event) < _GAMES_IN_AN_EVENT:
+            continue
+        for day in sorted(of_the_event.played_at.dt.date.unique()):
+            chosen = "--event", event, "--until", day
+            players, _ = _swept(folder / "rounds", games, "standard", *chosen, *options)
+            sweeps.append(players[players.q_value.notna()].assign(event=event, day=day))
+    sweeps = pd.concat(sweeps)
+    last = sweeps[sweeps.day == sweeps.groupby("event").day.transform("max")]
+    ever = sweeps.groupby(["event", "player"]).agg({"score": "max", "flagged": "any"})
+    yield f"{len(ever)} players, in {sweeps.groupby(['event', 'day']).ngroups} sweeps"
+    for when, players in {"after the last round": last, "after any round": ever}.items():
+        counts = [f"{(players.score >= score).sum()} reach {score}" for score in (1.5, 2, 2.5)]
+        yield f"  {when}: {players.flagged.sum()} flagged, {', '.join(counts)}"
 
 
 def league(folder, engine="standard"):
