@@ -1,6 +1,6 @@
 """Convert between Arrow columns and the flat arrays that kernels use."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -128,6 +128,18 @@ def in_slices(table: pa.Table, size: int) -> Iterator[pa.Table]:
     """
     for start in range(0, len(table), size):
         yield table.take(np.arange(start, min(start + size, len(table))))
+
+
+def regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Yield the same rows in tables of `size` rows, and then the rest. Nothing is copied."""
+    held: pa.Table | None = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while len(held) >= size:
+            yield held[:size]
+            held = held[size:]
+    if held:
+        yield held
 
 
 def numbered(*columns: pa.Array) -> Array:

@@ -72,9 +72,9 @@ class TypedPlayers:
     """The names and ids that a user typed, for choosing games one by one."""
 
     def __init__(self, typed: Sequence[str]) -> None:
-        self._typed = typed
         self._fide_ids = pa.array(filter(None, map(typed_fide_id, typed)), pa.int64())
         texts = pa.array(typed, pa.string())
+        self._folded = folded(texts)
         personal_names = simplified(texts.filter(~could_be_account(texts))).to_pylist()
         self._index = NameIndex(personal_names)
         surnames = {reading.surname for name in personal_names for reading in readings(name)}
@@ -85,15 +85,27 @@ class TypedPlayers:
 
         An id or an account's name must be the same. A person's name need only fit.
         """
-        is_meant = is_among(names, self._typed) | mask_of(pc.is_in(fide_ids, self._fide_ids))
+        names = whole(names)
+        is_meant = mask_of(pc.is_in(fide_ids, self._fide_ids))
+        # Folding is slow, and does no more to an account's name than this.
+        is_meant |= mask_of(pc.is_in(pc.ascii_lower(names), self._folded))
+        personal_rows = np.flatnonzero(~could_be_account(names) & mask_of(names.is_valid()))
+        if len(personal_rows):
+            encoded = names.take(personal_rows).dictionary_encode()
+            is_meant[personal_rows] |= self._fit(encoded.dictionary)[encoded.indices.to_numpy()]
+        return is_meant
+
+    def _fit(self, names: pa.Array) -> Array:
+        """Return whether each person's name is one of those typed, or fits one."""
+        fits = mask_of(pc.is_in(folded(names), self._folded))
         if not self._any_surname:
-            return is_meant
+            return fits
         # Few names have one of the surnames in them, and only those need to be taken apart.
         has_surname = mask_of(pc.match_substring_regex(letters(names), self._any_surname))
-        rows = np.flatnonzero(has_surname & ~could_be_account(names))
+        rows = np.flatnonzero(has_surname)
         candidates = simplified(names.take(rows)).to_pylist()
-        is_meant[rows] |= np.array([bool(self._index.fitting(name)) for name in candidates], bool)
-        return is_meant
+        fits[rows] |= np.array([bool(self._index.fitting(name)) for name in candidates], bool)
+        return fits
 
 
 def name_keys(names: pa.Array) -> Array:

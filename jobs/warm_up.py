@@ -11,6 +11,7 @@ _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
 
 def _run_every_kernel() -> None:
     from plyscore.games.parse import read_games
+    from plyscore.jobs.commands.export.rows import MOVES
     from plyscore.jobs.execution.pipeline import on_cpu
     from plyscore.jobs.scoring.choices import Scoring
     from plyscore.jobs.scoring.stages import score_in_process, start_network
@@ -24,6 +25,7 @@ def _run_every_kernel() -> None:
             [read_games(_GAME)], Scoring.of("embedded", model=model), "cpu"
         )
     with_measures(scored)
+    MOVES.rows_of(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
     histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))
     start_network(ModelFile.shipped(PUZZLES), on_cpu)(pa.table(_PUZZLE))

@@ -20,6 +20,7 @@ RECORD_FILES = {
     "train": "training.json",
     "evaluate": "evaluation.json",
     "puzzles": "puzzles.json",
+    "export": "export.json",
 }
 LEDGER_FILE = "_inputs/files.json"
 WORK_FOLDER = re.compile(r"([a-z]+)-[0-9a-f]{16}(-\d+)?")
@@ -34,6 +35,7 @@ _OUTPUT_NAMES = {
     "train": r"training\.json|model\.safetensors",
     "evaluate": r"evaluation\.json|(error-by-ply|predicted-against-true)\.png",
     "puzzles": r"puzzles\.json|(rejected-)?puzzles\.parquet",
+    "export": r"export\.json|(sides|moves)/part-\d+\.parquet",
 }
 
 

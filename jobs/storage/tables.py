@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -61,12 +62,17 @@ def open_parquet(location: Location, read_ahead: int = READ_AHEAD) -> Iterator[p
         yield parquet
 
 
+def row_count(location: Location) -> int:
+    with open_parquet(location, SHORT_READ_AHEAD) as file:
+        return file.metadata.num_rows
+
+
 def small_tables(
     file: pq.ParquetFile, columns: Sequence[str] | None = None, is_wanted: Array | None = None
 ) -> Iterator[pa.Table]:
     """Yield a file's rows a few thousand at a time, with those of `columns` that it has.
 
-    `is_wanted` has a value for each row. A row group with no wanted row is not fetched.
+    `is_wanted` chooses among the rows. A row group with no wanted row is not fetched.
     """
     names = [name for name in file.schema_arrow.names if columns is None or name in columns]
     if is_wanted is None:
@@ -84,7 +90,12 @@ def _wanted_in_group(
     """Decode a row group only as far as its last wanted row."""
     if not is_wanted.any():
         return
-    for batch in file.iter_batches(_TABLE_ROWS, [group], columns, use_threads=False):
+    batch_rows = _TABLE_ROWS
+    if not is_wanted[-1]:
+        rows_to_decode = int(np.flatnonzero(is_wanted)[-1]) + 1
+        batches = math.ceil(rows_to_decode / _TABLE_ROWS)
+        batch_rows = math.ceil(rows_to_decode / batches)
+    for batch in file.iter_batches(batch_rows, [group], columns, use_threads=False):
         in_batch = is_wanted[: len(batch)]
         is_wanted = is_wanted[len(batch) :]
         if in_batch.all():

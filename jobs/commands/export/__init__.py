@@ -1,0 +1,1 @@
+"""`plyscore export`: scored games as flat tables, with a row for each side or each move."""
