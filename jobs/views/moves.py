@@ -21,7 +21,7 @@ from plyscore.jobs.views.marks import (
 from plyscore.jobs.views.terminal import printable
 from plyscore.strength.engine.process import Line
 from plyscore.strength.engine.review import Played, chances_lost, scores_of_moves
-from plyscore.strength.quality.accuracy import CLAMP
+from plyscore.strength.engine.winning_chances import CLAMP
 
 _LEAST_CHANCE_QUOTED = 0.01
 # These tags are written from the game itself, so the input's are not copied.

@@ -18,7 +18,7 @@ from plyscore.games.jit import Array
 from plyscore.strength.engine.analysis import search_position, uci_position
 from plyscore.strength.engine.budgets import Budget
 from plyscore.strength.engine.process import Engine, Line
-from plyscore.strength.quality.accuracy import CLAMP, win_percent
+from plyscore.strength.engine.winning_chances import CLAMP, win_percent
 
 DEEP_ENOUGH = 150_000  # nodes; a search with fewer never marks or quotes a move
 _WORTH_CONFIRMING = 4.5  # points of winning chances

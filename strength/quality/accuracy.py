@@ -1,23 +1,18 @@
-"""Lichess's formulas for winning chances and accuracy."""
+"""Lichess's formulas for accuracy."""
 
 import math
 
 import numpy as np
 
 from plyscore.games.jit import Array, kernel
+from plyscore.strength.engine.winning_chances import win_percent
 from plyscore.strength.sides import SideSums
 
-CLAMP = 1000  # centipawns; a mate also counts as this much
 _LEAST_WEIGHT = 0.5
 _MOST_WEIGHT = 12.0
 # A move's weight comes from a window of positions: a tenth of the game, within these limits.
 _SHORTEST_WINDOW = 2
 _LONGEST_WINDOW = 8
-
-
-def win_percent(centipawns: Array, clamp: float = CLAMP) -> Array:
-    """Return the winning chances, from 0 to 100, for a score."""
-    return 100 / (1 + np.exp(-0.00368208 * np.clip(centipawns, -clamp, clamp)))
 
 
 def move_accuracy(before: Array, after: Array) -> Array:

@@ -11,7 +11,8 @@ from plyscore.games.jit import Array
 from plyscore.games.pools import assumed_time_classes
 from plyscore.games.schema import COLOURS
 from plyscore.games.scores import scores_around
-from plyscore.strength.quality.accuracy import CLAMP, side_accuracies
+from plyscore.strength.engine.winning_chances import CLAMP
+from plyscore.strength.quality.accuracy import side_accuracies
 from plyscore.strength.quality.centipawns import centipawn_scale
 from plyscore.strength.schema import QUALITY_COLUMNS
 from plyscore.strength.sides import SideSums

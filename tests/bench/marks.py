@@ -13,7 +13,7 @@ from plyscore.jobs.views.marks import MISTAKES
 from plyscore.jobs.views.moves import plies_of
 from plyscore.strength.engine.process import find_stockfish
 from plyscore.strength.engine.review import Played, Reviewer
-from plyscore.strength.quality.accuracy import win_percent
+from plyscore.strength.engine.winning_chances import win_percent
 from tests.support import shared_pgn
 
 _GAMES = {"test/clocked": 12, "chesscom/test/titled": 4, "fide/test/events": 4}
