@@ -1,173 +1,177 @@
 """Read a time control that is written in words, such as "90 min for 40 moves + 30 sec per move".
 
-Each word becomes one letter, so that one grammar serves every language:
-
-    n40  a bare number        T5400  hours or minutes, in seconds     S30  seconds
-    p    per, for             v      move                             r    the rest of the game
-    i    increment            d      delay                            +    and, then
-    f    from                 a      after                            x    player
-
-A word that is not in the vocabulary makes the whole control unknown.
+The words are first translated into letters, which `control_letters` explains. The letters are then
+read from left to right as a series of clauses, each of which adds a stage, an increment or a delay.
+A word or a clause that is not understood makes the whole control unknown.
 """
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
-DAY = 86400
+from plyscore.games.control_letters import DAY, as_letters
+
 _LONGEST_TEXT = 400
 _LONGEST_INCREMENT = 180
-_FEWEST_STAGE_MINUTES = 10  # American "40/2" means hours, so a small bare number is not trusted
+_FEWEST_STAGE_MINUTES = 10  # American "40/2" means hours, so a small bare number is not trusted.
 
-_UNITS = {
-    DAY: "day days tag tage tagen dia dias jour jours день дня днеи",
-    3600: "h hr hrs hour hours std stunde stunden hora horas heure heures ч час часа часов",
-    60: "' m mn min mins minute minutes minuten minuto minutos м мин минута минуты минут минуту",
-    1: '" s sec secs second seconds sek sekunde sekunden seg segs segundo segundos seconde '
-    "secondes с сек секунда секунды секунд секунду",
-}
-_WORDS = {
-    "p": "/ per for in on at to until pro fur je bis por para en par pour на за до",
-    "v": "move moves mv zug zuge zugen zuege jugada jugadas movimiento movimientos mov coup coups "
-    "ход хода ходов ходу",
-    "r": "g sd game rest remainder remaining end finish all ko partie ende restlichen resto "
-    "partida final finalizar terminar reste fin finir партию партии конца окончания остаток",
-    "i": "inc incr increment increments bonus added additional extra inkrement zuschlag "
-    "zeitzuschlag zeitgutschrift incremento adicionales ajout добавление добавлением добавления",
-    "d": "d delay bronstein verzogerung retardo demora delai задержка задержкои",
-    "+": "+ , ; : & and then plus with followed und dann danach mit y con mas luego et puis avec "
-    "и затем плюс",
-    "f": "from starting beginning ab desde partir depuis с со начиная",
-    "a": "after nach despues tras apres после",
-    "x": "player side spieler jugador joueur игроку участнику",
-    "": ". ( ) - the a an of by each every first next whole entire st th time fischer blitz rapid "
-    "classical standard der die den dem das des zum ersten nachsten jeden de del el la las los "
-    "cada toda primera primeras primeros le les du chaque toute premier premiers er каждыи "
-    "каждому всю первого первые го",
-}
-_SECONDS_IN = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
-_LETTER_OF = {word: letter for letter, words in _WORDS.items() for word in words.split()}
-_QUOTES = str.maketrans("\u2019\u2018\u2032\u00b4`\u201d\u201c\u2033", "'''''\"\"\"")
-_TOKEN = re.compile(r"[0-9]{1,6}(?:\.[0-9]{1,3})?(?![0-9])|[^\W\d_]+|\S")
-
-_X = r"[0-9.]+"
-_N = r"[1-9][0-9]{0,2}(?![0-9.])"
-_FROM = rf"\+?(?P<since>[fa])[fp+]*(?:vn(?P<move>{_N})|n(?P<nth>{_N})v|v)"
-_PER_MOVE = r"p?v(?!n)"
-# The clauses of a control, in the order in which they are tried.
-_CLAUSES = {
-    "delay": rf"\+*(?:dp?[nS](?P<time>{_X})|[nS](?P<time2>{_X})d+)(?:{_PER_MOVE})?",
-    "increment": rf"\+*(?P<said>i\+?)?(?P<unit>[nST])(?P<time>{_X})(?P<each>i?(?:{_PER_MOVE})?i?)"
-    rf"(?:pn(?P<moves>{_N})v)?(?:{_FROM})?",
-    "added": rf"\+*i?T(?P<time>{_X})i?(?:p?r+)?{_FROM}",
-    "counted": rf"\+*[TS](?P<time>{_X})(?:pv?n(?P<moves>{_N})v?|n(?P<moves2>{_N})v)",
-    "counted first": rf"\+*p?n(?P<moves>{_N})(?:v[p+]?|p)(?P<unit>[nST])(?P<time>{_X})",
-    "last": rf"\+*[TS](?P<time>{_X})(?:p*r+v?)*",
-    "last first": rf"\+*p?r+v?p?(?P<unit>[nT])(?P<time>{_X})",
-}
+Clause = dict[str, str]  # The named groups of a clause's pattern that matched some letters.
 
 
 @dataclass
-class _Period:
-    moves: int
+class _Stage:
+    moves: int  # 0 means the rest of the game.
     seconds: float
-    increment: float | None = None
+    increment: float | None = None  # None means that no clause has given one yet.
 
 
-def _letters(text: str) -> str | None:
-    """Return the control as the letters of the grammar, or None if a word is unknown."""
-    text = unicodedata.normalize("NFKD", text.lower().translate(_QUOTES).replace("''", '"'))
-    text = "".join(letter for letter in text if not unicodedata.combining(letter))
-    text = re.sub(r"\b(?:d|l|jusqu)'", "", text)  # French elision, not minutes
-    text = re.sub(r"(?<=\d),(?=\d\d? ?(?:h|st|ч))", ".", text)
-    text = re.sub(r"\bс (?=добав|задерж)", "+", text)  # here the word means "with", not "from"
-    text = re.sub(r"(?<=\d)-(?=[^\W\d])", " ", text)
-    text = re.sub(r"\bmove one\b|(?<=from )the (?:start|beginning)\b", "move 1", text)
-    letters, number = "", None
-    for token in _TOKEN.findall(text):
-        if number is not None and token in _SECONDS_IN:
-            unit = _SECONDS_IN[token]
-            letters += {1: "S", 3600: "H"}.get(unit, "T") + f"{float(number) * unit:.12g}"
-            number = None
-            continue
-        letters += "" if number is None else f"n{number}"
-        number = token if "0" <= token[0] <= "9" else None
-        if number is None:
-            if token not in _LETTER_OF:
-                return None
-            letters += _LETTER_OF[token]
-    letters += "" if number is None else f"n{number}"
-    letters = re.sub(rf"H({_X})(?:T({_X})|n([0-5]\d)(?![0-9.v]))?", _join_hours, letters)
-    return re.sub("p?x", "", letters).strip("+")
-
-
-def _join_hours(match: re.Match[str]) -> str:
-    return f"T{float(match[1]) + float(match[2] or 0) + 60 * float(match[3] or 0):.12g}"
+def _first_move(clause: Clause) -> int | None:
+    """Return the move from which a clause applies, or None if it does not say."""
+    if "from_or_after" not in clause:
+        return None
+    move = int(clause.get("move") or clause.get("nth_move") or 1)
+    return move + 1 if clause["from_or_after"] == "a" else move
 
 
 class _Reading:
-    """The stages that the clauses read so far describe."""
+    """The control that the clauses read so far describe.
+
+    Each `add_` method applies a clause, or returns False if it does not fit the stages before it.
+    """
 
     def __init__(self) -> None:
-        self.periods: list[_Period] = []
+        self._stages: list[_Stage] = []
         self.has_delay = False
 
-    def take(self, kind: str, match: re.Match[str]) -> bool:
-        """Apply one clause, and return whether it fits the stages before it."""
-        found = {name.rstrip("2"): text for name, text in match.groupdict().items() if text}
-        time, moves = float(found["time"]), int(found.get("moves", 0))
-        first_move = int(found.get("move") or found.get("nth") or 1) + (found.get("since") == "a")
-        is_bare = found.get("unit") == "n"
-        if kind == "delay":
-            self.has_delay |= time > 0
-            return bool(self.periods)
-        if kind == "increment":
-            is_marked = "said" in found or "each" in found
-            return self._is_increment(match, time, is_marked) and self._add_increment(
-                time, moves, first_move if "since" in found else None
-            )
-        if kind == "added":
-            return self._end_last_period(first_move - self._starts()[-1]) and self._add(0, time)
-        if is_bare and moves and time < _FEWEST_STAGE_MINUTES:
-            return False
-        return self._add(moves, 60 * time if is_bare else time)
+    def stages(self) -> list[tuple[int, float, float]]:
+        """Return each stage's moves, seconds and increment. An increment lasts until the next."""
+        stages = []
+        increment = 0.0
+        for stage in self._stages:
+            if stage.increment is not None:
+                increment = stage.increment
+            stages.append((stage.moves, stage.seconds, increment))
+        return stages
 
-    def _starts(self) -> list[int]:
+    def add_delay(self, clause: Clause) -> bool:
+        if float(clause["time"]) > 0:
+            self.has_delay = True
+        return bool(self._stages)
+
+    def add_stage(self, clause: Clause) -> bool:
+        if self._stages and not self._stages[-1].moves:
+            return False  # The stage before this one lasts to the end of the game.
+        moves = int(clause.get("moves", 0))
+        seconds = float(clause["time"])
+        if clause["unit"] == "n":
+            minutes = float(clause["time"])
+            if moves and minutes < _FEWEST_STAGE_MINUTES:
+                return False
+            seconds = 60 * minutes
+        self._stages.append(_Stage(moves, seconds))
+        return True
+
+    def add_stage_from_move(self, clause: Clause) -> bool:
+        """Add a stage that says where it starts, and so where the stage before it ends."""
+        first_move = _first_move(clause)
+        if not self._stages or first_move is None:
+            return False
+        if not self._end_last_stage(moves=first_move - self._first_moves()[-1]):
+            return False
+        return self.add_stage(clause)
+
+    def add_increment(self, clause: Clause) -> bool:
+        """Give an increment to the stages that have none, from the move that the clause names."""
+        if not self._stages or self._stages[-1].increment is not None:
+            return False
+        if not self._means_an_increment(clause):
+            return False
+        first_move = _first_move(clause) or 1
+        first_moves = self._first_moves()
+        if first_move not in first_moves:
+            return False  # An increment can begin only where a stage does.
+        # In "90 min + 30 sec for 40 moves", the count of moves belongs to the stage.
+        if "moves" in clause and not self._end_last_stage(int(clause["moves"])):
+            return False
+        for stage, start in zip(self._stages, first_moves, strict=True):
+            if stage.increment is None:
+                stage.increment = float(clause["time"]) if start >= first_move else 0
+        return True
+
+    def _means_an_increment(self, clause: Clause) -> bool:
+        """Return whether a time is surely an increment, and not more time or the next stage."""
+        if float(clause["time"]) > _LONGEST_INCREMENT:
+            return False
+        label_after = clause.get("label_after", "")
+        is_labelled = "label_before" in clause or bool(label_after)
+        if clause["unit"] == "T":
+            return "v" in label_after  # Minutes are an increment only if they are "per move".
+        if clause["unit"] == "n" and self._stages[-1].moves:
+            # Another stage must follow, so this may be its "+ 30" minutes or its "20 moves".
+            return is_labelled and not label_after.startswith("v")
+        # With neither a label nor a plus, "2 min 30 sec" may be one length of time.
+        return is_labelled or "plus" in clause
+
+    def _first_moves(self) -> list[int]:
         """Return the number of the first move of each stage."""
-        counts = [period.moves for period in self.periods]
-        return [1 + sum(counts[:index]) for index in range(max(len(counts), 1))]
+        first_moves = []
+        move = 1
+        for stage in self._stages:
+            first_moves.append(move)
+            move += stage.moves
+        return first_moves
 
-    def _add(self, moves: int, seconds: float) -> bool:
-        if self.periods and not self.periods[-1].moves:
+    def _end_last_stage(self, moves: int) -> bool:
+        """Let the last stage have so many moves, or return False if it has another count."""
+        last = self._stages[-1]
+        if moves < 1 or last.moves not in (0, moves):
             return False
-        self.periods.append(_Period(moves, seconds))
+        last.moves = moves
         return True
 
-    def _end_last_period(self, moves: int) -> bool:
-        if not self.periods or moves < 1 or self.periods[-1].moves not in (0, moves):
-            return False
-        self.periods[-1].moves = moves
-        return True
 
-    def _is_increment(self, match: re.Match[str], time: float, is_marked: bool) -> bool:
-        if not self.periods or time > _LONGEST_INCREMENT:
-            return False
-        if match["unit"] == "T":
-            return "v" in match["each"]
-        if match["unit"] == "n" and self.periods[-1].moves:
-            return is_marked and not match["each"].startswith("v")  # it may be the next stage
-        return is_marked or match[0].startswith("+")  # "2 min 30 sec" may be one length of time
+_PLUS = r"(?P<plus>\+*)"  # Any clause may start with "and" or "then".
+_TIME = r"(?P<time>[0-9.]+)"
+_COUNT = r"[1-9][0-9]{0,2}(?![0-9.])"
+_MOVES = rf"n(?P<moves>{_COUNT})"
+_PER_MOVE = r"p?v(?!n)"  # A number after "move" would make it "move 41".
+# This is "from move 41", "after 40 moves" or "from the first move".
+_FROM_MOVE = rf"\+?(?P<from_or_after>[fa])[fp+]*(?:vn(?P<move>{_COUNT})|n(?P<nth_move>{_COUNT})v|v)"
+_INCREMENT = (
+    rf"(?P<label_before>i\+?)?(?P<unit>[nST]){_TIME}(?P<label_after>i?(?:{_PER_MOVE})?i?)"
+    rf"(?:p{_MOVES}v)?(?:{_FROM_MOVE})?"
+)
+# These are the clauses, in the order in which they are tried. Each has an example above it.
+_CLAUSES = [
+    # "delay 5 sec"
+    (rf"dp?[nS]{_TIME}(?:{_PER_MOVE})?", _Reading.add_delay),
+    # "5 sec delay"
+    (rf"[nS]{_TIME}d+(?:{_PER_MOVE})?", _Reading.add_delay),
+    # "increment 30 sec per move from move 1"
+    (_INCREMENT, _Reading.add_increment),
+    # "30 min after move 40"
+    (rf"i?(?P<unit>T){_TIME}i?(?:p?r+)?{_FROM_MOVE}", _Reading.add_stage_from_move),
+    # "90 min for 40 moves"
+    (rf"(?P<unit>[TS]){_TIME}pv?{_MOVES}v?", _Reading.add_stage),
+    # "90 min 40 moves"
+    (rf"(?P<unit>[TS]){_TIME}{_MOVES}v", _Reading.add_stage),
+    # "40 moves in 90 min", or "40/90"
+    (rf"p?{_MOVES}(?:v[p+]?|p)(?P<unit>[nST]){_TIME}", _Reading.add_stage),
+    # "30 min for the rest of the game", or just "30 min"
+    (rf"(?P<unit>[TS]){_TIME}(?:p*r+v?)*", _Reading.add_stage),
+    # "all moves in 30 min", or "G/30"
+    (rf"p?r+v?p?(?P<unit>[nT]){_TIME}", _Reading.add_stage),
+]
 
-    def _add_increment(self, seconds: float, moves: int, first_move: int | None) -> bool:
-        starts = self._starts()
-        if self.periods[-1].increment is not None or first_move not in (None, *starts):
-            return False
-        if moves and not self._end_last_period(moves):
-            return False
-        for period, start in zip(self.periods, starts, strict=True):
-            if period.increment is None:
-                period.increment = seconds if start >= (first_move or 1) else 0
-        return True
+
+def _read_first_clause(letters: str, reading: _Reading) -> str | None:
+    """Add the first clause to the reading. Return the letters after it, or None if none fits."""
+    for pattern, add in _CLAUSES:
+        match = re.match(_PLUS + pattern, letters)
+        if match:
+            clause = {name: text for name, text in match.groupdict().items() if text}
+            if add(reading, clause):
+                return letters[match.end() :]
+    return None
 
 
 def read_control_words(text: str) -> tuple[list[tuple[int, float, float]], bool]:
@@ -175,22 +179,16 @@ def read_control_words(text: str) -> tuple[list[tuple[int, float, float]], bool]
 
     There are no stages unless every word of the text is understood.
     """
-    letters = _letters(text) if len(text) <= _LONGEST_TEXT else None
+    letters = as_letters(text) if len(text) <= _LONGEST_TEXT else None
     if not letters:
         return [], False
-    daily = re.fullmatch(rf"T({_X})(?:p?v)?", letters)
-    if daily and float(daily[1]) >= DAY:
-        return [(1, float(daily[1]), 0)], False
+    # "3 days" and "3 days per move" are both a stage of one move, which repeats.
+    lone_time = re.fullmatch(rf"T{_TIME}(?:p?v)?", letters)
+    if lone_time and float(lone_time["time"]) >= DAY:
+        return [(1, float(lone_time["time"]), 0)], False
     reading = _Reading()
     while letters:
-        for kind, clause in _CLAUSES.items():
-            if (match := re.match(clause, letters)) and reading.take(kind, match):
-                letters = letters[match.end() :]
-                break
-        else:
+        letters = _read_first_clause(letters, reading)
+        if letters is None:
             return [], False
-    stages, increment = [], 0.0
-    for period in reading.periods:
-        increment = increment if period.increment is None else period.increment
-        stages.append((period.moves, period.seconds, increment))
-    return stages, reading.has_delay
+    return reading.stages(), reading.has_delay

@@ -1,4 +1,4 @@
-"""The flags of a game, and those of them that its tags decide."""
+"""Define the flags of a game, and work out those that its tags decide."""
 
 import numpy as np
 import pyarrow as pa
@@ -21,16 +21,23 @@ FLAGS = (
 )
 
 _BOT_EVENT = r"^(play )?vs\.? (the )?(bot|coach|computer)s?\b|^computer (chess )?game$"
-_UNRATED_EVENT = r"^(casual|unrated|friendly|offhand)\b(.*\b(game|tournament)\b|$)"
-_UNRATED_EVENT += r"|\bunrated .*\b(game|match)\b|\bsimul(s|tan\w*)?\b|simultá|simultané|сеанс"
-_UNPLAYED = r"^(unplayed|not played|no.?show|walk.?over|bye)$"
-_UNPLAYED += r"|^((won|lost|win|loss) )?(by )?(forfeit|default)(ed)?$"
+_UNRATED_EVENT = (
+    r"^(casual|unrated|friendly|offhand)\b(.*\b(game|tournament)\b|$)"
+    r"|\bunrated .*\b(game|match)\b"
+    r"|\bsimul(s|tan\w*)?\b|simultá|simultané|сеанс"
+)
+_UNPLAYED = (
+    r"^(unplayed|not played|no.?show|walk.?over|bye)$"
+    r"|^((won|lost|win|loss) )?(by )?(forfeit|default)(ed)?$"
+)
 
 
 def flag_lists(flags: dict[str, Array]) -> pa.Array:
     """Return, for each game, the list of the names of the FLAGS that are set."""
-    raised = np.stack([flags[name] for name in FLAGS], axis=1)
-    return lists(pa.array(FLAGS).take(raised.nonzero()[1]), offsets_of(raised.sum(axis=1)))
+    is_set = np.column_stack([flags[name] for name in FLAGS])
+    _, flag_numbers = is_set.nonzero()  # These run through the games in order.
+    names = pa.array(FLAGS).take(flag_numbers)
+    return lists(names, offsets_of(is_set.sum(axis=1)))
 
 
 def has_bot(tags: Tags, linked_ids: pa.Array) -> Array:
@@ -51,6 +58,7 @@ def is_unrated(tags: Tags, plies: Array, result: pa.Array, start_fens: pa.Array)
     changed_a_rating = tags.has("WhiteRatingDiff")
     by_event = tags.matches(_UNRATED_EVENT, "Event", "EventType") & ~changed_a_rating
     only_white_moved = (plies == 1) & mask_of(start_fens.is_null())
-    is_forfeit = only_white_moved & mask_of(result.is_valid())
-    is_forfeit |= tags.matches(_UNPLAYED, "Termination")
-    return by_event | is_forfeit | tags.matches("^(false|no|0)$", "Rated")
+    has_result = mask_of(result.is_valid())
+    is_forfeit = (only_white_moved & has_result) | tags.matches(_UNPLAYED, "Termination")
+    by_tag = tags.matches("^(false|no|0)$", "Rated")
+    return by_event | is_forfeit | by_tag

@@ -5,36 +5,51 @@ import hashlib
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games import CHESSCOM, FIDE
+from plyscore.games import CHESSCOM, FIDE, LICHESS
 from plyscore.games.jit import Array
 from plyscore.games.pgn.tags import Tags
 
 _LINK_TAGS = ("Link", "Site", "GameURL", "LichessURL")
-_HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?"
-_GAME_LINKS = {
-    "lichess": _HOST + r"lichess\.org)/(?P<id>[A-Za-z0-9]{8})(?:[\w-]{4})?"
-    r"(?:/white|/black|/)?(?:[#?].*)?$",
-    "chesscom": _HOST + r"chess\.com)/(?:[a-z]{2}(?:-[A-Za-z]{2})?/)?(?:analysis/)?"
-    r"(?:game/|(?:game/)?(?P<kind>live|daily|computer)(?:/game/|/|#g=))(?P<id>\d+)\b",
-}
+_BEFORE_DOMAIN = r"(?:https?://)?(?:[a-z]+\.)?"
+_LICHESS_LINK = (
+    rf"^(?i:{_BEFORE_DOMAIN}lichess\.org)/"
+    r"(?P<id>[A-Za-z0-9]{8})"
+    r"(?:[\w-]{4})?"  # A player's own link has four more characters.
+    r"(?:/white|/black|/)?(?:[#?].*)?$"
+)
+_CHESSCOM_LINK = (
+    rf"^(?i:{_BEFORE_DOMAIN}chess\.com)/"
+    r"(?:[a-z]{2}(?:-[A-Za-z]{2})?/)?"  # The page may be in a language, such as "de" or "pt-BR".
+    r"(?:analysis/)?"
+    # The id follows "game/", "game/live/", "live/game/" or "live#g=".
+    r"(?:game/|(?:game/)?(?P<kind>live|daily|computer)(?:/game/|/|#g=))"
+    r"(?P<id>\d+)\b"
+)
 _CHESSCOM_SITE = r"^\s*(https?://)?(www\.)?chess\.com/?( (iphone|android))?\s*$"
 # These pages have eight-letter addresses, as games do.
 _LICHESS_PAGES = pa.array(["analysis", "training", "practice", "streamer", "timeline", "features"])
 
 
-def _link_ids(links: pa.Array, pool: str) -> pa.Array:
-    if not pc.any(pc.match_substring(links, "chess", ignore_case=True)).as_py():
-        return pa.nulls(len(links), pa.string())
-    parts = pc.extract_regex(links, _GAME_LINKS[pool]).flatten()
-    if pool == "chesscom":  # a short link names no kind, and leads to a live game
-        parts[0] = pc.if_else(pc.equal(parts[0], ""), "live", parts[0])
-    ids = pc.binary_join_element_wise(pool, *parts, ":")
-    return pc.if_else(pc.is_in(parts[-1], _LICHESS_PAGES), None, ids)
+def _lichess_ids(links: pa.Array) -> pa.Array:
+    (codes,) = pc.extract_regex(links, _LICHESS_LINK).flatten()
+    codes = pc.if_else(pc.is_in(codes, _LICHESS_PAGES), None, codes)
+    return pc.binary_join_element_wise(LICHESS, codes, ":")
+
+
+def _chesscom_ids(links: pa.Array) -> pa.Array:
+    kinds, numbers = pc.extract_regex(links, _CHESSCOM_LINK).flatten()
+    # A short link names no kind, and leads to a live game.
+    kinds = pc.if_else(pc.equal(kinds, ""), "live", kinds)
+    return pc.binary_join_element_wise(CHESSCOM, kinds, numbers, ":")
 
 
 def ids_of_links(links: pa.Array) -> pa.Array:
     """Return the game id in each Lichess or chess.com link, and null for other text."""
-    return pc.coalesce(*(_link_ids(links, pool) for pool in _GAME_LINKS))
+    # Both domains have "chess" in them, and looking for that is quicker than the full patterns.
+    may_have_links = pc.any(pc.match_substring(links, "chess", ignore_case=True)).as_py()
+    if not may_have_links:
+        return pa.nulls(len(links), pa.string())
+    return pc.coalesce(_lichess_ids(links), _chesscom_ids(links))
 
 
 def link_of(game_id: str) -> str | None:
@@ -56,24 +71,25 @@ def has_fide_id(tags: Tags) -> Array:
     return tags.matches("[1-9]", "WhiteFideId", "BlackFideId")
 
 
-def pools(tags: Tags, ids: pa.Array, otherwise: str | None) -> pa.Array:
-    """Return the pool of each game's ratings: from its link, or its tags, or else `otherwise`.
+def pools(tags: Tags, ids: pa.Array) -> pa.Array:
+    """Return the pool of each game's ratings, from its linked id or else its tags, or null.
 
     FIDE ids come before the Site, because relays and online events give FIDE ratings with them.
     """
-    linked = pc.list_element(pc.split_pattern(ids, ":"), 0)
-    if not linked.null_count:
-        return linked
-    implied = pc.if_else(
-        tags.matches(_CHESSCOM_SITE, "Site"), CHESSCOM, pa.scalar(otherwise, pa.string())
-    )
-    return pc.coalesce(linked, pc.if_else(has_fide_id(tags), FIDE, implied))
+    by_link = pc.list_element(pc.split_pattern(ids, ":"), 0)  # An id starts with its pool.
+    if not by_link.null_count:
+        return by_link
+    no_pool = pa.scalar(None, pa.string())
+    by_fide_id = pc.if_else(has_fide_id(tags), FIDE, no_pool)
+    by_site = pc.if_else(tags.matches(_CHESSCOM_SITE, "Site"), CHESSCOM, no_pool)
+    return pc.coalesce(by_link, by_fide_id, by_site)
 
 
 def game_ids(linked: pa.Array, content: list[pa.Array]) -> pa.Array:
     """Return each game's linked id, or a hash of its `content` columns if it has none."""
-    unlinked = linked.is_null()
-    columns = [column.filter(unlinked).cast(pa.string()) for column in content]
-    keys = pc.binary_join_element_wise(*columns, "\n", null_handling="replace").cast(pa.binary())
-    hashes = [hashlib.blake2b(key, digest_size=12).hexdigest() for key in keys.to_pylist()]
-    return pc.replace_with_mask(linked, unlinked, pa.array(hashes, pa.string()))
+    is_unlinked = linked.is_null()
+    texts = [column.filter(is_unlinked).cast(pa.string()) for column in content]
+    joined = pc.binary_join_element_wise(*texts, "\n", null_handling="replace")
+    keys = joined.cast(pa.binary()).to_pylist()
+    hashes = [hashlib.blake2b(key, digest_size=12).hexdigest() for key in keys]
+    return pc.replace_with_mask(linked, is_unlinked, pa.array(hashes, pa.string()))

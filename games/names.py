@@ -29,9 +29,9 @@ _PLAIN_LETTERS = {
     "þ": "th",
 }
 _ACCENTS = r"[\x{0300}-\x{036f}]"
-_BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N},]+"
+_BETWEEN_WORDS = r"[^\p{L}\p{M}\p{N},]+"  # This is all but letters, marks, digits and commas.
 _ACCOUNT_NAME = r"^[A-Za-z0-9_-]+$"
-_MOST_WORDS = 8  # any more are left unread, so that a long tag cannot take long
+_MOST_WORDS = 8  # Any more are left unread, so that a long tag cannot take long.
 
 
 def simplified(names: pa.Array) -> pa.Array:
@@ -54,7 +54,7 @@ def could_be_account(names: pa.Array) -> Array:
 
 
 class Reading(NamedTuple):
-    """One way to take a name apart."""
+    """One way to take a name apart. The words of its surname are run together."""
 
     surname: str
     given_names: tuple[str, ...]
@@ -63,19 +63,21 @@ class Reading(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def readings(name: str) -> tuple[Reading, ...]:
     """Return the readings of a simplified name. With no comma, the surname is at either end."""
-    surname, comma, given = name.partition(",")
-    words = surname.split()[:_MOST_WORDS]
+    before_comma, comma, after_comma = name.partition(",")
+    words = before_comma.split()[:_MOST_WORDS]
     if comma or len(words) < 2:
-        return (Reading("".join(words), tuple(given.replace(",", " ").split())),)
+        given_names = after_comma.replace(",", " ").split()
+        return (Reading("".join(words), tuple(given_names)),)
     found = []
     for cut in range(1, len(words)):
-        first, last = words[:cut], words[cut:]
-        found.append(Reading("".join(first), tuple(last)))
-        found.append(Reading("".join(last), tuple(first)))
+        first_words = words[:cut]
+        last_words = words[cut:]
+        found.append(Reading("".join(first_words), tuple(last_words)))
+        found.append(Reading("".join(last_words), tuple(first_words)))
     return tuple(found)
 
 
-def _same_word(first: str, second: str) -> bool:
+def _same_or_initial(first: str, second: str) -> bool:
     shorter, longer = sorted([first, second], key=len)
     is_initial = shorter.isalpha() and shorter == longer[0]
     return is_initial or shorter == longer
@@ -86,9 +88,11 @@ def _agree(first: Reading, second: Reading) -> bool:
         return False
     if "".join(first.given_names) == "".join(second.given_names):
         return True
-    pairs = list(zip(first.given_names, second.given_names, strict=False))
-    is_whole_surname = len(first.surname) > 1
-    return is_whole_surname and bool(pairs) and all(_same_word(*pair) for pair in pairs)
+    # Given names may be cut short, but not beside a surname that is only an initial itself.
+    if len(first.surname) <= 1 or not first.given_names or not second.given_names:
+        return False
+    pairs = zip(first.given_names, second.given_names, strict=False)
+    return all(_same_or_initial(one, other) for one, other in pairs)
 
 
 def fit(first: str, second: str) -> bool:
@@ -107,11 +111,14 @@ class NameIndex:
     """Finds the simplified names that fit another, without comparing it with them all."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._by_key = defaultdict[str, list[str]](list)
+        self._by_key: dict[str, list[str]] = defaultdict(list)
         for name in dict.fromkeys(names):
             for key in index_keys(name):
                 self._by_key[key].append(name)
 
     def fitting(self, name: str) -> set[str]:
-        candidates = {each for key in index_keys(name) for each in self._by_key.get(key, ())}
-        return {each for each in candidates if fit(name, each)}
+        """Return the names of the index that fit this one."""
+        candidates: set[str] = set()
+        for key in index_keys(name):
+            candidates.update(self._by_key.get(key, []))
+        return {candidate for candidate in candidates if fit(name, candidate)}

@@ -13,6 +13,7 @@ from plyscore.games.board.replay import move_names
 from plyscore.games.board.rules import CHESS960
 from plyscore.games.clocks import Times, read_times
 from plyscore.games.columns import any_known, floats, lists, mask_of, numbers
+from plyscore.games.dates import Dates
 from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
 from plyscore.games.flags import flag_lists, has_bot, is_unrated
 from plyscore.games.formats.entries import Entry, make_entry
@@ -23,23 +24,24 @@ from plyscore.games.jit import Array
 from plyscore.games.pgn.evals import EVAL, MATE
 from plyscore.games.pgn.mainline import RESULT_TOKEN
 from plyscore.games.pgn.moves import Moves, read_moves
-from plyscore.games.pgn.tags import Tags, read_tags
+from plyscore.games.pgn.tags import read_tags
 from plyscore.games.pgn.tokens import PENALTY
 from plyscore.games.provisional import provisional_ratings, white_points
 from plyscore.games.rejections import rejection_columns
 from plyscore.games.schema import COLOURS, PARSED_COLUMNS
 from plyscore.games.venue import Venues
 
-_TABLE_GAMES, _TABLE_BYTES = 2048, 8 << 20
+_MOST_GAMES_IN_A_BATCH = 2048
+_MOST_BYTES_IN_A_BATCH = 8 << 20
 
-
-Placed = tuple[Entry, str | None, int]  # with its source, and its index there
+Placed = tuple[Entry, str | None, int]  # An entry, its source, and its index in that source.
 
 
 class Headers:
     """What the tags alone say about some entries. Each part is worked out only on demand."""
 
     def __init__(self, entries: Sequence[Entry], pool: str | None) -> None:
+        # An entry is already valid UTF-8, so its bytes need only be viewed as text.
         self.texts = pa.array([entry.text for entry in entries], pa.binary()).view(pa.string())
         self.tags, self.movetext_starts = read_tags(self.texts)
         self._pool = pool
@@ -53,8 +55,8 @@ class Headers:
         return Venues(self.tags, self.linked_ids, self._pool)
 
     @cached_property
-    def dates(self) -> headers.Dates:
-        return headers.Dates(self.tags, self.venues)
+    def dates(self) -> Dates:
+        return Dates(self.tags, self.venues)
 
     @cached_property
     def played_at(self) -> pa.Array:
@@ -67,50 +69,76 @@ class Headers:
         """Return `white`, `black`, `played_at`, or `game_id` where a link gives it."""
         if column in COLOURS:
             return self.tags[column.title()]
-        return self.played_at if column == "played_at" else self.linked_ids
+        if column == "played_at":
+            return self.played_at
+        if column == "game_id":
+            return self.linked_ids
+        raise KeyError(column)
 
 
 def _flags(
-    tags: Tags,
-    linked: pa.Array,
+    head: Headers,
     moves: Moves,
     times: Times,
     result: pa.Array,
     result_conflict: Array,
-    provisional: Array,
+    whites_lead: Array,
 ) -> pa.Array:
-    chess960 = moves.starts[:, CHESS960] != 0
+    tags = head.tags
+    is_chess960 = moves.starts[:, CHESS960] != 0
+    white_is_provisional, black_is_provisional = provisional_ratings(
+        lambda name: tags[name], whites_lead, white_points(result)
+    )
     return flag_lists(
         {
             "berserk": times.berserk,
             "no_clocks": ~any_known(times.clocks, moves.offsets),
-            "bot": has_bot(tags, linked),
+            "bot": has_bot(tags, head.linked_ids),
             "unrated": is_unrated(tags, moves.plies, result, moves.start_fens),
-            "chess960": chess960,
-            "from_position": mask_of(moves.start_fens.is_valid()) & ~chess960,
+            "chess960": is_chess960,
+            "from_position": mask_of(moves.start_fens.is_valid()) & ~is_chess960,
             "result_conflict": result_conflict,
             "ambiguous_time_control": times.ambiguous,
-            "provisional": np.logical_or(*provisional),
+            "provisional": white_is_provisional | black_is_provisional,
         }
     )
 
 
 def _ply_columns(moves: Moves, times: Times) -> dict[str, pa.Array]:
     """Return the columns with a value for each ply. A game with no values gets a null list."""
-    values = {
+    values_by_name = {
         "clocks": times.clocks,
         "move_times": times.spent,
         "embedded_evals": moves.notes[:, EVAL],
         "embedded_mates": moves.notes[:, MATE],
     }
-    return {
-        name: lists(
-            numbers(plies, PARSED_COLUMNS.field(name).type.value_type),
-            moves.offsets,
-            any_known(plies, moves.offsets),
-        )
-        for name, plies in values.items()
-    }
+    columns = {}
+    for name, values in values_by_name.items():
+        value_type = PARSED_COLUMNS.field(name).type.value_type
+        has_values = any_known(values, moves.offsets)
+        columns[name] = lists(numbers(values, value_type), moves.offsets, has_values)
+    return columns
+
+
+def _game_ids(head: Headers, moves: Moves, move_lists: pa.Array, result: pa.Array) -> pa.Array:
+    """Return each game's id, which comes from its link or else from its content.
+
+    Stored games must keep their ids, so the content and its order can never change.
+    """
+    if not head.linked_ids.null_count:
+        return head.linked_ids
+    moves_or_text = pc.if_else(moves.plies > 0, pc.binary_join(move_lists, " "), head.texts)
+    content = [
+        head.tags["White"],
+        head.tags["Black"],
+        result,
+        moves.start_fens,
+        head.dates.identifying().cast(pa.int64()),
+        head.tags["Site"],
+        head.tags["Round"],
+        moves_or_text,
+    ]
+    return identity.game_ids(head.linked_ids, content)
 
 
 def parse_games(
@@ -126,16 +154,19 @@ def parse_games(
     if not entries:
         return PARSED_COLUMNS.empty_table()
     head = Headers(entries, pool)
-    texts, tags, linked = head.texts, head.tags, head.linked_ids
+    tags = head.tags
     tagged_results = headers.tagged_results(tags)
+    is_penalty = tagged_results == PENALTY
     faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
-    moves = read_moves(texts, tags, head.movetext_starts, tagged_results == PENALTY, faults)
+    moves = read_moves(head.texts, tags, head.movetext_starts, is_penalty, faults)
+    move_lists = lists(move_names(moves.codes), moves.offsets)
     result, result_conflict = headers.results(tagged_results, moves.reports[:, RESULT_TOKEN])
     times = read_times(tags, head.venues, head.played_at, result, moves)
-    white_elo, black_elo = headers.ratings(tags, "White"), headers.ratings(tags, "Black")
-    lead = floats(white_elo) - floats(black_elo)
-    provisional = provisional_ratings(tags.__getitem__, lead, white_points(result))
+    white_elo = headers.ratings(tags, "White")
+    black_elo = headers.ratings(tags, "Black")
+    whites_lead = floats(white_elo) - floats(black_elo)
     columns = {
+        "game_id": _game_ids(head, moves, move_lists, result),
         "source": pa.array(sources or [None] * len(entries), pa.string()),
         "source_index": pa.array(indexes or np.arange(len(entries)), pa.int64()),
         "white": tags["White"],
@@ -149,38 +180,36 @@ def parse_games(
         "tags": tags.as_map(),
         "pool": head.venues.pools,
         "plies": pa.array(moves.plies, pa.int16()),
-        "moves": lists(move_names(moves.codes), moves.offsets),
+        "moves": move_lists,
         "start_fen": moves.start_fens,
-        "flags": _flags(tags, linked, moves, times, result, result_conflict, provisional),
-        "text": texts,
+        "flags": _flags(head, moves, times, result, result_conflict, whites_lead),
+        "text": head.texts,
         **headers.ids_and_events(tags),
         **_ply_columns(moves, times),
         **rejection_columns(moves.faults, len(entries)),
     }
-    columns["game_id"] = linked
-    if linked.null_count:
-        content = [columns[name] for name in ("white", "black", "result", "start_fen")]
-        content += [head.dates.identifying().cast(pa.int64()), tags["Site"], tags["Round"]]
-        content += [pc.if_else(moves.plies > 0, pc.binary_join(columns["moves"], " "), texts)]
-        columns["game_id"] = identity.game_ids(linked, content)
     return pa.table(columns).select(PARSED_COLUMNS.names).cast(PARSED_COLUMNS)
 
 
 def in_batches(placed: Iterable[Placed]) -> Iterator[list[Placed]]:
     """Gather entries into lists of bounded size."""
-    held, size = list[Placed](), 0
-    for each in placed:
-        held.append(each)
-        size += len(each[0].text)
-        if len(held) == _TABLE_GAMES or size >= _TABLE_BYTES:
-            yield held
-            held, size = [], 0
-    if held:
-        yield held
+    batch: list[Placed] = []
+    batch_bytes = 0
+    for entry, source, index in placed:
+        batch.append((entry, source, index))
+        batch_bytes += len(entry.text)
+        if len(batch) == _MOST_GAMES_IN_A_BATCH or batch_bytes >= _MOST_BYTES_IN_A_BATCH:
+            yield batch
+            batch = []
+            batch_bytes = 0
+    if batch:
+        yield batch
 
 
 def parse_batch(batch: Sequence[Placed], pool: str | None) -> pa.Table:
-    entries, sources, indexes = zip(*batch, strict=True) if batch else ((), (), ())
+    if not batch:
+        return PARSED_COLUMNS.empty_table()
+    entries, sources, indexes = zip(*batch, strict=True)
     return parse_games(entries, sources, indexes, pool)
 
 
@@ -191,8 +220,9 @@ def parsed_tables(placed: Iterable[Placed], pool: str | None) -> Iterator[pa.Tab
 
 def entries_in(data: str | bytes, encoding: str | None = None) -> Iterator[Entry]:
     """Yield the entries in some text, or in the bytes of a file of any supported format."""
-    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
-    return read_entries(file, decoder=TextDecoder(encoding))
+    if isinstance(data, str):
+        data = data.encode(errors="replace")
+    return read_entries(io.BytesIO(data), decoder=TextDecoder(encoding))
 
 
 def read_games(data: str | bytes, pool: str | None = None, encoding: str | None = None) -> pa.Table:
@@ -205,16 +235,27 @@ def read_games(data: str | bytes, pool: str | None = None, encoding: str | None 
 
 def _entries_of_cell(cell: bytes, encoding: str | None) -> Iterator[Entry]:
     """Yield the entries in one cell. There is always at least one, so that no row vanishes."""
-    entry = None
+    last_entry = None
     try:
         for entry in entries_in(cell, encoding):
+            last_entry = entry
             yield entry
     except DamagedFileError as error:
-        if not (entry and entry.fault):
+        damage_is_shown = last_entry is not None and last_entry.fault is not None
+        if not damage_is_shown:
             yield Entry(b"", CUT_OFF._replace(detail=str(error)))
-    else:
-        if not entry:
-            yield make_entry(cell.decode(errors="replace").encode(), NO_GAME)
+        return
+    if last_entry is None:
+        valid_utf8 = cell.decode(errors="replace").encode()
+        yield make_entry(valid_utf8, NO_GAME)
+
+
+def _entries_of_cells(cells: pa.ChunkedArray, encoding: str | None) -> Iterator[tuple[int, Entry]]:
+    """Yield the entries in a column of whole files or texts, each with the index of its row."""
+    contents = cells.cast(pa.large_binary()).fill_null(b"").to_pylist()
+    for row, content in enumerate(contents):
+        for entry in _entries_of_cell(content, encoding):
+            yield row, entry
 
 
 def games_in_rows(
@@ -225,9 +266,8 @@ def games_in_rows(
     If the column is named `movetext`, the other columns are read as tags.
     """
     if column.lower() == MOVETEXT:
-        placed = ((entry, None, row) for row, entry in table_entries(rows, column))
-        return parsed_tables(placed, pool)
-    cells = enumerate(rows[column].cast(pa.large_binary()).fill_null(b"").to_pylist())
-    return parsed_tables(
-        ((e, None, row) for row, cell in cells for e in _entries_of_cell(cell, encoding)), pool
-    )
+        entries = table_entries(rows, column)
+    else:
+        entries = _entries_of_cells(rows[column], encoding)
+    placed = ((entry, None, row) for row, entry in entries)
+    return parsed_tables(placed, pool)

@@ -12,7 +12,6 @@ from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import distinct, mask_of, whole
 from plyscore.games.jit import Array
 from plyscore.games.names import NameIndex, could_be_account, letters, readings, simplified
-from plyscore.games.schema import COLOURS
 
 _PLACEHOLDER = (
     r"^([\s\p{P}]*|n\.?,? ?n\.?|n/a|anon(ymous)?|unknown|guest|white|black|player ?[12]?)$"
@@ -24,14 +23,16 @@ FIDE_ID_COLUMNS = ("white_fide_id", "black_fide_id")
 
 def folded(names: pa.Array) -> pa.Array:
     """Return names in the form used to compare them, which ignores case, spacing and commas."""
-    spaced = pc.replace_substring_regex(pc.utf8_normalize(names, "NFKC"), r"[\s,]{2,}|,", " ")
+    normalized = pc.utf8_normalize(names, "NFKC")
+    spaced = pc.replace_substring_regex(normalized, r"[\s,]{2,}|,", " ")
     return pc.utf8_lower(pc.utf8_trim_whitespace(spaced))
 
 
 def is_among(names: pa.Array, wanted: Sequence[str]) -> Array:
     """Return whether each name is one of those wanted, once both are folded."""
     encoded = whole(names).dictionary_encode()
-    found = pc.is_in(folded(encoded.dictionary), folded(pa.array(wanted, pa.string())))
+    wanted_names = folded(pa.array(wanted, pa.string()))
+    found = pc.is_in(folded(encoded.dictionary), wanted_names)
     return mask_of(found.take(encoded.indices))
 
 
@@ -52,7 +53,8 @@ def player_ids(names: pa.Array, fide_ids: pa.Array | None = None) -> pa.Array:
     by_name = pc.if_else(is_placeholder, None, spellings).take(encoded.indices)
     if fide_ids is None or fide_ids.null_count == len(fide_ids):
         return by_name
-    by_id = pc.binary_join_element_wise("FIDE", whole(fide_ids).cast(pa.string()), " ")
+    digits = whole(fide_ids).cast(pa.string())
+    by_id = pc.binary_join_element_wise("FIDE", digits, " ")
     return pc.coalesce(by_id, by_name)
 
 
@@ -64,21 +66,23 @@ def player_ids_of(games: pa.Table, colour: str) -> pa.Array:
 def has_game_of(games: pa.Table, wanted: Sequence[str]) -> Array:
     """Return whether either player of each game has one of the `wanted` keys."""
     keys = pa.array(wanted, pa.string())
-    by_colour = [mask_of(pc.is_in(player_ids_of(games, colour), keys)) for colour in COLOURS]
-    return np.logical_or(*by_colour)
+    as_white = pc.is_in(player_ids_of(games, "white"), keys)
+    as_black = pc.is_in(player_ids_of(games, "black"), keys)
+    return mask_of(as_white) | mask_of(as_black)
 
 
 class TypedPlayers:
     """The names and ids that a user typed, for choosing games one by one."""
 
     def __init__(self, typed: Sequence[str]) -> None:
-        self._fide_ids = pa.array(filter(None, map(typed_fide_id, typed)), pa.int64())
+        self._fide_ids = pa.array(map(typed_fide_id, typed), pa.int64()).drop_null()
         texts = pa.array(typed, pa.string())
         self._folded = folded(texts)
         personal_names = simplified(texts.filter(~could_be_account(texts))).to_pylist()
         self._index = NameIndex(personal_names)
         surnames = {reading.surname for name in personal_names for reading in readings(name)}
-        self._any_surname = "|".join(filter(None, surnames))
+        # A simplified name has no punctuation, so nothing in this pattern needs escaping.
+        self._any_surname = "|".join(surnames - {""})
 
     def may_mean(self, names: pa.Array, fide_ids: pa.Array) -> Array:
         """Return whether each player may be one of these.
@@ -104,7 +108,8 @@ class TypedPlayers:
         has_surname = mask_of(pc.match_substring_regex(letters(names), self._any_surname))
         rows = np.flatnonzero(has_surname)
         candidates = simplified(names.take(rows)).to_pylist()
-        fits[rows] |= np.array([bool(self._index.fitting(name)) for name in candidates], bool)
+        fits_one = [bool(self._index.fitting(name)) for name in candidates]
+        fits[rows] |= np.array(fits_one, bool)
         return fits
 
 

@@ -1,4 +1,4 @@
-"""What differs between the rating pools: their scales, and games played over the board."""
+"""Allow for what differs between the rating pools: their scales, and how long games last."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games import CHESSCOM, FIDE, LICHESS, POOLS
-from plyscore.games.columns import floats, mask_of, numbered, whole
+from plyscore.games.columns import first_rows, floats, mask_of, milliseconds, numbered, whole
 from plyscore.games.controls import controls_of
 from plyscore.games.jit import Array
 from plyscore.games.time_classes import with_board_guesses
@@ -23,12 +23,15 @@ from plyscore.games.time_control import (
 LOWEST_RATINGS = {LICHESS: 400, CHESSCOM: 100, FIDE: 1400}
 # In March 2024 FIDE raised every rating under 2000 by 0.4 of its distance from 2000.
 _FIDE_CHANGE = np.datetime64("2024-03", "ms").astype(float)
-_FIDE_PIVOT, _FIDE_SHARE = 2000, 0.4
+_FIDE_RAISED_BELOW = 2000
+_FIDE_RAISED_BY_SHARE = 0.4
 
-# The seconds for 40 moves in a usual game of each class online.
+# These are the seconds for 40 moves in a usual game of each class online.
 USUAL_DURATIONS = {"ultrabullet": 15, "bullet": 60, "blitz": 240, "rapid": 600, "classical": 2400}
 USUAL_OVER_THE_BOARD = {"classical": "5400+30", "rapid": "900+10", "blitz": "180+2"}
-_DURATIONS = 15, 7200  # the range of the training games
+# Durations are clipped to the range of the training games.
+_SHORTEST_DURATION = 15
+_LONGEST_DURATION = 7200
 
 _LEAST_RATING_SD = 100
 
@@ -42,7 +45,8 @@ class Population(NamedTuple):
 
 def own_scales(pools: pa.Array, scales: Sequence[str] = POOLS) -> pa.Array:
     """Return each game's own pool if it is one of `scales`, and otherwise the first of them."""
-    return whole(pc.if_else(pc.is_in(pools, pa.array(scales)), pools, scales[0]))
+    has_own_scale = pc.is_in(pools, pa.array(scales))
+    return whole(pc.if_else(has_own_scale, pools, scales[0]))
 
 
 def scale_numbers(scales: pa.Array) -> Array:
@@ -52,9 +56,12 @@ def scale_numbers(scales: pa.Array) -> Array:
 
 def todays_ratings(games: pa.Table, column: str) -> Array:
     """Return a column of rating tags as they would be on their pool's scale today."""
-    ratings, moments = floats(games[column]), floats(games["played_at"].cast(pa.int64()))
-    is_old = mask_of(pc.equal(games["pool"], FIDE)) & (moments < _FIDE_CHANGE)
-    return ratings + is_old * np.round(_FIDE_SHARE * np.maximum(_FIDE_PIVOT - ratings, 0))
+    ratings = floats(games[column])
+    is_fide = mask_of(pc.equal(games["pool"], FIDE))
+    is_before_change = milliseconds(games["played_at"]) < _FIDE_CHANGE
+    distance = np.maximum(_FIDE_RAISED_BELOW - ratings, 0)
+    raised = ratings + np.round(_FIDE_RAISED_BY_SHARE * distance)
+    return np.where(is_fide & is_before_change, raised, ratings)
 
 
 def why_no_scale(ratings: Array, players: pa.ChunkedArray, games: int) -> str | None:
@@ -65,7 +72,8 @@ def why_no_scale(ratings: Array, players: pa.ChunkedArray, games: int) -> str | 
     counts = pc.value_counts(players.drop_null()).field("counts").to_numpy()
     if counts.max(initial=0) > games / 2:
         return "one player is in most of the games, and a scale needs many players of all levels"
-    if (sd := ratings.std()) < _LEAST_RATING_SD:
+    sd = ratings.std()
+    if sd < _LEAST_RATING_SD:
         return f"the ratings have an sd of {sd:.0f}, and a scale needs {_LEAST_RATING_SD} or more"
     return None
 
@@ -80,12 +88,15 @@ def assumed_time_classes(games: pa.Table) -> pa.Array:
     return with_board_guesses(games, is_over_the_board(games))
 
 
-def _duration(stages: Stages, speed: str | None, at_a_board: bool) -> float:
-    if at_a_board and speed in USUAL_OVER_THE_BOARD:  # training games there do not state theirs
-        stages = read_time_control(USUAL_OVER_THE_BOARD[speed])
-    if speed == CORRESPONDENCE:
+def _duration(stages: Stages, time_class: str | None, at_a_board: bool) -> float:
+    if time_class == CORRESPONDENCE:
         return np.inf
-    return duration(stages) if stages else USUAL_DURATIONS.get(speed or "", np.nan)
+    if at_a_board and time_class in USUAL_OVER_THE_BOARD:
+        # The training games at a board state no control, so the usual one stands for them all.
+        return duration(read_time_control(USUAL_OVER_THE_BOARD[time_class]))
+    if stages:
+        return duration(stages)
+    return USUAL_DURATIONS.get(time_class or "", np.nan)
 
 
 def durations(games: pa.Table) -> Array:
@@ -94,12 +105,13 @@ def durations(games: pa.Table) -> Array:
     at_a_board = is_over_the_board(games)
     # A control that gives no class is ambiguous, and most of those are in minutes.
     controls = controls_of(games).in_minutes(mask_of(classes.is_null()))
+    # The duration is worked out once for each kind of game, of which there are few.
     kinds = numbered(pa.array(controls.places), classes, pa.array(at_a_board))
     seconds = []
-    for game in np.unique(kinds, return_index=True)[1]:
+    for game in first_rows(kinds):
         stages = controls.distinct[controls.places[game]].stages
         seconds.append(_duration(stages, classes[game].as_py(), at_a_board[game]))
-    return np.array(seconds).clip(*_DURATIONS)[kinds]
+    return np.clip(seconds, _SHORTEST_DURATION, _LONGEST_DURATION)[kinds]
 
 
 def classes_by_duration(classes: pa.Array, seconds: Array) -> pa.Array:
@@ -108,7 +120,9 @@ def classes_by_duration(classes: pa.Array, seconds: Array) -> pa.Array:
     How people play depends on the time that they have, whichever list their pool rates it on. So
     this is the key for norms of play: chess.com's 5+5 is blitz there, and is played like rapid.
     """
-    places = np.searchsorted(list(LICHESS_LISTS.ends.values()), np.nan_to_num(seconds), "right")
-    by_duration = pa.array(list(LICHESS_LISTS.ends)).take(places)
+    names = pa.array(LICHESS_LISTS.ends.keys())
+    ends = list(LICHESS_LISTS.ends.values())
+    by_duration = names.take(np.searchsorted(ends, np.nan_to_num(seconds), side="right"))
+    # A correspondence game keeps its class, and a game with none stays without.
     is_timed = mask_of(pc.not_equal(classes, CORRESPONDENCE))
     return whole(pc.if_else(is_timed, by_duration, classes))

@@ -1,4 +1,4 @@
-"""Telling from a game's own tags that a player's rating was not yet settled."""
+"""Tell from a game's own tags that a player's rating was not yet settled."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, map_distinct, mask_of
+from plyscore.games.columns import empty_as_null, floats, map_distinct, mask_of
 from plyscore.games.jit import Array
 
 # Lichess calls a rating provisional while its deviation is over 110. One game then moves it by more
 # than this factor times the surprise of the result. The slack is for an unsettled opponent.
-_SETTLED_FACTOR, _SLACK = 65, 5
+_SETTLED_FACTOR = 65
+_SLACK = 5
+_MOST_DIGITS_OF_A_CHANGE = 4
 _WHITE_POINTS = {"1-0": 1.0, "1/2-1/2": 0.5, "0-1": 0.0}
 
 
 def white_points(results: pa.Array) -> Array:
     """Return White's points in each game, or NaN where it has no result."""
-    places = pc.index_in(results, pa.array(list(_WHITE_POINTS)))
-    return floats(pa.array(list(_WHITE_POINTS.values())).take(places))
+    places = pc.index_in(results, pa.array(_WHITE_POINTS.keys()))
+    return floats(pa.array(_WHITE_POINTS.values()).take(places))
 
 
 def expected_points(lead: Array) -> Array:
@@ -26,30 +28,38 @@ def expected_points(lead: Array) -> Array:
     return 1 / (1 + 10 ** (-lead / 400))
 
 
-def _read_change(text: str) -> int | None:
-    size = text.strip().lstrip("+-\N{MINUS SIGN}")
-    return int(size) if size.isdecimal() and len(size) < 5 else None
+def _size_of_change(text: str) -> int | None:
+    """Return the size of a change of rating such as "+8" or "-12", without its sign."""
+    digits = text.strip().lstrip("+-\N{MINUS SIGN}")
+    if digits.isdecimal() and len(digits) <= _MOST_DIGITS_OF_A_CHANGE:
+        return int(digits)
+    return None
 
 
 def _is_marked(tag: Callable[[str], pa.Array], colour: str) -> Array:
-    found = mask_of(pc.equal(pc.ascii_lower(tag(f"{colour}Provisional")), "true"))
-    for written in (tag(f"{colour}Elo"), tag(f"{colour}Rating")):
-        if not pc.all(pc.ascii_is_decimal(written), min_count=0).as_py():
-            found = found | mask_of(pc.match_substring_regex(written, r"\d\s*[?pP]\s*$"))
-    return found
+    """Return whether each rating is called provisional, by a tag or as in "1500?" or "1500P"."""
+    is_marked = mask_of(pc.equal(pc.ascii_lower(tag(f"{colour}Provisional")), "true"))
+    for ratings in (tag(f"{colour}Elo"), tag(f"{colour}Rating")):
+        # Most archives have only digits here, which is quicker to check than the pattern.
+        has_only_digits = pc.all(pc.ascii_is_decimal(ratings), min_count=0).as_py()
+        if not has_only_digits:
+            has_suffix = mask_of(pc.match_substring_regex(ratings, r"\d\s*[?pP]\s*$"))
+            is_marked = is_marked | has_suffix
+    return is_marked
 
 
 def provisional_ratings(tag: Callable[[str], pa.Array], lead: Array, points: Array) -> Array:
-    """Return whether each rating is marked as provisional or moved like one, as colours by games.
+    """Return whether each rating is marked as provisional, or moved as only such a rating does.
 
-    `tag` gives a tag's values. `lead` is White's rating minus Black's, and `points` are White's.
+    The result has a row for White and a row for Black. `tag` gives a tag's values. `lead` is
+    White's rating minus Black's, and `points` are White's.
     """
-    surprise = np.nan_to_num(np.abs(points - expected_points(lead)), nan=1)
-    found = []
+    surprise = np.abs(points - expected_points(lead))
+    surprise = np.nan_to_num(surprise, nan=1)  # An unknown surprise may be the largest possible.
+    largest_settled_change = _SETTLED_FACTOR * surprise + _SLACK
+    rows = []
     for colour in ("White", "Black"):
-        written = tag(f"{colour}RatingDiff")
-        change = floats(
-            map_distinct(pc.if_else(pc.equal(written, ""), None, written), _read_change, pa.int16())
-        )
-        found.append(_is_marked(tag, colour) | (change > _SETTLED_FACTOR * surprise + _SLACK))
-    return np.array(found)
+        written = empty_as_null(tag(f"{colour}RatingDiff"))
+        change = floats(map_distinct(written, _size_of_change, pa.int16()))
+        rows.append(_is_marked(tag, colour) | (change > largest_settled_change))
+    return np.array(rows)

@@ -3,7 +3,6 @@
 A rejected game stays in its table with a reason and no plies, and later stages skip it.
 """
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,20 +12,18 @@ from plyscore.games.faults import Fault
 
 def rejection_columns(faults: dict[int, Fault], size: int) -> dict[str, pa.Array]:
     """Return the `reason` and `detail` columns for `size` rows, given the faults by row."""
-    places = np.full(size, len(faults))
-    places[list(faults)] = range(len(faults))
-    reasons, details = zip(*faults.values(), (None, None), strict=True)
-    return {
-        "reason": pa.array(reasons, pa.string()).take(places),
-        "detail": pa.array(details, pa.string()).take(places),
-    }
+    reasons: list[str | None] = [None] * size
+    details: list[str | None] = [None] * size
+    for row, fault in faults.items():
+        reasons[row] = fault.reason
+        details[row] = fault.detail
+    return {"reason": pa.array(reasons, pa.string()), "detail": pa.array(details, pa.string())}
 
 
 def without_needless_text(games: pa.Table) -> pa.Table:
     """Return the table with `text` set to null for every game that is not rejected."""
-    return with_columns(
-        games, {"text": pc.if_else(games["reason"].is_valid(), games["text"], None)}
-    )
+    is_rejected = games["reason"].is_valid()
+    return with_columns(games, {"text": pc.if_else(is_rejected, games["text"], None)})
 
 
 def reject(games: pa.Table, faults: dict[int, Fault]) -> pa.Table:

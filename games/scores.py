@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import Replay
-from plyscore.games.columns import floats, mask_of, per_ply
+from plyscore.games.board.rules import WHITE
+from plyscore.games.columns import floats, mask_of, milliseconds, per_ply
 from plyscore.games.jit import Array
 
 # Lichess's scores grew with each Stockfish until version 15.1 reset the scale. Each figure is the
@@ -21,9 +22,16 @@ def centipawn_scale_by_date(games: pa.Table) -> Array:
     This labels training games, and serves stored weights and output that relied on it. It is 1
     except for older games whose scores come from %eval comments.
     """
-    moments = floats(games["played_at"].cast(pa.int64()))
-    scales = _PERIOD_SCALES[np.searchsorted(_PERIOD_STARTS, moments, "right")]  # NaN sorts last
-    return np.where(np.isnan(floats(games["engine_nodes"])), scales, 1.0)
+    moments = milliseconds(games["played_at"])
+    # NaN sorts last, so a game with no date falls in today's period.
+    periods = np.searchsorted(_PERIOD_STARTS, moments, side="right")
+    has_embedded_scores = mask_of(games["engine_nodes"].is_null())
+    return np.where(has_embedded_scores, _PERIOD_SCALES[periods], 1.0)
+
+
+def _centipawns(evals: Array, mates: Array) -> Array:
+    """Return the evals, with an infinity of the mate's sign wherever there is a mate."""
+    return np.where(np.isnan(mates), evals, np.copysign(np.inf, mates))
 
 
 def scores_around(games: pa.Table, replay: Replay) -> tuple[Array, Array]:
@@ -31,24 +39,29 @@ def scores_around(games: pa.Table, replay: Replay) -> tuple[Array, Array]:
 
     Scores are in centipawns. A mate is infinite, and a missing score is NaN.
     """
-    sign = 1 - 2 * replay.movers()
-    evals, mates = (per_ply(games[name], replay.plies) for name in ("evals", "mates"))
-    after = _centipawns(evals, np.where(mates == 0, sign, mates))  # 0 means this move mated
+    # The table's scores are from White's side.
+    movers_sign = np.where(replay.movers() == WHITE, 1, -1)
+    evals = per_ply(games["evals"], replay.plies)
+    mates = per_ply(games["mates"], replay.plies)
+    mates = np.where(mates == 0, movers_sign, mates)  # A mate in 0 means that this move mated.
+    after = _centipawns(evals, mates)
+
+    # The score before a ply is that after the previous one, except at the start of a game.
     before = np.roll(after, 1)
-    played = replay.plies > 0
-    starts = _centipawns(floats(games["start_eval"]), floats(games["start_mate"]))
-    before[replay.offsets[:-1][played]] = starts[played]
-    return sign * before, sign * after
+    at_start = _centipawns(floats(games["start_eval"]), floats(games["start_mate"]))
+    has_plies = replay.plies > 0
+    first_plies = replay.offsets[:-1][has_plies]
+    before[first_plies] = at_start[has_plies]
+    return movers_sign * before, movers_sign * after
 
 
 def agreement_with_engine(games: pa.Table, replay: Replay) -> Array:
     """Return 1 for each move that is the engine's own, -1 for another, and 0 if that is unknown."""
-    agreement, known = np.zeros(len(replay.codes), np.int8), mask_of(games["best_moves"].is_valid())
-    if known.any():
-        moves = (pc.list_flatten(games[name].filter(known)) for name in ("moves", "best_moves"))
-        agreement[np.repeat(known, replay.plies)] = 2 * mask_of(pc.equal(*moves)) - 1
+    agreement = np.zeros(len(replay.codes), np.int8)
+    has_best_moves = mask_of(games["best_moves"].is_valid())
+    if has_best_moves.any():
+        played = pc.list_flatten(games["moves"].filter(has_best_moves))
+        best = pc.list_flatten(games["best_moves"].filter(has_best_moves))
+        is_best = mask_of(pc.equal(played, best))
+        agreement[np.repeat(has_best_moves, replay.plies)] = np.where(is_best, 1, -1)
     return agreement
-
-
-def _centipawns(evals: Array, mates: Array) -> Array:
-    return np.where(np.isnan(mates), evals, np.copysign(np.inf, mates))

@@ -8,6 +8,7 @@ from plyscore.games import headers
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import floats, whole, with_columns
 from plyscore.games.controls import Controls, first_clocks_of
+from plyscore.games.dates import Dates
 from plyscore.games.flags import FLAGS, flag_lists, has_bot, is_unrated
 from plyscore.games.identity import linked_ids
 from plyscore.games.pgn.tags import Tags
@@ -19,7 +20,7 @@ NEEDED_TO_READ_AGAIN = ("tags", "pool", "flags", "clocks", "plies", "result", "s
 
 def is_read_as_today(column_names: Collection[str]) -> bool:
     """Tell from all of a stored table's columns whether today's reader made its rows."""
-    return "event" in column_names
+    return "event" in column_names  # Earlier readers did not give this column.
 
 
 def read_as_today(games: pa.Table) -> pa.Table:
@@ -32,14 +33,14 @@ def read_as_today(games: pa.Table) -> pa.Table:
     tags = Tags.from_map(games["tags"])
     links = linked_ids(tags)
     venues = Venues(tags, links, whole(games["pool"]))
-    played_at = headers.Dates(tags, venues).played_at()
+    played_at = Dates(tags, venues).played_at()
     first_clocks = first_clocks_of(games)
-    controls, ambiguous = Controls.as_written(tags["TimeControl"]).settled(first_clocks, venues)
+    written = Controls.as_written(tags["TimeControl"])
+    controls, ambiguous = written.settled(first_clocks, venues)
+    plies = floats(games["plies"])
     flags = {name: has_flag(games, name) for name in FLAGS}
     flags["bot"] |= has_bot(tags, links)
-    flags["unrated"] |= is_unrated(
-        tags, floats(games["plies"]), games["result"], games["start_fen"]
-    )
+    flags["unrated"] |= is_unrated(tags, plies, games["result"], games["start_fen"])
     flags["ambiguous_time_control"] = ambiguous
     columns = {
         "pool": venues.pools,

@@ -6,22 +6,28 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from plyscore.games.control_words import DAY, read_control_words
+from plyscore.games.control_letters import DAY
+from plyscore.games.control_words import read_control_words
 
 CORRESPONDENCE = "correspondence"
 TIME_CLASSES = ("ultrabullet", "bullet", "blitz", "rapid", "classical", CORRESPONDENCE)
 MOST_STAGES = 4
 
-_NUMBER = r"(\d{1,9}(?:\.\d{1,9})?)"
-_STAGE = re.compile(rf"(?:(\d{{1,4}})/)?{_NUMBER}(?:\+{_NUMBER})?")
-_MINUTES_BAR_SECONDS = re.compile(rf"{_NUMBER}(?:min|m)?\|{_NUMBER}(?:sec|s)?")
+_NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
+# PGN writes a stage as "40/5400+30", and joins several with colons.
+_PGN_STAGE = re.compile(
+    rf"(?:(?P<moves>\d{{1,4}})/)?(?P<seconds>{_NUMBER})(?:\+(?P<increment>{_NUMBER}))?"
+)
+# chess.com's pages show a control as "15 | 10".
+_WITH_A_BAR = re.compile(rf"(?P<minutes>{_NUMBER})(?:min|m)?\|(?P<increment>{_NUMBER})(?:sec|s)?")
+# These bases and increments are common online, in seconds.
 _USUAL_ONLINE = {(15, 0), (30, 0), (60, 0), (60, 1), (60, 2), (120, 0), (120, 1), (120, 2)}
 
 
 class Stage(NamedTuple):
     """One period of a time control."""
 
-    moves: int  # 0 means the rest of the game
+    moves: int  # 0 means the rest of the game.
     seconds: float
     increment: float
 
@@ -33,7 +39,7 @@ class Control(NamedTuple):
     """A time control. It has no stages if it is unknown."""
 
     stages: Stages = ()
-    states_units: bool = False
+    states_units: bool = False  # This is false for bare numbers, which may have meant minutes.
     has_delay: bool = False
 
 
@@ -41,15 +47,15 @@ class Minutes(IntEnum):
     """How likely it is that a control's bare numbers are minutes, and not PGN's seconds."""
 
     NO = 0
-    UNLIKELY = 1  # such as 60+0, which is common online
-    POSSIBLE = 2  # such as 25+5
-    LIKELY = 3  # such as 90+30 or 3+2
+    UNLIKELY = 1  # An example is 60+0, which is common online.
+    POSSIBLE = 2  # An example is 25+5.
+    LIKELY = 3  # Examples are 90+30 and 3+2.
 
 
 class RatingLists(NamedTuple):
     """How a pool divides its games among its rating lists, which are its time classes.
 
-    A class ends where the time for so many `moves` reaches its seconds in `ends`.
+    A game is in the first class whose seconds in `ends` exceed its time for so many `moves`.
     """
 
     moves: int
@@ -63,6 +69,7 @@ class RatingLists(NamedTuple):
         return min(self.ends, key=lambda own: abs(TIME_CLASSES.index(own) - place))
 
 
+# A class that ends here includes games of exactly ten minutes.
 _OVER_TEN_MINUTES = math.nextafter(600, math.inf)
 LICHESS_LISTS = RatingLists(
     40, {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": DAY}
@@ -84,17 +91,31 @@ def duration(stages: Stages, moves: int = 40) -> float:
     return seconds
 
 
+def _pgn_stages(text: str) -> Stages:
+    """Return the stages of a control in PGN's own form, or none if it is in another."""
+    stages = []
+    for part in text.split(":", MOST_STAGES):
+        match = _PGN_STAGE.fullmatch(part)
+        if not match:
+            return ()
+        moves = int(match["moves"] or 0)
+        increment = float(match["increment"] or 0)
+        stages.append(Stage(moves, float(match["seconds"]), increment))
+    return tuple(stages)
+
+
 def _written_control(text: str) -> Control:
     compact = re.sub(r"\s", "", text).lower()
-    if match := _MINUTES_BAR_SECONDS.fullmatch(compact):
-        return Control((Stage(0, 60 * float(match[1]), float(match[2])),), states_units=True)
-    matches = [_STAGE.fullmatch(stage) for stage in compact.split(":", MOST_STAGES)]
-    if all(matches):
-        return Control(
-            tuple(Stage(int(m[1] or 0), float(m[2]), float(m[3] or 0)) for m in matches if m)
-        )
-    stages, has_delay = read_control_words(text)
-    return Control(tuple(map(Stage._make, stages)), states_units=True, has_delay=has_delay)
+    match = _WITH_A_BAR.fullmatch(compact)
+    if match:
+        stage = Stage(0, 60 * float(match["minutes"]), float(match["increment"]))
+        return Control((stage,), states_units=True)
+    stages = _pgn_stages(compact)
+    if stages:
+        return Control(stages)
+    in_words, has_delay = read_control_words(text)
+    stages = tuple(Stage(*fields) for fields in in_words)
+    return Control(stages, states_units=True, has_delay=has_delay)
 
 
 @lru_cache(maxsize=4096)
@@ -102,8 +123,12 @@ def read_control(text: str | None) -> Control:
     """Read a TimeControl tag. A control that gives under a second in all is unknown."""
     control = _written_control(text or "")
     stages = control.stages
-    well_formed = 0 < len(stages) <= MOST_STAGES and all(stage.moves for stage in stages[:-1])
-    return control if well_formed and duration(stages) >= 1 else Control()
+    if not 0 < len(stages) <= MOST_STAGES:
+        return Control()
+    reaches_last_stage = all(stage.moves > 0 for stage in stages[:-1])
+    if not reaches_last_stage or duration(stages) < 1:
+        return Control()
+    return control
 
 
 def read_time_control(text: str | None) -> Stages:
@@ -121,16 +146,21 @@ def chance_of_minutes(control: Control) -> Minutes:
     if control.states_units or not control.stages:
         return Minutes.NO
     moves, base, increment = control.stages[0]
-    if not base or increment % 1:  # only engines play with a fraction of a second
+    is_for_engines = increment % 1 > 0  # Only engines play with a fraction of a second.
+    if base == 0 or is_for_engines:
         return Minutes.NO
-    if base <= 10 or (base <= 90 and increment >= 10) or (moves >= 20 and base <= 150):
+    is_tiny = base <= 10  # An example is 3+2.
+    is_short_for_increment = base <= 90 and increment >= 10  # An example is 90+30.
+    is_short_for_moves = base <= 150 and moves >= 20  # An example is 40/120.
+    if is_tiny or is_short_for_increment or is_short_for_moves:
         return Minutes.LIKELY
     if (base, increment) in _USUAL_ONLINE:
         return Minutes.UNLIKELY
+    # Organisers choose a round number of minutes, and at most about two and a half hours. The
+    # limit is higher with a long increment, as few would play 180+30 in seconds.
     is_round = base <= 25 or base % 5 == 0
-    return (
-        Minutes.POSSIBLE if is_round and base <= (180 if increment >= 30 else 150) else Minutes.NO
-    )
+    most_minutes = 180 if increment >= 30 else 150
+    return Minutes.POSSIBLE if is_round and base <= most_minutes else Minutes.NO
 
 
 def time_class(stages: Stages, lists: RatingLists = LICHESS_LISTS) -> str | None:
@@ -138,4 +168,7 @@ def time_class(stages: Stages, lists: RatingLists = LICHESS_LISTS) -> str | None
     if not stages:
         return None
     seconds = duration(stages, lists.moves)
-    return next((name for name, end in lists.ends.items() if seconds < end), CORRESPONDENCE)
+    for name, end in lists.ends.items():
+        if seconds < end:
+            return name
+    return CORRESPONDENCE

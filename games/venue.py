@@ -5,7 +5,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games import LICHESS, POOLS, identity
+from plyscore.games import CHESSCOM, FIDE, LICHESS, identity
 from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
 from plyscore.games.pgn.tags import Tags
@@ -29,7 +29,8 @@ def _is_imported(tags: Tags, linked_ids: pa.Array) -> Array:
     game's own Event and Date, and changes no rating.
     """
     has_no_clock = tags.matches("^-$", "TimeControl")
-    candidates = has_no_clock & mask_of(pc.starts_with(linked_ids, f"{LICHESS}:"))
+    has_lichess_link = mask_of(pc.starts_with(linked_ids, f"{LICHESS}:"))
+    candidates = has_no_clock & has_lichess_link
     if not candidates.any():
         return candidates
     has_own_date = tags.has("Date") & ~tags.has("UTCDate")
@@ -42,18 +43,23 @@ class Venues:
     """The evidence on where each game of a batch was played.
 
     `pools` has each game's rating pool, and every other attribute is a boolean array. Patterns are
-    matched only on demand, because most archives never need them.
+    matched only on demand, because most archives never need them. For the same reason, a property
+    returns early if what it has found so far decides every game.
     """
 
     def __init__(self, tags: Tags, linked_ids: pa.Array, pool: pa.Array | str | None) -> None:
         """`pool` is that of the games whose link and tags do not name one."""
         self._tags = tags
-        imported = _is_imported(tags, linked_ids)
-        own_ids = pc.if_else(imported, None, linked_ids)
-        given = pool if isinstance(pool, pa.Array) else pa.scalar(pool, pa.string())
-        pools = pc.coalesce(identity.pools(tags, own_ids, None), given)
-        self.pools = pc.if_else(imported & mask_of(pc.equal(pools, LICHESS)), None, pools)
-        self.lichess, self.chesscom, self.fide = (mask_of(pc.equal(self.pools, p)) for p in POOLS)
+        is_imported = _is_imported(tags, linked_ids)
+        own_ids = pc.if_else(is_imported, None, linked_ids)
+        given_pools = pool if isinstance(pool, pa.Array) else pa.scalar(pool, pa.string())
+        pools = pc.coalesce(identity.pools(tags, own_ids), given_pools)
+        # A game that Lichess imported is not of its pool, even if that is the one given.
+        is_wrongly_lichess = is_imported & mask_of(pc.equal(pools, LICHESS))
+        self.pools = pc.if_else(is_wrongly_lichess, None, pools)
+        self.lichess = mask_of(pc.equal(self.pools, LICHESS))
+        self.chesscom = mask_of(pc.equal(self.pools, CHESSCOM))
+        self.fide = mask_of(pc.equal(self.pools, FIDE))
         self.has_link = mask_of(own_ids.is_valid())
         self.daily = mask_of(pc.starts_with(own_ids, "chesscom:daily:"))
 
@@ -72,7 +78,9 @@ class Venues:
         """Whether the game's link, Site or Event shows a server."""
         on_server = self._tags.matches(_SERVER, "Site") & ~self._tags.matches(_RELAY, "Site")
         found = self.has_link | on_server
-        return found if found.all() else found | self.server_event
+        if found.all():
+            return found
+        return found | self.server_event
 
     @cached_property
     def over_the_board(self) -> Array:
