@@ -18,7 +18,8 @@ from plyscore.games.faults import CUT_OFF, NO_GAME, DamagedFileError
 from plyscore.games.flags import flag_lists, has_bot, is_unrated
 from plyscore.games.formats.entries import Entry, make_entry
 from plyscore.games.formats.files import read_entries
-from plyscore.games.formats.tables import MOVETEXT, table_entries
+from plyscore.games.formats.table_columns import MOVETEXT
+from plyscore.games.formats.tables import table_entries
 from plyscore.games.formats.text import TextDecoder
 from plyscore.games.jit import Array
 from plyscore.games.pgn.evals import EVAL, MATE

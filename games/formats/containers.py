@@ -28,20 +28,30 @@ else:
 
 HEAD_BYTES = 4096
 _MOST_NESTING = 4
-_NOT_GAMES = re.compile(r"\..*|(readme|license|licence)(\.txt)?|.*\.(md|rst|html?|py)", re.I)
+_NOT_GAMES = re.compile(
+    r"\..*|(readme|license|licence)(\.txt)?|.*\.(md|rst|html?|py)", re.IGNORECASE
+)
 
 
-def _zstd() -> Any:
-    widest = zstd.DecompressionParameter.window_log_max
-    return zstd.ZstdDecompressor(options={widest: widest.bounds()[1]})
+def _zstd_decoder() -> Any:
+    """Return a decoder that allows the largest window, which `zstd --long` may need."""
+    window_log = zstd.DecompressionParameter.window_log_max
+    _, largest = window_log.bounds()
+    return zstd.ZstdDecompressor(options={window_log: largest})
 
 
-_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,
-    rb"\x1f\x8b": lambda: zlib.decompressobj(wbits=31),
+def _gzip_decoder() -> Any:
+    return zlib.decompressobj(wbits=zlib.MAX_WBITS + 16)  # Adding 16 asks for gzip's header.
+
+
+# Each pattern matches the first bytes of a format. zstd may also start with a skippable frame.
+_DECODERS: dict[bytes, Callable[[], Any]] = {
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd_decoder,
+    rb"\x1f\x8b": _gzip_decoder,
     rb"BZh[1-9]": bz2.BZ2Decompressor,
     rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
 }
+_ZIP_START = b"PK\x03\x04"
 
 
 def may_hold_games(path: str) -> bool:
@@ -54,39 +64,54 @@ def peek(chunks: Chunks) -> tuple[bytes, Chunks]:
 
     If the stream is damaged, the error is raised when it is read, and not here.
     """
-    head = b""
+    start = b""
     try:
-        while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
-            head += chunk
+        for chunk in chunks:
+            start += chunk
+            if len(start) >= HEAD_BYTES:
+                break
     except DamagedFileError as error:
-        chunks = _failing(error)
-    return head[:HEAD_BYTES], itertools.chain([head], chunks)
+        return start, _yield_then_raise(start, error)
+    return start[:HEAD_BYTES], itertools.chain([start], chunks)
 
 
-def _failing(error: Exception) -> Chunks:
-    yield from ()
+def _yield_then_raise(chunk: bytes, error: Exception) -> Chunks:
+    yield chunk
     raise error
 
 
-def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd) -> Chunks:
+def _decompress_step(decoder: Any, data: bytes) -> bytes:
+    try:
+        return decoder.decompress(data, STEP_BYTES)
+    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        raise DamagedFileError(f"corrupt compressed data ({error})") from None
+
+
+def decompress(chunks: Chunks, new_decoder: Callable[[], Any] = _zstd_decoder) -> Chunks:
     """Decompress every stream or frame in turn. Raise DamagedFileError if one is bad.
 
     The standard library's file readers would silently ignore a corrupt later stream.
     """
-    decoder = None
+    decoder = None  # Each stream has its own, and there is none between two streams.
     for chunk in chunks:
-        data, output = chunk, b""
-        while output or (data := data if decoder else data.lstrip(b"\0")):
-            decoder = decoder or new_decoder()
-            try:
-                output = decoder.decompress(data, STEP_BYTES)
-            except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-                raise DamagedFileError(f"corrupt compressed data ({error})") from None
+        data = chunk
+        while True:
+            if decoder is None:
+                data = data.lstrip(b"\0")  # Zeros may pad the end of a stream.
+                if not data:
+                    break
+                decoder = new_decoder()
+            output = _decompress_step(decoder, data)
             yield output
-            data = getattr(decoder, "unconsumed_tail", b"")
             if decoder.eof:
-                data, output, decoder = decoder.unused_data, b"", None
-    if decoder:
+                data = decoder.unused_data
+                decoder = None
+            else:
+                # zlib hands back the input that it has not used yet. The other decoders keep it.
+                data = getattr(decoder, "unconsumed_tail", b"")
+                if not output and not data:
+                    break
+    if decoder is not None:
         raise DamagedFileError("the compressed data is cut off")
 
 
@@ -95,7 +120,7 @@ def _wanted(members: Members) -> Iterator[Chunks]:
     for name, content in members:
         if may_hold_games(name):
             yield content
-        for _ in content:  # the next member starts only after this one is read
+        for _ in content:  # The next member starts only after this one has been read to its end.
             pass
 
 
@@ -103,12 +128,13 @@ def _unwrap_once(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[
     """Return the streams one layer inside this one, or None if it is a plain file."""
     if is_tar(head):
         return _wanted(tar_members(chunks))
-    for magic, new_decoder in _DECOMPRESSORS.items():
+    for magic, new_decoder in _DECODERS.items():
         if re.match(magic, head):
             return iter([decompress(chunks, new_decoder)])
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(_ZIP_START):
         return _wanted(zip_members(chunks))
-    if encoding := decoder.wide_encoding(head):
+    encoding = decoder.wide_encoding(head)
+    if encoding:
         return iter([decoder.recode_stream(chunks, encoding)])
     return None
 

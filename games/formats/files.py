@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 from plyscore.games.formats.archives import Chunks
 from plyscore.games.formats.containers import decompress, is_wrapped, peek, unwrap
-from plyscore.games.formats.csv_rows import csv_entries, find_layout
+from plyscore.games.formats.csv_layout import find_layout
+from plyscore.games.formats.csv_rows import csv_entries
 from plyscore.games.formats.entries import Entry, pgn_entries
 from plyscore.games.formats.json_records import JSON_START, json_entries
 from plyscore.games.formats.ranges import FRAME_START, ByteRange, range_text, read_chunks
@@ -15,15 +16,31 @@ from plyscore.games.formats.text import TextDecoder
 
 
 def _is_binary(head: bytes) -> bool:
-    return b"\0" in head and not re.match(rb'[^\0]*\[\w+ "', head.lstrip(b"\0"))
+    """Return whether a file has a zero byte, and no PGN tag before it.
+
+    Zeros at the very start are passed over, since a crash can leave them in a file of games.
+    """
+    if b"\0" not in head:
+        return False
+    first_text, _, _ = head.lstrip(b"\0").partition(b"\0")
+    return not re.search(rb'\[\w+ "', first_text)
 
 
 def _plain_entries(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Entry]:
+    """Return the entries of a file that is neither compressed nor an archive."""
+    blocks = decoder.blocks(chunks)
     if JSON_START.match(head):
-        return json_entries(decoder.blocks(chunks))
-    if layout := find_layout(head):
-        return csv_entries(decoder.blocks(chunks), layout)
-    return iter([]) if _is_binary(head) else pgn_entries(decoder.blocks(chunks))
+        return json_entries(blocks)
+    layout = find_layout(head)
+    if layout:
+        return csv_entries(blocks, layout)
+    if _is_binary(head):
+        return iter([])
+    return pgn_entries(blocks)
+
+
+def _is_plain_pgn(head: bytes) -> bool:
+    return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head) or find_layout(head))
 
 
 def can_split(file: BinaryIO) -> bool:
@@ -32,11 +49,11 @@ def can_split(file: BinaryIO) -> bool:
     That is true of plain PGN, PGN in pzstd's frames, and Parquet.
     """
     head, chunks = peek(read_chunks(file))
-    if FRAME_START.match(head):
-        head = peek(decompress(chunks))[0]
-    elif head.startswith(PARQUET_START):
+    if head.startswith(PARQUET_START):
         return True
-    return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head) or find_layout(head))
+    if FRAME_START.match(head):
+        head, _ = peek(decompress(chunks))
+    return _is_plain_pgn(head)
 
 
 def read_entries(
@@ -52,9 +69,8 @@ def read_entries(
     if head.startswith(PARQUET_START):
         yield from parquet_entries(file, byte_range)
     elif byte_range:
-        yield from pgn_entries(
-            decoder.blocks(range_text(file, byte_range, bool(FRAME_START.match(head))))
-        )
+        text = range_text(file, byte_range, framed=bool(FRAME_START.match(head)))
+        yield from pgn_entries(decoder.blocks(text))
     else:
         for member_head, member in unwrap(chunks, decoder):
             yield from _plain_entries(member_head, member, decoder)

@@ -1,35 +1,91 @@
-"""Write a JSON game from Lichess's API or chess.com's archives as PGN."""
+"""Recognise a JSON game from Lichess's API or chess.com's archives, and write it as PGN."""
 
 import math
 from typing import Any
 
+from plyscore.games.control_letters import DAY
 from plyscore.games.formats.moments import read_moment
 
 Record = dict[str, Any]
 
-# The Termination tag that Lichess's PGN has for each status of its API.
+# This is the Termination tag that Lichess's PGN has for each status of its API.
 TERMINATIONS = {
-    **dict.fromkeys(["outoftime", "timeout"], "Time forfeit"),
-    **dict.fromkeys(["mate", "resign", "draw", "stalemate"], "Normal"),
-    **dict.fromkeys(["noStart", "aborted"], "Abandoned"),
+    "outoftime": "Time forfeit",
+    "timeout": "Time forfeit",
+    "mate": "Normal",
+    "resign": "Normal",
+    "draw": "Normal",
+    "stalemate": "Normal",
+    "noStart": "Abandoned",
+    "aborted": "Abandoned",
     "cheat": "Rules infraction",
 }
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": " ", "\r": " "})
+# A game with one of these statuses was drawn, unless it has a winner.
 DRAWN_WITHOUT_WINNER = {"draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim"}
+# The backslash comes first, so that these can also be applied one after another.
+TAG_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": " ", "\r": " "}
+_ESCAPE_TABLE = str.maketrans(TAG_ESCAPES)
+
+
+def is_game(value: Any) -> bool:
+    """Return whether a decoded value encloses a PGN, or has the id and players of Lichess's."""
+    if not isinstance(value, dict):
+        return False
+    if isinstance(value.get("pgn"), str):
+        return True
+    players = value.get("players")
+    return "id" in value and isinstance(players, dict) and "white" in players
+
+
+def has_keys_of_a_game(value: Any) -> bool:
+    """Return whether a decoded value is a game, or was meant as one and lacks some of its data."""
+    if not isinstance(value, dict):
+        return False
+    looks_like_lichess = "players" in value and "id" in value
+    looks_like_chesscom = "rules" in value and "url" in value
+    return "pgn" in value or looks_like_lichess or looks_like_chesscom
+
+
+def _children(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return list(value) if isinstance(value, list) else []
+
+
+def holds_games(value: Any) -> bool:
+    """Return whether there is a game inside a decoded value, at any depth."""
+    unseen = _children(value)
+    while unseen:
+        item = unseen.pop()
+        if has_keys_of_a_game(item):
+            return True
+        unseen += _children(item)
+    return False
 
 
 def _tag(name: str, value: object) -> str:
-    return "" if value is None else f'[{name} "{str(value).translate(_ESCAPES)}"]\n'
+    """Return a line of PGN for a tag, or nothing if it has no value."""
+    if value is None:
+        return ""
+    return f'[{name} "{str(value).translate(_ESCAPE_TABLE)}"]\n'
 
 
 def _player_tags(colour: str, player: Record) -> str:
-    user = player.get("user", {})
-    is_computer = "aiLevel" in player
-    name = f"lichess AI level {player['aiLevel']}" if is_computer else user.get("name")
-    tags = _tag(colour, name or player.get("name")) + _tag(colour + "Elo", player.get("rating"))
-    if is_computer or "title" in user:
-        tags += _tag(colour + "Title", "BOT" if is_computer else user["title"])
-    return tags + _tag(colour + "Berserk", "true") if player.get("berserk") else tags
+    name: str | None
+    title: str | None
+    if "aiLevel" in player:
+        name = f"lichess AI level {player['aiLevel']}"
+        title = "BOT"
+    else:
+        user = player.get("user", {})
+        name = user.get("name") or player.get("name")
+        title = user.get("title")
+    tags = _tag(colour, name)
+    tags += _tag(f"{colour}Elo", player.get("rating"))
+    tags += _tag(f"{colour}Title", title)
+    if player.get("berserk"):
+        tags += _tag(f"{colour}Berserk", "true")
+    return tags
 
 
 def _is_imported(game: Record) -> bool:
@@ -40,62 +96,90 @@ def _event(game: Record) -> str:
     if _is_imported(game):
         return "Import"
     rated = {True: "Rated ", False: "Casual ", None: ""}[game.get("rated")]
+    speed = game.get("speed", "Lichess")
     kind = "tournament" if "tournament" in game or "arenaTour" in game else "game"
-    return f"{rated}{game.get('speed', 'Lichess')} {kind}"
+    return f"{rated}{speed} {kind}"
 
 
 def _date_tags(game: Record) -> str:
-    if _is_imported(game):  # its createdAt is when it was imported
+    if _is_imported(game):  # Its createdAt says only when it was imported.
         return _tag("Date", game.get("import", {}).get("date"))
     created = game.get("createdAt", "")
-    if isinstance(created, dict):  # as MongoDB exports a date
+    if isinstance(created, dict):  # MongoDB exports a date in this way.
         created = created.get("$date", "")
     moment = read_moment(str(created))
-    return moment.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n') if moment else ""
+    if moment is None:
+        return ""
+    return moment.strftime('[UTCDate "%Y.%m.%d"]\n[UTCTime "%H:%M:%S"]\n')
 
 
 def _time_control(game: Record) -> str | None:
     if _is_imported(game):
         return "-"
-    if clock := game.get("clock"):
-        return f"{float(clock['initial']):.10g}+{float(clock['increment']):.10g}"
-    if days := game.get("daysPerTurn"):
-        return f"1/{86400 * int(days)}"
+    if game.get("clock"):
+        base = float(game["clock"]["initial"])
+        increment = float(game["clock"]["increment"])
+        return f"{base:.10g}+{increment:.10g}"
+    if game.get("daysPerTurn"):
+        return f"1/{DAY * int(game['daysPerTurn'])}"
     return "-" if game.get("speed") == "correspondence" else None
 
 
-def _eval_comment(ply: Record) -> str:
-    if "mate" in ply:
-        return f"{{[%eval #{int(ply['mate'])}]}}"
-    return f"{{[%eval {float(ply['eval']) / 100}]}}" if "eval" in ply else ""
+def _result(game: Record) -> str:
+    winner = game.get("winner", "")
+    without_winner = "1/2-1/2" if game.get("status") in DRAWN_WITHOUT_WINNER else "*"
+    return {"white": "1-0", "black": "0-1"}.get(winner, without_winner)
+
+
+def _eval_comment(analysis: Record) -> str:
+    if "mate" in analysis:
+        return f"{{[%eval #{int(analysis['mate'])}]}}"
+    if "eval" in analysis:
+        return f"{{[%eval {float(analysis['eval']) / 100}]}}"
+    return ""
+
+
+def _with_clock_comments(moves: list[str], centiseconds: list[Any]) -> str:
+    """Return movetext in which each move is followed by its clock.
+
+    One format for the whole game is much quicker than one for each move.
+    """
+    template = "%s {[%%clkc %d]} " * len(moves)
+    alternating: list[Any] = [None] * (2 * len(moves))
+    alternating[0::2] = moves
+    alternating[1::2] = centiseconds
+    return template % tuple(alternating)
 
 
 def _movetext(game: Record) -> str:
     moves = game.get("moves", "").split()
-    # Either list can be shorter than the game, and the clocks often have one entry too many.
-    if evals := game.get("analysis"):
-        moves[: len(evals)] = map(str.__add__, moves, map(_eval_comment, evals))
+    # The analysis and the clocks can be shorter than the game, and there is often a clock too many.
+    analyses = game.get("analysis") or []
+    for ply, analysis in zip(range(len(moves)), analyses, strict=False):
+        moves[ply] += _eval_comment(analysis)
     clocks = game.get("clocks", [])[: len(moves)]
     if clocks and isinstance(clocks[0], str):
-        clocks = list(map(int, clocks))
-    timed = moves[: len(clocks)] * 2
-    timed[::2], timed[1::2] = moves[: len(clocks)], clocks
-    return "%s {[%%clkc %d]} " * len(clocks) % tuple(timed) + " ".join(moves[len(clocks) :])
+        clocks = [int(clock) for clock in clocks]
+    timed_moves = moves[: len(clocks)]
+    untimed_moves = moves[len(clocks) :]
+    return _with_clock_comments(timed_moves, clocks) + " ".join(untimed_moves)
 
 
 def _lichess_pgn(game: Record) -> str:
-    drawn = game.get("status") in DRAWN_WITHOUT_WINNER
-    result = {"white": "1-0", "black": "0-1"}.get(
-        game.get("winner", ""), "1/2-1/2" if drawn else "*"
-    )
-    tags = _tag("Event", _event(game)) + _tag("Site", f"https://lichess.org/{game['id']}")
-    tags += _date_tags(game)
-    tags += _player_tags("White", game["players"]["white"])
-    tags += _player_tags("Black", game["players"]["black"])
-    tags += f'[Result "{result}"]\n' + _tag("TimeControl", _time_control(game))
-    tags += _tag("Termination", TERMINATIONS.get(game.get("status", "")))
-    tags += _tag("Variant", game.get("variant")) + _tag("FEN", game.get("initialFen"))
-    return f"{tags}\n{_movetext(game)} {result}"
+    result = _result(game)
+    tags = [
+        _tag("Event", _event(game)),
+        _tag("Site", f"https://lichess.org/{game['id']}"),
+        _date_tags(game),
+        _player_tags("White", game["players"]["white"]),
+        _player_tags("Black", game["players"]["black"]),
+        _tag("Result", result),
+        _tag("TimeControl", _time_control(game)),
+        _tag("Termination", TERMINATIONS.get(game.get("status", ""))),
+        _tag("Variant", game.get("variant")),
+        _tag("FEN", game.get("initialFen")),
+    ]
+    return f"{''.join(tags)}\n{_movetext(game)} {result}"
 
 
 def _enclosed_pgn(game: Record) -> str:
@@ -103,12 +187,27 @@ def _enclosed_pgn(game: Record) -> str:
 
     The added tags come first, so that the PGN's own tags win.
     """
-    rules = game.get("rules")
-    tags = _tag("Variant", None if rules == "chess" else rules) + _tag("Link", game.get("url"))
-    tags += _tag("Rated", "false" if game.get("rated") is False else None)
+    tags = ""
+    if game.get("rules") != "chess":
+        tags += _tag("Variant", game.get("rules"))
+    tags += _tag("Link", game.get("url"))
+    if game.get("rated") is False:
+        tags += _tag("Rated", "false")
     if not _is_imported(game):
         tags += _tag("TimeClass", game.get("time_class", game.get("speed")))
-    return tags + _tag("TimeControl", game.get("time_control")) + game.get("pgn", "")
+    tags += _tag("TimeControl", game.get("time_control"))
+    return tags + game.get("pgn", "")
+
+
+def _provisional_tags(game: Record) -> str:
+    players = game.get("players")
+    if not isinstance(players, dict):
+        return ""
+    tags = ""
+    for colour in ("White", "Black"):
+        if players.get(colour.lower(), {}).get("provisional"):
+            tags += _tag(f"{colour}Provisional", "true")
+    return tags
 
 
 def _without_gaps(record: Record) -> Record:
@@ -123,10 +222,8 @@ def _without_gaps(record: Record) -> Record:
 def record_pgn(record: Record) -> str:
     """Return a game as PGN. A missing or malformed field raises KeyError, TypeError or the like."""
     game = _without_gaps(record)
-    from_fields = "players" in game and ("moves" in game or "pgn" not in game)
-    pgn = _lichess_pgn(game) if from_fields else _enclosed_pgn(game)
-    if isinstance(players := game.get("players"), dict):
-        for colour in ("Black", "White"):
-            if players.get(colour.lower(), {}).get("provisional"):
-                pgn = _tag(f"{colour}Provisional", "true") + pgn
-    return pgn
+    # A Lichess record may enclose a PGN too. That is used only if the moves are nowhere else.
+    has_moves_only_in_pgn = "pgn" in game and "moves" not in game
+    is_built_from_fields = "players" in game and not has_moves_only_in_pgn
+    pgn = _lichess_pgn(game) if is_built_from_fields else _enclosed_pgn(game)
+    return _provisional_tags(game) + pgn

@@ -1,63 +1,46 @@
 """Find the games in a stream of JSON, under any key and at any depth.
 
 Each game is decoded whole. The lists and objects around the games are walked one token at a time,
-so that memory stays bounded and a bad record costs only itself.
+so that memory stays bounded and a bad record costs only itself. An object that has games inside
+it, such as {"games": [...]}, is called a *wrapper*.
+
+Where text cannot be decoded, a first key is the main clue to what it is. The games of one list were
+written by one program, so they all start with the same key.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from plyscore.games.faults import CUT_OFF, MAX_GAME_BYTES, DamagedFileError, Fault
+from plyscore.games.formats import json_fragments as fragments
 from plyscore.games.formats.entries import Entry, make_entry
-from plyscore.games.formats.json_games import record_pgn
+from plyscore.games.formats.json_games import has_keys_of_a_game, holds_games, is_game, record_pgn
 
-_REMARK = r"(?:#|//|```)[^\r\n]*+"  # a line that someone added, or that came with a paste
+# This is a line that someone added, or that came with a paste.
+_REMARK = r"(?:#|//|```)[^\r\n]*+"
+# A file is JSON if it starts with an object's first key. Before that there may be a byte order
+# mark, remarks, and the openings of lists.
 JSON_START = re.compile(
     rb"(\xef\xbb\xbf)?(?:\s|%b)*" % _REMARK.encode() + rb'(\[\s*)*\{\s*"[^"\n]*"\s*:'
 )
-_GAP = re.compile(rf"(?:[\s,:\ufeff]++|{_REMARK})*+")
-_OBJECT = re.compile(r'\{\s{0,99}"([^"\\]{0,99})"')
-_KEY = re.compile(r'\s*[{,]\s*(?=")("[^"]*"\s*:\s*)')
-_KEY_AFTER_OBJECT = re.compile(r'\}\s*,\s*"[^"]*"\s*:\s*$')
-_GAME_FIELD = re.compile(r'"(?:pgn|moves)"\s*:\s*"|"players"\s*:\s*\{\s*"(?:white|black)"')
-_GAME_KEY = re.compile(r'"(?:pgn|moves|players|rated)"')
-_UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]*\s*")
-_CLOSERS = {"[": "]", "{": "}"}
+# This is what may lie between two values. The key of an object's field is read as a value too.
+_GAP = re.compile(rf"(?:[\s,:\ufeff]++|{_REMARK})++")
+_ENDS_IN_KEY_AFTER_OBJECT = re.compile(r'\}\s*,\s*"[^"]*"\s*:\s*$')
+
+# Looking ahead copies the text, so the walker looks no further than it must.
+_GLANCE = 256
+_LOOKAHEAD = 1 << 14
+_LOOKBEHIND = 200
 # A value is decoded from the first of these lengths of text that holds all of it.
-_WINDOWS = (1 << 14, 1 << 17, 1 << 20, MAX_GAME_BYTES)
-_LOOKAHEAD = _WINDOWS[0]
-_MOST_WAITING = 1 << 20
+_WINDOW_SIZES = (_LOOKAHEAD, 1 << 17, 1 << 20, MAX_GAME_BYTES)
+
+_MOST_WAITING_BYTES = 1 << 20
+_BYTES_OF_AN_EMPTY_ENTRY = 100
 
 _NOT_A_GAME = Fault("bad_record", "this record is not a game")
 _NOT_JSON = Fault("bad_record", "this record is not valid JSON")
-_decode = json.JSONDecoder().raw_decode
-
-
-def _is_game(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    players = value.get("players")
-    has_sides = isinstance(players, dict) and "white" in players
-    return isinstance(value.get("pgn"), str) or (has_sides and "id" in value)
-
-
-def _is_incomplete_game(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        "pgn" in value or {"players", "id"} <= value.keys() or {"rules", "url"} <= value.keys()
-    )
-
-
-def _holds_games(value: Any) -> bool:
-    unseen = [value]
-    while unseen:
-        if _is_game(item := unseen.pop()) or (item is not value and _is_incomplete_game(item)):
-            return True
-        if isinstance(item, dict | list):
-            unseen += item.values() if isinstance(item, dict) else item
-    return False
 
 
 def _game_entry(game: dict[str, Any], text: str) -> Entry:
@@ -68,53 +51,27 @@ def _game_entry(game: dict[str, Any], text: str) -> Entry:
         return make_entry(text.encode(), Fault("bad_record", detail))
 
 
-class _Outline(NamedTuple):
-    """What the readable start of an object shows."""
-
-    has_game_field: bool
-    stops_in_container: bool
-
-
-def _outline(text: str) -> _Outline:
-    """Read an object's own fields up to the first one that is broken or unfinished."""
-    at = 0
-    while key := _KEY.match(text, at):
-        if _GAME_FIELD.match(text, key.start(1)):
-            return _Outline(True, False)
-        try:
-            at = _decode(text, key.end())[1]
-        except (ValueError, RecursionError):
-            return _Outline(False, text.startswith(("[", "{"), key.end()))
-    return _Outline(False, False)
-
-
-def _ran_out(error: Exception) -> bool:
-    """Return whether decoding failed only because the text ended."""
-    return isinstance(error, json.JSONDecodeError) and (
-        error.msg.startswith("Unterminated string")
-        or bool(_UNFINISHED_TOKEN.fullmatch(error.doc, error.pos))
-    )
-
-
 class _Text:
     """A stream of text with lookahead. Damage looks like its end, and is kept in `damage`."""
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self.damage: DamagedFileError | None = None
         self._blocks = iter(blocks)
-        self._text, self._at = "", 0
+        self._buffer = ""
+        self._at = 0
 
     def peek(self, size: int) -> str:
         """Return the next `size` characters, or fewer at the end of the stream."""
         try:
-            while len(self._text) - self._at < size:
+            while len(self._buffer) - self._at < size:
                 block = next(self._blocks, None)
                 if block is None:
                     break
-                self._text, self._at = self._text[self._at :] + block.decode(), 0
+                self._buffer = self._buffer[self._at :] + block.decode()
+                self._at = 0
         except DamagedFileError as error:
             self.damage = error
-        return self._text[self._at : self._at + size]
+        return self._buffer[self._at : self._at + size]
 
     def skip(self, size: int) -> None:
         self._at += size
@@ -122,10 +79,11 @@ class _Text:
 
 @dataclass
 class _Container:
-    """A list or object that is open. The file itself is one with no closer."""
+    """A list or a wrapper that the walker is inside. The file itself is one with no closer."""
 
     closer: str
-    first_key: str | None = None  # the first key of its latest game, or None before any
+    first_key_of_games: str | None = None  # This is None until a game has been decoded here.
+    # The values before a list's first game wait here. They are bad records only if a game follows.
     waiting: list[Entry] = field(default_factory=list)
     waiting_bytes: int = 0
 
@@ -135,136 +93,180 @@ class _Walker:
 
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self._text = _Text(blocks)
-        self._open = [_Container("")]
+        self._containers = [_Container(closer="")]  # The innermost is the last.
         self._has_games = False
-        self._is_cut_off = False
+        self._ends_inside_record = False
         self._skipped_bad_text = False
-        self._last_closer = ""
+        self._last_character = ""  # This is known only after a closer or bad text.
+
+    @property
+    def _container(self) -> _Container:
+        return self._containers[-1]
 
     def entries(self) -> Iterator[Entry]:
-        while ahead := self._text.peek(256):
-            if (gap := _GAP.match(ahead)) and gap.end():
-                gap = _GAP.match(self._text.peek(_LOOKAHEAD)) or gap
-                self._text.skip(gap.end())
+        while ahead := self._text.peek(_GLANCE):
+            if _GAP.match(ahead):
+                self._skip_gap()
             elif ahead[0] in "]}":
-                self._close(ahead[0])
+                self._leave(closer=ahead[0])
             elif ahead[0] == "[":
-                self._enter("[")
+                self._enter(closer="]")
             else:
-                self._last_closer = ""
-                yield from self._value()
+                self._last_character = ""
+                yield from self._read_value()
         if self._text.damage:
             raise self._text.damage
-        if self._has_games and (self._is_cut_off or self._is_left_open()):
+        if self._has_games and (self._ends_inside_record or self._ends_inside_container()):
             raise DamagedFileError("the JSON is cut off")
 
-    def _is_left_open(self) -> bool:
-        # Bad text may have hidden some closers, and then only the outermost one can be checked.
-        return len(self._open) > 1 and not (
-            self._skipped_bad_text and self._last_closer == self._open[1].closer
-        )
+    def _ends_inside_container(self) -> bool:
+        _, *still_open = self._containers
+        if not still_open:
+            return False
+        if self._skipped_bad_text:
+            # Bad text may have hidden some closers, so only the outermost one can be checked.
+            return self._last_character != still_open[0].closer
+        return True
 
-    def _enter(self, opener: str) -> None:
-        self._open.append(_Container(_CLOSERS[opener]))
+    def _skip_gap(self) -> None:
+        gap = _GAP.match(self._text.peek(_LOOKAHEAD))
+        if gap:
+            self._text.skip(gap.end())
+
+    def _enter(self, closer: str) -> None:
+        self._containers.append(_Container(closer))
         self._text.skip(1)
 
-    def _close(self, closer: str) -> None:
-        if closer == self._open[-1].closer:
-            self._open.pop()
-        self._last_closer = closer
+    def _leave(self, closer: str) -> None:
+        if closer == self._container.closer:
+            self._containers.pop()
+        self._last_character = closer
         self._text.skip(1)
 
-    def _value(self) -> Iterator[Entry]:
-        """Read the next value, or step into it if it is only a wrapper around games."""
-        for size in _WINDOWS:
+    def _read_value(self) -> Iterator[Entry]:
+        """Read the next value, or step into it if it is a wrapper.
+
+        Ever longer windows of text are tried, until the value fits or proves to be broken. A
+        wrapper may be as large as the file, so it is entered as soon as a game shows inside it.
+        """
+        for size in _WINDOW_SIZES:
             window = self._text.peek(size)
             try:
-                value, stop = _decode(window)
+                value, length = fragments.decode_first_value(window)
             except (ValueError, RecursionError) as error:
-                ran_out = _ran_out(error)
+                ran_out = fragments.ran_out_of_text(error)
             else:
-                yield from self._decoded(value, window[:stop])
+                yield from self._read_decoded(value, window[:length])
                 return
-            can_grow = ran_out and len(window) == size < MAX_GAME_BYTES
-            if self._is_wrapper(window, ran_out) and (not can_grow or _GAME_FIELD.search(window)):
-                self._enter("{")
+            may_fit_in_longer_window = ran_out and len(window) == size and size < MAX_GAME_BYTES
+            can_be_judged = not may_fit_in_longer_window or fragments.has_game_field(window)
+            if can_be_judged and self._is_wrapper(window, ran_out):
+                self._enter(closer="}")
                 return
-            if not can_grow:
+            if not may_fit_in_longer_window:
                 break
-        yield from self._bad_record(window, ran_out)
+        yield from self._read_bad_record(window, ran_out)
+
+    def _starts_as_the_games_do(self, text: str) -> bool:
+        key = fragments.first_key(text)
+        return key is not None and key == self._container.first_key_of_games
 
     def _is_wrapper(self, window: str, ran_out: bool) -> bool:
-        """Return whether an object that cannot be decoded is no game itself, but may hold some."""
-        start = _OBJECT.match(window)
-        if window[0] != "{" or (start and start[1] == self._open[-1].first_key):
+        """Return whether a value that cannot be decoded is no game itself, but may hold some."""
+        if not window.startswith("{") or self._starts_as_the_games_do(window):
             return False
-        outline = _outline(window)
-        return outline.stops_in_container or (
-            ran_out and not outline.has_game_field and bool(_GAME_FIELD.search(window))
-        )
+        outline = fragments.outline(window)
+        if outline.is_game:
+            return False
+        return outline.breaks_in_container or (ran_out and fragments.has_game_field(window))
 
-    def _decoded(self, value: Any, text: str) -> Iterator[Entry]:
-        if not _is_game(value) and _holds_games(value):
-            self._enter("{")
+    def _read_decoded(self, value: Any, text: str) -> Iterator[Entry]:
+        if not is_game(value) and holds_games(value):
+            self._enter(closer="}")
             return
         self._text.skip(len(text))
-        if _is_game(value) or _is_incomplete_game(value):
-            self._open[-1].first_key = next(iter(value))
-            yield from self._game(_game_entry(value, text))
+        if has_keys_of_a_game(value):
+            self._container.first_key_of_games = next(iter(value))
+            yield from self._report_game(_game_entry(value, text))
         else:
-            yield from self._stray(text, _NOT_A_GAME)
+            yield from self._report_other_value(text, _NOT_A_GAME)
 
-    def _game(self, entry: Entry) -> Iterator[Entry]:
+    def _report_game(self, entry: Entry) -> Iterator[Entry]:
         self._has_games = True
-        yield from self._open[-1].waiting
-        self._open[-1].waiting.clear()
+        yield from self._container.waiting
+        self._container.waiting.clear()
         yield entry
 
-    def _stray(self, text: str, fault: Fault) -> Iterator[Entry]:
+    def _report_other_value(self, text: str, fault: Fault) -> Iterator[Entry]:
         """Reject a value that is no game, if it stands in a list of games or among their lines."""
-        container = self._open[-1]
+        container = self._container
         if container.closer == "}":
-            return
+            return  # It is one of a wrapper's keys or other fields.
         entry = make_entry(text.encode(), fault)
-        if container.first_key is not None:
+        if container.first_key_of_games is not None:
             yield entry
-        elif container.closer == "]" and container.waiting_bytes < _MOST_WAITING:
-            container.waiting.append(entry)  # it counts only if a game follows in this list
-            container.waiting_bytes += len(entry.text) + 100
+        elif container.closer == "]" and container.waiting_bytes < _MOST_WAITING_BYTES:
+            container.waiting.append(entry)
+            container.waiting_bytes += len(entry.text) + _BYTES_OF_AN_EMPTY_ENTRY
 
-    def _bad_record(self, window: str, ran_out: bool) -> Iterator[Entry]:
-        start = _OBJECT.match(window)
-        kept, size, resembles_game, last = list[str](), 0, False, ""
-        for text in self._up_to_next_record(start[1] if start else self._open[-1].first_key):
-            kept += [text] if size <= MAX_GAME_BYTES else []
-            size += len(text)
-            resembles_game = resembles_game or bool(_GAME_KEY.search(text))
-            last = text.rstrip()[-1:] or last
-        text = "".join(kept).rstrip().removesuffix(",")
+    def _read_bad_record(self, window: str, ran_out: bool) -> Iterator[Entry]:
+        """Reject the value that starts `window` and cannot be decoded, up to the next record."""
+        first_key = fragments.first_key(window)
+        if first_key is None:
+            first_key = self._container.first_key_of_games
+        is_meant_as_game = self._starts_as_the_games_do(window)
+        kept_pieces = []
+        length = 0
+        for piece in self._pieces_before_next_record(first_key):
+            if length <= MAX_GAME_BYTES:
+                kept_pieces.append(piece)
+            length += len(piece)
+            if fragments.has_game_key(piece):
+                is_meant_as_game = True
+            if piece.strip():
+                self._last_character = piece.rstrip()[-1]
+        self._skipped_bad_text = True
+
+        fault = _NOT_JSON
         # If the window held all the rest and the record never ended, the file ends inside it.
-        is_cut_off = ran_out and size == len(window) and not self._text.peek(1)
-        self._is_cut_off |= is_cut_off
-        self._skipped_bad_text, self._last_closer = True, last
-        fault = CUT_OFF if is_cut_off else _NOT_JSON
-        if resembles_game or (start and start[1] == self._open[-1].first_key):
-            yield from self._game(make_entry(text.encode(), fault))
+        if ran_out and length == len(window) and not self._text.peek(1):
+            self._ends_inside_record = True
+            fault = CUT_OFF
+        text = "".join(kept_pieces).rstrip().removesuffix(",")
+        if is_meant_as_game:
+            yield from self._report_game(make_entry(text.encode(), fault))
         else:
-            yield from self._stray(text, fault)
+            yield from self._report_other_value(text, fault)
 
-    def _up_to_next_record(self, first_key: str | None) -> Iterator[str]:
-        """Consume and yield text until an object starts that looks like the next record."""
-        before = ""
+    def _pieces_before_next_record(self, first_key: str | None) -> Iterator[str]:
+        """Consume and yield the text of a bad record, in pieces that each end before a brace."""
+        piece = ""
         while ahead := self._text.peek(_LOOKAHEAD):
-            if before and (start := _OBJECT.match(ahead)):
-                # After a colon it is a field of the bad record, unless the games have keys too.
-                has_key = self._open[-1].closer == "}" and _KEY_AFTER_OBJECT.search(before[-200:])
-                is_sibling = start[1] == first_key and (has_key or before.rstrip()[-1:] != ":")
-                if is_sibling or before[-1] in "\r\n" or _outline(ahead).has_game_field:
-                    return
-            following = ahead.find("{", 1)
-            before = ahead[:following] if following > 0 else ahead
-            self._text.skip(len(before))
-            yield before
+            if piece and self._starts_next_record(piece, ahead, first_key):
+                return
+            next_brace = ahead.find("{", 1)
+            piece = ahead if next_brace == -1 else ahead[:next_brace]
+            self._text.skip(len(piece))
+            yield piece
+
+    def _starts_next_record(self, before: str, ahead: str, first_key: str | None) -> bool:
+        """Return whether `ahead` starts a new record, and not an object inside the bad one.
+
+        It does if it starts a line, or is plainly a game, or has the bad record's `first_key` and
+        is not the value of one of its fields.
+        """
+        key = fragments.first_key(ahead)
+        if key is None:
+            return False
+        if before.endswith(("\r", "\n")) or fragments.outline(ahead).is_game:
+            return True
+        if key != first_key:
+            return False
+        if not before.rstrip().endswith(":"):
+            return True
+        # In a wrapper such as {"1": {...}, "2": {...}}, each game follows a key and a colon too.
+        is_in_wrapper = self._container.closer == "}"
+        return is_in_wrapper and bool(_ENDS_IN_KEY_AFTER_OBJECT.search(before[-_LOOKBEHIND:]))
 
 
 def json_entries(blocks: Iterable[bytes]) -> Iterator[Entry]:

@@ -5,25 +5,37 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-# Seconds or milliseconds since 1970. A spreadsheet's "1.50421E+12" is off by up to hours, so it
-# does not match.
-_EPOCH = re.compile(r"(\d{10})(?:\d{3})?(?:\.\d*)?|(\d\.\d{9})\d*[eE]\+12")
-# ISO 8601 with any separators in its date, and a zone that may be named.
+# This is a count of seconds, or of milliseconds, since 1970.
+_EPOCH = re.compile(r"(?P<seconds>\d{10})(?:\d{3})?(?:\.\d*)?")
+# A spreadsheet's "1.50421E+12" is off by up to hours, so all ten digits of the seconds are needed.
+_SCIENTIFIC_EPOCH = re.compile(r"(?P<seconds>\d\.\d{9})\d*[eE]\+12")
+# This is ISO 8601 with any separators in its date, and with a zone that may be named.
 _ISO = re.compile(r"(\d{4})[-./](\d\d)[-./](\d\d)(.*?) ?(?:UTC|GMT)?")
-_PYTHONS_REPR = re.compile(r"datetime\.datetime\(([\d, ]+)(?:tzinfo=[\w.]*utc(?:\(\))?)?\)")
+_PYTHONS_REPR = re.compile(
+    r"datetime\.datetime\((?P<numbers>[\d, ]+)(?:tzinfo=[\w.]*utc(?:\(\))?)?\)"
+)
 
 
 def _parse(text: str) -> datetime:
-    if match := _EPOCH.fullmatch(text):
-        seconds = int((match[1] or match[2]).replace(".", ""))
+    match = _EPOCH.fullmatch(text) or _SCIENTIFIC_EPOCH.fullmatch(text)
+    if match:
+        seconds = int(match["seconds"].replace(".", ""))
         return datetime.fromtimestamp(seconds, UTC)
-    if match := _ISO.fullmatch(text):
-        return datetime.fromisoformat(match.expand(r"\1-\2-\3\4"))
-    if match := _PYTHONS_REPR.fullmatch(text):
-        year, month, day, *time = map(int, re.findall(r"\d+", match[1]))
-        hour, minute, second = [*time, 0, 0, 0][:3]
-        return datetime(year, month, day, hour, minute, second)
-    return parsedate_to_datetime(text)  # such as "Sat, 20 Apr 2024 17:31:08 GMT"
+    match = _ISO.fullmatch(text)
+    if match:
+        year, month, day, time_and_offset = match.groups()
+        return datetime.fromisoformat(f"{year}-{month}-{day}{time_and_offset}")
+    match = _PYTHONS_REPR.fullmatch(text)
+    if match:
+        return _from_numbers([int(digits) for digits in re.findall(r"\d+", match["numbers"])])
+    return parsedate_to_datetime(text)  # This reads "Sat, 20 Apr 2024 17:31:08 GMT".
+
+
+def _from_numbers(numbers: list[int]) -> datetime:
+    """Return the moment of a year, a month, a day and any parts of a time, to the second."""
+    year, month, day, *time = numbers
+    hour, minute, second, *_ = [*time, 0, 0, 0]
+    return datetime(year, month, day, hour, minute, second)
 
 
 def read_moment(text: str) -> datetime | None:

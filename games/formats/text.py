@@ -1,7 +1,6 @@
 """Turn a stream of bytes into blocks of UTF-8 text."""
 
 import codecs
-import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +9,7 @@ from plyscore.games.faults import DamagedFileError
 DEFAULT_ENCODING = "cp1252"
 _BLOCK_BYTES = 1 << 20
 _NON_ASCII_TO_LINE_END = re.compile(rb"[\x80-\xff][^\r\n]*")
+_NON_ASCII_BYTES = bytes(range(0x80, 0x100))
 
 
 class TextDecoder:
@@ -20,16 +20,22 @@ class TextDecoder:
     """
 
     def __init__(self, encoding: str | None = None) -> None:
-        b"?".decode(encoding or DEFAULT_ENCODING, "replace")  # refuses codecs such as base64
-        self.encoding = codecs.lookup(encoding or DEFAULT_ENCODING).name
+        encoding = encoding or DEFAULT_ENCODING
+        # `lookup` would also accept a codec that does not give text, such as base64. This does not.
+        b"?".decode(encoding, "replace")
+        self.encoding = codecs.lookup(encoding).name
         self.used: str | None = None
 
     def wide_encoding(self, head: bytes) -> str | None:
         """Return the encoding of a stream in UTF-16 or UTF-32, or None for any other stream."""
+        if head.startswith(codecs.BOM_UTF32_LE):  # This mark starts with that of UTF-16.
+            return "utf-32"
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-32" if head.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-        is_wide = self.encoding.startswith(("utf-16-", "utf-32-"))
-        return self.encoding if is_wide and b"\0" in head[:8] else None
+            return "utf-16"
+        # With no mark, the user must have named such an encoding, and the stream must look like it.
+        is_named = self.encoding.startswith(("utf-16-", "utf-32-"))
+        looks_wide = b"\0" in head[:8]
+        return self.encoding if is_named and looks_wide else None
 
     def recode_stream(self, chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
         """Convert a whole stream from `encoding` to UTF-8."""
@@ -55,25 +61,34 @@ class TextDecoder:
         """Convert line by line, since a file that was made with `cat` can mix encodings."""
         if lines.isascii():
             return lines
-        # Looking for one byte is much faster than looking for three.
-        joined_files = lines.split(codecs.BOM_UTF8) if codecs.BOM_UTF8[0] in lines else [lines]
-        with contextlib.suppress(UnicodeDecodeError):
-            lines.decode()
-            return b"".join(joined_files)
-        return b"".join(_NON_ASCII_TO_LINE_END.sub(self._recode, text) for text in joined_files)
+        # Each of the joined files may start with a byte order mark. Looking for its first byte is
+        # much faster than looking for all three.
+        may_have_marks = codecs.BOM_UTF8[0] in lines
+        files = lines.split(codecs.BOM_UTF8) if may_have_marks else [lines]
+        if not _is_utf8(lines):
+            files = [_NON_ASCII_TO_LINE_END.sub(self._recode, text) for text in files]
+        return b"".join(files)
 
     def _recode(self, match: re.Match[bytes]) -> bytes:
-        try:
-            match[0].decode()
-        except UnicodeDecodeError:
-            self.used = self.encoding
-            return match[0].decode(self.encoding, "replace").encode()
-        return match[0]
+        text = match[0]
+        if _is_utf8(text):
+            return text
+        self.used = self.encoding
+        return text.decode(self.encoding, "replace").encode()
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _block_end(held: bytearray) -> int:
-    """Find the last place where `held` can be cut without splitting a character."""
+    """Return where to cut `held`: after its last line, or word, or comma, or ASCII character."""
     for separators in (b"\n\r", b" ", b","):
-        if cut := max(map(held.rfind, separators)) + 1:
-            return cut
-    return len(held.rstrip(bytes(range(0x80, 0x100)))) or len(held)
+        last_separator = max(held.rfind(separator) for separator in separators)
+        if last_separator >= 0:
+            return last_separator + 1
+    return len(held.rstrip(_NON_ASCII_BYTES)) or len(held)

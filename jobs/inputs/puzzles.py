@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from plyscore.games.formats.tables import column_key
+from plyscore.games.formats.table_columns import column_key
 from plyscore.games.headers import read_rating
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.inputs.finding import InputFile, find_inputs, without_copies
