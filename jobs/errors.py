@@ -37,11 +37,15 @@ class ClusterError(JobError):
     """Work failed or stalled on Ray. The message alone may not explain it, so a log is kept."""
 
 
-class RejectedGameWarning(UserWarning):
+class JobWarning(UserWarning):
+    """Something that a command would have warned of."""
+
+
+class RejectedGameWarning(JobWarning):
     """A game was left out of the result."""
 
 
-class CalibrationWarning(UserWarning):
+class CalibrationWarning(JobWarning):
     """The strength scale was fitted with another Stockfish, budget or rating pool."""
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Unpack
 
 import pyarrow as pa
 import ray.data
@@ -10,7 +9,8 @@ import ray.data
 from plyscore.games.columns import with_columns
 from plyscore.games.parse import games_in_rows
 from plyscore.games.rejections import without_needless_text
-from plyscore.jobs.api.local import CheckedOptions, Options
+from plyscore.jobs.api.arguments import Device, Engine, Path, Pool, public
+from plyscore.jobs.api.options import CheckedOptions
 from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
@@ -28,14 +28,29 @@ _ADDED = [
 _USERS_COLUMNS = "_users_columns"
 
 
+@public
 def score_dataset(
-    dataset: ray.data.Dataset, column: str = "pgn", **options: Unpack[Options]
+    dataset: ray.data.Dataset,
+    column: str = "pgn",
+    *,
+    engine: Engine = "standard",
+    nodes: int | None = None,
+    stockfish: Path | None = None,
+    model: Path = "default",
+    calibration: Path = "default",
+    device: Device = "auto",
+    pool: Pool | None = None,
+    scale: Pool | None = None,
+    encoding: str | None = None,
 ) -> ray.data.Dataset:
     """Return a lazy dataset with a row for each game in `column`, which holds text or bytes.
 
-    The other columns are kept. A rejected game keeps its row, with a `reason`.
+    The other columns are kept. A rejected game keeps its row, with a `reason`. The parameters
+    after `column` are those of `score_games`.
     """
-    scoring, device, reading = CheckedOptions.of(**options)
+    scoring, _, reading = CheckedOptions.of(
+        engine, nodes, stockfish, model, calibration, device, pool, scale, encoding
+    )
     raters = lay_out_dataset(machines := live_machines(), settled_device(machines, device))
     sizes = ShardSizes.of(scoring)
     games = dataset.map_batches(partial(_parse, column, reading), **WHOLE_BLOCKS)
@@ -48,13 +63,16 @@ def _parse(column: str, reading: ReadOptions, rows: pa.Table) -> Iterator[pa.Tab
     if column not in rows.column_names:
         raise CallError(f"the dataset has no column {column!r}. It has {rows.column_names}")
     others = rows.drop_columns(column)
-    if taken := [name for name in others.column_names if name in _ADDED]:
+    taken = [name for name in others.column_names if name in _ADDED]
+    if taken:
         raise CallError(f"the dataset's columns {taken} have the names of ours, so rename them")
     compile_once()
     for games in games_in_rows(rows, column, *reading):
-        kept = others.take(games["source_index"])
-        # They are packed into one column, so that no stage can take them for its own.
-        yield with_columns(games, {_USERS_COLUMNS: kept.to_struct_array()} if kept.columns else {})
+        if others.column_names:
+            # They are packed into one column, so that no stage can take them for its own.
+            packed = others.take(games["source_index"]).to_struct_array()
+            games = with_columns(games, {_USERS_COLUMNS: packed})
+        yield games
 
 
 def _finish(games: pa.Table) -> pa.Table:

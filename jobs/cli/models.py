@@ -96,15 +96,23 @@ def train(
     from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT
 
     kind, weights = choose_start(plain(model), start)
-    changes = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
-    changes |= {"dropout": dropout, "most_plies": plies}
+    changes = {
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "dropout": dropout,
+        "most_plies": plies,
+    }
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
-    recipe = (TAUGHT if teacher else RECIPES[kind])._replace(**given)
-    TrainJob(
+    usual_recipe = TAUGHT if teacher else RECIPES[kind]
+    recipe = usual_recipe._replace(**given)
+    if anneal:
+        recipe = recipe._replace(patience=None)
+    job = TrainJob(
         Location.of(out),
         kind,
         weights,
-        recipe._replace(patience=None) if anneal else recipe,
+        recipe,
         reference or [],
         seed,
         workers,
@@ -114,7 +122,8 @@ def train(
         allow_unfinished,
         read_priors(prior or []),
         choose_teacher(kind, teacher) if teacher else None,
-    ).run(inputs, overwrite)
+    )
+    job.run(inputs, overwrite)
 
 
 def evaluate(
@@ -143,22 +152,23 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Compare a model's ratings with the true ones."""
-    from plyscore.jobs.commands.evaluate import EvaluateJob
+    from plyscore.jobs.commands.evaluate.job import EvaluateJob
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.scoring.choices import ChosenModel
     from plyscore.jobs.storage.locations import Location
 
-    EvaluateJob(
-        Location.of(out),
-        ChosenModel.find(model),
-        plain(engine),
-        nodes,
-        stockfish,
-        str(device),
-        address,
-        ReadOptions(plain(pool), encoding),
-        allow_unfinished,
-    ).run(inputs)
+    job = EvaluateJob(
+        out=Location.of(out),
+        model=ChosenModel.find(model),
+        engine=plain(engine),
+        nodes=nodes,
+        stockfish=stockfish,
+        device=str(device),
+        address=address,
+        reading=ReadOptions(plain(pool), encoding),
+        allow_unfinished=allow_unfinished,
+    )
+    job.run(inputs)
 
 
 def puzzles(

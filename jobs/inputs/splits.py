@@ -109,6 +109,12 @@ class SplitReader:
                 games = games.filter(passes)
             yield games
 
+    def whole(self) -> Iterator[pa.Table]:
+        """Iterate, and fail on damage, since results from part of a file would pass for whole."""
+        yield from self
+        for source, cause in self.damage.items():
+            raise JobError(f"{source} is damaged: {cause}. Replace it, or leave it out")
+
     def _parsed_tables(self) -> Iterator[pa.Table]:
         """Parse no move of a game that its tags rule out."""
         for batch in in_batches(self._entries()):
@@ -182,10 +188,7 @@ class SplitReader:
 
 
 def read_whole(split: Split, options: ReadOptions) -> Iterator[pa.Table]:
-    """Read a split and fail on damage, since results from part of a file would pass for whole."""
-    yield from (reader := SplitReader(split, options))
-    for source, cause in reader.damage.items():
-        raise JobError(f"{source} is damaged: {cause}. Replace it, or leave it out")
+    return SplitReader(split, options).whole()
 
 
 def check_some_are_readable(tables: Iterable[pa.Table]) -> None:

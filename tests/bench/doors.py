@@ -12,6 +12,7 @@ from tests.support import SHARED
 _SIZES = 1, 1_000, 100_000
 _SCORE_FILES = "import sys, plyscore; plyscore.score_files(sys.argv[1], engine='embedded')"
 _OPEN_SCORED = "import sys, plyscore; plyscore.open_scored(sys.argv[1]).games.to_table()"
+_FUNCTION = "import sys, plyscore; plyscore.{}(sys.argv[1], sys.argv[2], {})"
 _SCORE_DATASET = """
 import sys, fsspec, plyscore
 from plyscore.jobs.execution.ray_session import ray_session
@@ -29,6 +30,10 @@ def _times(place, count):
     def command(name, *arguments, **options):
         return plyscore_seconds(name, *arguments, "--out", f"{place}/{name}", **options)
 
+    def function(name, source, options="", **timing):
+        program = _FUNCTION.format(name, options)
+        return python_seconds(program, source, f"{place}/{name}-from-python", **timing)
+
     yield "score", plyscore_seconds("score", games, "--out", scored, "--engine", "embedded")
     if count <= 1_000:
         yield "score --engine quick", command("score", games, "--engine", "quick")
@@ -43,6 +48,11 @@ def _times(place, count):
     yield "score_files", python_seconds(_SCORE_FILES, games)
     yield "score_dataset", python_seconds(_SCORE_DATASET, games)
     yield "open_scored", python_seconds(_OPEN_SCORED, scored)
+    yield "players()", function("players", scored)
+    yield "sweep()", function("sweep", scored, "deep=0")
+    if count > 1:
+        yield "calibrate()", function("calibrate", scored, statuses=(0, 1))
+    yield "evaluate()", function("evaluate", games)
 
 
 def _puzzles(count):

@@ -21,8 +21,8 @@ def plyscore_seconds(*arguments, **options):
     return seconds(PLYSCORE, *arguments, **options)
 
 
-def python_seconds(program, *arguments):
-    return seconds(sys.executable, "-c", program, *arguments)
+def python_seconds(program, *arguments, **options):
+    return seconds(sys.executable, "-c", program, *arguments, **options)
 
 
 def seconds_and_memory(*command):

@@ -1,6 +1,9 @@
 """The functions that `import plyscore` offers."""
 
 import gzip
+import subprocess
+import sys
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,10 +12,54 @@ import pytest
 import plyscore
 from plyscore import CallError, JobError, RejectedGameWarning, open_scored, score_files, score_games
 from plyscore.jobs.execution.ray_session import ray_session
-from tests.leagues import scored_folder
-from tests.support import SAMPLE, assert_same_scores, in_process, rated_pgn
+from tests.leagues import league, scored_folder
+from tests.support import ROOT, SAMPLE, assert_same_scores, games_in, in_process, rated_pgn
 
 BAD_GAME = "1. e4 e5 2. Ke3 1-0\n\n"
+
+
+def test_the_package_lists_its_names_and_imports_none_of_their_libraries():
+    program = "import sys, plyscore; dir(plyscore); print(plyscore.__version__, *sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
+    version, *modules = printed.split()
+    assert f'version = "{version}"' in (ROOT / "pyproject.toml").read_text()
+    assert not {"numpy", "pyarrow", "ray", "torch"} & set(modules)
+    assert {"sweep", "score_files", "DriftError", "__version__"} <= set(dir(plyscore))
+    assert all(getattr(plyscore, name) for name in dir(plyscore))
+
+
+def test_score_files_has_the_commands_filters(tmp_path):
+    file = tmp_path / "games.pgn"
+    file.write_text(league(10, 8) + rated_pgn(4))
+    names = tmp_path / "names.txt"
+    names.write_text("p0-2\np0-3\nw1\n")
+    options = ["--player", "p0-1", "--players-from", names, "--time-class", "rapid", "--seed", 3]
+    options += ["--since", "2024-01-01", "--until", "2025-01-06", "--sample", 0.7]
+    in_process("score", file, "--out", tmp_path / "out", "--engine", "off", *options)
+    games = score_files(
+        file,
+        engine="off",
+        player="p0-1",
+        players_from=names,
+        time_class="rapid",
+        since=date(2024, 1, 1),
+        until="2025-01-06",
+        sample=0.7,
+        seed=3,
+    )
+    assert 3 < len(games) < 18
+    assert_same_scores(games, games_in(tmp_path / "out"))
+    with pytest.warns(plyscore.JobWarning, match="None of the 44 games passed"):
+        assert not len(score_files(file, engine="off", player=["nobody", 1503014]))
+
+
+def test_a_progress_bar_is_shown_only_when_asked_for(capfd):
+    score_files(SAMPLE, engine="off")
+    assert capfd.readouterr() == ("", "")
+    score_files(SAMPLE, engine="off", progress=True)
+    printed = capfd.readouterr()
+    assert printed.err.startswith(f"\r[{'-' * 20}] 0 of 6 games") and not printed.out
+    assert printed.err.endswith(f"\r[{'#' * 20}] 6 of 6 games\n")
 
 
 def test_rejected_games_are_told_of_at_the_callers_line():
@@ -47,7 +94,18 @@ def test_wrong_calls(tmp_path):
         (lambda: score_games("1. e4 *", engine="fast"), CallError, "not one of"),
         (lambda: score_games("1. e4 *", pool="uscf"), CallError, "not one of"),
         (lambda: score_games("1. e4 *", scale="uscf"), CallError, "not one of"),
-        (lambda: score_games("1. e4 *", depth=9), TypeError, "depth"),
+        (
+            lambda: score_games("1. e4 *", depth=9),
+            TypeError,
+            "'depth'. It takes text, engine, nodes",
+        ),
+        (
+            lambda: score_games("1. e4 *", engine="off", nodes=500),
+            CallError,
+            '`nodes` .* engine="off"',
+        ),
+        (lambda: score_files(SAMPLE, engine="off", sample=5), CallError, "`sample` must be"),
+        (lambda: score_files(SAMPLE, engine="off", player=[]), CallError, "`player` is empty"),
         (lambda: score_games(cut, engine="quick"), JobError, "damaged"),
         (lambda: score_files(tmp_path / "cut.gz", engine="off"), JobError, "damaged"),
         (lambda: score_files(tmp_path / "missing"), CallError, "not found"),

@@ -1,0 +1,140 @@
+"""The `evaluate` job: rate games or puzzles whose ratings are known, and report the errors."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import pyarrow.compute as pc
+
+from plyscore.games.columns import floats, in_slices, mask_of
+from plyscore.jobs.commands.corpus import Corpus, Reader
+from plyscore.jobs.commands.evaluate.tables import show_errors, show_game_figures
+from plyscore.jobs.commands.puzzles import rate_puzzles
+from plyscore.jobs.commands.score.shards import ShardSizes
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.pipeline import Pipeline, Shard, unlabelled
+from plyscore.jobs.inputs.splits import ReadOptions
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
+from plyscore.jobs.scoring.stages import scoring_stages
+from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.storage.ownership import owned_output
+from plyscore.jobs.views import plots
+from plyscore.jobs.views.terminal import emit, progress, say
+from plyscore.ratingnet.catalogue import PUZZLES
+from plyscore.ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
+from plyscore.ratingnet.training.selection import rated_human_games
+from plyscore.strength.engine.budgets import EMBEDDED, OFF
+
+logger = logging.getLogger(__name__)
+
+_BY_PLY = "error-by-ply.png"
+_AGAINST_TRUE = "predicted-against-true.png"
+
+Plots = dict[str, bytes]  # by the name of the file
+
+
+def _rated_games(shard_games: int, read: Reader) -> Iterator[Shard[None]]:
+    for games in map(rated_human_games, read()):
+        yield from unlabelled(in_slices(games, shard_games))
+
+
+def _outcomes(shard: Shard[None]) -> tuple[Outcomes, Counter[str]]:
+    """Return the outcomes, and the count of games in each pool that the model has no scale for."""
+    games = shard.table.filter(shard.table["reason"].is_null())
+    lacks_scale = mask_of(pc.not_equal(games["pool"], games["rating_scale"]))
+    left_out = Counter(games["pool"].filter(lacks_scale).to_pylist())
+    return Outcomes.of(games.filter(~lacks_scale)), left_out
+
+
+def _game_plots(outcomes: Outcomes, figures: Figures) -> Plots:
+    scale = figures["rating_scale"]
+    error_of_mean = figures["by_time_class"]["all"]["mean_mae"]["value"]
+    return {
+        _BY_PLY: plots.error_by_ply(figures["mae_by_ply"], error_of_mean, scale),
+        _AGAINST_TRUE: plots.predicted_against_true(outcomes.truth, outcomes.rating, scale),
+    }
+
+
+@dataclass(frozen=True)
+class EvaluateJob:
+    out: Location
+    model: ChosenModel
+    engine: str | None
+    nodes: int | None = None
+    stockfish: str | None = None
+    device: str = "auto"
+    address: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    allow_unfinished: bool = False
+
+    def run(self, arguments: Sequence[str]) -> None:
+        with owned_output(self.out, "evaluate") as out:
+            out.check_free([_BY_PLY, _AGAINST_TRUE])
+            evaluate = self._puzzles if self.model.kind == PUZZLES else self._games
+            figures, pictures = evaluate(arguments)
+            for name, picture in pictures.items():
+                out.write(name, picture)
+            summary = {"model": self.model.record(), "engine": self.engine, **figures}
+            out.record(pictures, **summary)
+            out.discard_unrecorded()
+        if not emit("summary", out=str(self.out), **summary):
+            say(f"Figures and plots: {self.out}")
+
+    def _games(self, arguments: Sequence[str]) -> tuple[Figures, Plots]:
+        """The commonest scale gives the main figures and the plots."""
+        by_scale = self._rate_games(arguments).by_scale()
+        figures_by_scale = []
+        for scale, outcomes in by_scale.items():
+            figures = game_figures(outcomes) | {"rating_scale": scale}
+            show_game_figures(figures)
+            figures_by_scale.append(figures)
+        commonest, *others = figures_by_scale
+        pictures = _game_plots(by_scale[commonest["rating_scale"]], commonest)
+        return commonest | {"other_scales": others}, pictures
+
+    def _rate_games(self, arguments: Sequence[str]) -> Outcomes:
+        scoring = Scoring.of(self.engine or OFF, self.nodes, self.model, stockfish=self.stockfish)
+        scoring = replace(scoring, keeps_scores=self.engine in (None, EMBEDDED))
+        read = partial(_rated_games, ShardSizes.of(scoring).unsaved)
+        pipeline = Pipeline(read, scoring_stages(scoring), _outcomes)
+        corpus = Corpus.of_games(arguments, self.reading, self.allow_unfinished)
+        workload = corpus.workload(scoring.nodes)
+
+        parts = []
+        games_rated = 0
+        left_out = Counter[str]()
+        with Executors(self.address) as executors, progress("games") as show:
+            executor = executors.for_workload(workload)
+            for outcomes, pools in executor.run(pipeline, corpus.readers, workload, self.device):
+                parts.append(outcomes)
+                left_out += pools
+                games_rated += len(outcomes.plies)
+                show(games_rated, None)
+
+        if left_out and not games_rated:
+            raise CallError(
+                f"--model {self.model.file.name} has no scale for the pool {min(left_out)}"
+            )
+        if not games_rated:
+            raise CallError("the input has no rated game between people with both their ratings")
+        for pool, count in left_out.items():
+            logger.warning(
+                "Leaving out %d games of the pool %s: the model has no such scale.", count, pool
+            )
+        return Outcomes.joined(parts)
+
+    def _puzzles(self, arguments: Sequence[str]) -> tuple[Figures, Plots]:
+        corpus = Corpus.of_puzzles(arguments)
+        puzzles, _ = rate_puzzles(corpus, self.model.file, self.device, self.address)
+        puzzles = puzzles.filter(puzzles["rating"].is_valid())
+        if not len(puzzles):
+            raise CallError("no puzzle of the input has a Rating to compare with")
+        truth = floats(puzzles["rating"])
+        estimates = floats(puzzles["estimate"])
+        figures = {"all": error_figures(truth, estimates, truth.mean())}
+        show_errors(figures, "", "Puzzles")
+        picture = plots.predicted_against_true(truth, estimates, "lichess puzzles")
+        return figures, {_AGAINST_TRUE: picture}
