@@ -1,1 +1,1 @@
-"""Finding and reading the files that a command is given."""
+"""Find and read the files that a command is given."""

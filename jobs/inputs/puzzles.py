@@ -1,9 +1,10 @@
-"""Reading puzzle CSV files in the layouts of Lichess and the IEEE Big Data Cup."""
+"""Read puzzle CSV files in the layouts of Lichess and the IEEE Big Data Cup."""
 
 import csv
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -24,59 +25,92 @@ ROW_COLUMNS = pa.schema(
         "rating": pa.int16(),
     }
 )
-_HEADINGS = ("puzzleid", "fen", "moves", "rating")  # also the order in a file with no header
-_TABLE_ROWS, _MOST_TITLE_LINES = 1024, 20
-_BOARD = re.compile(r"(\w{1,8}/){7}\w")
+_REQUIRED_HEADINGS = ("puzzleid", "fen", "moves")
+_HEADINGS = (*_REQUIRED_HEADINGS, "rating")  # This is also the order in a file with no header.
+_ROWS_IN_A_TABLE = 1024
+_MOST_TITLE_LINES = 20
+_BOARD = re.compile(r"(\w{1,8}/){7}\w")  # A FEN starts with eight ranks.
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    columns: dict[str, int]  # The column of each of the _HEADINGS that the file has.
+
+    def cells_by_heading(self, line: str) -> dict[str, str]:
+        """Return a row's cell under each of the _HEADINGS. One that is missing is empty."""
+        cells = _cells(line, self.delimiter)
+        found = dict.fromkeys(_HEADINGS, "")
+        for heading, column in self.columns.items():
+            if column < len(cells):
+                found[heading] = cells[column]
+        return found
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     """Split one line by itself, so that a stray quote spoils only its own row."""
     line = line[: csv.field_size_limit()]
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    ]
+    (row,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in row]
 
 
-def _header_places(cells: list[str]) -> list[int | None] | None:
-    names = list(map(column_key, cells))
-    if not set(_HEADINGS[:3]) <= set(names):
+def _likeliest_delimiter(line: str) -> str:
+    return max(",;\t|", key=line.count)
+
+
+def _layout_of_header(line: str) -> _Layout | None:
+    """Return the layout that a line gives, or None if it is not a header."""
+    delimiter = _likeliest_delimiter(line)
+    keys = [column_key(cell) for cell in _cells(line, delimiter)]
+    if not all(heading in keys for heading in _REQUIRED_HEADINGS):
         return None
-    return [names.index(heading) if heading in names else None for heading in _HEADINGS]
+    columns = {heading: keys.index(heading) for heading in _HEADINGS if heading in keys}
+    return _Layout(delimiter, columns)
+
+
+def _layout_without_header(first_row: str, location: Location) -> _Layout:
+    columns = {heading: column for column, heading in enumerate(_HEADINGS)}
+    layout = _Layout(_likeliest_delimiter(first_row), columns)
+    if not _BOARD.match(layout.cells_by_heading(first_row)["fen"]):
+        raise CallError(f"{location} is not a puzzle file. It needs PuzzleId, FEN and Moves")
+    return layout
 
 
 def _rows(location: Location) -> Iterator[tuple[object, ...]]:
-    source, delimiter, places = str(location), "", list[int | None](range(len(_HEADINGS)))
+    """Yield the values of ROW_COLUMNS for each line that is not empty, a title or a header."""
+    source = str(location)
+    layout = None
     for number, line in numbered_lines(location):
-        has_board = _BOARD.search(line)
         if not line.strip(' \t,;"'):
             continue
-        if not (delimiter and has_board):
-            likeliest = max(",;\t|", key=line.count)
-            # Files that were joined with `cat` repeat the header.
-            if header := _header_places(_cells(line, likeliest)):
-                delimiter, places = likeliest, header
+        has_board = _BOARD.search(line)
+        # Files that were joined with `cat` have more headers further down.
+        if layout is None or not has_board:
+            new_layout = _layout_of_header(line)
+            if new_layout:
+                layout = new_layout
                 continue
-            if not delimiter and not has_board and number <= _MOST_TITLE_LINES:
+        if layout is None:
+            is_title = not has_board and number <= _MOST_TITLE_LINES
+            if is_title:
                 continue
-            if not delimiter and not _BOARD.match("".join(_cells(line, likeliest)[1:2])):
-                raise CallError(
-                    f"{location} is not a puzzle file. It needs PuzzleId, FEN and Moves"
-                )
-            delimiter = delimiter or likeliest
-        cells = _cells(line, delimiter)
-        *texts, rating = (cells[at] if at is not None and at < len(cells) else "" for at in places)
-        yield source, number, *texts, read_rating(rating)
+            layout = _layout_without_header(line, location)
+        cells = layout.cells_by_heading(line)
+        rating = read_rating(cells["rating"])
+        yield source, number, cells["puzzleid"], cells["fen"], cells["moves"], rating
 
 
 def read_puzzle_rows(location: Location) -> Iterator[pa.Table]:
+    """Yield the rows of a puzzle file as tables of ROW_COLUMNS."""
     rows = _rows(location)
-    while some := list(itertools.islice(rows, _TABLE_ROWS)):
-        yield pa.table(list(zip(*some, strict=True)), schema=ROW_COLUMNS)
+    while batch := list(itertools.islice(rows, _ROWS_IN_A_TABLE)):
+        columns = list(zip(*batch, strict=True))
+        yield pa.table(columns, schema=ROW_COLUMNS)
 
 
 def find_puzzle_files(arguments: Sequence[str]) -> list[InputFile]:
-    files = without_copies(find_inputs(arguments, holds_content=lambda _: True).files)
+    """Return the files that the arguments name, and fail unless each of them holds a puzzle."""
+    inputs = find_inputs(arguments, holds_content=lambda _: True)
+    files = without_copies(inputs.files)
     for file in files:
         if next(read_puzzle_rows(file.location), None) is None:
             raise CallError(f"{file.location} holds no puzzle")
