@@ -57,10 +57,10 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
       NetworkInterfaces: *private
       BlockDeviceMappings: *disk
-  gpu:
+  gpu: # for training and heavy models; its CPUs work too, and are bought once `cpu` is full
     min_workers: 0
     max_workers: 2
-    resources: {CPU: 0, GPU: 1} # its cores feed the GPU
+    resources: {CPU: 8, GPU: 1}
     docker:
       worker_image: REGISTRY/plyscore:cuda
     node_config:

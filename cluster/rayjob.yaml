@@ -18,7 +18,7 @@ spec:
     headGroupSpec:
       serviceType: ClusterIP
       rayStartParams:
-        num-cpus: "0"
+        num-cpus: "0" # so it gets no work
       template:
         metadata: &labels
           labels: {app.kubernetes.io/part-of: plyscore}
@@ -51,11 +51,10 @@ spec:
                 resources:
                   requests: {cpu: "30", memory: 60Gi}
                   limits: {cpu: "30", memory: 60Gi}
-      - groupName: gpu # with --device cuda
+      - groupName: gpu # --device cuda starts it; its CPUs work too, and are bought once `cpu` is full
         minReplicas: 0
         maxReplicas: 2
-        rayStartParams:
-          num-cpus: "0" # its cores feed the GPU
+        rayStartParams: {}
         template:
           metadata: *labels
           spec:

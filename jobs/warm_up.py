@@ -12,7 +12,6 @@ _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
 def _run_every_kernel() -> None:
     from plyscore.games.parse import read_games
     from plyscore.jobs.commands.export.rows import MOVES
-    from plyscore.jobs.execution.pipeline import on_cpu
     from plyscore.jobs.scoring.choices import Scoring
     from plyscore.jobs.scoring.stages import score_in_process, start_network
     from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
@@ -28,7 +27,7 @@ def _run_every_kernel() -> None:
     MOVES.rows_of(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
     histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))
-    start_network(ModelFile.shipped(PUZZLES), on_cpu)(pa.table(_PUZZLE))
+    start_network(ModelFile.shipped(PUZZLES))(pa.table(_PUZZLE))
 
 
 def compile_now() -> None:

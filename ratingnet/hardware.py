@@ -11,14 +11,14 @@ def low_precision(device: torch.device) -> torch.dtype:
         return torch.float16
     features = torch.cpu.get_capabilities()
     has_bfloat16 = any(features.get(name) for name in ("bf16", "avx512_bf16", "amx_bf16"))
-    return (
-        torch.bfloat16 if has_bfloat16 and torch.backends.mkldnn.is_available() else torch.float32
-    )
+    if has_bfloat16 and torch.backends.mkldnn.is_available():
+        return torch.bfloat16
+    return torch.float32
 
 
 def plies_per_batch(device: torch.device) -> int:
     """Return a batch size at which the overhead of each torch operation is small."""
-    return 1 << (18 if device.type == "cuda" else 15)
+    return 262_144 if device.type == "cuda" else 32_768
 
 
 def is_cpu_inference(values: torch.Tensor) -> bool:
@@ -31,5 +31,5 @@ def runs_kernels(device: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             return (torch.ones(1, device=device) + 1).item() == 2
-    except Exception:  # each cause has a type of its own
+    except Exception:  # each way of failing raises another class
         return False

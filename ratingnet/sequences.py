@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -37,11 +36,6 @@ class Sequences:
 
     def __len__(self) -> int:
         return int(self.plies.sum())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle arrays, which can be sent without the copies that tensors need."""
-        arrays = ({k: v.numpy() for k, v in d.items()} for d in (self.per_ply, self.per_game))
-        return Sequences.of, (self.plies, *arrays)
 
     def labelled(self, per_game: dict[str, Array], **per_ply: Array) -> "Sequences":
         """Return these sequences with more values for each game, and for each ply."""

@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from tests import servers
+from tests.cluster.flaky_s3 import FlakyS3
+from tests.cluster.nodes import cluster
 
 servers.keep_to_loopback()
 
@@ -15,6 +19,25 @@ def s3_server():
 def bucket(s3_server):
     """The URL of a new, empty bucket."""
     return servers.new_bucket()
+
+
+@pytest.fixture(scope="session")
+def s3_proxy(s3_server):
+    """The proxy through which `nodes` reaches S3. It has no faults until a test gives it some."""
+    with FlakyS3(os.environ["AWS_ENDPOINT_URL"], every=10**9) as proxy:
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.fixture(scope="session")
+def nodes(s3_proxy):
+    """The Ray for every test that needs none of its own: a head with no CPUs, and a node with one.
+
+    Run a command with `"--address", nodes.address` and `env=nodes.environment`.
+    """
+    with cluster(AWS_ENDPOINT_URL=s3_proxy.url) as started:
+        started.add()
+        yield started
 
 
 @pytest.fixture

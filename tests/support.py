@@ -36,9 +36,11 @@ def shared_pgn(name):
 
 def random_game(seed, most_plies=120, board=None, **tags):
     """Legal moves, with a taste for castling, promotions and en passant."""
-    rng, board = random.Random(seed), board or chess.Board()
+    rng = random.Random(seed)
+    board = board or chess.Board()
     for _ in range(rng.randint(most_plies // 3, most_plies)):
-        if moves := list(board.legal_moves):
+        moves = list(board.legal_moves)
+        if moves:
             rare = [
                 m for m in moves if m.promotion or board.is_castling(m) or board.is_en_passant(m)
             ]
@@ -63,6 +65,18 @@ def rated_pgn(count, most_plies=40):
             node.set_clock(300 - ply // 2 * ((2500 - rating) // 200))
         texts.append(f"{game}\n\n")
     return "".join(texts)
+
+
+def puzzles_csv(count):
+    """The ends of random games, as puzzles whose longer lines are rated higher."""
+    rows = []
+    for seed in range(count):
+        game = random_game(seed, 40)
+        plies = 6 if seed % 2 else 2
+        moves = uci_moves(game)
+        fen = list(game.mainline())[-plies - 1].board().fen() if len(moves) > plies else ""
+        rows.append(f"{seed},{fen},{' '.join(moves[-plies:])},{600 + 250 * plies}")
+    return "\n".join(rows)
 
 
 def on_lichess(games):

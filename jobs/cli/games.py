@@ -127,7 +127,8 @@ def score(
     if dry_run or not root:
         from plyscore.jobs.commands.score import dry_run as estimating
 
-        estimating.dry_run(inputs_of(inputs, runs, reading).files, *choices, address)
+        files = inputs_of(inputs, runs, reading).files
+        estimating.dry_run(files, *choices, address, str(device))
         return
     job = ScoreJob(
         root,

@@ -2,28 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import pyarrow as pa
 
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
-from plyscore.jobs.execution.pipeline import (
-    Needs,
-    Pipeline,
-    Shard,
-    Stage,
-    table_of,
-    unlabelled,
-)
+from plyscore.jobs.execution.pipeline import Pipeline, Shard, table_of, unlabelled
 from plyscore.jobs.scoring.choices import ChosenModel
-from plyscore.jobs.scoring.stages import start_network
+from plyscore.jobs.scoring.stages import network_stage
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.views.terminal import emit, progress, say
-from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +31,7 @@ def rate_puzzles(
     corpus: Corpus, model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
     """Return the rows that got an `estimate` and the bad rows, both in the order of the input."""
-    stage = Stage("network", Needs.DEVICE, partial(start_network, model))
+    stage = network_stage(ChosenModel(PUZZLES, model))
     pipeline = Pipeline(_shards, [stage], table_of)
     tables, done, workload = [], 0, corpus.workload()
     with Executors(address) as executors, progress("puzzles") as show:

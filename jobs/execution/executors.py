@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from plyscore.jobs.compiling import compile_once
-from plyscore.jobs.execution.devices import required_gpu
-from plyscore.jobs.execution.in_process import InProcessExecutor, TrialExecutor
+from plyscore.jobs.execution.devices import torch_device
+from plyscore.jobs.execution.in_process import InProcessExecutor
 from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.execution.process import environment
@@ -14,23 +14,26 @@ from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_s
 from plyscore.strength.engine.budgets import BUDGETS
 
 # The most that is done without Ray, whose start would take longer than the work.
-_SCORED_BYTES, _INPUT_BYTES, _INPUT_BYTES_FOR_STOCKFISH = 64 << 20, 8 << 20, 128 << 10
-
+_SCORED_BYTES = 64 << 20
+_INPUT_BYTES = 8 << 20
+_INPUT_BYTES_FOR_STOCKFISH = 128 << 10
 
 # A shuffle would fill a private Ray's object store, which by default takes 30% of the memory.
 _SPILLING_EARLY = {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": "0.015"}
 
 
 def is_small(workload: Workload) -> bool:
-    effort = max(workload.engine_nodes / BUDGETS["standard"].nodes, 1)
-    most = _INPUT_BYTES_FOR_STOCKFISH / effort if workload.uses_engine else _INPUT_BYTES
-    return workload.input_bytes <= most
+    """Tell whether scoring would be over sooner without Ray."""
+    if not workload.uses_engine:
+        return workload.input_bytes <= _INPUT_BYTES
+    times_standard = max(workload.engine_nodes / BUDGETS["standard"].nodes, 1)
+    return workload.input_bytes * times_standard <= _INPUT_BYTES_FOR_STOCKFISH
 
 
 def check_device(device: str, address: str | None) -> None:
     """Refuse a GPU that this machine lacks before Ray starts. A cluster's are counted later."""
     if device == "cuda" and is_private(address):
-        required_gpu()
+        torch_device(device)
 
 
 class Executors(contextlib.ExitStack):
@@ -38,22 +41,15 @@ class Executors(contextlib.ExitStack):
 
     def __init__(self, address: str | None, stall_minutes: float = STALL_MINUTES) -> None:
         super().__init__()
-        self._address, self._stall_minutes = address, stall_minutes
+        self._address = address
+        self._stall_minutes = stall_minutes
         self._on_ray: Executor | None = None
-        self._has_tried = False
 
     def for_workload(self, workload: Workload) -> Executor:
         """Return the executor for scoring games."""
         return self._choose(is_small(workload))
 
-    def for_a_try(self, workload: Workload) -> Executor:
-        """Return the executor for scoring that is laid out again if it outgrows this one."""
-        is_trial = workload.is_filtered and not workload.uses_engine and not self._has_tried
-        if not is_trial or self._address or is_small(workload):
-            return self.for_workload(workload)
-        compile_once()
-        self._has_tried = True
-        return TrialExecutor()
+    for_a_try = for_workload
 
     def for_scored_bytes(self, size: int) -> Executor:
         """Return the executor for reading so much scored output."""
@@ -61,15 +57,22 @@ class Executors(contextlib.ExitStack):
             return self._choose(size <= _SCORED_BYTES)
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
+        """Start a function on Ray if that is running, or else call it here."""
         return (self._on_ray or InProcessExecutor()).submit(function)
 
     def _choose(self, is_little: bool) -> Executor:
         compile_once()
-        if not self._on_ray and (self._address or not is_little):
-            self.enter_context(ray_session(self._address, self._stall_minutes))
-            from plyscore.jobs.execution.ray_executor import RayExecutor
-
-            if threads := ThreadPoolExecutor() if is_private(self._address) else None:
-                self.callback(threads.shutdown, cancel_futures=True)
-            self._on_ray = RayExecutor(threads)
+        needs_ray = bool(self._address) or not is_little
+        if needs_ray and not self._on_ray:
+            self._on_ray = self._start_ray()
         return self._on_ray or InProcessExecutor()
+
+    def _start_ray(self) -> Executor:
+        self.enter_context(ray_session(self._address, self._stall_minutes))
+        from plyscore.jobs.execution.ray_executor import RayExecutor
+
+        if not is_private(self._address):
+            return RayExecutor(threads=None)
+        threads = ThreadPoolExecutor()
+        self.callback(threads.shutdown, cancel_futures=True)
+        return RayExecutor(threads)

@@ -1,9 +1,7 @@
 """The executor that works in this process, for jobs that Ray's start would outlast."""
 
-import contextlib
 import itertools
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -13,39 +11,46 @@ import numba
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.jobs.execution.devices import placement_here
+from plyscore.jobs.execution.devices import Offer, Work, gpus_to_take, torch_device
 from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import (
     GROUP,
     Label,
     Pipeline,
-    Read,
     Result,
     Shard,
     Source,
     StartedStages,
     engine_and_other_stages,
+    work_of,
 )
 
 _USABLE_CPUS = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
 _MOST_ENGINES = 8  # a container may see many more CPUs than it has memory for
 ENGINES_HERE = min(_USABLE_CPUS, _MOST_ENGINES)
 _SHARDS_AHEAD_PER_ENGINE = 4
-_MOST_READERS = 4  # more threads would only wait for Python's lock
-_SECONDS_TO_JUDGE, _SECONDS_WORTH_RAY = 2, 20
 
 
-def _ahead(
+def wants_gpu_here(work: Work, device: str) -> bool:
+    """Tell whether a job in this process would take a GPU, if the machine has one."""
+    cpus = ENGINES_HERE if work.engine_seconds else 1
+    return gpus_to_take(work, Offer(device, cpus, free_gpus=1)) > 0
+
+
+def _map_ahead(
     threads: ThreadPool, function: Callable[[Source], Result], items: Iterable[Source], most: int
 ) -> Iterator[Result]:
-    """Start on the first items at once, and yield the results in order. So many are under way."""
-    started = (threads.apply_async(function, [item]) for item in items)
-    ahead = deque(itertools.islice(started, most))
+    """Yield the function's results in order, with at most `most` calls under way.
+
+    The first calls start at once, before any result is asked for.
+    """
+    calls = (threads.apply_async(function, [item]) for item in items)
+    under_way = deque(itertools.islice(calls, most))
 
     def results() -> Iterator[Result]:
-        while ahead:
-            result = ahead.popleft().get()
-            ahead.extend(itertools.islice(started, 1))
+        while under_way:
+            result = under_way.popleft().get()
+            under_way.extend(itertools.islice(calls, 1))
             yield result
 
     return results()
@@ -64,26 +69,16 @@ class InProcessExecutor:
         workload: Workload | None = None,
         device: str = "cpu",
     ) -> Generator[Result, None, None]:
-        with self._reading(pipeline.read, sources) as shards:
-            yield from self._processed(pipeline, shards, device)
-
-    @contextlib.contextmanager
-    def _reading(
-        self, read: Read[Source, Label], sources: Iterable[Source]
-    ) -> Iterator[Iterator[Shard[Label]]]:
-        yield (shard for source in sources for shard in read(source) if shard)
-
-    def _processed(
-        self, pipeline: Pipeline[Source, Label, Result], shards: Iterator[Shard[Label]], device: str
-    ) -> Iterator[Result]:
+        """Without a workload, "auto" takes any usable GPU: the caller has applied the rule."""
+        if workload and not wants_gpu_here(work_of(pipeline.stages, workload.least_games), device):
+            device = "cpu"
+        shards = (shard for source in sources for shard in pipeline.read(source) if shard)
         engine_stages, other_stages = engine_and_other_stages(pipeline.stages)
-
-        def start_others() -> StartedStages:
-            return StartedStages(other_stages, placement_here(device))
-
         if not engine_stages:
-            yield from map(pipeline.finish, map(start_others(), shards))
+            rate = StartedStages(other_stages, torch_device(device))
+            yield from map(pipeline.finish, map(rate, shards))
             return
+
         of_this_thread = threading.local()
 
         def analyse(shard: Shard[Label]) -> Shard[Label]:
@@ -93,9 +88,11 @@ class InProcessExecutor:
 
         # Unlike concurrent.futures, these threads do not hold up an exit for a long search.
         with ThreadPool(self._engines) as threads:
-            analysed = _ahead(threads, analyse, shards, _SHARDS_AHEAD_PER_ENGINE * self._engines)
-            others = start_others()  # the engines search while torch is imported
-            yield from map(pipeline.finish, map(others, analysed))
+            most_ahead = _SHARDS_AHEAD_PER_ENGINE * self._engines
+            analysed = _map_ahead(threads, analyse, shards, most_ahead)
+            # The engines are already searching while this imports torch.
+            rate = StartedStages(other_stages, torch_device(device))
+            yield from map(pipeline.finish, map(rate, analysed))
 
     def map(
         self, function: Callable[[Source], Result], items: Sequence[Source]
@@ -115,40 +112,9 @@ class InProcessExecutor:
 
     def submit(self, function: Callable[[], None]) -> Future[None]:
         function()
-        (done := Future[None]()).set_result(None)
+        done = Future[None]()
+        done.set_result(None)
         return done
 
     def has_outgrown_layout(self) -> bool:
         return False
-
-
-class TrialExecutor(InProcessExecutor):
-    """For filtered work, whose size is unknown until it is read. It gives way if that is large."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._share_begun, self._start = 1.0, 0.0
-
-    @contextlib.contextmanager
-    def _reading(
-        self, read: Read[Source, Label], sources: Iterable[Source]
-    ) -> Iterator[Iterator[Shard[Label]]]:
-        sources, readers = list(sources), min(self._engines, _MOST_READERS)
-
-        def begin(source: Source) -> Iterator[Shard[Label]]:
-            """A narrow filter leaves one shard, so this reads the whole source."""
-            shards = filter(None, read(source))
-            return itertools.chain(list(itertools.islice(shards, 1)), shards)
-
-        def timed(begun: Iterator[Iterator[Shard[Label]]]) -> Iterator[Shard[Label]]:
-            self._start = time.monotonic()  # torch has been imported by now
-            for count, shards in enumerate(begun, 1):
-                self._share_begun = count / len(sources)
-                yield from shards
-
-        with ThreadPool(readers) as threads:
-            yield timed(_ahead(threads, begin, sources, 2 * readers))
-
-    def has_outgrown_layout(self) -> bool:
-        seconds = time.monotonic() - self._start
-        return seconds > _SECONDS_TO_JUDGE and seconds / self._share_begun > _SECONDS_WORTH_RAY

@@ -4,35 +4,51 @@ The costliest stage reserves every CPU and the others reserve none, so no stage 
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.devices import NO_GPU, RULES, WORKERS_PER_GPU, Offer, Work
 
-DEVICES = ("auto", "cpu", "cuda")
-NO_GPU = "--device cuda needs a GPU that this torch can use, and there is none. Use --device cpu"
-WAITING_FOR_A_GPU = "Waiting for the cluster to add a GPU."
+DEVICES = tuple(RULES)
+
+# A game with clocks takes this much as plain PGN. Compressed input has more games than we count.
+_BYTES_PER_GAME = 2_500
 # An actor takes seconds to start, which less input than this would not repay.
-_BYTES_PER_ENGINE, _BYTES_PER_RATER = 300, 300_000
-_ENGINES_PER_HELPER = 128  # one reader and one rater keep up with so many engines
+_BYTES_PER_ENGINE = 300
+_BYTES_PER_RATER = 300_000
+
+_ENGINES_PER_READER = 128
+_MOST_ENGINES_PER_RATER = 128
 _RATERS_PER_READER = 4
-# On a user's dataset, an actor with a share of a GPU also prepares its inputs, on a CPU.
-_MOST_RATERS_PER_GPU, _CPUS_PER_GPU_RATER = 4, 2
+_READERS_PER_GPU = 2
+
+# How far a stage may grow as machines join, if it reserves CPUs and if it does not.
 _MOST_ACTORS = 10_000
+_MOST_GROWTH = 8
 # A new layout costs the shards that are under way: seconds without an engine, minutes with one.
-_GROWTH_WITHOUT_ENGINE, _GROWTH_WITH_ENGINE = 2, 8
+_GROWTH_WITHOUT_ENGINE = 2
+_GROWTH_WITH_ENGINE = 8
 
 
-class Machine(NamedTuple):
-    """One of a cluster's machines, which Ray calls a node."""
+class Machines(NamedTuple):
+    """What a cluster has now, on the machines that may do work."""
 
     cpus: int
     gpus: int = 0
-    id: str = ""
+    free_gpus: int = 0  # those that no job holds
+    is_elastic: bool = False  # whether machines may join
+    spared_head: str | None = None  # the id of the head, if it has no CPUs
 
-    @classmethod
-    def total(cls, machines: Sequence["Machine"]) -> "Machine":
-        return cls(sum(each.cpus for each in machines), sum(each.gpus for each in machines))
+    @property
+    def label_selector(self) -> dict[str, str]:
+        """Ray's option that keeps work off a spared head. Work that asks for no CPU needs it."""
+        return {"ray.io/node-id": f"!{self.spared_head}"} if self.spared_head else {}
+
+    def offer(self, device: str) -> Offer:
+        """Return what a job may choose from, or refuse it a GPU that can never come."""
+        if device == "cuda" and not self.gpus and not self.is_elastic:
+            raise CallError(NO_GPU)
+        return Offer(device, max(self.cpus, 1), self.free_gpus)
 
 
 class Workers(NamedTuple):
@@ -41,14 +57,13 @@ class Workers(NamedTuple):
     size: int
     cpus: float = 0
     gpus: float = 0
-    most: int = 0  # the size that they may grow to, if that is more
+    most: int = 0  # the size that they may grow to, or 0 if their size is fixed
 
 
 class Layout(NamedTuple):
     readers: Workers
     engines: Workers | None
-    raters: Workers
-    gpus: list[str]  # the id of the machine of each GPU that helps the raters, or "" for any
+    raters: Workers  # they run the network, and any other stage that needs no Stockfish
 
 
 class Workload(NamedTuple):
@@ -58,74 +73,93 @@ class Workload(NamedTuple):
     input_bytes: int
     engine_nodes: int = 0  # for each position, or 0 where Stockfish does not run
     is_filtered: bool = False  # if so, reading may be most of the work
-    is_elastic: bool = False  # whether machines may join
 
     @property
     def uses_engine(self) -> bool:
         return self.engine_nodes > 0
 
-
-def _cpus_and_gpus(
-    machines: Sequence[Machine], device: str, may_wait: bool = False
-) -> tuple[int, int]:
-    cpus, gpus, _ = Machine.total(machines)
-    if device == "cuda" and not gpus and not may_wait:
-        raise CallError(NO_GPU)
-    return max(cpus, 1), {"cpu": 0, "auto": gpus, "cuda": max(gpus, 1)}[device]
+    @property
+    def least_games(self) -> int:
+        """A low estimate of the games to score. A filter may leave none."""
+        return 0 if self.is_filtered else self.input_bytes // _BYTES_PER_GAME
 
 
-def _sized(workers: Workers, workload: Workload, bytes_per_actor: int) -> Workers:
-    """Limit workers to what the input can use. Those that reserve something grow freely."""
-    useful = workload.input_bytes // bytes_per_actor + 1
-    most = _MOST_ACTORS if workers.cpus else 8 * workers.size
-    return workers._replace(
-        size=min(workers.size, useful), most=min(most, useful) * workload.is_elastic
+def on_gpus(gpus: int, may_grow: bool = False) -> Workers:
+    """Return raters that share so many GPUs. They reserve no CPU, as engines may hold them all."""
+    size = gpus * WORKERS_PER_GPU
+    return Workers(size, gpus=1 / WORKERS_PER_GPU, most=_MOST_GROWTH * size if may_grow else 0)
+
+
+def _raters_beside_engines(cpus: int, work: Work) -> Workers:
+    """Return enough raters to keep up, though each may share its core with an engine."""
+    raters_per_engine = 1 / _MOST_ENGINES_PER_RATER
+    if work.engine_seconds:
+        needed = 2 * work.network.seconds / work.engine_seconds
+        raters_per_engine = max(raters_per_engine, min(needed, 1))
+    size = math.ceil(cpus * raters_per_engine)
+    return Workers(size, most=_MOST_GROWTH * size)
+
+
+def _count_readers(cpus: int, gpus: int, workload: Workload) -> int:
+    if workload.is_filtered:
+        return cpus
+    if workload.uses_engine:
+        return math.ceil(cpus / _ENGINES_PER_READER)
+    if gpus:
+        return gpus * _READERS_PER_GPU
+    return math.ceil(cpus / _RATERS_PER_READER)
+
+
+def lay_out(machines: Machines, workload: Workload, work: Work, device: str, gpus: int) -> Layout:
+    """Lay out a job that takes so many GPUs."""
+
+    def limited(workers: Workers, bytes_per_actor: int) -> Workers:
+        useful = workload.input_bytes // bytes_per_actor + 1
+        most = min(workers.most, useful) if machines.is_elastic else 0
+        return workers._replace(size=min(workers.size, useful), most=most)
+
+    cpus = max(machines.cpus, 1)
+    on_every_cpu = Workers(cpus, cpus=1, most=_MOST_ACTORS)
+    if gpus:
+        # Only a user who asked for GPUs would have an autoscaler buy more of them.
+        raters = on_gpus(gpus, may_grow=device == "cuda")
+    elif workload.uses_engine:
+        raters = _raters_beside_engines(cpus, work)
+    else:
+        raters = on_every_cpu
+    return Layout(
+        readers=Workers(min(_count_readers(cpus, gpus, workload), workload.splits)),
+        engines=limited(on_every_cpu, _BYTES_PER_ENGINE) if workload.uses_engine else None,
+        raters=limited(raters, _BYTES_PER_RATER),
     )
 
 
-def lay_out(machines: Sequence[Machine], device: str, workload: Workload) -> Layout:
-    """A GPU takes the place of no worker, so it cannot make a job slower."""
-    cpus, gpus = _cpus_and_gpus(machines, device, may_wait=workload.is_elastic)
-    on_every_cpu, helpers = Workers(cpus, cpus=1), Workers(math.ceil(cpus / _ENGINES_PER_HELPER))
-    raters = _sized(helpers if workload.uses_engine else on_every_cpu, workload, _BYTES_PER_RATER)
-    engines = _sized(on_every_cpu, workload, _BYTES_PER_ENGINE) if workload.uses_engine else None
-    served = _ENGINES_PER_HELPER if workload.uses_engine else _RATERS_PER_READER
-    readers = min(cpus if workload.is_filtered else math.ceil(cpus / served), workload.splits)
-    places = [machine.id for machine in machines for _ in range(machine.gpus)] or [""]
-    return Layout(Workers(readers), engines, raters, places[: min(gpus, raters.size)])
+def lay_out_dataset(machines: Machines, device: str) -> Offer:
+    """Return what the stages on a user's own dataset may choose from."""
+    return machines.offer(device)
 
 
-def lay_out_dataset(machines: Sequence[Machine], device: str) -> Workers | None:
-    """Return the actors that rate a user's dataset on GPUs, or None if CPUs would be quicker."""
-    cpus, gpus = _cpus_and_gpus(machines, device)
-    if not gpus or (device == "auto" and cpus > gpus * _MOST_RATERS_PER_GPU * _CPUS_PER_GPU_RATER):
-        return None
-    sharing = min(math.ceil(cpus / (gpus * _CPUS_PER_GPU_RATER)), _MOST_RATERS_PER_GPU)
-    return Workers(gpus * sharing, gpus=math.floor(100 / sharing) / 100)
-
-
-def has_outgrown(before: Sequence[Machine], now: Sequence[Machine], workload: Workload) -> bool:
-    """Tell whether a cluster has gained its first GPU, or several times its CPUs.
+def has_outgrown(cpus_before: int, cpus_now: int, workload: Workload) -> bool:
+    """Tell whether a cluster has several times the CPUs that a job was laid out for.
 
     The actors follow smaller changes by themselves, but the readers and the buffers do not.
     """
-    first, latest = Machine.total(before), Machine.total(now)
-    if workload.uses_engine:
-        return latest.cpus >= _GROWTH_WITH_ENGINE * max(first.cpus, 2)
-    has_first_gpu = latest.gpus > 0 and not first.gpus
-    return has_first_gpu or latest.cpus >= _GROWTH_WITHOUT_ENGINE * max(first.cpus, 2)
+    growth = _GROWTH_WITH_ENGINE if workload.uses_engine else _GROWTH_WITHOUT_ENGINE
+    return cpus_now >= growth * max(cpus_before, 2)
 
 
-def lay_out_training(
-    machines: Sequence[Machine], device: str, count: int | None, is_elastic: bool = False
-) -> Workers:
-    """Give training a worker for each GPU, or else one. The data is read before they start.
+def lay_out_training(machines: Machines, device: str, count: int | None) -> Workers:
+    """Give training `count` workers, or else one for each free GPU, or else one on a CPU.
 
-    A worker with a GPU asks for no CPU, since a cluster may keep those machines' CPUs from Ray.
+    Training is all network, so every GPU shortens it. A cluster may yet add what it lacks.
     """
-    cpus, gpus = _cpus_and_gpus(machines, device, may_wait=is_elastic)
-    count, may_wait = count or gpus or 1, is_elastic and device == "cuda"
-    if count > (gpus or cpus) and not may_wait:
-        kind = "GPUs" if gpus else "CPUs"
-        raise CallError(f"--workers {count} is more than the {gpus or cpus} {kind} that Ray has")
-    return Workers(count, gpus=1) if gpus else Workers(count, cpus=1)
+    offer = machines.offer(device)
+    if device == "cuda" or (device == "auto" and offer.free_gpus):
+        workers = Workers(count or max(offer.free_gpus, 1), gpus=1)
+    else:
+        workers = Workers(count or 1, cpus=1)
+    present = machines.gpus if workers.gpus else machines.cpus
+    if workers.size > present and not machines.is_elastic:
+        kind = "GPUs" if workers.gpus else "CPUs"
+        raise CallError(f"--workers {workers.size} is more than the {present} {kind} that Ray has")
+    return workers

@@ -9,16 +9,15 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
+from plyscore.jobs.execution.devices import Work
 from plyscore.jobs.execution.layout import Workload
+from plyscore.ratingnet.costs import Cost
 
 Source = TypeVar("Source")
 Label = TypeVar("Label")
 Result = TypeVar("Result")
 
 TableFunction = Callable[[pa.Table], pa.Table]
-Compute = Callable[[Any], Any]  # a network's own work, on inputs whose `len` is their size
-StartCompute = Callable[[str], Compute]  # takes the name of a device
-Placement = Callable[[StartCompute], Compute]  # chooses the device, perhaps for each call
 GROUP = "group"  # the column that `for_each_group` groups by
 
 
@@ -27,15 +26,16 @@ class Needs(Enum):
 
     LITTLE = auto()  # it runs beside the stage after it
     STOCKFISH = auto()
-    DEVICE = auto()  # a CPU, and a GPU for its Compute if there is one
+    DEVICE = auto()  # it runs a network, on a CPU or a GPU
 
 
 class Stage(NamedTuple):
-    """One step from a table to a table. Each worker calls `start` once."""
+    """One step from a table to a table. Each worker calls `start` once, with torch's device."""
 
     name: str
     needs: Needs
-    start: Callable[[Placement], TableFunction]
+    start: Callable[[str], TableFunction]
+    cost: Cost = Cost()
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,6 @@ class Pipeline(Generic[Source, Label, Result]):
     finish: Callable[[Shard[Label]], Result]
 
 
-def on_cpu(start: StartCompute) -> Compute:
-    return start("cpu")
-
-
 def unlabelled(tables: Iterable[pa.Table]) -> Iterator[Shard[None]]:
     return (Shard(table, None) for table in tables)
 
@@ -76,18 +72,29 @@ def table_of(shard: Shard[Any]) -> pa.Table:
 
 def engine_and_other_stages(stages: Sequence[Stage]) -> tuple[list[Stage], list[Stage]]:
     """Divide the stages after the last that needs Stockfish. Each half has workers of its own."""
-    count = max((n for n, s in enumerate(stages, 1) if s.needs is Needs.STOCKFISH), default=0)
-    return list(stages[:count]), list(stages[count:])
+    boundary = 0
+    for number, stage in enumerate(stages, 1):
+        if stage.needs is Needs.STOCKFISH:
+            boundary = number
+    return list(stages[:boundary]), list(stages[boundary:])
+
+
+def work_of(stages: Sequence[Stage], games: int) -> Work:
+    """Return what it costs to take so many games through the stages."""
+    engine_seconds = sum(stage.cost.seconds for stage in stages if stage.needs is Needs.STOCKFISH)
+    network = next((stage.cost for stage in stages if stage.needs is Needs.DEVICE), Cost())
+    return Work(games, engine_seconds, network)
 
 
 class StartedStages:
     """Some stages that are ready to run on one worker."""
 
-    def __init__(self, stages: Sequence[Stage], placement: Placement = on_cpu) -> None:
-        self._functions = [(stage.name, stage.start(placement)) for stage in stages]
+    def __init__(self, stages: Sequence[Stage], device: str = "cpu") -> None:
+        self._functions = [(stage.name, stage.start(device)) for stage in stages]
 
     def __call__(self, shard: Shard[Label]) -> Shard[Label]:
-        table, seconds = shard.table, dict(shard.seconds)
+        table = shard.table
+        seconds = dict(shard.seconds)
         for name, function in self._functions:
             start = time.perf_counter()
             table = function(table)
@@ -96,6 +103,8 @@ class StartedStages:
 
 
 class Executor(Protocol):
+    """Something that does a command's work, in this process or on Ray."""
+
     def run(
         self,
         pipeline: Pipeline[Source, Label, Result],

@@ -41,7 +41,8 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 def kill_all(processes: Iterable["psutil.Process"]) -> None:
     import psutil
 
-    for process in (processes := list(processes)):
+    processes = list(processes)
+    for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(processes, timeout=0.3)
@@ -54,12 +55,13 @@ def stop_on_signals() -> None:
     a thread hears the signal too, and ends the process if that has not stopped soon after.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    signal.set_wakeup_fd(told)
+    # Python writes the number of each signal to this pipe, whatever the main thread is doing.
+    reading_end, writing_end = os.pipe()
+    os.set_blocking(writing_end, False)
+    signal.set_wakeup_fd(writing_end)
 
     def enforce() -> None:
-        while os.read(heard, 1)[0] not in _STOP_SIGNALS:
+        while os.read(reading_end, 1)[0] not in _STOP_SIGNALS:
             pass
         time.sleep(_SECONDS_TO_STOP)
         import psutil

@@ -1,5 +1,6 @@
 """The one list of stages that scores games. Every command and function runs some or all of it."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -10,20 +11,20 @@ from plyscore.games.board.replay import Replay
 from plyscore.games.columns import in_slices, with_columns
 from plyscore.games.pools import own_scales
 from plyscore.jobs.errors import JobError
-from plyscore.jobs.execution.in_process import InProcessExecutor
+from plyscore.jobs.execution.in_process import InProcessExecutor, wants_gpu_here
 from plyscore.jobs.execution.pipeline import (
-    Compute,
     Needs,
     Pipeline,
-    Placement,
     Shard,
     Stage,
     TableFunction,
     table_of,
     unlabelled,
+    work_of,
 )
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
+from plyscore.ratingnet.costs import COSTS, Cost
 from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.engine.process import EngineError, engine_name, find_stockfish
@@ -32,12 +33,17 @@ from plyscore.strength.schema import EVALUATION_COLUMNS, QUALITY_COLUMNS
 
 # In this process, an engine takes about one game at `standard` at a time, so a few fill every CPU.
 _NODES_AT_ONCE = 2_000
+# A usual game takes one core this long for each node of the budget.
+_ENGINE_SECONDS_PER_NODE = 0.00026
+# In this process, an input of unknown size is read this far to see whether a GPU would repay.
+_MOST_GAMES_COUNTED = 10_000
 
 
 def workers_stockfish(given: str | None, wanted: str) -> str:
     """Return the path of this worker's Stockfish, which must have the `wanted` name."""
     try:
-        name = engine_name(path := find_stockfish(given))
+        path = find_stockfish(given)
+        name = engine_name(path)
     except EngineError as error:
         raise JobError(f"on a worker: {error}") from error
     if name != wanted:
@@ -48,8 +54,9 @@ def workers_stockfish(given: str | None, wanted: str) -> str:
 class _MoveQuality:
     """Adds each game's scale, the engine's scores, and the move quality that follows."""
 
-    def __init__(self, scoring: Scoring, _placement: Placement) -> None:
-        self._scoring, self._scales = scoring, scoring.scales()
+    def __init__(self, scoring: Scoring, _device: str) -> None:
+        self._scoring = scoring
+        self._scales = scoring.scales()
         self._analyser = None
         if scoring.budget:
             path = workers_stockfish(scoring.stockfish, scoring.setting.name)
@@ -65,7 +72,8 @@ class _MoveQuality:
         if self._analyser:
             games = self._analysed(games)
         elif not has_scores:
-            games = use_embedded(games, replay := Replay.of(games))
+            replay = Replay.of(games)
+            games = use_embedded(games, replay)
         return add_quality(games, self._scoring.calibration.estimate, replay)
 
     def _analysed(self, games: pa.Table) -> pa.Table:
@@ -76,30 +84,46 @@ class _MoveQuality:
             raise JobError(f"{error}, even in the start position. Check its build") from error
 
 
-def _start_estimator(model: ModelFile, device: str) -> Compute:
-    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
-    from plyscore.ratingnet.rater import estimator
-
-    return estimator(load_model(model), device)
-
-
-def start_network(model: ModelFile, placement: Placement) -> TableFunction:
+def start_network(file: ModelFile, device: str = "cpu") -> TableFunction:
     """Start the stage that rates games, or puzzles if the model is for them."""
-    from plyscore.ratingnet.models import load_model
+    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
     from plyscore.ratingnet.puzzles.rater import PuzzleRater
-    from plyscore.ratingnet.rater import Rater
+    from plyscore.ratingnet.rater import Rater, estimator
 
-    kind = PuzzleRater if (loaded := load_model(model)).kind == PUZZLES else Rater
-    return kind(loaded, placement(partial(_start_estimator, model)))
+    model = load_model(file)
+    # The estimator moves its network to the device. The rater prepares inputs with a CPU's copy.
+    estimate = estimator(load_model(file), device)
+    if model.kind == PUZZLES:
+        return PuzzleRater(model, estimate)
+    return Rater(model, estimate)
+
+
+def network_stage(model: ChosenModel) -> Stage:
+    return Stage("network", Needs.DEVICE, partial(start_network, model.file), COSTS[model.kind])
 
 
 def scoring_stages(scoring: Scoring) -> list[Stage]:
     """Return the stages in order: the engine's scores and move quality, then the ratings."""
-    engine_needs = Needs.STOCKFISH if scoring.budget else Needs.LITTLE
-    return [
-        Stage("engine", engine_needs, partial(_MoveQuality, scoring)),
-        Stage("network", Needs.DEVICE, partial(start_network, scoring.model.file)),
-    ]
+    engine_stage = Stage(
+        "engine",
+        Needs.STOCKFISH if scoring.budget else Needs.LITTLE,
+        partial(_MoveQuality, scoring),
+        Cost(seconds=scoring.nodes * _ENGINE_SECONDS_PER_NODE),
+    )
+    return [engine_stage, network_stage(scoring.model)]
+
+
+def _count_first_games(tables: Iterable[pa.Table]) -> tuple[int, Iterator[pa.Table]]:
+    """Count games up to _MOST_GAMES_COUNTED. Return the count, and all the tables still to use."""
+    rest = iter(tables)
+    counted = []
+    games = 0
+    for table in rest:
+        counted.append(table)
+        games += len(table)
+        if games >= _MOST_GAMES_COUNTED:
+            break
+    return games, itertools.chain(counted, rest)
 
 
 def score_in_process(
@@ -112,5 +136,11 @@ def score_in_process(
             return unlabelled([games])
         return unlabelled(in_slices(games, math.ceil(_NODES_AT_ONCE / scoring.nodes)))
 
-    pipeline = Pipeline(shards_of, scoring_stages(scoring), table_of)
+    stages = scoring_stages(scoring)
+    games = 0
+    if device == "auto" and wants_gpu_here(work_of(stages, _MOST_GAMES_COUNTED), device):
+        games, tables = _count_first_games(tables)
+    if not wants_gpu_here(work_of(stages, games), device):
+        device = "cpu"
+    pipeline = Pipeline(shards_of, stages, table_of)
     return InProcessExecutor(engines).run(pipeline, tables, device=device)

@@ -5,6 +5,7 @@ The weights are the shipped ones if safetensors is installed, and else untrained
 """
 
 import copy
+import math
 import statistics
 import sys
 import timeit
@@ -19,6 +20,7 @@ from plyscore.games.board.replay import USUAL_START, move_names
 from plyscore.games.board.rules import legal_moves, play
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS
+from plyscore.jobs.execution.devices import WORKERS_PER_GPU
 from plyscore.ratingnet.beliefs import RATING_SD
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.hardware import runs_kernels
@@ -33,9 +35,12 @@ _TOLERANCES = {"default": 6, "paper": 2}  # in points; the CPU has the default o
 
 
 def _random_moves(rng):
-    board, choices, codes = USUAL_START.copy(), np.empty(256, np.int16), []
+    board = USUAL_START.copy()
+    choices = np.empty(256, np.int16)
+    codes = []
     for _ in range(rng.integers(30, 120)):
-        if count := legal_moves(board, choices):
+        count = legal_moves(board, choices)
+        if count:
             codes.append(choices[rng.integers(count)])
             play(board, codes[-1])
     return move_names(np.array(codes)).to_pylist()
@@ -76,8 +81,9 @@ def _weights(name, make):
 
 @torch.no_grad()  # in inference mode the module would take our kernels
 def _eager(network, device, batch_size, inputs):
-    inputs, games = inputs.to(device), len(inputs.plies)
-    for rows in np.array_split(np.arange(games), -(-games // batch_size)):
+    inputs = inputs.to(device)
+    games = len(inputs.plies)
+    for rows in np.array_split(np.arange(games), math.ceil(games / batch_size)):
         network(inputs.batch(rows))
     if device.type == "cuda":
         torch.cuda.synchronize()
@@ -95,8 +101,9 @@ def _within(name, ours, on_the_cpu, points):
     return f"{name}: within {gap:.2f} points of the CPU's"
 
 
-def _inference(name, network, make_fast, device, games):
-    fast, plain = make_fast(copy.deepcopy(network), device), copy.deepcopy(network).to(device)
+def _against_eager(name, network, make_fast, device, games):
+    fast = make_fast(copy.deepcopy(network), device)
+    plain = copy.deepcopy(network).to(device)
     inputs = network.inputs(games)
     repeats = 3 if device.type == "cuda" else 1
 
@@ -111,31 +118,47 @@ def _inference(name, network, make_fast, device, games):
             f"{name}, {device}: {ours:,.0f} games/s, eager in batches of {batch_size} "
             f"{eager:,.0f}: {ours / eager:.1f} times"
         )
-    if device.type == "cuda":
-        inputs, on_the_cpu = network.inputs(games[:2048]), make_fast(network, torch.device("cpu"))
-        paths = (run(inputs).trajectories for run in (fast, on_the_cpu))
-        yield _within(name, *paths, _TOLERANCES[name])
+
+
+def _against_the_cpu(name, network, make_fast, device, games):
+    inputs = network.inputs(games)
+    on_device = partial(make_fast(copy.deepcopy(network), device), inputs)
+    on_cpu = partial(make_fast(copy.deepcopy(network), torch.device("cpu")), inputs)
+    yield _within(name, on_device().trajectories, on_cpu().trajectories, _TOLERANCES[name])
+
+    preparing_seconds = _seconds(partial(network.inputs, games), repeats=1)
+    device_seconds = _seconds(on_device, repeats=3)
+    # A worker is held up either by its own two steps, or by the others that share the card.
+    with_a_share = max(preparing_seconds + device_seconds, WORKERS_PER_GPU * device_seconds)
+    speedup = (preparing_seconds + _seconds(on_cpu, repeats=1)) / with_a_share
+    yield f"{name}: gpu_speedup={speedup:.1f}, for ratingnet/costs.py"
 
 
 def _gradients(name, network, device, games):
     """The module itself, as training and the puzzles' rater run it."""
-    inputs, outputs = network.inputs(games[:32]), []
+    inputs = network.inputs(games[:32])
+    outputs = []
     for where in (device, "cpu"):
         module = copy.deepcopy(network).to(where)
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no gradients in eval mode
             output = module(inputs.to(where).batch(np.arange(len(inputs.plies))))
-            (output := output[0] if isinstance(output, tuple) else output).sum().backward()
+            if isinstance(output, tuple):
+                output = output[0]
+            output.sum().backward()
         assert all(p.grad.isfinite().all() for p in module.parameters() if p.grad is not None)
         outputs.append(output.detach().cpu().numpy())
     return _within(f"{name} in training", *outputs, _TOLERANCES["paper"])
 
 
 def network(_folder=None, count=None):
-    device = torch.device("cuda" if runs_kernels("cuda") else "cpu")
+    """With a count of games, a CPU goes through the GPU's comparisons too, to test this file."""
+    has_gpu = runs_kernels("cuda")
+    device = torch.device("cuda" if has_gpu else "cpu")
+    compares = has_gpu or count is not None
     torch.set_num_threads(1)
-    if device.type == "cuda":
+    if has_gpu:
         yield f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
-    games = random_games(count or (8192 if device.type == "cuda" else 1024))
+    games = random_games(count or (8192 if has_gpu else 1024))
     for name, make, make_fast in [
         ("default", CausalNetwork, FastCausalNetwork),
         ("paper", PaperNetwork, FastPaperNetwork),
@@ -143,8 +166,10 @@ def network(_folder=None, count=None):
     ]:
         weights = _weights(name, make)
         if make_fast:
-            yield from _inference(name, weights, make_fast, device, games)
-        if device.type == "cuda" or count:
+            yield from _against_eager(name, weights, make_fast, device, games)
+        if make_fast and compares:
+            yield from _against_the_cpu(name, weights, make_fast, device, games[:2048])
+        if compares:
             yield _gradients(name, weights, device, games)
 
 

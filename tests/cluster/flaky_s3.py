@@ -59,12 +59,13 @@ class FlakyS3(ThreadingHTTPServer):
 
     def __init__(self, upstream_url, every):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.upstream, self.url = (
-            upstream_url.removeprefix("http://"),
-            f"http://127.0.0.1:{self.server_port}",
-        )
-        self.every, self.faults, self._requests = every, Counter(), itertools.count(1)
-        self.refusals, self.put_conditions = [], []  # statuses and codes for the next writes
+        self.upstream = upstream_url.removeprefix("http://")
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.every = every  # one request in so many meets a fault
+        self.faults = Counter()
+        self._requests = itertools.count(1)
+        self.refusals = []  # statuses and codes for the next writes
+        self.put_conditions = []
         self.user_agents = set()
         self.failures = itertools.count()
         self.outage_seconds = 0
@@ -75,8 +76,9 @@ class FlakyS3(ThreadingHTTPServer):
         """Tell whether a request, such as `GET /bucket/key`, meets an outage of its kind."""
         for pattern in self.outages:
             if re.search(pattern, request):
-                start = self.outages[pattern] = self.outages[pattern] or time.monotonic()
-                return time.monotonic() < start + self.outage_seconds
+                if self.outages[pattern] is None:
+                    self.outages[pattern] = time.monotonic()
+                return time.monotonic() < self.outages[pattern] + self.outage_seconds
         return False
 
     def next_fault(self):

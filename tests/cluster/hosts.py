@@ -20,7 +20,8 @@ import pandas as pd
 from tests import servers
 from tests.support import PLYSCORE, assert_same_scores, games_in, plyscore, rated_pgn
 
-_NETWORK, _SECONDS_CUT = "10.77.0", 60
+_NETWORK = "10.77.0"
+_SECONDS_CUT = 60
 _HEAD = f"{_NETWORK}.2:6379"
 _ISOLATED = "unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc"
 _RAY = Path(PLYSCORE).with_name("ray")
@@ -32,7 +33,9 @@ def _shell(script):
 
 class Host:
     def __init__(self, number, folder):
-        self.link, self.address, self.folder = f"link{number}", f"{_NETWORK}.{number}", folder
+        self.link = f"link{number}"
+        self.address = f"{_NETWORK}.{number}"
+        self.folder = folder
         # Without the bootstrap file, Ray would try to ask cloud metadata addresses.
         own = f"mount -t tmpfs none {folder}; echo {{}} > {folder}/ray_bootstrap_config.yaml"
         self._keeper = subprocess.Popen(
@@ -59,7 +62,9 @@ class Host:
 
 
 def _with_a_cut(head, host, sign_of_work, *arguments):
-    job, s3 = head.run(PLYSCORE, *arguments, "--address", _HEAD), fsspec.filesystem("s3")
+    """Run a command, and cut the host's link once a file matches the glob `sign_of_work`."""
+    job = head.run(PLYSCORE, *arguments, "--address", _HEAD)
+    s3 = fsspec.filesystem("s3")
     while not s3.glob(sign_of_work, refresh=True):
         assert job.poll() is None
         time.sleep(0.3)
@@ -75,16 +80,20 @@ def _check(folder, own_folder):
     head.start_ray("--head", "--num-cpus=0", "--include-dashboard=false")
     for host in (first, second):
         host.start_ray(f"--address={_HEAD}", "--num-cpus=1")
-    bucket, s3 = servers.new_bucket(), fsspec.filesystem("s3")
+    bucket = servers.new_bucket()
+    s3 = fsspec.filesystem("s3")
+    # Ten players of one rating have White in all the games, so that a sweep can judge them.
     text = re.sub(r'\[White "w\d*(\d)"', r'[White "w\1"', rated_pgn(200, 80))
     text = re.sub(r'Elo "\d+"', 'Elo "1500"', text)
     s3.pipe_file(f"{bucket}/games.pgn", text.encode())
 
     def both_ways(command, source, host, *options):
         plyscore(command, source, "--out", folder / command, *options)
-        out, sign = f"{bucket}/{command}", "shards-*/*.json" if command == "score" else "deep-*/*"
+        out = f"{bucket}/{command}"
+        sign = "shards-*/*.json" if command == "score" else "deep-*/*"
         _with_a_cut(head, host, f"{out}/_work/{sign}", command, source, "--out", out, *options)
-        s3.get(out, str(fetched := folder / f"{command}-cut"), recursive=True)
+        fetched = folder / f"{command}-cut"
+        s3.get(out, str(fetched), recursive=True)
         return fetched, folder / command
 
     cut, whole = both_ways("score", f"{bucket}/games.pgn", first, "--engine", "quick")

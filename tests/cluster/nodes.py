@@ -1,4 +1,4 @@
-"""A Ray cluster of several nodes on loopback, held by a process of its own."""
+"""A Ray cluster of several nodes on loopback, held by a process of its own, the keeper."""
 
 import contextlib
 import json
@@ -12,27 +12,71 @@ from pathlib import Path
 
 import psutil
 
+from plyscore.jobs.execution.private_ray import ON_A_BUSY_MACHINE
 from tests.servers import free_port
 
 _ROOT = Path(__file__).parents[2]
+_ON_LOOPBACK = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # A cluster that ray.init did not start would report that its reports are off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    "GLOO_SOCKET_IFNAME": next(name for name in psutil.net_if_addrs() if name.startswith("lo")),
+}
+_CHEAP_AND_QUICK = {
+    "RAY_preload_python_modules": "tests.cluster.worker_setup",
+    # Workers that start before a job would be discarded, as they lack its environment.
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_idle_worker_killing_time_threshold_ms": "30000",
+    # A killed node is noticed in about a second.
+    "RAY_health_check_initial_delay_ms": "0",
+    "RAY_health_check_period_ms": "300",
+    "RAY_DATA_MIN_GAP_BETWEEN_AUTOSCALING_REQUESTS": "1",
+    # Nothing reads the metrics.
+    "RAY_enable_metrics_collection": "0",
+    "REPORTER_UPDATE_INTERVAL_MS": "600000",
+}
 
 
 class Nodes:
-    def __init__(self, keeper, environment, dashboard_port):
-        self._keeper, self.environment = keeper, environment
+    """A running cluster. A command that joins it needs its `address` and `environment`."""
+
+    def __init__(self, keeper, environment, head_cpus, dashboard_port):
+        self._keeper = keeper
+        self.environment = environment
+        self.home = Path(environment["HOME"])  # worker_setup.py reads and leaves notes there
         self.dashboard = f"http://127.0.0.1:{dashboard_port}"
-        self.address = self._ask(dashboard_port=dashboard_port)
+        self.head, self.address = self._ask(
+            num_cpus=head_cpus,
+            include_dashboard=bool(dashboard_port),
+            dashboard_port=dashboard_port,
+        )
+        if not head_cpus:
+            (self.home / f"spared-{self.head}").touch()
 
     def _ask(self, **request):
         print(json.dumps(request), file=self._keeper.stdin, flush=True)
-        return next(line.split()[1] for line in self._keeper.stdout if line.startswith("ANSWER"))
+        return next(line.split()[1:] for line in self._keeper.stdout if line.startswith("ANSWER"))
 
     def add(self, cpus=1, gpus=0):
         """Returns the node's id."""
-        return self._ask(num_cpus=cpus, num_gpus=gpus)
+        node, _ = self._ask(num_cpus=cpus, num_gpus=gpus)
+        return node
 
     def kill(self, node):
         self._ask(kill=node)
+
+    @contextlib.contextmanager
+    def added(self, cpus=1, gpus=0):
+        """A node that is there for a while, so that the next test finds the cluster as it was."""
+        node = self.add(cpus, gpus)
+        try:
+            yield node
+        finally:
+            self.kill(node)
+
+    def has_used_a_gpu(self, node):
+        return (self.home / f"gpu-used-on-{node}").exists()
 
     def engines(self):
         """Each running Stockfish, and the id of its node."""
@@ -45,62 +89,77 @@ class Nodes:
         return found
 
 
+def _environment(home):
+    # Without this file, Ray would ask cloud metadata addresses where it is.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    own = {
+        "HOME": home,
+        "RAY_TMPDIR": home,
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(_ROOT),
+    }
+    return os.environ | ON_A_BUSY_MACHINE | _ON_LOOPBACK | _CHEAP_AND_QUICK | own
+
+
+def _kill_all(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
 @contextlib.contextmanager
-def cluster(dashboard=False):
-    """A head with no CPUs. Without the bootstrap file, Ray would ask cloud metadata addresses."""
+def cluster(head_cpus=0, dashboard=False, **variables):
+    """A cluster of only its head, with some more variables in its environment."""
     with tempfile.TemporaryDirectory(prefix="ply", dir="/tmp", ignore_cleanup_errors=True) as home:
-        (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-        environment = os.environ | {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_worker_niceness": "0",
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            # A cluster that ray.init did not start would report that its reports are off.
-            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        }
+        environment = _environment(home) | variables
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(
-            [sys.executable, "-m", __name__], env=environment, cwd=_ROOT, **pipes
-        ) as keeper:
+        with subprocess.Popen([sys.executable, "-m", __name__], env=environment, **pipes) as keeper:
             try:
-                yield Nodes(keeper, environment, free_port() if dashboard else 0)
+                yield Nodes(keeper, environment, head_cpus, free_port() if dashboard else None)
             finally:
-                for process in [*psutil.Process(keeper.pid).children(recursive=True), keeper]:
-                    with contextlib.suppress(psutil.Error):
-                        process.kill()
+                _kill_all([*psutil.Process(keeper.pid).children(recursive=True), keeper])
+
+
+def _add_node(nodes, options):
+    return nodes.add_node(
+        node_ip_address="127.0.0.1",
+        object_store_memory=400 << 20,
+        include_log_monitor=False,
+        no_monitor=True,
+        # A node that is given these ports does not wait for its agents, which may be slow to start.
+        metrics_agent_port=free_port(),
+        metrics_export_port=free_port(),
+        dashboard_agent_listen_port=free_port(),
+        runtime_env_agent_port=free_port(),
+        **options,
+    )
+
+
+def _kill_node(nodes, node_id):
+    """Kill a node with its workers, and wait until the head has noticed."""
+    node = next((node for node in nodes.list_all_nodes() if node.node_id == node_id), None)
+    if not node:  # it has been killed already
+        return
+    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+    workers = raylet.children(recursive=True)
+    nodes.remove_node(node, allow_graceful=False)
+    _kill_all(workers)
+    nodes.wait_for_nodes(timeout=300)
 
 
 def _keep():
+    """The keeper's program. It answers each line of JSON with a line that starts with ANSWER."""
     from ray.cluster_utils import Cluster
 
-    nodes, common = Cluster(), {"node_ip_address": "127.0.0.1", "object_store_memory": 400 << 20}
+    nodes = Cluster()
     for request in map(json.loads, sys.stdin):
         if "kill" in request:
-            (node,) = (node for node in nodes.list_all_nodes() if node.node_id == request["kill"])
-            raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-            workers = raylet.children(recursive=True)
-            nodes.remove_node(node, allow_graceful=False)
-            for process in workers:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            answer = "gone"
-        elif nodes.head_node:
-            answer = nodes.add_node(**common, **request).node_id
+            _kill_node(nodes, request["kill"])
+            print("ANSWER", flush=True)
         else:
-            port = request["dashboard_port"]
-            quick = {"health_check_period_ms": 1000, "health_check_initial_delay_ms": 1000}
-            nodes.add_node(
-                **common,
-                num_cpus=0,
-                include_dashboard=bool(port),
-                dashboard_port=port or None,
-                _system_config=quick,
-            )
-            answer = nodes.address
-        print("ANSWER", answer, flush=True)
+            node = _add_node(nodes, request)
+            print("ANSWER", node.node_id, nodes.address, flush=True)
 
 
 if __name__ == "__main__":

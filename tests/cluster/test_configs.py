@@ -34,6 +34,8 @@ def test_the_launcher_config():
     )
     for node in config["available_node_types"].values():
         assert not node["node_config"]["NetworkInterfaces"][0]["AssociatePublicIpAddress"]
+    types = config["available_node_types"]
+    assert [name for name, node in types.items() if not node["resources"]["CPU"]] == ["head"]
     assert "--env RAY_AUTH_MODE=token" in config["docker"]["run_options"]
 
 
@@ -50,6 +52,7 @@ def test_the_ray_jobs_pods_and_commands():
         kubernetes_validate.validate(
             {"apiVersion": "v1", "kind": "Pod"} | group["template"], KUBERNETES, strict=True
         )
+    assert not any("num-cpus" in group["rayStartParams"] for group in cluster["workerGroupSpecs"])
     assert cluster["authOptions"] == {"mode": "token"}
     assert f"ray=={cluster['rayVersion']}" in (ROOT / "constraints.txt").read_text()
     _, name, *arguments = shlex.split(job["spec"]["entrypoint"])
@@ -61,7 +64,8 @@ def test_the_ray_jobs_pods_and_commands():
 def test_the_monthly_schedule_calibrates_on_last_month_alone(bucket, monkeypatch):
     (job,) = documents("monthly.yaml")
     (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-    month, s3 = datetime.now(UTC).replace(day=1) - timedelta(1), fsspec.filesystem("s3")
+    month = datetime.now(UTC).replace(day=1) - timedelta(1)
+    s3 = fsspec.filesystem("s3")
     s3.pipe_file(f"{bucket}/dumps/{month:%Y-%m}.pgn.zst", zstd.compress(league(60, 6).encode()))
     s3.pipe_file(f"{bucket}/dumps/2013-01.pgn.zst", zstd.compress(league(10, 2, seed=1).encode()))
     monkeypatch.setenv("PATH", str(Path(PLYSCORE).parent), prepend=os.pathsep)

@@ -1,5 +1,6 @@
 """Servers that fail for a whole minute, or for good."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -14,7 +15,6 @@ from plyscore.jobs.storage.lease import leased
 from plyscore.jobs.storage.locations import Location, read_all
 from plyscore.jobs.storage.s3 import PatientS3FileSystem
 from tests.cluster.flaky_s3 import FlakyS3
-from tests.cluster.nodes import cluster
 from tests.jobs.web import WebServer
 from tests.servers import free_port
 from tests.support import PLYSCORE, rated_pgn
@@ -23,17 +23,33 @@ MINUTE = 60
 CONTACT = "ann@example.org"
 
 
+@contextlib.contextmanager
+def reaching_s3_through(proxy, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+    monkeypatch.setenv("PLYSCORE_CONTACT", CONTACT)
+    PatientS3FileSystem.clear_instance_cache()
+    try:
+        yield proxy
+    finally:
+        PatientS3FileSystem.clear_instance_cache()
+
+
 @pytest.fixture
 def flaky(bucket, monkeypatch):
-    """The proxy, through which plyscore reaches S3. The test's own `flaky.direct` does not."""
+    """A proxy of the test's own, through which this process reaches S3."""
     with FlakyS3(os.environ["AWS_ENDPOINT_URL"], every=10**9) as proxy:
-        proxy.direct = fsspec.filesystem("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
-        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
-        monkeypatch.setenv("PLYSCORE_CONTACT", CONTACT)
-        PatientS3FileSystem.clear_instance_cache()
-        yield proxy
-        PatientS3FileSystem.clear_instance_cache()
+        with reaching_s3_through(proxy, monkeypatch):
+            yield proxy
         proxy.shutdown()
+
+
+@pytest.fixture
+def clusters_proxy(bucket, nodes, s3_proxy, monkeypatch):
+    """The cluster's proxy, for this process too. The cluster's own environment has no contact."""
+    monkeypatch.setattr(s3_proxy, "user_agents", set())
+    with reaching_s3_through(s3_proxy, monkeypatch):
+        yield s3_proxy
+    s3_proxy.outages = {}
 
 
 def read_from_a_server_that_restarts():
@@ -65,14 +81,15 @@ def take_the_lease(root):
 
 
 @pytest.mark.slow
-def test_a_minutes_outage_ends_nothing(bucket, flaky, monkeypatch):
+def test_a_minutes_outage_ends_nothing(bucket, nodes, clusters_proxy):
     """Each kind of request meets a minute of its own, and the minutes pass side by side."""
     root = Location.of(bucket)
     names = [f"read/{number}" for number in range(40)]
-    flaky.direct.pipe({f"{bucket}/{name}": b"x" for name in [*names, "listed/a", "opened"]})
-    flaky.direct.pipe_file(f"{bucket}/dumps/a.pgn", rated_pgn(3).encode())
-    flaky.outage_seconds = MINUTE
-    flaky.outages = dict.fromkeys(
+    direct = fsspec.filesystem("s3", endpoint_url=f"http://{clusters_proxy.upstream}")
+    direct.pipe({f"{bucket}/{name}": b"x" for name in [*names, "listed/a", "opened"]})
+    direct.pipe_file(f"{bucket}/dumps/a.pgn", rated_pgn(3).encode())
+    clusters_proxy.outage_seconds = MINUTE
+    clusters_proxy.outages = dict.fromkeys(
         [
             "GET .*/read/",
             "GET .*/opened",
@@ -89,46 +106,49 @@ def test_a_minutes_outage_ends_nothing(bucket, flaky, monkeypatch):
         with (root / "opened").open() as file:
             return file.read()
 
+    def write_and_read():
+        (root / "written").write(b"y")
+        return (root / "written").read()
+
+    def score(source, out, *options):
+        command = [PLYSCORE, "score", source, "--out", f"{bucket}/{out}", *options]
+        environment = nodes.environment | {"PLYSCORE_CONTACT": CONTACT}
+        subprocess.run([*command, "--engine", "off"], env=environment, check=True)
+        return open_scored(f"{bucket}/{out}").games.count_rows()
+
     with WebServer() as busy, WebServer() as streaming, ThreadPoolExecutor(16) as threads:
-        monkeypatch.delenv("PLYSCORE_CONTACT")  # the command must bring it to the workers
-        with cluster() as nodes:
-            monkeypatch.setenv("PLYSCORE_CONTACT", CONTACT)
-            nodes.add()
-            streaming.has_ranges = streaming.has_lengths = False
-            streaming.files["/export"] = rated_pgn(4).encode()
-
-            def score(source, out, *options):
-                command = [PLYSCORE, "score", source, "--out", f"{bucket}/{out}", *options]
-                environment = nodes.environment | {"PLYSCORE_CONTACT": CONTACT}
-                subprocess.run([*command, "--engine", "off"], env=environment, check=True)
-                return open_scored(f"{bucket}/{out}").games.count_rows()
-
-            busy.files["/a"] = b"busy"
-            busy.busy_until = time.monotonic() + MINUTE
-            on_ray = f"{streaming.url}/export", "on-ray", "--address", nodes.address
-            steps = [
-                (lambda: score(*on_ray), 4),
-                (lambda: score(f"{bucket}/dumps", "here"), 3),
-                (lambda: read_all([root / name for name in names]), [b"x"] * len(names)),
-                (read_opened, b"x"),
-                (lambda: list((root / "listed").files(recursive=False)), [root / "listed/a"]),
-                (lambda: (root / "written").write(b"y") or (root / "written").read(), b"y"),
-                (lambda: take_the_lease(root / "taken"), True),
-                (lambda: keep_the_lease(root / "kept"), True),
-                (Location.of(f"{busy.url}/a").read, b"busy"),
-                (read_from_a_server_that_restarts, b"back"),
-            ]
-            running = [threads.submit(step) for step, _ in steps]
-            assert [each.result() for each in running] == [expected for _, expected in steps]
+        streaming.has_ranges = False
+        streaming.has_lengths = False
+        streaming.files["/export"] = rated_pgn(4).encode()
+        busy.files["/a"] = b"busy"
+        busy.busy_until = time.monotonic() + MINUTE
+        steps_and_results = [
+            (lambda: score(f"{streaming.url}/export", "on-ray", "--address", nodes.address), 4),
+            (lambda: score(f"{bucket}/dumps", "here"), 3),
+            (lambda: read_all([root / name for name in names]), [b"x"] * len(names)),
+            (read_opened, b"x"),
+            (lambda: list((root / "listed").files(recursive=False)), [root / "listed/a"]),
+            (write_and_read, b"y"),
+            (lambda: take_the_lease(root / "taken"), True),
+            (lambda: keep_the_lease(root / "kept"), True),
+            (Location.of(f"{busy.url}/a").read, b"busy"),
+            (read_from_a_server_that_restarts, b"back"),
+        ]
+        running = [(threads.submit(step), expected) for step, expected in steps_and_results]
+        for step, expected in running:
+            assert step.result() == expected
         busy.shutdown()
         streaming.shutdown()
-    assert all(flaky.outages.values()) and len(streaming.requests) == 1
-    assert all(re.search(rf" plyscore/\S+ \({CONTACT}\)", each) for each in flaky.user_agents)
+    assert all(clusters_proxy.outages.values())
+    assert len(streaming.requests) == 1
+    for user_agent in clusters_proxy.user_agents:
+        assert re.search(rf" plyscore/\S+ \({CONTACT}\)", user_agent)
 
 
 def test_an_outage_that_lasts_is_an_error_and_never_an_empty_folder(bucket, flaky, monkeypatch):
     monkeypatch.setattr("plyscore.jobs.storage.clients.PATIENT_SECONDS", 0.3)
-    flaky.outage_seconds, flaky.outages = 1000, {"": None}
+    flaky.outage_seconds = 1000
+    flaky.outages = {"": None}
     root = Location.of(bucket)
     with WebServer() as web:
         web.busy_until = time.monotonic() + 1000
@@ -152,7 +172,8 @@ def test_an_outage_that_lasts_is_an_error_and_never_an_empty_folder(bucket, flak
 
 
 def test_an_address_that_never_answered_is_reported_at_once(bucket, flaky, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", nowhere := f"http://127.0.0.1:{free_port()}")
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", nowhere)
     for url, said in [(f"{bucket}/a", "Check the network"), (f"{nowhere}/a", "refused")]:
         start = time.monotonic()
         with pytest.raises(JobError, match=said):

@@ -17,7 +17,8 @@ def committed(monkeypatch):
 @pytest.fixture
 def archive(tmp_path):
     """A folder with 13 games in a.pgn, one of them bad, and 8 in b.pgn."""
-    (folder := tmp_path / "in").mkdir()
+    folder = tmp_path / "in"
+    folder.mkdir()
     (folder / "a.pgn").write_text(rated_pgn(12) + BAD_GAME)
     (folder / "b.pgn").write_text(league(4, 4, first_game=100))
     return folder
@@ -53,7 +54,8 @@ def swept(tmp_path_factory, reference):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")):
+    program = shutil.which("chromium")
+    if not program:
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
@@ -63,11 +65,15 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page, trouble = browser.new_page(offline=True), []
+    """A browser's page that fails the test if it has an error, or asks the network for anything."""
+    page = browser.new_page(offline=True)
+    trouble = []
+
+    def check_request(request):
+        if not request.url.startswith(("file:", "data:")):
+            trouble.append(request)
+
     page.on("pageerror", lambda error: trouble.append(error))
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request),
-    )
+    page.on("request", check_request)
     yield page
     assert not trouble

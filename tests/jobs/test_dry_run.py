@@ -18,7 +18,7 @@ GAMES = 2000
 def estimate(capsys, monkeypatch):
     """The estimate from as little of the input as is ever read."""
     monkeypatch.setattr("plyscore.jobs.commands.score.survey._SECONDS", 0)
-    monkeypatch.setattr("plyscore.jobs.commands.score.dry_run._SECONDS_OF_STOCKFISH", 0.2)
+    monkeypatch.setattr("plyscore.jobs.commands.score.trial._SECONDS_OF_STOCKFISH", 0.2)
     monkeypatch.setattr("plyscore.jobs.commands.score.dry_run.is_small", lambda _: True)
 
     def run(*arguments):
@@ -69,5 +69,6 @@ def test_the_estimate_in_words_and_a_run_needs_out(tmp_path, capsys):
     in_process("score", file, "--engine", "off", "--dry-run")
     said = capsys.readouterr().out
     assert all(word in said for word in ("Games: 20", "Core-hours", "seconds", " kB"))
+    assert "GPUs: 0. --device auto takes the fewest free GPUs" in said
     with pytest.raises(CallError, match="--out"):
         in_process("score", file)

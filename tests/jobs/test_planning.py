@@ -1,4 +1,4 @@
-"""Inputs, filters, shards and workers, without Ray."""
+"""Inputs, filters and shards, without Ray."""
 
 from datetime import date
 
@@ -9,17 +9,8 @@ import pytest
 from plyscore.games.parse import parse_batch, read_games
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
-from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import is_small
-from plyscore.jobs.execution.layout import (
-    Machine,
-    Workers,
-    Workload,
-    has_outgrown,
-    lay_out,
-    lay_out_dataset,
-    lay_out_training,
-)
+from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.inputs.finding import find_inputs
 from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
 from plyscore.jobs.scored.publishing import FinishedShards
@@ -158,42 +149,3 @@ def test_games_with_huge_texts_make_small_shards(tmp_path, monkeypatch):
     huge = "1. e4 e5 2. Ke3 {" + "words " * 50_000 + "} *\n\n"
     tables = [s.table for s in cutter_of(tmp_path, huge * 20, ShardSizes(99, 99, 1)).shards()]
     assert sum(map(len, tables)) == 20 and max(table.nbytes for table in tables) <= 1 << 20
-
-
-def test_when_a_cluster_has_outgrown_its_layout():
-    small, off, engine = [Machine(4)], Workload(9, 1 << 30), Workload(9, 1 << 30, 2_400)
-    grown = {cpus: [*small, Machine(cpus - 4)] for cpus in (7, 8, 31, 32)}
-    assert [has_outgrown(small, now, off) for now in grown.values()] == [False, True, True, True]
-    assert [has_outgrown(small, now, engine) for now in grown.values()] == [False] * 3 + [True]
-    assert [has_outgrown(small, [*small, Machine(0, 1)], work) for work in (off, engine)] == [
-        True,
-        False,
-    ]
-
-
-@pytest.mark.parametrize("cpus", [1, 2, 16, 1000])
-@pytest.mark.parametrize("gpus", [0, 1, 8])
-@pytest.mark.parametrize("uses_engine", [False, True])
-def test_workers_fit_the_cluster_and_use_it(cpus, gpus, uses_engine):
-    workload = Workload(1000, 30 << 30, engine_nodes=2_400 * uses_engine)
-    layout = lay_out([Machine(cpus, gpus)], "auto", workload)
-    stages = [workers for workers in layout[:3] if workers]
-    assert min(workers.size for workers in stages) >= 1
-    assert sum(workers.size * workers.cpus for workers in stages) == cpus
-    assert len(layout.gpus) == min(gpus, layout.raters.size)
-    assert layout[:3] == lay_out([Machine(cpus)], "auto", workload)[:3]
-
-
-def test_training_fits_a_gpu_machine_with_no_cpus_and_waits_for_one():
-    head, gpu = Machine(0), Machine(0, 1)
-    assert lay_out_training([head, Machine(32), gpu], "auto", None) == Workers(1, cpus=0, gpus=1)
-    assert lay_out_training([head], "cuda", 2, is_elastic=True) == Workers(2, cpus=0, gpus=1)
-    assert lay_out_training([head], "auto", None, is_elastic=True) == Workers(1, cpus=1)
-    with pytest.raises(CallError, match="needs a GPU"):
-        lay_out_training([Machine(8)], "cuda", None)
-
-
-def test_a_users_dataset_takes_a_gpu_only_where_it_is_quicker():
-    assert lay_out_dataset([Machine(8, 1)], "auto") == Workers(4, gpus=0.25)
-    assert lay_out_dataset([Machine(64, 1)], "auto") is None
-    assert lay_out_dataset([Machine(64, 1)], "cuda") == Workers(4, gpus=0.25)

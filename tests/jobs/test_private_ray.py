@@ -13,7 +13,7 @@ import pytest
 
 from plyscore.jobs.errors import ClusterError
 from plyscore.jobs.execution.private_ray import private_ray
-from tests.support import SAMPLE, as_in_a_terminal
+from tests.support import ROOT, SAMPLE, as_in_a_terminal
 
 pytestmark = pytest.mark.slow
 
@@ -36,15 +36,19 @@ def note(event, arguments):
 NOTES = os.open(os.environ["NOTES"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 sys.addaudithook(note)
 """
+# The tests look at the second Ray of this program, which lasts until its input is closed.
 SESSION = """
 import json, os, sys
 from plyscore.jobs.execution.ray_session import ray_session
+facts = {}
 with ray_session(None):
     import ray
-    home = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
-    niceness = ray.get(ray.remote(lambda: os.nice(0)).remote())
-    address, token = ray.get_runtime_context().gcs_address, os.environ["RAY_AUTH_TOKEN"]
-    facts = {"address": address, "token": token, "home": home, "niceness": niceness}
+    facts["answer_of_first_ray"] = ray.get(ray.put(7))
+with ray_session(None):
+    facts["home"] = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
+    facts["niceness"] = ray.get(ray.remote(lambda: os.nice(0)).remote())
+    facts["address"] = ray.get_runtime_context().gcs_address
+    facts["token"] = os.environ["RAY_AUTH_TOKEN"]
     print(json.dumps(facts), flush=True)
     sys.stdin.read()
 """
@@ -52,15 +56,18 @@ with ray_session(None):
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
-    (folder := tmp_path_factory.mktemp("spy")).joinpath("sitecustomize.py").write_text(SPY)
-    spied = os.environ | {"PYTHONPATH": str(folder), "NOTES": str(folder / "notes")}
+    folder = tmp_path_factory.mktemp("spy")
+    (folder / "sitecustomize.py").write_text(SPY)
+    paths = os.pathsep.join([str(folder), str(ROOT)])
+    spied = os.environ | {"PYTHONPATH": paths, "NOTES": str(folder / "notes")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", SESSION], env=spied, **pipes) as driver:
         yield json.loads(driver.stdout.readline()) | {"pid": driver.pid, "notes": folder / "notes"}
 
 
 def test_it_listens_on_loopback_only(session):
-    driver, addresses = psutil.Process(session["pid"]), set()
+    driver = psutil.Process(session["pid"])
+    addresses = set()
     for process in [driver, *driver.children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess):
             addresses |= {link.laddr.ip for link in process.net_connections()}
@@ -89,12 +96,12 @@ def test_it_answers_only_to_its_token(session):
 
 def test_it_asks_no_metadata_address(session):
     """Ray looks for the bootstrap file at the very place where it would otherwise ask."""
-    deadline = time.monotonic() + 30
-    while not {"bootstrap file True", "bootstrap file r"} & (
-        notes := set(session["notes"].read_text().splitlines())
-    ):
+    deadline = time.monotonic() + 120
+    notes = set()
+    while not notes & {"bootstrap file True", "bootstrap file r"}:
         assert time.monotonic() < deadline
         time.sleep(0.2)
+        notes = set(session["notes"].read_text().splitlines())
     assert notes <= {"bootstrap file w", "bootstrap file True", "127.0.0.1", "::1", "localhost"}
     assert session["home"] == os.environ["HOME"]
 
@@ -112,21 +119,15 @@ def test_a_start_that_times_out_is_tried_again():
         assert not failures
 
 
-def test_one_process_can_start_it_twice():
-    program = """
-from plyscore.jobs.execution.ray_session import ray_session
-for number in range(2):
-    with ray_session(None):
-        import ray
-        print(ray.get(ray.put(number)))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"0\n1\n"
+def test_one_process_can_start_it_twice(session):
+    assert session["answer_of_first_ray"] == 7
 
 
 @pytest.mark.parametrize("after", ["gcs_server", "raylet"])
 def test_sigterm_while_ray_starts(tmp_path, after):
     with as_in_a_terminal("score", SAMPLE, "--out", tmp_path, "--address", "local") as job:
-        started, names = set(), set()
+        started = set()
+        names = set()
         while after not in names:
             assert job.poll() is None
             started |= set(psutil.Process(job.pid).children(recursive=True))

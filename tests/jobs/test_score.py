@@ -15,14 +15,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from plyscore import score_games
-from plyscore.jobs.commands.score.filters import Filters
 from tests.support import (
     SAMPLE,
     as_in_a_terminal,
     as_lichess_frames,
     assert_same_scores,
     games_in,
-    in_process,
     plyscore,
     rated_pgn,
 )
@@ -152,20 +150,3 @@ def test_an_output_that_cannot_be_written_is_found_before_ray_starts(tmp_path):
         done = plyscore("score", SAMPLE, "--out", out, "--address", "127.0.0.1:9", status=1)
         assert done.stderr.startswith(f"error: cannot write to {tmp_path}")
         assert len(done.stderr.splitlines()) == 1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seconds", [999, -1])
-def test_a_filtered_run_moves_to_ray_only_if_it_is_long(tmp_path, monkeypatch, caplog, seconds):
-    monkeypatch.setattr("plyscore.jobs.execution.executors._INPUT_BYTES", 0)
-    monkeypatch.setattr("plyscore.jobs.inputs.splits.RANGE_BYTES", 20_000)
-    for name in ("_SECONDS_TO_JUDGE", "_SECONDS_WORTH_RAY"):
-        monkeypatch.setattr(f"plyscore.jobs.execution.in_process.{name}", seconds)
-    (source := tmp_path / "in.pgn").write_text(text := rated_pgn(100))
-    caplog.set_level("INFO", "plyscore")
-    in_process("score", source, "--out", tmp_path / "out", "--engine", "off", "--sample", 0.3)
-    everything = score_games(text, engine="off")
-    expected = everything.filter(Filters(sample=0.3).passes(everything))
-    assert_same_scores(games_in(tmp_path / "out"), expected)
-    assert json.loads((tmp_path / "out/run.json").read_text())["counts"]["read"] == 100
-    assert ("The workers are laid out" in caplog.text) == (seconds < 0)

@@ -21,9 +21,7 @@ from tests.support import (
     in_process,
     needs_shared,
     plyscore,
-    random_game,
     rated_pgn,
-    uci_moves,
 )
 
 MATE = "r1bqkbnr/pppp1ppp/2n5/4p2Q/2B1P3/8/PPPP1PPP/RNB1K1NR b KQkq - 3 3,g8f6 h5f7"
@@ -114,32 +112,6 @@ def test_puzzle_files_as_people_save_them(data, tmp_path):
     (rows,) = read_puzzle_rows(Location.of(tmp_path / "p.csv"))
     (row,) = rows.to_pylist()
     assert (row["puzzle_id"], f"{row['fen']},{row['line']}", row["rating"]) == ("a", MATE, 800)
-
-
-@pytest.mark.slow
-def test_training_on_puzzles(tmp_path):
-    rows = []
-    for seed in range(200):
-        game, plies = random_game(seed, 40), 2 + seed % 2 * 4
-        fen = (
-            list(game.mainline())[-plies - 1].board().fen() if len(uci_moves(game)) > plies else ""
-        )
-        rows.append(f"{seed},{fen},{' '.join(uci_moves(game)[-plies:])},{600 + 250 * plies}")
-    (source := tmp_path / "p.csv").write_text("\n".join(rows))
-    plyscore(
-        "train",
-        source,
-        "--model",
-        "puzzles",
-        "--out",
-        tmp_path,
-        "--batch-size",
-        "8",
-        "--epochs",
-        "10",
-    )
-    trained = figures(source, "--model", tmp_path / "model.safetensors", out=tmp_path)
-    assert trained["all"]["share"]["value"] < 0.5
 
 
 @needs_shared

@@ -11,7 +11,7 @@ from plyscore.jobs.commands.sweep.cases import fetch_games
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.layout import Workload
-from plyscore.jobs.execution.pipeline import Executor, Needs, Pipeline, Placement, Shard, Stage
+from plyscore.jobs.execution.pipeline import Executor, Needs, Pipeline, Shard, Stage
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.stages import workers_stockfish
 from plyscore.jobs.storage.fingerprints import digest
@@ -31,7 +31,7 @@ Side = dict[str, Any]  # a game's `moves`, and the `colour` to search
 
 
 class _Worker:
-    def __init__(self, stockfish: str | None, engine: Setting, _placement: Placement) -> None:
+    def __init__(self, stockfish: str | None, engine: Setting, _device: str) -> None:
         assert engine.nodes
         self._judge = Judge(workers_stockfish(stockfish, engine.name), engine.nodes)
 

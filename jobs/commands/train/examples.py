@@ -12,7 +12,8 @@ from ray.data import DataContext, Dataset
 from plyscore.games.pools import Population
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.execution.ray_executor import WHOLE_BLOCKS, read_tables, tables_of
+from plyscore.jobs.execution.ray_datasets import read_tables, tables_of
+from plyscore.jobs.execution.ray_executor import WHOLE_BLOCKS
 from plyscore.ratingnet.catalogue import DEFAULT, PUZZLES, ModelFile
 from plyscore.ratingnet.puzzles.rater import parse_puzzles
 from plyscore.ratingnet.training.selection import (
@@ -27,7 +28,9 @@ from plyscore.strength.quality.centipawns import with_embedded_scores
 
 logger = logging.getLogger(__name__)
 
-_MOST_SURVEYED, _MOST_VALIDATED = 500_000, 10_000
+# The statistics of the input come from a sample of this size.
+_MOST_SURVEYED = 500_000
+_MOST_VALIDATED = 10_000
 
 
 class Examples(NamedTuple):
@@ -46,8 +49,11 @@ class Lesson(NamedTuple):
 
 
 def prepare(lesson: Lesson, corpus: Corpus, seed: int) -> Examples:
+    """Read and shuffle the examples, and divide them into those to train and to validate on."""
+    # Without a fixed order, the same seed would not give the same shuffle.
     DataContext.get_current().execution_options.preserve_order = True
-    examples = read_tables(corpus.readers, partial(_examples, lesson.kind == PUZZLES)).materialize()
+    read = _rated_puzzles if lesson.kind == PUZZLES else _rated_games
+    examples = read_tables(corpus.readers, read).materialize()
     if examples.count() < LEAST_EXAMPLES:
         raise CallError(
             f"the input has {examples.count()} rated examples, and training needs "
@@ -62,15 +68,15 @@ def prepare(lesson: Lesson, corpus: Corpus, seed: int) -> Examples:
     return Examples(task, training.materialize(), validation)
 
 
-def _examples(is_puzzles: bool, read: Reader) -> Iterator[pa.Table]:
-    for table in read():
-        if is_puzzles:
-            table = parse_puzzles(table)
-            yield table.filter(pc.and_(table["reason"].is_null(), table["rating"].is_valid()))
-        else:
-            yield training_table(
-                table if "evals" in table.column_names else with_embedded_scores(table)
-            )
+def _rated_puzzles(read: Reader) -> Iterator[pa.Table]:
+    for puzzles in map(parse_puzzles, read()):
+        yield puzzles.filter(pc.and_(puzzles["reason"].is_null(), puzzles["rating"].is_valid()))
+
+
+def _rated_games(read: Reader) -> Iterator[pa.Table]:
+    for games in read():
+        is_scored = "evals" in games.column_names
+        yield training_table(games if is_scored else with_embedded_scores(games))
 
 
 def _training_rows(task: Task, wanted: pc.Expression, table: pa.Table) -> pa.Table:
@@ -79,7 +85,8 @@ def _training_rows(task: Task, wanted: pc.Expression, table: pa.Table) -> pa.Tab
 
 def _with_true_ratings(lesson: Lesson, sample: pa.Table) -> pc.Expression:
     """Return the condition for a game whose ratings can be learned, and say what fails it."""
-    if 0 < (unknown := sample["pool"].null_count) < len(sample):
+    unknown = sample["pool"].null_count
+    if 0 < unknown < len(sample):
         raise CallError(
             f"{unknown:,} games are of no known pool, and others name theirs. Give --pool"
         )
@@ -90,19 +97,28 @@ def _with_true_ratings(lesson: Lesson, sample: pa.Table) -> pc.Expression:
             source,
         )
         usable &= pc.field("source") != source
-    if not len(sample := sample.filter(usable)):
+    sample = sample.filter(usable)
+    if not len(sample):
         raise CallError("no input has ratings that belong to its games")
+    return usable & pc.field("rating_scale").isin(_scales_to_learn(lesson, sample))
+
+
+def _scales_to_learn(lesson: Lesson, sample: pa.Table) -> list[str]:
+    """Return the scales that the sample can teach, and say why each other one is left out."""
     faults = scale_faults(sample)
     scales = [scale for scale, fault in faults.items() if not fault]
     if not scales:
         raise CallError(f"the input cannot teach a scale: {next(iter(faults.values()))}")
-    scales = scales if lesson.kind == DEFAULT else scales[:1]
-    for scale in (scale for scale in faults if scale not in scales):
-        reason = faults[scale] or f"a {lesson.kind} model has one scale"
-        logger.warning("Not learning the scale %s, because %s.", scale, reason)
-    if unused := lesson.populations.keys() - set(scales):
-        raise CallError(f"--prior names {min(unused)}, but that scale is not learned")
-    return usable & pc.field("rating_scale").isin(scales)
+    if lesson.kind != DEFAULT:
+        scales = scales[:1]
+    for scale, fault in faults.items():
+        if scale not in scales:
+            reason = fault or f"a {lesson.kind} model has one scale"
+            logger.warning("Not learning the scale %s, because %s.", scale, reason)
+    unused_priors = lesson.populations.keys() - set(scales)
+    if unused_priors:
+        raise CallError(f"--prior names {min(unused_priors)}, but that scale is not learned")
+    return scales
 
 
 def _task(lesson: Lesson, sample: pa.Table) -> tuple[Task, pa.Table]:
@@ -114,9 +130,8 @@ def _task(lesson: Lesson, sample: pa.Table) -> tuple[Task, pa.Table]:
     if lesson.kind == PUZZLES:
         task = PuzzleTask.of(sample, references)
     else:
-        task = GameTask(
-            TrainingStatistics.of(sample, references, lesson.populations), lesson.teacher
-        )
+        statistics = TrainingStatistics.of(sample, references, lesson.populations)
+        task = GameTask(statistics, lesson.teacher)
     held_out = task.held_out(sample)
     validation = sample.filter(held_out & task.is_reference(sample))[:_MOST_VALIDATED]
     if not len(validation) or held_out.all():

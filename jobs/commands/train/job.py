@@ -5,7 +5,6 @@ import logging
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from plyscore.games.pools import Population
@@ -13,7 +12,7 @@ from plyscore.jobs.commands.corpus import Corpus
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import check_device
-from plyscore.jobs.execution.layout import WAITING_FOR_A_GPU, Machine, lay_out_training
+from plyscore.jobs.execution.layout import Machines, Workers, lay_out_training
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
 from plyscore.jobs.inputs.splits import ReadOptions
@@ -48,16 +47,15 @@ class TrainJob:
 
     def run(self, arguments: Sequence[str], overwrite: bool) -> None:
         check_device(self.device, self.address)
-        find = partial(
-            Corpus.of_games, options=self.reading, allow_unfinished=self.allow_unfinished
-        )
-        corpus, reference = (
-            Corpus.of_puzzles(each) if self.kind == PUZZLES and each else find(each)
-            for each in (arguments, self.references)
-        )
-        references = [file.source for file in reference.files]
-        training = self._settings() | {"inputs": digest_of(corpus.files), "references": references}
-        training["workers"] = self.workers
+        corpus = self._corpus(arguments)
+        references = []
+        if self.references:
+            references = [file.source for file in self._corpus(self.references).files]
+        training = self._settings() | {
+            "inputs": digest_of(corpus.files),
+            "references": references,
+            "workers": self.workers,
+        }
         with owned_output(self.out, "train") as out:
             if not self._is_finished(out, training, overwrite):
                 out.record([], **training, complete=False)
@@ -70,11 +68,21 @@ class TrainJob:
         if not emit("summary", out=str(self.out), model=str(self.out / MODEL_FILE)):
             say(f"Model: {self.out / MODEL_FILE}")
 
+    def _corpus(self, arguments: Sequence[str]) -> Corpus:
+        if self.kind == PUZZLES:
+            return Corpus.of_puzzles(arguments)
+        return Corpus.of_games(arguments, self.reading, self.allow_unfinished)
+
     def _settings(self) -> dict[str, Any]:
-        start, teacher = (file and file.version for file in (self.start, self.teacher))
-        priors = {pool: list(population) for pool, population in self.populations.items()}
-        settings = {"model": self.kind, "start": start, "teacher": teacher, "seed": self.seed}
-        return settings | {"pool": self.reading.pool, "priors": priors, **self.recipe._asdict()}
+        return {
+            "model": self.kind,
+            "start": self.start.version if self.start else None,
+            "teacher": self.teacher.version if self.teacher else None,
+            "seed": self.seed,
+            "pool": self.reading.pool,
+            "priors": {pool: list(population) for pool, population in self.populations.items()},
+            **self.recipe._asdict(),
+        }
 
     def _is_finished(self, out: OutputFolder, training: dict[str, Any], overwrite: bool) -> bool:
         """Tell whether OUT has this very model, and refuse to lose other training by accident."""
@@ -83,13 +91,11 @@ class TrainJob:
             out.clear_work("train")
             return False
         record = json.loads(out.read_record() or b"{}")
-        earlier, has_model = (
-            {name: record.get(name) for name in training},
-            (self.out / MODEL_FILE).info(),
-        )
+        earlier = {name: record.get(name) for name in training}
+        has_model = bool((self.out / MODEL_FILE).info())
         if earlier == training:
             # The record of unfinished training may still have an older model beside it.
-            return bool(has_model) and record.get("complete", True)
+            return has_model and record.get("complete", True)
         if has_model or out.work_folder("train", digest(earlier)).files():
             raise CallError(
                 f"{self.out} holds other training. Choose another --out, or add --overwrite"
@@ -99,27 +105,37 @@ class TrainJob:
     def _train(self, corpus: Corpus, references: list[str], folder: Location) -> bytes:
         compile_once()
         with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
+            from plyscore.jobs.commands.train.driver import run_workers
             from plyscore.jobs.commands.train.examples import Lesson, prepare
-            from plyscore.jobs.commands.train.worker import Assignment, run_workers
+            from plyscore.jobs.commands.train.worker import Assignment
             from plyscore.jobs.execution.gpus import settled_device
             from plyscore.jobs.execution.ray_executor import live_machines
 
-            device = settled_device(machines := live_machines(), self.device)
-            workers = lay_out_training(machines, device, self.workers, not is_private(self.address))
+            machines = live_machines(is_elastic=not is_private(self.address))
+            device = settled_device(machines, self.device)
+            workers = lay_out_training(machines, device, self.workers)
+            _say_what_is_missing(workers, machines)
+
             lesson = Lesson(self.kind, references, self.populations, self.teacher)
             task, training, validation = prepare(lesson, corpus, self.seed)
-            count, held_out = training.count(), len(validation)
+            count = training.count()
+            held_out = len(validation)
             logger.warning("Training on %d examples, and validating on %d.", count, held_out)
             assignment = Assignment(
-                self.kind,
-                self.start,
-                task,
-                Schedule.of(self.recipe, max(count // workers.size, 1)),
-                validation,
-                self.seed,
-                self._settings() | {"examples": count, "validated_on": held_out},
-                f"{temporary}/meeting" if is_private(self.address) else None,
+                kind=self.kind,
+                start=self.start,
+                task=task,
+                schedule=Schedule.of(self.recipe, max(count // workers.size, 1)),
+                validation=validation,
+                seed=self.seed,
+                provenance=self._settings() | {"examples": count, "validated_on": held_out},
+                meeting_file=f"{temporary}/meeting" if is_private(self.address) else None,
             )
-            if workers.size * workers.gpus > Machine.total(live_machines()).gpus:
-                logger.warning(WAITING_FOR_A_GPU)
-            return run_workers(assignment, training, workers, folder)
+            return run_workers(assignment, training, workers, machines, folder)
+
+
+def _say_what_is_missing(workers: Workers, machines: Machines) -> None:
+    present = machines.free_gpus if workers.gpus else machines.cpus
+    if workers.size > present:
+        kind = "GPUs" if workers.gpus else "CPUs"
+        logger.warning("Waiting for %s: the cluster has %d of %d.", kind, present, workers.size)
