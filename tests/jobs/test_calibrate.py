@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 
@@ -38,6 +39,8 @@ def test_month_after_month(tmp_path):
     assert (first["pool"], first["engine"]["name"]) == ("lichess", "embedded")
     assert first["samples"]["sides"] == estimated > 1900
     assert first["held_out"]["mae"] < 0.85 * first["held_out"]["mae_of_mean"] and first["reference"]
+    made_by = pq.read_schema(out / "samples/version-1.parquet").metadata[b"plyscore"]
+    assert json.loads(made_by)["engines"][0]["name"] == "embedded"
     assert (out / "version-1.html").read_text().count("data:image/png") == 3
 
     in_process(

@@ -19,7 +19,6 @@ from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
 from plyscore.jobs.storage.records import calibration_names
-from plyscore.jobs.storage.tables import parquet_bytes
 from plyscore.strength.calibration.drift_intervals import DriftInterval
 from plyscore.strength.calibration.fitting import LEAST_SAMPLES
 from plyscore.strength.calibration.sampling import SampleDesign, commonest_pool, in_pool
@@ -52,7 +51,7 @@ def _append(
     sample_file, page_file = out.reserve(calibration_names(number))
     stored_sample = sample.drop_columns(list(ROUND_COLUMNS))
     stored_sample = stored_sample.append_column("version", pa.repeat(number, len(sample)))
-    sample_file.write(parquet_bytes(stored_sample))
+    sample_file.write_parquet([stored_sample])
     estimate_rows = None if estimates is None else np.array(estimates)
     page_file.write(calibration_page(versions, sample, estimate_rows))
     out.write_record(calibration_json(versions))
@@ -96,6 +95,7 @@ class CalibrateJob:
             raise CallError("--prior and --population both say who plays. Leave one of them out")
 
         with owned_output(self.out, "calibrate") as out:
+            out.provenance = scored.provenance
             earlier = self._stored_versions(out)
             sample, who_plays = self._samples(scored, population, out)
             inputs = [without_url_secrets(location) for location in scored.locations]
