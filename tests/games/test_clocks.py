@@ -1,3 +1,5 @@
+"""Clocks, and the time spent on each move."""
+
 import pytest
 
 from plyscore.games.parse import read_games
@@ -6,15 +8,26 @@ MOVES = ["Nf3", "Nf6", "Ng1", "Ng8"] * 3
 LICHESS = '[Site "https://lichess.org/abcdefgh"]\n[Event "Rated blitz tournament"]\n'
 
 
+def commented_game(head, comments):
+    """Return the row of a game that has these tags, and one ply for each comment."""
+    plies = zip(MOVES, comments, strict=False)
+    movetext = " ".join(f"{move} {{{comment}}}" for move, comment in plies)
+    (row,) = read_games(f"{head}\n\n{movetext} *").to_pylist()
+    return row
+
+
+def time_comment(command, time):
+    if time is None:
+        return ""
+    minutes, seconds = divmod(time, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"[%{command} {hours}:{minutes:02}:{seconds:04.1f}]"
+
+
 def timed_game(control, seconds, head="", command="clk"):
-    notes = [
-        ""
-        if value is None
-        else f"{{[%{command} {value // 3600:.0f}:{value // 60 % 60:02.0f}:{value % 60:04.1f}]}}"
-        for value in seconds
-    ]
-    movetext = " ".join(f"{move} {note}" for move, note in zip(MOVES, notes, strict=False))
-    return read_games(f'{head}[TimeControl "{control}"]\n\n{movetext} *').to_pylist()[0]
+    """Return the row of a game whose plies have these clocks, or these times for `command`."""
+    comments = [time_comment(command, time) for time in seconds]
+    return commented_game(f'{head}[TimeControl "{control}"]', comments)
 
 
 @pytest.mark.parametrize(
@@ -23,10 +36,10 @@ def timed_game(control, seconds, head="", command="clk"):
         ("180+2", [180, 180, 177, 182, 178.5, 170], [5, 0, 0.5, 14]),
         ("2/600:300+10", [590, 580, 880, 850, 885, 840], [10, 30, 5, 20]),
         ("60+0", [60, 60, None, 58, 55, 57], [None, 2, None, 1]),
-        ("60+0", [60, 60, 58, 73, 55, 70], [2, None, 3, 3]),  # the opponent gave time
+        ("60+0", [60, 60, 58, 73, 55, 70], [2, None, 3, 3]),  # The opponent gave time.
     ],
 )
-def test_time_spent(control, clocks, spent):
+def test_time_spent_from_the_third_ply_on(control, clocks, spent):
     assert timed_game(control, clocks)["move_times"][2:] == pytest.approx(spent)
 
 
@@ -58,12 +71,6 @@ def test_daily_games_have_no_time_spent():
 )
 def test_time_classes(control, time_class):
     assert timed_game(control, [None] * 4)["time_class"] == time_class
-
-
-def commented_game(head, comments):
-    plies = zip(MOVES, comments, strict=False)
-    movetext = " ".join(f"{move} {{{comment}}}" for move, comment in plies)
-    return read_games(f"{head}\n\n{movetext} *").to_pylist()[0]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +109,7 @@ def test_timestamps_are_tenths_of_a_second_and_nothing_else():
     ("head", "clock", "first_time"),
     [
         ('[TimeControl "5400+30"]', "[%clk 1:30:50]", None),
-        ('[TimeControl "5400+30"]', "[%clk 1:10:30]", 1200),  # the player came late
+        ('[TimeControl "5400+30"]', "[%clk 1:10:30]", 1200),  # The player came late.
         ('[TimeControl "900+10"]', "", None),
         ('[TimeControl "5400+30"]', "", 1200),
         ("", "[%clk 0:15:20]", None),

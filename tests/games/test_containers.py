@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import lzma
+import math
 import random
 import tracemalloc
 import zipfile
@@ -21,7 +22,9 @@ from plyscore.games.formats.ranges import ByteRange
 from plyscore.games.parse import parse_games, read_games
 from tests.support import as_lichess_frames, rated_pgn
 
-PGN = rated_pgn(300).encode()
+GAMES = 300
+PGN = rated_pgn(GAMES).encode()
+ZSTD_FRAME_START = b"\x28\xb5\x2f\xfd"
 FILES = sorted((Path(__file__).parent / "inputs" / "files").glob("*.pgn"))
 
 
@@ -55,12 +58,19 @@ def entries_of(data, part=None):
 
 
 def in_parts(data, step):
+    """Return the entries of each byte range, when the data is cut every `step` bytes."""
     assert can_split(io.BytesIO(data))
-    parts = (ByteRange(index, step, len(data)) for index in range(-(-len(data) // step)))
+    count = math.ceil(len(data) / step)
+    parts = [ByteRange(index, step, len(data)) for index in range(count)]
     return [entries_of(data, part) for part in parts]
 
 
+def count_with_games(parts):
+    return sum(1 for entries in parts if entries)
+
+
 def until_damage(data):
+    """Return the entries that come before the damage, which the data must have."""
     entries = []
     with pytest.raises(DamagedFileError):
         entries.extend(read_entries(io.BytesIO(data)))
@@ -74,6 +84,7 @@ def test_containers(name):
 
 @pytest.mark.parametrize("name", PACKERS)
 def test_a_cut_off_archive_gives_the_games_before_the_cut(name):
+    # bzip2 gives nothing of a block that is cut, so it needs enough text for several blocks.
     packed = PACKERS[name](PGN * 3 if name == "bz2" else PGN)
     *whole, last = until_damage(packed[: len(packed) * 9 // 10])
     assert len(whole) > 100
@@ -83,7 +94,7 @@ def test_a_cut_off_archive_gives_the_games_before_the_cut(name):
 
 def test_a_corrupt_later_frame_is_damage():
     packed = bytearray(as_lichess_frames(PGN, 10_000))
-    at = packed.index(b"\x28\xb5\x2f\xfd", len(packed) // 2)
+    at = packed.index(ZSTD_FRAME_START, len(packed) // 2)
     packed[at : at + 4] = b"????"
     assert 100 < len(until_damage(bytes(packed))) < 200
 
@@ -91,20 +102,23 @@ def test_a_corrupt_later_frame_is_damage():
 @pytest.mark.parametrize("seed", range(12))
 def test_any_split_gives_the_same_games(seed):
     rng = random.Random(seed)
-    data = b"\n\n".join([*(file.read_bytes() for file in rng.sample(FILES, 15)), PGN[:30_000]])
-    data = b"".join([PGN[:9_000].rpartition(b"[Event")[0], data])
+    whole_games = PGN[: PGN.rindex(b"[Event", 0, 9_000)]
+    odd_files = [file.read_bytes() for file in rng.sample(FILES, 15)]
+    ending_inside_a_game = PGN[:30_000]
+    data = whole_games + b"\n\n".join([*odd_files, ending_inside_a_game])
     for packed in (data, as_lichess_frames(data, rng.randint(200, 5000))):
         parts = in_parts(packed, rng.randint(100, 3000))
-        assert sum(map(bool, parts)) > 3
+        assert count_with_games(parts) > 3
         assert list(itertools.chain(*parts)) == entries_of(data)
 
 
 def test_parquet_in_parts():
     file = io.BytesIO()
     names = [f"player {number}" for number in range(500)]
-    pq.write_table(pa.table({"White": names, "movetext": ["1. e4 e5 *"] * 500}), file, 50)
+    table = pa.table({"White": names, "movetext": ["1. e4 e5 *"] * 500})
+    pq.write_table(table, file, row_group_size=50)
     parts = in_parts(file.getvalue(), 1000)
-    assert sum(map(bool, parts)) > 3
+    assert count_with_games(parts) > 3
     assert parse_games(list(itertools.chain(*parts)))["white"].to_pylist() == names
 
 
@@ -115,20 +129,36 @@ def test_the_limit_on_plies():
     assert games["reason"][1].as_py() == "too_long"
 
 
+def repeated(filling, size):
+    return filling * (size // len(filling))
+
+
+def assert_only_the_middle_game_is_too_large(entries):
+    """Check the entries of a huge game that stands between two copies of PGN."""
+    assert entries[:GAMES] == entries_of(PGN)
+    assert entries[GAMES].fault.reason == "too_large"
+    assert entries[GAMES + 1 :] == entries_of(PGN)
+
+
+def with_peak_memory(function):
+    """Return what a function returns, and the most bytes that it held at once."""
+    tracemalloc.start()
+    try:
+        result = function()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    return result, peak
+
+
 @pytest.mark.parametrize("filling", [b"words\n", b"x", b"( "])
 def test_a_huge_game_costs_itself_and_bounded_memory(filling):
-    huge = (
-        b'[White "Huge"]\n\n1. e4 {'
-        + filling * (8 * MAX_GAME_BYTES // len(filling))
-        + b"} e5 *\n\n"
-    )
+    comment = repeated(filling, size=8 * MAX_GAME_BYTES)
+    huge = b'[White "Huge"]\n\n1. e4 {%b} e5 *\n\n' % comment
     packed = zstd.compress(PGN + huge + PGN)
-    tracemalloc.start()
-    entries = entries_of(packed)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert entries[:300] == entries[301:] == entries_of(PGN)
-    assert entries[300].fault.reason == "too_large"
+    entries_of(huge[: 2 * MAX_GAME_BYTES])  # Compiling would be very slow while memory is traced.
+    entries, peak = with_peak_memory(lambda: entries_of(packed))
+    assert_only_the_middle_game_is_too_large(entries)
     assert peak < 12 * MAX_GAME_BYTES
 
 
@@ -154,7 +184,5 @@ def test_other_files_hold_no_games(data):
 )
 @pytest.mark.parametrize("mebibytes", [12, 20])
 def test_a_large_game_is_one_row_wherever_its_bulk_is(layout, filling, mebibytes):
-    huge = layout % (filling * ((mebibytes << 20) // len(filling)))
-    entries = entries_of(PGN + huge + b"\n\n" + PGN)
-    assert entries[:300] == entries[301:] == entries_of(PGN)
-    assert entries[300].fault.reason == "too_large"
+    huge = layout % repeated(filling, size=mebibytes << 20)
+    assert_only_the_middle_game_is_too_large(entries_of(PGN + huge + b"\n\n" + PGN))

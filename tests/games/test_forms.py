@@ -17,9 +17,15 @@ WHOLE = '[White "Neighbour"]\n\n1. e4 e5 2. Nf3 Nc6 1-0\n\n'
 
 
 def only_game(movetext="1. e4 e5 *", **tags):
+    """Return the row of one game with these moves and tags."""
     head = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
     (row,) = read_games(f"{head}\n{movetext}").to_pylist()
     return row
+
+
+def utc(parts):
+    """Return the moment of a tuple such as (2024, 3, 7), or None for None."""
+    return datetime(*parts, tzinfo=UTC) if parts else None
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -28,11 +34,14 @@ def test_example_files(name):
     accepted = [row for row in rows if not row["reason"]]
     assert len(rows) - len(accepted) == EXPECTED[name]["rejected"]
     for row, expected in zip(accepted, EXPECTED[name]["games"], strict=True):
-        for game in (row, expected):
-            if game.get("move_times"):
-                game["move_times"] = game["move_times"][2:]
         for column, value in expected.items():
-            assert row[column] == (value if column == "moves" else pytest.approx(value)), column
+            if column == "move_times" and value:
+                # Each side's first move is left out, since sites differ on when the clock starts.
+                assert row[column][2:] == pytest.approx(value[2:])
+            elif column == "moves":
+                assert row[column] == value
+            else:
+                assert row[column] == pytest.approx(value), column
 
 
 @pytest.mark.parametrize(
@@ -121,28 +130,31 @@ def test_dates(written, day):
 def test_what_is_unknown_or_ambiguous_is_null():
     row = only_game(Date="03/07/2024", WhiteElo="0", BlackElo="?", White="?", TimeControl="?")
     names = "played_at", "white_elo", "black_elo", "white", "time_class", "result", "clocks", "pool"
-    assert [row[name] for name in names] == [None] * len(names)
+    for name in names:
+        assert row[name] is None, name
 
 
 def test_game_ids():
     linked = only_game(Site="https://lichess.org/AbCd1234/black")
     assert (linked["game_id"], linked["pool"]) == ("lichess:AbCd1234", "lichess")
     assert only_game(Link="https://www.chess.com/game/live/12")["pool"] == "chesscom"
-    in_town = [
-        only_game(moves, Site="London")["game_id"] for moves in ("1. e4", "1.e4 {!}", "1. d4")
-    ]
-    assert in_town[0] == in_town[1] != in_town[2]
+    by_content = only_game("1. e4", Site="London")["game_id"]
+    assert only_game("1.e4 {!}", Site="London")["game_id"] == by_content
+    assert only_game("1. d4", Site="London")["game_id"] != by_content
 
 
 @pytest.mark.parametrize("name", REPORTED_READINGS)
 def test_reported_files(name):
     expected = REPORTED_READINGS[name]
-    options = dict(zip(expected["options"][::2], expected["options"][1::2], strict=True))
+    flags = expected["options"][0::2]
+    values = expected["options"][1::2]
+    options = dict(zip(flags, values, strict=True))
     data = (REPORTED / "files" / name).read_bytes()
     rows = read_games(data, encoding=options.get("--encoding")).to_pylist()
     for row, game in zip(rows, expected["games"], strict=True):
         row["evals"] = row["embedded_evals"]
-        row["played_at"] = row["played_at"] and f"{row['played_at']:%Y-%m-%dT%H:%M:%SZ}"
+        if row["played_at"]:
+            row["played_at"] = row["played_at"].strftime("%Y-%m-%dT%H:%M:%SZ")
         assert row["reason"] is None
         assert {column: row[column] for column in game} == game
 
@@ -174,7 +186,7 @@ def test_a_game_decides_the_unit_of_its_evals(written, evals, mates):
 )
 @pytest.mark.parametrize("tagged", [True, False])
 def test_penalty_results(result, tagged):
-    head = f'[Result "{result}"]\n' * tagged
+    head = f'[Result "{result}"]\n' if tagged else ""
     game, after = read_games(f"{head}\n1. e4 e5 2. Nf3 Nc6 {result}\n\n{WHOLE}").to_pylist()
     assert (game["moves"], game["result"], game["flags"]) == (OPENING, None, ["no_clocks"])
     assert after["result"] == "1-0"
@@ -219,7 +231,7 @@ def test_closing_zeros_are_castling_or_the_result(ending, result, last_move):
 )
 def test_a_chapters_date_is_not_the_games(tags, moment):
     row = only_game(UTCDate="2023.02.07", UTCTime="19:00:00", **tags)
-    assert row["played_at"] == (moment and datetime(*moment, tzinfo=UTC))
+    assert row["played_at"] == utc(moment)
 
 
 @pytest.mark.parametrize(
@@ -233,7 +245,10 @@ def test_a_chapters_date_is_not_the_games(tags, moment):
 )
 def test_chesscom_links(path, game_id):
     row = only_game(Link=f"https://www.chess.com/{path}")
-    assert (row["pool"] and row["game_id"]) == game_id
+    if game_id:
+        assert (row["pool"], row["game_id"]) == ("chesscom", game_id)
+    else:
+        assert row["pool"] is None
     assert ("bot" in row["flags"]) == ("computer" in path)
 
 
@@ -253,5 +268,7 @@ def test_flags_from_tags(tags, flags):
 @pytest.mark.parametrize("variant", ["wild/2", "wild/3", "wild/4", "wild/8", "wild/8a"])
 def test_fics_wild_is_never_chess960(variant):
     row = only_game(Variant=variant, FEN="bnqbnrkr/pppppppp/8/8/8/8/PPPPPPPP/BNQBNRKR w KQkq - 0 1")
-    assert (row["flags"], row["start_fen"].split()[2]) == (["no_clocks", "from_position"], "-")
+    castling_rights = row["start_fen"].split()[2]
+    assert castling_rights == "-"
+    assert row["flags"] == ["no_clocks", "from_position"]
     assert only_game(Variant=variant)["reason"] == "bad_position"

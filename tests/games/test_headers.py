@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from plyscore.games.parse import read_games
-from tests.games.test_forms import only_game
+from tests.games.test_forms import only_game, utc
 
 LINK = "https://lichess.org/AbCd1234"
 
@@ -32,7 +32,8 @@ def test_a_fide_id_is_a_positive_whole_number(written, fide_id):
 @pytest.mark.parametrize("written", ["?", "-", "", "??", "?.?", "N/A", "Unknown"])
 def test_an_event_or_round_that_says_nothing_is_null(written):
     game = only_game(Event=written, Round=written)
-    assert game["event"] is game["round"] is None
+    assert game["event"] is None
+    assert game["round"] is None
 
 
 def test_an_event_and_its_round_stay_text():
@@ -111,7 +112,7 @@ def test_a_local_time_orders_the_games_of_a_day(tags, time):
 def test_a_broadcasts_chapter_stands_in_for_a_missing_date(mark, date, moment):
     chapter = {"StudyName": "Round 1", "UTCDate": "2025.01.09", "UTCTime": "13:00:00"}
     game = only_game(Date=date, **chapter, **mark)
-    assert game["played_at"] == (moment and datetime(*moment, tzinfo=UTC))
+    assert game["played_at"] == utc(moment)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import tarfile
-import tracemalloc
 import zlib
 from datetime import UTC, datetime
 
@@ -16,7 +15,7 @@ import pytest
 from plyscore.games.faults import MAX_GAME_BYTES
 from plyscore.games.formats.files import can_split, read_entries
 from plyscore.games.parse import parse_games, read_games
-from tests.games.test_containers import PGN, entries_of, until_damage
+from tests.games.test_containers import PGN, entries_of, until_damage, with_peak_memory
 from tests.games.test_forms import OPENING, REPORTED
 
 MOVES = "e4 e5 Nf3 Nc6"
@@ -29,12 +28,18 @@ def outcomes(data):
 
 
 def as_csv(rows, **dialect):
-    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
     return text.getvalue()
 
 
+def csv_of_one_row(cells):
+    return as_csv([cells.keys(), cells.values()])
+
+
 def as_parquet(columns):
-    pq.write_table(pa.table(columns), file := io.BytesIO())
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
     return file.getvalue()
 
 
@@ -57,8 +62,9 @@ def test_csv_dialects(delimiter, encoding, title):
 def test_kaggles_table_in_csv_and_parquet():
     text = (REPORTED / "files" / "games.csv").read_text().replace("1.50421E+12", "1504210000000.0")
     header, *rows = csv.reader(text.splitlines())
+    columns = {name: [row[index] for row in rows] for index, name in enumerate(header)}
     games = read_games(text)
-    assert read_games(as_parquet(dict(zip(header, zip(*rows, strict=True), strict=True)))) == games
+    assert read_games(as_parquet(columns)) == games
     first, second = games.to_pylist()
     assert (first["game_id"], first["time_control"]) == ("lichess:Pq7rLm2x", "900+2")
     assert first["played_at"] == datetime(2017, 8, 31, 20, 6, 40, tzinfo=UTC)
@@ -85,7 +91,8 @@ def test_a_cell_with_pgn_keeps_its_own_tags_and_position(header):
     ],
 )
 def test_a_bad_row_is_rejected_alone(cell, bad, reason):
-    before, after = (as_csv([[name, 1, cell(name)] for name in names]) for names in ("a", "cd"))
+    before = as_csv([["a", 1, cell("a")]])
+    after = as_csv([["c", 1, cell("c")], ["d", 1, cell("d")]])
     assert outcomes(f"white,round,pgn\n{before}{bad}\n{after}") == ["a", reason, "c", "d"]
 
 
@@ -106,7 +113,9 @@ def test_a_cut_off_compressed_csv():
 )
 def test_other_tables_hold_no_games(columns):
     assert entries_of(as_parquet(columns)) == []
-    assert entries_of(as_csv([columns, *zip(*columns.values(), strict=True)]).encode()) == []
+    header = list(columns)
+    row = [values[0] for values in columns.values()]
+    assert entries_of(as_csv([header, row]).encode()) == []
 
 
 @pytest.mark.parametrize("title", ["Moves", "PGN", "Games, moves, results"])
@@ -116,7 +125,8 @@ def test_a_title_above_pgn_is_no_header(title):
 
 
 def tarred(members, layout=tarfile.PAX_FORMAT):
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=layout) as archive:
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w", format=layout) as archive:
         for name, data in members.items():
             member = tarfile.TarInfo(name)
             member.size = len(data)
@@ -135,11 +145,16 @@ def test_tar(layout):
 
 def test_a_damaged_tar():
     data = tarred({"a.pgn": whole_pgn("a").encode(), "b.pgn": whole_pgn("b").encode()})
-    assert outcomes(until_damage(data[:1024])) == ["a"]
-    assert outcomes(until_damage(data[:1100])) == ["a"]
-    assert outcomes(until_damage(data[:1580])) == ["a", "cut_off"]
-    assert outcomes(until_damage(data[:2048])) == ["a", "b"]
-    assert outcomes(until_damage(data[:1024] + b"?" * 512 + data[1536:])) == ["a"]
+    # Each member has one block for its header and one for its content.
+    second_header = 2 * tarfile.BLOCKSIZE
+    second_content = 3 * tarfile.BLOCKSIZE
+    end_mark = 4 * tarfile.BLOCKSIZE
+    assert outcomes(until_damage(data[:second_header])) == ["a"]
+    assert outcomes(until_damage(data[: second_header + 76])) == ["a"]
+    assert outcomes(until_damage(data[: second_content + 44])) == ["a", "cut_off"]
+    assert outcomes(until_damage(data[:end_mark])) == ["a", "b"]
+    corrupt = data[:second_header] + b"?" * tarfile.BLOCKSIZE + data[second_content:]
+    assert outcomes(until_damage(corrupt)) == ["a"]
     assert outcomes(until_damage(gzip.compress(data)[:-4])) == ["a", "b"]
 
 
@@ -189,10 +204,11 @@ def test_a_bad_last_record_is_no_damage(wrapper):
 @pytest.mark.parametrize("record", [lichess_record, chesscom_record])
 def test_json_that_is_cut_anywhere_is_damaged(wrapper, record):
     text = WRAPPERS[wrapper]([record(0), record(1)])
-    first_end, second_end = (text.index(record(n)) + len(record(n)) for n in range(2))
+    first_end = text.index(record(0)) + len(record(0))
+    second_end = text.index(record(1)) + len(record(1))
     for cut in range(first_end, len(text)):
         whole = [entry for entry in until_damage(text[:cut].encode()) if not entry.fault]
-        assert len(whole) == 1 + (cut >= second_end)
+        assert len(whole) == (1 if cut < second_end else 2)
 
 
 def test_values_that_are_no_games_in_a_list_of_games():
@@ -209,19 +225,29 @@ def test_a_huge_json_record_is_rejected_alone():
     assert outcomes(WRAPPERS["deep"](records)) == ["0", "too_large", "2"]
 
 
-@pytest.mark.parametrize("kind", ["json", "csv", "tar"])
-def test_memory_does_not_grow_with_the_file(kind):
-    filler, count = "words " * 2000, 5000
-    data = {
-        "json": lambda: WRAPPERS["deep"]([lichess_record(1, note=filler)] * count).encode(),
-        "csv": lambda: ("moves,note\n" + f"{MOVES},{filler}\n" * count).encode(),
-        "tar": lambda: tarred({f"{n}.pgn": f"1. e4 {{{filler}}} *".encode() for n in range(count)}),
-    }[kind]()
-    entries_of(PGN)  # compiles the kernels, which takes memory of its own
-    tracemalloc.start()
-    found = sum(not entry.fault for entry in read_entries(io.BytesIO(data)))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+def json_with_notes(note, count):
+    return WRAPPERS["deep"]([lichess_record(1, note=note)] * count).encode()
+
+
+def csv_with_notes(note, count):
+    return ("moves,note\n" + f"{MOVES},{note}\n" * count).encode()
+
+
+def tar_with_notes(note, count):
+    game = f"1. e4 {{{note}}} *".encode()
+    return tarred({f"{number}.pgn": game for number in range(count)})
+
+
+def count_whole_entries(data):
+    return sum(1 for entry in read_entries(io.BytesIO(data)) if not entry.fault)
+
+
+@pytest.mark.parametrize("make_file", [json_with_notes, csv_with_notes, tar_with_notes])
+def test_memory_does_not_grow_with_the_file(make_file):
+    count = 1000
+    data = make_file("words " * 10_000, count)
+    entries_of(PGN)  # This compiles the kernels, which takes memory of its own.
+    found, peak = with_peak_memory(lambda: count_whole_entries(data))
     assert found == count
     assert peak < len(data) / 2
 
@@ -294,7 +320,7 @@ def test_a_record_of_an_imported_game():
 def test_chesscoms_own_time_class_is_believed():
     record = {"pgn": whole_pgn("a"), "time_control": "600", "time_class": "blitz"}
     assert read_games(json.dumps(record))["time_class"].to_pylist() == ["blitz"]
-    assert read_games(as_csv([record, record.values()]))["time_class"].to_pylist() == ["blitz"]
+    assert read_games(csv_of_one_row(record))["time_class"].to_pylist() == ["blitz"]
 
 
 def test_a_table_of_flattened_lichess_records():
@@ -311,15 +337,20 @@ def test_a_table_of_flattened_lichess_records():
         "clock.initial": "180",
         "clock.increment": "2",
     }
-    (row,) = read_games(as_csv([cells, cells.values()])).to_pylist()
+    (row,) = read_games(csv_of_one_row(cells)).to_pylist()
     assert (row["game_id"], row["time_control"]) == ("lichess:AbCd1234", "180+2")
     assert (row["white"], row["white_elo"], row["result"]) == ("mossyrook", 1620, "1/2-1/2")
     assert row["played_at"] == datetime(2024, 4, 20, 17, 31, 8, tzinfo=UTC)
 
 
 def test_a_copy_of_kaggles_table_that_numbers_its_games():
-    cells = {"game_id": "1", "victory_status": "Out of Time", "time_increment": "15+2"}
-    cells |= {"winner": "White", "moves": MOVES}
-    (row,) = read_games(as_csv([cells, cells.values()])).to_pylist()
+    cells = {
+        "game_id": "1",
+        "victory_status": "Out of Time",
+        "time_increment": "15+2",
+        "winner": "White",
+        "moves": MOVES,
+    }
+    (row,) = read_games(csv_of_one_row(cells)).to_pylist()
     assert (row["time_class"], row["result"], row["pool"]) == ("rapid", "1-0", None)
     assert dict(row["tags"])["Termination"] == "Time forfeit"

@@ -116,8 +116,10 @@ def test_an_ambiguous_control_at_a_board_is_guessed_to_be_in_minutes():
 @pytest.mark.parametrize("wanted", TIME_CLASSES)
 def test_the_filter_keeps_the_games_that_are_judged_in_a_class(wanted):
     texts = [pgn(tags) for tags, _ in CASES]
-    texts += [pgn(FIDE | {"TimeControl": "25+5"}), pgn(FIDE, "0:03:00")]
-    texts += [pgn({"TimeControl": "90+30"}, "1:30:30")]
+    # The classes of these three come from a guess or from their clocks.
+    texts.append(pgn(FIDE | {"TimeControl": "25+5"}))
+    texts.append(pgn(FIDE, clock="0:03:00"))
+    texts.append(pgn({"TimeControl": "90+30"}, clock="1:30:30"))
     text = "".join(texts)
     games = on_own_scales(text)
     expected = np.array(assumed_time_classes(games).to_pylist()) == wanted

@@ -7,6 +7,7 @@ from plyscore.games.time_control import read_time_control
 from tests.games.test_clocks import timed_game
 from tests.games.test_forms import only_game
 
+# A stage is its moves, its seconds and its increment. 0 moves means the rest of the game.
 FIDE = [(40, 5400, 30), (0, 1800, 30)]
 RAPID = [(0, 900, 10)]
 WORDS = {
@@ -81,8 +82,15 @@ def test_controls_that_are_unknown(text):
 @pytest.mark.parametrize(
     ("control", "tags", "time_class"),
     [
-        *((control, {}, None) for control in ("25+5", "15+5", "90", "120+30", "3+2", "45+0")),
-        *((control, {"Site": "Eastmere"}, None) for control in ("60", "60+0", "30+0")),
+        ("25+5", {}, None),
+        ("15+5", {}, None),
+        ("90", {}, None),
+        ("120+30", {}, None),
+        ("3+2", {}, None),
+        ("45+0", {}, None),
+        ("60", {"Site": "Eastmere"}, None),
+        ("60+0", {"Site": "Eastmere"}, None),
+        ("30+0", {"Site": "Eastmere"}, None),
         ("60+0", {"WhiteFideId": "99000101"}, None),
         ("60+0", {"Site": "https://lichess.org/broadcast/open/round-1/AbCd1234"}, None),
         ("3+2", {"Site": "chess24.com INT"}, None),

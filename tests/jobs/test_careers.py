@@ -28,11 +28,13 @@ def history(folder, text):
 
 def game(number, **tags):
     usual = {"White": "Ann", "Black": f"Opponent {number}", "WhiteElo": 1200, "BlackElo": 1200}
-    return pgn(number, **usual | {"Date": "2025.03.01"} | tags)
+    return pgn(number, **(usual | {"Date": "2025.03.01"} | tags))
 
 
 def with_tags(text, tags):
-    return text.replace("[Site ", "".join(f'[{k} "{v}"]\n' for k, v in tags.items()) + "[Site ")
+    """Return the games of a text with these tags added to each."""
+    lines = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+    return text.replace("[Site ", lines + "[Site ")
 
 
 @pytest.mark.parametrize(
@@ -50,12 +52,11 @@ def test_games_from_other_positions_change_nothing(tmp_path, command, name, opti
         with_tags(league(60, 1, first_game=10_000 * n), tags)
         for n, tags in enumerate([STUDY, CHESS960, CHESS960_FROM_THE_USUAL_START], 1)
     )
-    alone, mixed = (
-        output(tmp_path / folder, command, text, name, *options)
-        for folder, text in (("alone", standard), ("mixed", standard + others))
-    )
+    alone = output(tmp_path / "alone", command, standard, name, *options)
+    mixed = output(tmp_path / "mixed", command, standard + others, name, *options)
     assert pd.read_parquet(tmp_path / "mixed/in/games").shape[0] == 30 * (6 + 3)
-    assert len(alone) >= 60 and not {"event", "round"} & set(alone)
+    assert len(alone) >= 60
+    assert {"event", "round"}.isdisjoint(alone.columns)
     pd.testing.assert_frame_equal(mixed, alone)
 
 
@@ -99,24 +100,27 @@ def broadcast(*numbers, **tags):
 )
 def test_the_order_of_one_days_games(tmp_path, tags, expected):
     text = "".join(game(number, **each) for number, each in enumerate(tags))
+    # The last digit of a game's id is its place in the file.
     assert [int(game_id[-1]) for game_id in history(tmp_path, text).game_id] == expected
 
 
 def test_the_sweep_sees_a_rise_whatever_the_order_of_the_file(tmp_path):
-    honest, helped = (league(2, 16, cheats=("Ann",)).split("[Site ")[first::2] for first in (1, 2))
+    _, *games = league(2, 16, cheats=("Ann",)).split("[Site ")
+    honest = games[0::2]
+    helped = games[1::2]
     texts = [
         f'[Round "{number}"]\n[UTCDate "2025.03.01"]\n[Site {text}'
         for number, text in enumerate(honest + helped, 1)
     ]
-    forwards, backwards = (
-        output(
-            tmp_path / str(step), "sweep", "".join(texts[::step]), "players.parquet", "--deep", 0
-        )
-        .set_index("player")
-        .z_change["Ann"]
-        for step in (1, -1)
-    )
-    assert backwards == forwards > 2
+
+    def anns_rise(folder, texts):
+        players = output(folder, "sweep", "".join(texts), "players.parquet", "--deep", 0)
+        return players.set_index("player").z_change["Ann"]
+
+    forwards = anns_rise(tmp_path / "forwards", texts)
+    backwards = anns_rise(tmp_path / "backwards", reversed(texts))
+    assert forwards > 2
+    assert backwards == forwards
 
 
 def test_chesscoms_first_tag_already_holds_its_result(tmp_path):

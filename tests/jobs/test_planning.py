@@ -11,7 +11,7 @@ from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
 from plyscore.jobs.execution.executors import is_small
 from plyscore.jobs.execution.layout import Workload
-from plyscore.jobs.inputs.finding import find_inputs
+from plyscore.jobs.inputs.finding import InputFile, find_inputs
 from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
 from plyscore.jobs.scored.publishing import FinishedShards
 from tests.support import ROOT, SAMPLE, as_lichess_frames, rated_pgn
@@ -72,6 +72,23 @@ def test_small_files_are_bundled(tmp_path):
     assert set(games["source_index"].to_pylist()) == {0}
 
 
+def test_the_work_of_reading_a_bundle_grows_only_as_its_files_do(tmp_path, monkeypatch):
+    file_count = 100
+    for number in range(file_count):
+        (tmp_path / f"{number}.pgn").write_text("1. e4 *")
+    (split,) = plan_splits(find_inputs([str(tmp_path)]).files)
+    sizes_asked = []
+
+    def counted_size(file):
+        sizes_asked.append(file)
+        return file.info.size
+
+    monkeypatch.setattr(InputFile, "size", property(counted_size))
+    (games,) = SplitReader(split, ReadOptions())
+    assert len(games) == file_count
+    assert len(sizes_asked) < 10 * file_count
+
+
 def test_a_sample_is_seeded_and_ignores_order():
     def chosen(games, **settings):
         return set(kept(games, **settings)["game_id"].to_pylist())
@@ -105,14 +122,20 @@ def test_the_tags_alone_choose_the_games_that_parsing_would(tmp_path, monkeypatc
     (tmp_path / "a.pgn").write_text(rated_pgn(60) + unlinked + timed + SAMPLE.read_text())
     forms = [str(ROOT / "tests/games" / name / "files/*.pgn") for name in ("inputs", "reported")]
     (split,) = plan_splits(find_inputs([str(tmp_path), *forms]).files)
-    (games,), parsed = SplitReader(split, ReadOptions()), []
-    monkeypatch.setattr(
-        "plyscore.jobs.inputs.splits.parse_batch",
-        lambda batch, pool: parsed.extend(batch) or parse_batch(batch, pool),
-    )
-    (chosen,) = reader = SplitReader(split, ReadOptions(), Filters(**settings))
-    assert chosen.equals(kept(games, **settings)) and 0 < len(chosen) <= len(parsed) < len(games)
-    assert reader.filtered.total() + len(chosen) == reader.games_read == len(games)
+    (games,) = SplitReader(split, ReadOptions())
+    parsed = []
+
+    def recording_parse_batch(batch, pool):
+        parsed.extend(batch)
+        return parse_batch(batch, pool)
+
+    monkeypatch.setattr("plyscore.jobs.inputs.splits.parse_batch", recording_parse_batch)
+    reader = SplitReader(split, ReadOptions(), Filters(**settings))
+    (chosen,) = reader
+    assert chosen.equals(kept(games, **settings))
+    assert 0 < len(chosen) <= len(parsed) < len(games)
+    assert reader.games_read == len(games)
+    assert reader.filtered.total() == len(games) - len(chosen)
 
 
 def cutter_of(folder, text, sizes, **changes):

@@ -12,7 +12,8 @@ LONG_GAME = QUIET_GAME + " Nf8 Kh1 N8d7 Kg1" * 5
 TAGS = {"White": "Müller, Anna", "Black": "Quill, Ansel", "Date": "2025.03.01", "Site": "Elmsworth"}
 LINKED = {"Site": "https://lichess.org/abcdefgh", "UTCDate": "2025.03.01", "UTCTime": "23:30:00"}
 
-# Two records' own tags, and the number of games that they are if short and if long.
+# Each case has the tags of two records with the same moves, and then how many games they are if
+# those moves are few, and if they are many.
 PAIRS = [
     ({}, {}, 1, 1),
     (LINKED, {}, 1, 1),
@@ -72,7 +73,8 @@ def test_a_game_that_was_saved_before_its_end(tmp_path, capsys):
 def test_the_analysed_copy_is_kept_unless_the_other_is_excluded(tmp_path):
     text = game(LONG_GAME, LINKED) + game(with_evals(LONG_GAME), {})
     assert history(tmp_path / "all", text).strength.notna().tolist() == [True, True]
-    (listed := tmp_path / "list").write_text(LINKED["Site"])
+    listed = tmp_path / "list"
+    listed.write_text(LINKED["Site"])
     assert history(tmp_path, text, "--exclude", listed).excluded.tolist() == [True, True]
 
 
@@ -85,7 +87,8 @@ def test_a_named_player_keeps_a_game_whose_copy_spells_them_otherwise(tmp_path):
 @pytest.mark.parametrize("other", [LINKED, {"White": "Muller,A"}])
 def test_score_counts_the_repeats_in_out(tmp_path, capsys, monkeypatch, other):
     monkeypatch.setattr("plyscore.jobs.commands.repeats._GAMES_PER_PARTITION", 4)
-    (archive := tmp_path / "in").mkdir()
+    archive = tmp_path / "in"
+    archive.mkdir()
     command = "score", archive, "--out", tmp_path / "out", "--engine", "off"
     (archive / "a.pgn").write_text(league(4, 4) + game(LONG_GAME, LINKED))
     in_process(*command)
@@ -104,6 +107,7 @@ def test_a_second_source_changes_no_sweep(tmp_path, swept, reference, capsys):
     options = "--deep", 0, "--calibration", reference
     in_process("sweep", copies, swept / "in", "--out", tmp_path / "out", *options)
     assert "repeats of others: 320." in capsys.readouterr().out
-    once, twice = (pd.read_parquet(out / "players.parquet") for out in (swept, tmp_path / "out"))
+    once = pd.read_parquet(swept / "players.parquet")
+    twice = pd.read_parquet(tmp_path / "out/players.parquet")
     pd.testing.assert_frame_equal(twice, once)
     assert json.loads((swept / "sweep.json").read_text())["repeated_games"] == 0
