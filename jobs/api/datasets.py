@@ -15,7 +15,6 @@ from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.gpus import settled_device
-from plyscore.jobs.execution.layout import lay_out_dataset
 from plyscore.jobs.execution.ray_executor import WHOLE_BLOCKS, live_machines, with_stages
 from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scored.schema import REJECTED_COLUMNS, SCORED_COLUMNS
@@ -48,14 +47,15 @@ def score_dataset(
     The other columns are kept. A rejected game keeps its row, with a `reason`. The parameters
     after `column` are those of `score_games`.
     """
-    scoring, _, reading = CheckedOptions.of(
+    options = CheckedOptions.of(
         engine, nodes, stockfish, model, calibration, device, pool, scale, encoding
     )
-    raters = lay_out_dataset(machines := live_machines(), settled_device(machines, device))
-    sizes = ShardSizes.of(scoring)
-    games = dataset.map_batches(partial(_parse, column, reading), **WHOLE_BLOCKS)
+    machines = live_machines()
+    offer = machines.offer(settled_device(machines, device))
+    sizes = ShardSizes.of(options.scoring)
+    games = dataset.map_batches(partial(_parse, column, options.reading), **WHOLE_BLOCKS)
     games = games.repartition(target_num_rows_per_block=sizes.unsaved)
-    games = with_stages(games, scoring_stages(scoring), raters, gpu_rows=sizes.most)
+    games = with_stages(games, scoring_stages(options.scoring), offer, gpu_rows=sizes.most)
     return games.map_batches(_finish, **WHOLE_BLOCKS)
 
 

@@ -163,6 +163,18 @@ def test_only_the_games_of_the_sample_are_measured(tmp_path, monkeypatch):
             np.testing.assert_allclose(sides[name], expected[f"{colour}_{name}"], atol=1e-5)
 
 
+@pytest.mark.slow
+def test_ray_draws_the_same_sample(tmp_path, monkeypatch):
+    month = scored_folder(tmp_path / "month", league(), files=3)
+    command = "calibrate", month, "--per-stratum", 60, "--out"
+    in_process(*command, tmp_path / "here")
+    in_many_groups(monkeypatch)
+    in_process(*command, tmp_path / "on-ray", "--address", "local")
+    here, on_ray = (pd.read_parquet(tmp_path / name / "samples") for name in ("here", "on-ray"))
+    pd.testing.assert_frame_equal(on_ray, here, atol=1e-4)
+    assert len(here) < 1000
+
+
 def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):
     others = [
         league(10, 2, seed, first_game=seed * 10_000).replace(old, new)
