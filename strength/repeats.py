@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games import CHESSCOM, LICHESS
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import (
     count_in_group,
@@ -32,7 +33,7 @@ from plyscore.games.columns import (
     with_columns,
 )
 from plyscore.games.jit import Array
-from plyscore.games.names import simplified
+from plyscore.games.names import could_be_account, simplified
 from plyscore.games.people import FIDE_ID_COLUMNS, player_ids
 from plyscore.games.schema import COLOURS
 from plyscore.strength.same_game import Player, PlayerKey, Record, is_same_game, player_keys
@@ -48,6 +49,7 @@ _COMPARED = [
     "time_class",
     "plies",
     "start_fen",
+    "pool",
 ]
 # The last three say which copy to keep. `moves` is read too where it must be compared.
 READ_COLUMNS = [*_COMPARED, "flags", "white_eligible_plies", "event"]
@@ -178,6 +180,22 @@ def _follows_another_of_its_group(groups: Array) -> Array:
     return follows
 
 
+def _may_share_a_player(traces: pa.Table, keys: Array) -> Array:
+    """Return whether another trace of each one's key may have one of its players.
+
+    On a site, two different account names are two people. That rules out most records at once.
+    """
+    are_accounts = mask_of(pc.is_in(traces["pool"], pa.array([LICHESS, CHESSCOM])))
+    shares_a_name = np.zeros(len(traces), bool)
+    for colour in COLOURS:
+        has_no_id = mask_of(traces[f"{colour}_fide_id"].is_null())
+        are_accounts = are_accounts & has_no_id & could_be_account(traces[colour])
+        names = pc.ascii_lower(traces[colour])
+        shares_a_name |= count_in_group(numbered(traces[KEY], names)) > 1
+    has_personal_names = count_in_group(keys, counted=~are_accounts) > 0
+    return shares_a_name | has_personal_names
+
+
 def repeats_among(traces: pa.Table, carried: Sequence[str]) -> pa.Table:
     """Return the `carried` columns of each copy but the best. A record may be there twice.
 
@@ -195,6 +213,7 @@ def repeats_among(traces: pa.Table, carried: Sequence[str]) -> pa.Table:
     keys = numbered(traces[KEY])
     has_several_ids = count_in_group(keys, counted=~is_repeat) > 1
     has_unlinked_record = count_in_group(keys, counted=~has_link(traces)) > 0
-    doubtful = np.flatnonzero(~is_repeat & has_several_ids & has_unlinked_record)
+    may_be_copy = has_several_ids & has_unlinked_record & _may_share_a_player(traces, keys)
+    doubtful = np.flatnonzero(~is_repeat & may_be_copy)
     is_repeat[doubtful] = _follows_another_of_its_group(_game_numbers(traces.take(doubtful)))
     return traces.select(carried).filter(is_repeat)

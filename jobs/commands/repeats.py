@@ -20,6 +20,7 @@ from plyscore.jobs.commands.grouping import (
 )
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
+from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.jobs.views.terminal import say
@@ -83,6 +84,7 @@ def find_repeats(
     scored: Scored, has_unlinked: bool, favours: Favours, folder: Location, executor: Executor
 ) -> Repeats:
     """Find every copy of a game but the best. `has_unlinked` says whether any game has no link."""
+    folder /= digest(READ_COLUMNS)
     groups = grouped(scored, partial(_traces, has_unlinked, favours), folder, executor)
     return Repeats(executor.map(_repeats_in_group, groups))
 

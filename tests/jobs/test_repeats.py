@@ -11,6 +11,7 @@ from tests.support import in_process
 LONG_GAME = QUIET_GAME + " Nf8 Kh1 N8d7 Kg1" * 5
 TAGS = {"White": "Müller, Anna", "Black": "Quill, Ansel", "Date": "2025.03.01", "Site": "Elmsworth"}
 LINKED = {"Site": "https://lichess.org/abcdefgh", "UTCDate": "2025.03.01", "UTCTime": "23:30:00"}
+ACCOUNTS = {"White": "ann_1", "Black": "bo_1"}
 
 # Each case has the tags of two records with the same moves, and then how many games they are if
 # those moves are few, and if they are many.
@@ -33,6 +34,9 @@ PAIRS = [
     ({"Round": "3"}, {"Round": "5"}, 2, 2),
     ({}, {"Result": "0-1"}, 2, 2),
     ({"WhiteFideId": 7}, {"WhiteFideId": 8, "Site": "?"}, 2, 2),
+    (LINKED | ACCOUNTS, {"White": "ANN_1", "Black": "bo_1", "Site": "lichess.org"}, 1, 1),
+    (LINKED | ACCOUNTS, {"White": "ann_2", "Black": "bo_2", "Site": "lichess.org"}, 2, 2),
+    (LINKED | ACCOUNTS, {"White": "ann_1", "Black": "cy_1", "Site": "lichess.org"}, 2, 1),
     ({}, {"White": "Marrow, Petra", "Black": "Vetch, Ilse"}, 2, 2),
 ]
 
