@@ -17,7 +17,7 @@ from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
 
 # Unicode does not take these apart into a letter and an accent.
-_PLAIN_LETTERS = {
+PLAIN_LETTERS = {
     "ø": "o",
     "ł": "l",
     "đ": "d",
@@ -38,7 +38,7 @@ def simplified(names: pa.Array) -> pa.Array:
     """Return names in lower case, with no accents, and with no punctuation but commas."""
     names = pc.utf8_lower(pc.utf8_normalize(names, "NFKD"))
     names = pc.replace_substring_regex(names, _ACCENTS, "")
-    for letter, plain in _PLAIN_LETTERS.items():
+    for letter, plain in PLAIN_LETTERS.items():
         names = pc.replace_substring(names, letter, plain)
     return pc.replace_substring_regex(names, _BETWEEN_WORDS, " ")
 

@@ -100,8 +100,8 @@ def sweep(
 
     Run the same command again to continue a stopped sweep.
     """
-    from plyscore.jobs.commands.sweep.findings import show_findings
     from plyscore.jobs.commands.sweep.job import SweepJob
+    from plyscore.jobs.commands.sweep.summary import show_findings
     from plyscore.jobs.inputs.player_lists import chosen_players
     from plyscore.jobs.scored.reader import Scored
     from plyscore.jobs.storage.locations import Location

@@ -91,8 +91,8 @@ def test_the_reports_command_tells_namesakes_apart(tmp_path, page):
     for fide_id in ("90000041", "90000042"):
         page.goto((tmp_path / "out/report.html").as_uri())
         page.get_by_label("Search for a player").fill(fide_id)
-        page.locator("#list td.text a:visible").click()
-        expect(page.locator(".games tbody tr")).to_have_count(6)
+        page.locator("#list td.name a:visible").click()
+        expect(page.locator(".game-row")).to_have_count(6)
         _, *arguments = shlex.split(page.locator("#player code").inner_text())
         in_process(*arguments, "--deep", 0)
     assert len(list(tmp_path.glob("out-case/cases/*"))) == 2

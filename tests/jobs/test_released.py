@@ -180,7 +180,8 @@ def test_a_calibration_of_format_version_2_gives_strengths_and_a_reference(tmp_p
     folder = scored_folder(tmp_path / "scored", games, calibration=str(file))
     in_process("sweep", folder, "--out", tmp_path / "sweep", "--deep", 0, "--calibration", file)
     assert set(pd.read_parquet(tmp_path / "sweep/players.parquet").stage) == {"scores"}
-    assert "players (calibration 1)" in (tmp_path / "sweep/sweep.json").read_text()
+    references = json.loads((tmp_path / "sweep/sweep.json").read_text())["references"]
+    assert 1 in [reference["calibration"] for reference in references]
 
 
 def test_one_step_lets_the_monthly_command_add_to_format_version_3(tmp_path, committed):

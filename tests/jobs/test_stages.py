@@ -54,7 +54,7 @@ def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys):
     command = "sweep", scored_folder(tmp_path / "in", event(), engine="off"), "--out", tmp_path
     in_process(*command, "--deep", 0)
     assert set(players_in(tmp_path).status) == {"screened"} and not searches_in(tmp_path)
-    assert "0 flagged, 0 not flagged and 3 only screened" in capsys.readouterr().out
+    assert "0 flagged, 0 not flagged, 3 only screened and 0 not judged" in capsys.readouterr().out
 
     in_process(*command, "--nodes", 5000)
     said = capsys.readouterr()

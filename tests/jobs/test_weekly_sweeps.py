@@ -146,7 +146,7 @@ def test_a_game_is_not_lost_to_a_copy_from_another_source(tmp_path):
 
 
 def test_previous_says_who_is_new_even_in_its_own_folder_and_after_a_stop(
-    tmp_path, swept, reference, monkeypatch
+    tmp_path, swept, reference, monkeypatch, capsys
 ):
     def new_flags(*options):
         players = sweep(swept / "in", tmp_path, "--calibration", reference, *options)
@@ -164,7 +164,11 @@ def test_previous_says_who_is_new_even_in_its_own_folder_and_after_a_stop(
         new_flags(*weekly)
     with pytest.raises(CallError, match="is an unfinished sweep"):
         sweep(swept / "in", tmp_path / "other", *weekly)
+    capsys.readouterr()
     assert new_flags(*weekly) == {CHEATS[1]}
+    said = capsys.readouterr().out
+    assert "new since the previous sweep: 1 of 2" in said
+    assert said.count("flagged (new)") == said.count("flagged (as before)") == 1
     assert new_flags("--previous", swept) == set()
 
 

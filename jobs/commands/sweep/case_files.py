@@ -1,153 +1,103 @@
-"""The page that sets out the evidence on one person. It names nobody else."""
+"""The page that sets out the evidence on one person, for a committee. It names nobody else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
-import chess
-import chess.svg
-import pyarrow.compute as pc
+import pyarrow as pa
 
-from plyscore.jobs.commands.sweep.findings import Findings
-from plyscore.jobs.commands.sweep.library import HARD, OpenedGames
-from plyscore.jobs.commands.sweep.player_views import Compared, figure_of, honest_range, player_view
-from plyscore.jobs.commands.sweep.words import counted, kind_of_games
-from plyscore.jobs.scored.reader import Scored
-from plyscore.jobs.views.annotations import scores_source
-from plyscore.jobs.views.game import game_view
-from plyscore.jobs.views.moves import plies_of
+from plyscore.jobs.commands.sweep.case_moves import about_the_hard_moves, diagrams, highest_games
+from plyscore.jobs.commands.sweep.cases import Case
+from plyscore.jobs.commands.sweep.comparisons import performances
+from plyscore.jobs.commands.sweep.event_record import event_record
+from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedCase, is_match
+from plyscore.jobs.commands.sweep.notes import about_the_threshold, case_notes, method_figures
+from plyscore.jobs.commands.sweep.player_views import GameViews, player_view
+from plyscore.jobs.commands.sweep.selection import EVENT_NAME
+from plyscore.jobs.commands.sweep.words import counted, in_a_row, kind_of_games, span_of
 from plyscore.jobs.views.pages import render_with_charts
-from plyscore.strength.calibration.versions import Setting
-from plyscore.strength.engine.review import DEEP_ENOUGH, Played
-from plyscore.strength.fairplay.performance import Performance
-from plyscore.strength.fairplay.table import NO_ENGINE
-from plyscore.strength.fairplay.threshold import Threshold
 from plyscore.strength.roster import Person
 
-_MOST_DIAGRAMS = 6
+_MOST_EVENTS_NAMED = 3  # under the title
 
 
-def _rating_text(rating: float, scale: Performance) -> str:
-    beyond = {scale.ratings[0]: " or less", scale.ratings[-1]: " or more"}.get(rating, "")
-    return f"{round(rating, -1):.0f}{beyond}"
+class Career(NamedTuple):
+    """All that a case file has of one person in one pool. No event's name has an opponent's."""
+
+    case: Case  # every swept game
+    opened: OpenedCase  # those that are listed
+    other_games: pa.Table  # the scored games that the sweep left out
 
 
-def _performances(opened: OpenedGames) -> Iterator[Compared]:
-    """Express the loss and the points as ratings, beside the one that the player was judged at."""
-    own_rating = opened.player["judged_elo"]
-    sides = opened.case.games
-    for name, source in {"loss": "the moves", "points": "the results"}.items():
-        figure = figure_of(opened.player, name)
-        if not figure or not own_rating or not pc.count(sides[f"expected_{name}"]).as_py():
-            continue
-        if name == "loss":
-            scale = Performance.of_moves(
-                opened.as_judged, sides, own_rating, float(figure.expected)
-            )
-        else:
-            scale = Performance.of_results(sides, own_rating, float(figure.expected))
-        rating = scale.rating_for(float(figure.observed))
-        low, high = sorted(map(scale.rating_for, honest_range(figure)))
-        yield Compared(
-            f"Performance rating from {source}",
-            _rating_text(rating, scale),
-            f"{own_rating} (the player's mean)",
-            f"{_rating_text(low, scale)} to {_rating_text(high, scale)}",
-            rating > high,
-        )
+def _what_was_swept(pool: str | None, games: pa.Table) -> str:
+    """Return words such as "9 FIDE classical games in Reykjavik Open"."""
+    kind = kind_of_games(pool, *games["time_class"].unique().to_pylist())
+    words = counted(len(games), kind.removesuffix("s"))
+    events = games[EVENT_NAME].drop_null().unique().to_pylist()
+    if len(events) > _MOST_EVENTS_NAMED:
+        latest = events[-_MOST_EVENTS_NAMED + 1 :]
+        events = [*latest, counted(len(events) - len(latest), "other event")]
+    if events and games[EVENT_NAME].null_count:
+        events.append("elsewhere")
+    return f"{words} in {in_a_row(events)}" if events else words
 
 
-def _diagrams(opened: OpenedGames, first_view: int) -> Iterator[dict[str, Any]]:
-    """Yield the least likely of the telling moves, each with the position before it."""
-    moves = [
-        (c, row, ply)
-        for row, each in enumerate(opened.annotations)
-        for ply, c in each.telling.items()
-    ]
-    for _, row, ply in sorted(sorted(moves)[:_MOST_DIAGRAMS], key=lambda move: move[1:]):
-        game = opened.games[row]
-        board, move = Played.of(game).board(ply), chess.Move.from_uci(game["moves"][ply])
-        arrows = [(move.from_square, move.to_square)]
-        yield {
-            "game": row + 1,
-            "link": f"#game-{first_view + row}-{ply + 1}",
-            "ply": plies_of(game, opened.annotations[row])[ply],
-            "svg": chess.svg.board(board, orientation=board.turn, arrows=arrows),
-        }
+def _hard_move_columns(opened: OpenedCase) -> dict[str, list[int]]:
+    return {
+        "hard": [len(game.hard_positions) for game in opened.games],
+        "hard_found": [sum(map(is_match, game.hard_positions)) for game in opened.games],
+    }
 
 
-def _about_the_moves(opened: OpenedGames, has_diagrams: bool) -> str:
-    if opened.player["stage"] == NO_ENGINE:
-        return "No move is shown, because no engine analysed these games."
-    if not (hard := opened.hard_positions()):
-        return "No move is shown, because no judged game has a hard position."
-    found, expected = sum(m["is_found"] for m in hard), sum(m["chance"] for m in hard)
-    text = (
-        f"A position is hard if an honest player of this rating finds the best move at most 1 time "
-        f"in {1 / HARD:.0f}. These games have {counted(len(hard), 'hard position')}. The player "
-        f"found {found:,} of those moves, and an honest player would find about {expected:.0f}. "
-    )
-    if not has_diagrams:
-        advice = " With --deep 0, the sweep makes no such search." if found else ""
-        return f"{text}None is shown, as none was confirmed by a deep search.{advice}"
-    if not all(annotations.marks_mistakes for annotations in opened.annotations):
-        text += f"Stockfish also chooses each move below at {DEEP_ENOUGH:,} nodes or more. "
-    return (
-        f"{text}Honest players find such moves too, so the count is the evidence, and no one move."
-    )
+def _section(
+    library: GameLibrary, career: Career, game_views: GameViews
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return one pool's part of the page: the data for its scripts, and that for its template."""
+    findings = library.findings
+    opened = career.opened
+    player = opened.player
+    games = career.case.games
+    places = game_views.add(opened.games)
+
+    view = player_view(findings, player, career.case, opened.case, places, hides_opponents=True)
+    performance_rows = performances(opened, career.case)
+    view["comparisons"] += performance_rows
+    view["sides"] |= _hard_move_columns(opened)
+    has_moves = len(opened.evidence) > 0
+    text = {
+        "swept": _what_was_swept(player["pool"], games),
+        "days": span_of(games["played_at"].drop_null().to_pylist()),
+        "has_uncompared_results": games["z_results"].null_count > games["points"].null_count,
+        "events": event_record(player, games, career.other_games),
+        "highest_games": highest_games(opened, places),
+        "about_the_hard_moves": has_moves and about_the_hard_moves(opened, library.most_confirmed),
+        "has_performance": bool(performance_rows),
+        "diagrams": list(diagrams(opened, places)),
+        "notes": case_notes(findings, player, games["time_class"].unique().to_pylist()),
+    }
+    return view, text
 
 
-def _basis(player: dict[str, Any], engine: Setting) -> str:
-    if player["loss"] is None:
-        return "No judged game has engine scores, so only the results are compared."
-    return (
-        f"The figures are from {counted(player['judged_games'], 'game')} with "
-        f"{scores_source(engine)}. They cover {counted(player['judged_moves'], 'judged move')}: "
-        "those after move 10 in undecided positions, without forced moves and plain recaptures."
-    )
-
-
-def _about_the_threshold(threshold: Threshold) -> str:
-    if not threshold.players:
-        return "Nobody had played enough to be held against a threshold."
-    return (
-        f"The threshold of {threshold.score:.2f} is set for "
-        f"{counted(threshold.players, 'player')}, so that an honest one is flagged at most "
-        f"1 time in {threshold.players / threshold.by_chance:,.0f}."
-    )
-
-
-def case_page(findings: Findings, scored: Scored, careers: Sequence[OpenedGames]) -> bytes:
+def case_page(library: GameLibrary, careers: Sequence[Career]) -> bytes:
     """Return the page for a person's rows of `players`, one for each pool."""
-    games, views, sections = list[dict[str, Any]](), [], []
-    for opened in careers:
-        player = opened.player
-        time_classes = opened.case.games["time_class"].unique().to_pylist()
-        diagrams, places = list(_diagrams(opened, len(games))), {}
-        for side, game, annotations in opened.each():
-            places[side["game_id"], side["colour"]] = len(games)
-            games.append(game_view(game, annotations, side["colour"], hides_opponent=True))
-        view = player_view(player, opened.case, places, findings.threshold, hides_opponents=True)
-        view["comparisons"] += _performances(opened)
+    findings = library.findings
+    game_views = GameViews(hides_opponents=True)
+    views = []
+    sections = []
+    for career in careers:
+        view, text = _section(library, career, game_views)
         views.append(view)
-        days = sorted(filter(None, view["sides"]["date"]))
-        section = {
-            "kind": kind_of_games(player["pool"], *time_classes),
-            "games": counted(player["games"], "game"),
-            "days": days and (days[0], days[-1]),
-            "basis": _basis(player, findings.engine_of(player)),
-            "diagrams": diagrams,
-            "about_the_moves": _about_the_moves(opened, bool(diagrams)),
-        }
-        sections.append(view | section)
+        sections.append(view | text)
+    notes = [note for section in sections for note in section["notes"]]
     return render_with_charts(
         "case.html",
-        {"players": views, "games": games},
-        name=str(Person.of(careers[0].player)),
+        {"players": views, "games": game_views.views},
+        name=str(Person.of(careers[0].opened.player)),
         sections=sections,
+        is_of_one_game=findings.is_of_one_game,
         today=datetime.now(UTC).date(),
-        swept=counted(findings.games, "game"),
-        inputs=", ".join(run.location.name for run in scored.runs),
-        threshold=_about_the_threshold(findings.threshold),
-        notes=findings.notes,
+        release=version("plyscore"),
+        notes=[*notes, *about_the_threshold(findings)],
+        method=method_figures(),
     )

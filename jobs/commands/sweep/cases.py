@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from plyscore.games.columns import mask_of, offsets_of, whole
+from plyscore.games.columns import floats, mask_of, offsets_of
+from plyscore.games.jit import Array
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
@@ -24,23 +24,31 @@ class Case(NamedTuple):
     games: pa.Table
 
     @property
-    def unusual(self) -> pa.Table:
-        judged = self.games.filter(self.games["z_level"].is_valid())
-        return judged.sort_by([("z_level", "descending")])[:_UNUSUAL_GAMES]
+    def unusual_rows(self) -> Array:
+        """The rows of the few games with the highest level, the highest first."""
+        levels = floats(self.games["z_level"])
+        count = min(np.isfinite(levels).sum(), _UNUSUAL_GAMES)
+        return np.argsort(-levels, kind="stable")[:count]
 
     def shown(self, most: int) -> "Case":
-        """Return the latest games, and the most unusual ones however old they are."""
-        is_unusual = mask_of(pc.is_in(self.games["game_id"], whole(self.unusual["game_id"])))
-        is_latest = np.arange(len(self.games)) >= len(self.games) - most
-        return Case(self.games.filter(is_unusual | is_latest))
+        """Return so many games: the most unusual, the latest judged ones, and the latest others."""
+        rows = np.arange(len(self.games))
+        is_unusual = np.isin(rows, self.unusual_rows)
+        is_judged = mask_of(self.games["z_level"].is_valid())
+        least_wanted_first = np.lexsort([rows, is_judged, is_unusual])
+        return Case(self.games.take(np.sort(least_wanted_first[-most:])))
 
 
-def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:
-    """Return a case for each row of `players`."""
+def rows_by_player(players: pa.Table, games: pa.Table) -> list[pa.Table]:
+    """Return the games of each row of `players`, in the order that they have."""
     owners = places_in(players, games).fill_null(len(players)).to_numpy()
     games = games.take(np.argsort(owners, kind="stable"))
     starts = offsets_of(np.bincount(owners, minlength=len(players) + 1))
-    return [Case(games[starts[at] : starts[at + 1]]) for at in range(len(players))]
+    return [games[starts[at] : starts[at + 1]] for at in range(len(players))]
+
+
+def cases_of(players: pa.Table, games: pa.Table) -> list[Case]:
+    return [Case(theirs) for theirs in rows_by_player(players, games)]
 
 
 def _read_rows(task: tuple[int, Location, list[int]]) -> tuple[int, pa.Table]:
@@ -51,11 +59,12 @@ def _read_rows(task: tuple[int, Location, list[int]]) -> tuple[int, pa.Table]:
 def fetch_games(sides: pa.Table, scored: Scored, executor: Executor) -> pa.Table:
     """Return the scored row of each side's game."""
     places = np.column_stack([sides[name].to_numpy() for name in PLACE_COLUMNS])
-    wanted, of_each_side = np.unique(places, axis=0, return_inverse=True)
+    distinct_places, of_each_side = np.unique(places, axis=0, return_inverse=True)
+    file_numbers, rows = distinct_places.T
     files = scored.files
     tasks = [
-        (number, files[number].file.location, wanted[wanted[:, 0] == number, 1].tolist())
-        for number in np.unique(wanted[:, 0]).tolist()
+        (number, files[number].file.location, rows[file_numbers == number].tolist())
+        for number in np.unique(file_numbers).tolist()
     ]
     by_file = dict(executor.map(_read_rows, tasks))
     tables = [SCORED_COLUMNS.empty_table(), *(by_file[number] for number in sorted(by_file))]

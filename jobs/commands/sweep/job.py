@@ -10,15 +10,16 @@ from datetime import date
 from plyscore.jobs.commands.personal_pages import earlier_pages
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.sweep.confirming import Confirmer
-from plyscore.jobs.commands.sweep.findings import CASES, Findings
+from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.inheritance import Inheritance, copy_searches
 from plyscore.jobs.commands.sweep.library import GameLibrary
 from plyscore.jobs.commands.sweep.previous import Previous
-from plyscore.jobs.commands.sweep.report import FILES, write_report
+from plyscore.jobs.commands.sweep.report import CASES, FILES, write_report
 from plyscore.jobs.commands.sweep.scope import Scope
 from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, screen_everyone
 from plyscore.jobs.commands.sweep.searching import Searcher
 from plyscore.jobs.commands.sweep.stages import Stages
+from plyscore.jobs.commands.sweep.summary import record_of
 from plyscore.jobs.errors import CallError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.in_process import ENGINES_HERE
@@ -153,7 +154,7 @@ class SweepJob:
             library = GameLibrary(scored, executor, findings, confirmer)
             written = write_report(findings, library, self._case_command(scored, findings), out)
             files = {*written, *screening.files, *earlier_cases}
-            out.record(files, complete=True, inputs=scored.locations, **findings.record())
+            out.record(files, complete=True, inputs=scored.locations, **record_of(findings))
             if stages:
                 stages.inheritance.hand_on()
             out.discard_unrecorded()

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import mask_of
 from plyscore.jobs.commands.census import Census
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES
 from plyscore.jobs.storage.tables import parquet_tables
+from plyscore.strength.sides import is_of
 
 PLAYERS_FILE = "players.parquet"
 # A sweep replaces its OUT's verdicts. Until it has finished, its record keeps the earlier flags.
@@ -91,13 +91,14 @@ class Previous(NamedTuple):
         names = [flag.player for flag in self.flags]
         return names + [flag.typed_id for flag in self.flags if flag.fide_id]
 
-    def is_new(self, players: pa.Table, census: Census) -> pa.Array:
-        """Return whether each of today's verdicts is a flag that this sweep did not have."""
+    def has_flagged(self, players: pa.Table, census: Census) -> pa.Array:
+        """Return whether this sweep flagged the person and pool of each of today's verdicts."""
         earlier = {(flag.player_id(census), flag.pool) for flag in self.flags}
-        is_new = mask_of(players["flagged"]).copy()
-        for row in np.flatnonzero(is_new):
+        has_flagged = np.zeros(len(players), bool)
+        earlier_ids = [player_id for player_id, _ in earlier if player_id]
+        for row in np.flatnonzero(is_of(players, earlier_ids)):
             player_id = players["player_id"][row].as_py()
             pool = players["pool"][row].as_py()
             # A flag with no pool stands for any, as its games may have been given one since.
-            is_new[row] = earlier.isdisjoint({(player_id, pool), (player_id, None)})
-        return pa.array(is_new)
+            has_flagged[row] = (player_id, pool) in earlier or (player_id, None) in earlier
+        return pa.array(has_flagged)

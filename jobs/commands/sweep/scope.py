@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from plyscore.games.columns import with_columns
 from plyscore.jobs.commands.census import Census, some_of
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.sweep.previous import Previous
@@ -47,11 +49,14 @@ class Scope(NamedTuple):
         census = _without_idle_players(census, names, selection, tally)
         return cls(census, selection, tally, previous)
 
-    def is_new(self, players: pa.Table) -> pa.Array:
-        """Return whether each verdict is a new flag, or null if there is nothing to compare."""
-        if not self.previous:
-            return pa.nulls(len(players), pa.bool_())
-        return self.previous.is_new(players, self.census)
+    def beside_previous(self, players: pa.Table) -> pa.Table:
+        """Return verdicts with `was_flagged` and `is_new`. Both are null with no earlier sweep."""
+        if self.previous:
+            was_flagged = self.previous.has_flagged(players, self.census)
+        else:
+            was_flagged = pa.nulls(len(players), pa.bool_())
+        is_new = pc.and_not(players["flagged"], was_flagged)
+        return with_columns(players, {"was_flagged": was_flagged, "is_new": is_new})
 
 
 def _without_idle_players(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ MOST_LISTED = 1_000  # players in the report
 _OF_THE_WORK = ["player_id", "promise", "results_persistence", *PLACE_COLUMNS]
 _READ_COLUMNS = [*READ_COLUMNS, "event", "round"]
 _CARRIED = [*PLACE_COLUMNS, EVENT_NAME, ROUND_NAME]
+_OF_A_RESULT = [*CAREER, EVENT_NAME, ROUND_NAME, "played_at", "elo", "opponent", "points"]
 _SAMPLE = SampleDesign(per_stratum=1_000)
 _GAMES_FOR_THE_FIELD = 20_000  # besides those of the named players
 
@@ -65,12 +66,20 @@ def _read_games_of(task: tuple[Location, pa.Table]) -> pa.Table:
     return games.filter(places_in(players, games).is_valid())
 
 
+def _read_other_sides(selection: Selection, task: tuple[PlayerGroup, pa.Table]) -> pa.Table:
+    group, players = task
+    sides = group.read()
+    sides = sides.filter(places_in(players, sides).is_valid())
+    return sides.filter(~selection.is_judged(sides)).select(_OF_A_RESULT)
+
+
 class Screening(NamedTuple):
     screen: Screen
     versions_used: set[int]  # their places in the baseline
     sample: pa.Table  # of the sides that show the field
     repeats: int
     files: list[str]  # those of `player_games`
+    groups: list[PlayerGroup]
     work_files: list[Location]  # the same rows with every column, for each group of people
     # Most of a site's players have too few games. Those whom the report has no room for wait in
     # files, and are counted by their obstacle.
@@ -82,12 +91,21 @@ class Screening(NamedTuple):
 
     def games_of(self, players: pa.Table, executor: Executor) -> pa.Table:
         """Return these players' games. Each person's are together, in the order of play."""
-        groups = self.groups_of(players)
-        tasks = [
-            (self.work_files[group], players.select(CAREER).filter(groups == group))
-            for group in np.unique(groups).tolist() or [0]
-        ]
+        tasks = [(self.work_files[number], some) for number, some in self._by_group(players)]
         return pa.concat_tables(executor.map(_read_games_of, tasks))
+
+    def other_games_of(
+        self, players: pa.Table, selection: Selection, executor: Executor
+    ) -> pa.Table:
+        """Return the results of these players' scored games that the selection left out."""
+        tasks = [(self.groups[number], some) for number, some in self._by_group(players)]
+        return pa.concat_tables(executor.map(partial(_read_other_sides, selection), tasks))
+
+    def _by_group(self, players: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+        """Yield each group's number with its players. There is always one, even if it is empty."""
+        numbers = self.groups_of(players)
+        for number in np.unique(numbers).tolist() or [0]:
+            yield number, players.select(CAREER).filter(numbers == number)
 
 
 def _sides(
@@ -144,18 +162,13 @@ def _screen_group(
     task.games_file.write(parquet_bytes(published(games)))
     task.work_file.write(ipc_bytes(games))
 
+    candidates = players.filter(players["not_judged"].is_null())
     not_judged = players.filter(players["not_judged"].is_valid()).sort_by([("score", "descending")])
-    set_aside = not_judged[len(not_judged) if named else most_not_judged :]
+    count_kept = len(not_judged) if named else min(most_not_judged, len(not_judged))
+    set_aside = not_judged[count_kept:]
     task.set_aside_file.write(ipc_bytes(set_aside))
-    kept = [
-        players.filter(players["not_judged"].is_null()),
-        not_judged[: len(not_judged) - len(set_aside)],
-    ]
-    return (
-        pa.concat_tables(kept).combine_chunks(),
-        versions_used,
-        counts_of(set_aside["not_judged"]),
-    )
+    kept = pa.concat_tables([candidates, not_judged[:count_kept]]).combine_chunks()
+    return kept, versions_used, counts_of(set_aside["not_judged"])
 
 
 def screen_everyone(
@@ -188,6 +201,7 @@ def screen_everyone(
         sample=sample,
         repeats=repeats,
         files=files,
+        groups=groups,
         work_files=work_files,
         set_aside_files=set_aside_files,
         set_aside=sum(obstacles, Counter[str]()),

@@ -1,15 +1,15 @@
-"""The sentences that a sweep says about one player, and its names for the signals."""
+"""A sweep's words for its statuses, signals and numbers. Its readers may know no statistics."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
 from plyscore.games import POOL_NAMES
-from plyscore.strength.fairplay.move_inputs import RATINGS
-from plyscore.strength.fairplay.table import NO_ENGINE
-from plyscore.strength.fairplay.threshold import Threshold
+from plyscore.strength.calibration.versions import Setting
+from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.verdicts import (
     FLAGGED,
-    LEAST_JUDGED_MOVES,
     NO_POOL,
     NO_RATING,
     NO_REFERENCE,
@@ -19,33 +19,25 @@ from plyscore.strength.fairplay.verdicts import (
     TOO_FEW_GAMES,
 )
 
-NOTABLE = 2.0  # a z-score that is worth a sentence
+Player = dict[str, Any]  # a row of the verdicts
+
+NOTABLE = 2.0  # a z-score that stands out, once it is rounded as the pages show it
+_RAREST_MEASURED = 0.001  # the tail beyond it is only assumed
 
 
 class SignalWords(NamedTuple):
-    name: str
+    heading: str
     when_high: str
-
-    @property
-    def heading(self) -> str:
-        """The suffix tells a z-score from the figure that it is about."""
-        return f"{self.name} (z)"
 
 
 SIGNALS = {
-    "level": SignalWords("Level", "Plays better than honest players of this rating"),
-    "results": SignalWords("Results", "Scores more points than the ratings lead one to expect"),
-    "two_levels": SignalWords(
-        "Two levels", "Plays at two levels: some games are far better than the others"
-    ),
-    "change": SignalWords("Change", "Plays better from one game on"),
-    "even_times": SignalWords(
-        "Even times", "Takes an unusually even time over moves, which has no part in the score"
-    ),
+    "level": SignalWords("Moves", "The moves are better than honest players' of this rating"),
+    "results": SignalWords("Results", "The results are better than the ratings lead one to expect"),
+    "two_levels": SignalWords("Two levels", "Some games are played far better than the others"),
+    "change": SignalWords("Change", "The play is better from one game on"),
+    "even_times": SignalWords("Even times", "The moves take an unusually even time"),
     "blind_times": SignalWords(
-        "Blind times",
-        "Takes as long over opening moves and recaptures as over other moves, which has no part "
-        "in the score",
+        "Easy moves", "Opening moves and recaptures take as long as other moves"
     ),
 }
 STATUSES = {
@@ -54,14 +46,35 @@ STATUSES = {
     SCREENED: "only screened",
     NOT_JUDGED: "not judged",
 }
-# For each obstacle to judging a player: its cause, and what to do.
+
+
+class ObstacleWords(NamedTuple):
+    """Why a player could not be judged."""
+
+    in_short: str
+    cause: str  # follows "because"
+    advice: str  # for whoever runs the sweep
+
+
 OBSTACLES = {
-    NO_POOL: "the games do not say whose ratings they hold. Score them again with --pool",
-    NO_REFERENCE: "no reference covers their pool and time class. Calibrate on honest games of "
-    "that kind, and give the result as --calibration",
-    NO_RATING: "their games have no ratings. Add WhiteElo and BlackElo tags",
-    TOO_FEW_GAMES: f"they have too few moves: a verdict needs {LEAST_JUDGED_MOVES} real choices "
-    "after move 10. Add more of their games",
+    NO_POOL: ObstacleWords(
+        "unknown rating list",
+        "the games do not say which rating list they use",
+        "Score them again with --pool.",
+    ),
+    NO_REFERENCE: ObstacleWords(
+        "nobody to compare with",
+        "plyscore knows no honest games of that kind to compare with",
+        "Calibrate on some, and give the result as --calibration.",
+    ),
+    NO_RATING: ObstacleWords(
+        "no rating", "their games have no ratings", "Add WhiteElo and BlackElo tags."
+    ),
+    TOO_FEW_GAMES: ObstacleWords(
+        "too few moves",
+        "they have too few moves to judge",
+        "It takes about three full games.",
+    ),
 }
 
 
@@ -74,60 +87,51 @@ def in_a_row(items: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def half_up(value: float, digits: int = 0) -> float:
+    """Round as the pages' scripts do, so that one figure is never shown as two."""
+    return math.floor(value * 10**digits + 0.5) / 10**digits
+
+
+def percent(share: float) -> str:
+    return f"{half_up(100 * share):.0f}%"
+
+
+def is_notable(z: float | None) -> bool:
+    return z is not None and half_up(z, 1) >= NOTABLE
+
+
+def how_many_of(share: float, noun: str, rarest: float = _RAREST_MEASURED) -> str:
+    """Return a share as words such as "about 1 honest game in 30"."""
+    if share <= rarest:
+        return f"fewer than 1 {noun} in {1 / rarest:,.0f}"
+    if share >= 0.2:
+        return f"about {counted(min(round(10 * share), 9), noun)} in 10"
+    to_one_digit = float(f"{1 / share:.1g}")
+    return f"about 1 {noun} in {to_one_digit:,.0f}"
+
+
 def core_time(hours: float) -> str:
-    return f"{hours:,.0f} core-hours" if hours > 3 else f"{max(60 * hours, 0.1):.1f} core-minutes"
+    if hours > 3:
+        return f"{hours:,.0f} core-hours"
+    return f"{max(60 * hours, 0.1):.1f} core-minutes"
+
+
+def span_of(days: Sequence[date]) -> str:
+    """Return the first and the last of some days, or "" if there are none."""
+    ends = {f"{day:%Y-%m-%d}" for day in (min(days), max(days))} if days else set()
+    return " to ".join(sorted(ends))
 
 
 def kind_of_games(pool: str | None, *time_classes: str | None) -> str:
+    """Return words such as "Lichess blitz and rapid games"."""
     known = [name for name in time_classes if name]
     words = [POOL_NAMES.get(pool or ""), in_a_row(known) if known else None, "games"]
     return " ".join(filter(None, words))
 
 
-def verdict(player: dict[str, Any], threshold: Threshold) -> str:
-    """Return the verdict on one row of `players`."""
-    name = player["player"]
-    games = kind_of_games(player["pool"])
-    if player["status"] == NOT_JUDGED:
-        obstacle = OBSTACLES[player["not_judged"]]
-        return f"The sweep could not judge {name} in {games}, because {obstacle}."
-    if player["status"] == SCREENED:
-        how = "them" if player["stage"] == NO_ENGINE else "them deeply enough for this level"
-        return f"{name} was only screened, and has no verdict in {games}: no engine judged {how}."
-    digits = 2 if round(player["score"], 2) != round(threshold.score, 2) else 4
-    score = (
-        f"Their score is {player['score']:.{digits}f}, and the threshold is "
-        f"{threshold.score:.{digits}f}."
-    )
-    if player["status"] == FLAGGED:
-        return f"{name} is flagged: their play in {games} is unlike honest players'. {score}"
-    return f"{name} is not flagged in {games}. {score}"
-
-
-def _about_the_rating(player: dict[str, Any]) -> str:
-    judged = f"They were judged as a player rated {player['judged_elo']}"
-    if player["rating_needed"] >= RATINGS[1]:
-        return f"{judged}, and this play would be flagged at any rating that people reach."
-    return (
-        f"{judged}. If their true rating is {player['rating_needed']} or more, this play would not "
-        "be flagged."
-    )
-
-
-def reasons(player: dict[str, Any]) -> Iterator[str]:
-    """Yield a sentence for each signal that stands out, and for the rating that was assumed."""
-    notable = {name: z for name in SIGNALS if (z := player[f"z_{name}"] or 0) >= NOTABLE}
-    for name in sorted(notable, key=lambda name: -notable[name]):
-        sentence = SIGNALS[name].when_high
-        if name == "change" and player["changed_at"]:
-            sentence += f", that of {player['changed_at']:%Y-%m-%d}"
-        yield f"{sentence} (z = {notable[name]:.1f})."
-    if not notable and player["status"] != NOT_JUDGED:
-        yield "No single signal stands out."
-    if player["status"] == FLAGGED:
-        yield _about_the_rating(player)
-    if count := player["unsettled_games"]:
-        yield (
-            f"The rating was not settled in {count:,} of the {player['games']:,} games, so those "
-            "were judged against the highest that it may really have been."
-        )
+def judge_words(engine: Setting) -> str:
+    """Name what judged some moves, to follow "judged by"."""
+    assert engine.name != OFF
+    if not engine.nodes:
+        return "the engine analysis that came with the games"
+    return f"the engine {engine.name}, looking at {engine.nodes:,} positions for each move"
