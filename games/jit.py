@@ -11,6 +11,18 @@ from plyscore.games.faults import NoCacheError
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    # This turns off reference counting. It is private to numba, so pyproject.toml bounds numba's
+    # version.
+    "_nrt": False,
+    # A division by zero does not raise, so no division needs a test before it.
+    "error_model": "numpy",
+    # No C code calls a kernel, and an entry point for it would take time to compile.
+    "no_cfunc_wrapper": True,
+}
+
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile `function`, and cache the result on this machine.
@@ -18,9 +30,9 @@ def kernel(function: Function, **options: Any) -> Function:
     A kernel cannot allocate, so its caller passes every buffer. That lets it run without numba's
     reference counting, which costs more than a small function's work.
     """
-    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compile_function = numba.njit(**_OPTIONS, **options)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+        return cast(Function, compile_function(function))
     except RuntimeError as error:
         raise NoCacheError(
             "neither the installation nor HOME can be written: set NUMBA_CACHE_DIR to a folder "

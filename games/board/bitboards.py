@@ -1,40 +1,31 @@
-"""Work with bitboards: sets of squares as 64-bit integers, where bit 0 is a1 and 63 is h8."""
+"""Work with bitboards: sets of squares as 64-bit integers, where bit 0 is a1 and bit 63 is h8.
+
+Bitboards are signed, because numba makes a float when it mixes signed and unsigned integers. A set
+that holds h8 is therefore negative. In hexadecimal each pair of digits is a rank, with the first
+rank on the right.
+"""
 
 from typing import Any
 
-import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 
-from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.games.jit import inline_kernel
 
-Step = tuple[int, int]
-
-FILE_A = 0x0101010101010101
+FILE_A = 0x0101_0101_0101_0101
 RANK_1 = 0xFF
-EVERY_SQUARE = -1
+_FILES_A_TO_G = 0x7F7F_7F7F_7F7F_7F7F
 
 
-def _reach(steps: list[Step], distance: int = 1) -> Array:
-    """Return, for each square, the squares reached by repeating a step up to `distance` times."""
-    table = np.zeros(64, np.uint64)
-    for square in range(64):
-        for files, ranks in steps:
-            for count in range(1, distance + 1):
-                file, rank = square % 8 + count * files, square // 8 + count * ranks
-                if 0 <= file < 8 and 0 <= rank < 8:
-                    table[square] |= np.uint64(1 << (8 * rank + file))
-    return table.view(np.int64)
+@inline_kernel
+def bit(square: int) -> int:
+    """Return the set that holds just this square."""
+    return 1 << square
 
 
-# In each group of four, the first two directions lead to higher squares.
-_DIRECTIONS = [(1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
-STRAIGHT, DIAGONAL = 0, 4
-
-RAYS = np.stack([_reach([direction], 7) for direction in _DIRECTIONS])
-KING_ATTACKS = _reach(_DIRECTIONS)
-KNIGHT_ATTACKS = _reach([(x, y) for x in (-2, -1, 1, 2) for y in (-2, -1, 1, 2) if (x + y) % 2])
-PAWN_ATTACKS = np.stack([_reach([(-1, 1), (1, 1)]), _reach([(-1, -1), (1, -1)])])
+@inline_kernel
+def contains(squares: int, square: int) -> bool:
+    return (squares & (1 << square)) != 0
 
 
 @inline_kernel
@@ -49,43 +40,55 @@ def highest(squares: int) -> int:
     return 63 - int(leading_zeros(squares))  # type: ignore[call-arg]
 
 
+@inline_kernel
+def without_lowest(squares: int) -> int:
+    """Return a set without its lowest square."""
+    return squares & (squares - 1)
+
+
 @intrinsic
-def _population(_context: Any, bits: Any) -> Any:
-    return bits(bits), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+def _population_count(_typing_context: Any, integer_type: Any) -> Any:
+    """Give kernels the processor's instruction that counts bits, for which numba has no name."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    signature = integer_type(integer_type)  # It takes an integer, and returns one of the same type.
+    return signature, generate
 
 
 @inline_kernel
 def count(squares: int) -> int:
     """Return the number of squares in a set."""
-    return int(_population(squares))  # type: ignore[call-arg]
+    return int(_population_count(squares))  # type: ignore[call-arg]
 
 
-@kernel
+@inline_kernel
+def whole_file(file: int) -> int:
+    return FILE_A << file
+
+
+@inline_kernel
+def whole_rank(rank: int) -> int:
+    return RANK_1 << (8 * rank)
+
+
+@inline_kernel
 def span(first: int, second: int) -> int:
     """Return the squares from one square to another on the same rank, including both."""
-    return (2 << max(first, second)) - (1 << min(first, second))
+    left_end = bit(min(first, second))
+    past_right_end = bit(max(first, second)) << 1
+    # The difference of two powers of two has all the bits from the lower up to the higher.
+    return past_right_end - left_end
 
 
 @inline_kernel
-def sliders_reaching(square: int, sliders: int, occupied: int, lines: int) -> int:
-    """Return those of `sliders` that attack `square` along STRAIGHT or DIAGONAL `lines`."""
-    found = 0
-    for direction in range(lines, lines + 4):
-        ray = RAYS[direction, square]
-        if ray & sliders & occupied:
-            blockers = ray & occupied
-            nearest = lowest(blockers) if direction - lines < 2 else highest(blockers)
-            found |= sliders & (1 << nearest)
-    return found
+def leftwards(squares: int) -> int:
+    """Move every square one file to the left. Those on the a-file drop off the board."""
+    return (squares >> 1) & _FILES_A_TO_G
 
 
 @inline_kernel
-def slider_attacks(square: int, occupied: int, lines: int) -> int:
-    """Return the squares attacked from `square` along STRAIGHT or DIAGONAL `lines`."""
-    attacks = 0
-    for up in range(lines, lines + 2):
-        rising, falling = RAYS[up, square], RAYS[up + 2, square]
-        # No ray continues past a corner, so a corner serves as the blocker where there is none.
-        attacks |= rising ^ RAYS[up, lowest(rising & occupied | -1 << 63)]
-        attacks |= falling ^ RAYS[up + 2, highest(falling & occupied | 1)]
-    return attacks
+def rightwards(squares: int) -> int:
+    """Move every square one file to the right. Those on the h-file drop off the board."""
+    return (squares << 1) & ~FILE_A

@@ -1,74 +1,45 @@
-"""What each side attacks, which pieces are pinned, and what an exchange wins."""
+"""Find what each side attacks, and which of its pieces are pinned.
 
-import numpy as np
+The results are kept in an attack table, which has a row of bitboards for each side.
+"""
 
-from plyscore.games.board.bitboards import (
+from plyscore.games.board.bitboards import count, leftwards, lowest, rightwards, without_lowest
+from plyscore.games.board.reach import (
     DIAGONAL,
-    FILE_A,
     KING_ATTACKS,
     KNIGHT_ATTACKS,
-    PAWN_ATTACKS,
-    RAYS,
     STRAIGHT,
-    count,
-    lowest,
+    between,
     slider_attacks,
 )
 from plyscore.games.board.rules import (
     BISHOP,
-    BLACK,
-    COLOURS,
     KING,
     KNIGHT,
     PAWN,
     QUEEN,
     ROOK,
     WHITE,
+    king_square,
+    occupied_by,
     occupied_squares,
-    piece_at,
+    opponent,
+    pieces,
 )
 from plyscore.games.jit import Array, inline_kernel, kernel
 
-VALUES = np.array([1, 3, 3, 5, 9, 15])
-# A side's row of the attack table: one entry for each kind of piece, then these.
-ANY, TWICE, PINNED, ATTACK_FIELDS = range(KING + 1, KING + 5)
-
-_FILE_H = ~0 << 63 | 0x0080808080808080
-
-
-def _rays_through() -> Array:
-    table = np.zeros((64, 64), np.int64)
-    for ray in RAYS:
-        table |= np.where(ray[:, None] >> np.arange(64) & 1, ray[:, None], 0)
-    return table
-
-
-RAY_THROUGH = _rays_through()  # from the first square, through the second, to the edge
+# A side's row starts with the squares that each type of piece attacks. These fields follow.
+ANY = 6  # The side attacks these squares with at least one piece.
+TWICE = 7  # It attacks these with at least two.
+PINNED = 8  # Its pieces on these squares are pinned to their king.
+ATTACK_FIELDS = 9
 
 
 @inline_kernel
-def pieces(board: Array, side: int, piece: int) -> int:
-    return board[piece] & board[COLOURS + side]
-
-
-@inline_kernel
-def between(first: int, second: int) -> int:
-    return RAY_THROUGH[first, second] & RAY_THROUGH[second, first]
-
-
-@inline_kernel
-def forwards(pawns: int, side: int) -> int:
+def pawn_steps(board: Array, side: int) -> int:
+    """Return the squares just in front of a side's pawns."""
+    pawns = pieces(board, side, PAWN)
     return pawns << 8 if side == WHITE else pawns >> 8
-
-
-@inline_kernel
-def leftwards(squares: int) -> int:
-    return squares >> 1 & ~_FILE_H
-
-
-@inline_kernel
-def rightwards(squares: int) -> int:
-    return squares << 1 & ~FILE_A
 
 
 @inline_kernel
@@ -78,75 +49,58 @@ def attacks_from(piece: int, square: int, occupied: int) -> int:
         return KNIGHT_ATTACKS[square]
     if piece == KING:
         return KING_ATTACKS[square]
-    attacks = 0 if piece == ROOK else slider_attacks(square, occupied, DIAGONAL)
-    return attacks if piece == BISHOP else attacks | slider_attacks(square, occupied, STRAIGHT)
+    attacks = 0
+    if piece != ROOK:
+        attacks |= slider_attacks(square, occupied, DIAGONAL)
+    if piece != BISHOP:
+        attacks |= slider_attacks(square, occupied, STRAIGHT)
+    return attacks
 
 
 @inline_kernel
-def _sliders_seeing(board: Array, square: int, occupied: int) -> int:
+def sliders_attacking(board: Array, square: int, occupied: int) -> int:
+    """Return both sides' sliders that attack a square, if just `occupied` squares block them."""
     straight = slider_attacks(square, occupied, STRAIGHT) & (board[ROOK] | board[QUEEN])
-    return straight | slider_attacks(square, occupied, DIAGONAL) & (board[BISHOP] | board[QUEEN])
+    diagonal = slider_attacks(square, occupied, DIAGONAL) & (board[BISHOP] | board[QUEEN])
+    return straight | diagonal
 
 
 @inline_kernel
 def _pinned(board: Array, side: int) -> int:
-    king, enemies = lowest(pieces(board, side, KING)), board[COLOURS + 1 - side]
-    snipers, pinned = _sliders_seeing(board, king, enemies) & enemies, 0
-    while snipers:
-        blockers = between(king, lowest(snipers)) & board[COLOURS + side]
-        pinned |= blockers if count(blockers) == 1 else 0
-        snipers &= snipers - 1
+    """Return a side's pieces that stand alone between their king and an enemy slider."""
+    king = king_square(board, side)
+    enemies = occupied_by(board, opponent(side))
+    # These would give check if the king's own pieces were off the board.
+    aimed_at_king = sliders_attacking(board, king, enemies) & enemies
+    pinned = 0
+    while aimed_at_king:
+        slider = lowest(aimed_at_king)
+        aimed_at_king = without_lowest(aimed_at_king)
+        blockers = between(king, slider) & occupied_by(board, side)
+        if count(blockers) == 1:
+            pinned |= blockers
     return pinned
 
 
 @kernel
 def write_attacks(board: Array, side: int, row: Array) -> None:
     """Fill one side's row of the attack table."""
-    ahead = forwards(pieces(board, side, PAWN), side)
-    once, twice = leftwards(ahead) | rightwards(ahead), leftwards(ahead) & rightwards(ahead)
+    ahead = pawn_steps(board, side)
+    once = leftwards(ahead) | rightwards(ahead)
+    twice = leftwards(ahead) & rightwards(ahead)
     row[PAWN] = once
-    # A king cannot step back along the line that it is attacked on.
-    occupied = occupied_squares(board) & ~pieces(board, 1 - side, KING)
+    # Attacks pass through the enemy king, since it cannot step back along the line of a check.
+    occupied = occupied_squares(board) & ~pieces(board, opponent(side), KING)
     for piece in range(KNIGHT, KING + 1):
-        squares, attacked = pieces(board, side, piece), 0
+        by_this_type = 0
+        squares = pieces(board, side, piece)
         while squares:
-            attacks = attacks_from(piece, lowest(squares), occupied)
-            attacked, twice, once = attacked | attacks, twice | once & attacks, once | attacks
-            squares &= squares - 1
-        row[piece] = attacked
-    row[ANY], row[TWICE], row[PINNED] = once, twice, _pinned(board, side)
-
-
-@inline_kernel
-def _steppers_seeing(board: Array, square: int) -> int:
-    pawns = PAWN_ATTACKS[BLACK, square] & pieces(board, WHITE, PAWN)
-    pawns |= PAWN_ATTACKS[WHITE, square] & pieces(board, BLACK, PAWN)
-    return pawns | KNIGHT_ATTACKS[square] & board[KNIGHT] | KING_ATTACKS[square] & board[KING]
-
-
-@kernel
-def exchange(board: Array, attacks: Array, side: int, square: int) -> int:
-    """Return the material, in pawns, that `side` wins by starting to capture on a square.
-
-    Either side may stop capturing at any point.
-    """
-    occupied, steppers, held = occupied_squares(board), _steppers_seeing(board, square), 0
-    for owner in range(2):
-        line = RAY_THROUGH[lowest(pieces(board, owner, KING)), square]
-        held |= attacks[owner, PINNED] & ~line
-    victim, victims = VALUES[piece_at(board, square)], 0  # `victims` is a stack, four bits each
-    while victims < 1 << 56:
-        seeing = (steppers | _sliders_seeing(board, square, occupied)) & occupied
-        able, piece = seeing & board[COLOURS + side] & ~held, PAWN
-        if not able:
-            break
-        while not able & board[piece]:
-            piece += 1
-        if piece == KING and seeing & board[COLOURS + 1 - side]:
-            break
-        victims, victim = victims << 4 | victim, VALUES[piece]
-        occupied, side = occupied ^ 1 << lowest(able & board[piece]), 1 - side
-    gain = 0
-    while victims:
-        gain, victims = max((victims & 15) - gain, 0), victims >> 4
-    return gain
+            attacked = attacks_from(piece, lowest(squares), occupied)
+            squares = without_lowest(squares)
+            by_this_type |= attacked
+            twice |= once & attacked
+            once |= attacked
+        row[piece] = by_this_type
+    row[ANY] = once
+    row[TWICE] = twice
+    row[PINNED] = _pinned(board, side)

@@ -1,109 +1,148 @@
-"""Small whole numbers that describe one side of a position."""
+"""Describe each side of a position in a row of small whole numbers, its facts."""
 
 import numpy as np
 
-from plyscore.games.board.bitboards import FILE_A, KING_ATTACKS, RANK_1, RAYS, count, lowest
-from plyscore.games.board.rules import BISHOP, CASTLING, COLOURS, KING, KNIGHT, PAWN, ROOK
-from plyscore.games.facts.attacks import (
-    ANY,
-    PINNED,
-    TWICE,
-    VALUES,
+from plyscore.games.board.bitboards import (
+    RANK_1,
+    count,
     leftwards,
-    pieces,
+    lowest,
     rightwards,
-    write_attacks,
+    whole_file,
+    without_lowest,
 )
+from plyscore.games.board.reach import KING_ATTACKS, SQUARES_AHEAD
+from plyscore.games.board.rules import (
+    BISHOP,
+    CASTLING,
+    KING,
+    KNIGHT,
+    PAWN,
+    QUEEN,
+    ROOK,
+    back_rank,
+    king_square,
+    occupied_by,
+    opponent,
+    pieces,
+    relative_rank,
+)
+from plyscore.games.board.squares import file_of, rank_of
+from plyscore.games.facts.attacks import ANY, PINNED, TWICE, write_attacks
+from plyscore.games.facts.exchanges import VALUES
 from plyscore.games.facts.threats import best_captures, forks, pressed_pins, safe_checks
 from plyscore.games.jit import Array, inline_kernel, kernel
 
-# The first five facts count pawns to queens, and the next four are the pieces' free squares.
-_MOBILITY = KING - KNIGHT
-(
-    MATERIAL,
-    _SPACE,
-    _CENTRE,
-    _CENTRAL_PIECES,
-    _UNDEVELOPED,
-    _OPEN_ROOKS,
-    _LOOSE,
-    _PINNED,
-    _KING_RANK,
-    _KING_FILE,
-    _SHELTER,
-    _CASTLING_RIGHTS,
-    _KING_ATTACK,
-    _DOUBLED,
-    _ISOLATED,
-    _PASSED,
-    _FURTHEST_PASSED,
-    BEST_GAIN,
-    _SECOND_GAIN,
-    _TENSION,
-    _CHECKS,
-    MATE_THREAT,
-    _SHORT_FORKS,
-    _LONG_FORKS,
-    _PRESSED_PINS,
-    SIDE_FACTS,
-) = range(9, 35)
-BEST_TARGET = SIDE_FACTS  # a square, kept after the facts
+# A side's first five facts count its pawns, knights, bishops, rooks and queens. The rest follow.
+# Here "pieces" are the knights, bishops, rooks and queens, and ranks count from the side's own.
+_MOBILITY = 5  # Four facts count the squares that each type of piece can go to, clear of pawns.
+MATERIAL = 9  # This is the value of its pawns and pieces.
+_SPACE = 10  # It attacks this many squares in the opponent's half.
+_CENTRE = 11  # It occupies, or attacks twice, this many of the four central squares.
+_CENTRAL_PIECES = 12  # This many of its pieces are on the sixteen central squares.
+_UNDEVELOPED = 13  # This many of its knights and bishops are on its back rank.
+_OPEN_ROOKS = 14  # This many of its rooks are on a file with none of its pawns.
+_LOOSE = 15  # This many of its pieces are undefended.
+_PINNED = 16  # This many of its pawns and pieces are pinned.
+_KING_RANK = 17
+_KING_FILE = 18  # This runs from 0 for the two central files to 3 for those at the edge.
+_SHELTER = 19  # This many of its pawns are next to its king.
+_CASTLING_RIGHTS = 20
+_KING_ATTACK = 21  # This counts its attacks on the squares around the enemy king, up to two each.
+_DOUBLED = 22  # This counts its pawns beyond the first on each file.
+_ISOLATED = 23
+_PASSED = 24
+_FURTHEST_PASSED = 25  # This is the rank of its most advanced passed pawn, or 0.
+BEST_GAIN = 26  # Its best capture would win this much material.
+_SECOND_GAIN = 27  # Its best capture on another square would win this much.
+_TENSION = 28  # It attacks this many of the squares that the opponent occupies.
+_CHECKS = 29  # It could give this many safe checks.
+MATE_THREAT = 30  # This is 1 if one of those checks would mate.
+_SHORT_FORKS = 31  # It could make this many safe forks with pawns and knights.
+_LONG_FORKS = 32  # It could make this many with its other pieces.
+_PRESSED_PINS = 33  # It attacks this many pinned enemies a second time.
+SIDE_FACTS = 34
+# The square of the best capture is no input of a network. It is kept after the facts.
+BEST_TARGET = SIDE_FACTS
 
-_FAR_HALVES = np.array([-1 << 32, (1 << 32) - 1])
-_FOUR_CENTRE_SQUARES, _WIDE_CENTRE = 0x1818000000, 0x3C3C3C3C0000
-_AHEAD = RAYS[[1, 3]]
+_WHITE_HALF = 0xFFFF_FFFF
+_ENEMY_HALF = np.array([~_WHITE_HALF, _WHITE_HALF])  # This is indexed by side.
+_FOUR_CENTRAL_SQUARES = 0x0000_0018_1800_0000
+_SIXTEEN_CENTRAL_SQUARES = 0x0000_3C3C_3C3C_0000
 
 
 @inline_kernel
-def _write_pieces(board: Array, attacks: Array, side: int, facts: Array) -> None:
-    own, material = board[COLOURS + side], 0
-    for piece in range(KING):
-        facts[piece] = count(board[piece] & own)
-        material += VALUES[piece] * facts[piece]
-    for piece in range(KNIGHT, KING):
-        facts[_MOBILITY + piece] = count(attacks[side, piece] & ~own & ~attacks[1 - side, PAWN])
-    men = own & ~board[PAWN] & ~board[KING]
+def _write_material(board: Array, side: int, facts: Array) -> None:
+    material = 0
+    for piece in range(PAWN, QUEEN + 1):
+        number = count(pieces(board, side, piece))
+        facts[piece] = number
+        material += VALUES[piece] * number
     facts[MATERIAL] = material
-    facts[_SPACE] = count(attacks[side, ANY] & _FAR_HALVES[side])
-    facts[_CENTRE] = count((attacks[side, TWICE] | own) & _FOUR_CENTRE_SQUARES)
-    facts[_CENTRAL_PIECES] = count(men & _WIDE_CENTRE)
-    facts[_UNDEVELOPED] = count((board[KNIGHT] | board[BISHOP]) & own & RANK_1 << 56 * side)
-    facts[_LOOSE] = count(men & ~attacks[side, ANY])
+
+
+@inline_kernel
+def _write_activity(board: Array, attacks: Array, side: int, facts: Array) -> None:
+    own = occupied_by(board, side)
+    own_pieces = own & ~board[PAWN] & ~board[KING]
+    minor_pieces = own & (board[KNIGHT] | board[BISHOP])
+    free_squares = ~own & ~attacks[opponent(side), PAWN]
+    for piece in range(KNIGHT, QUEEN + 1):
+        facts[_MOBILITY + piece - KNIGHT] = count(attacks[side, piece] & free_squares)
+    facts[_SPACE] = count(attacks[side, ANY] & _ENEMY_HALF[side])
+    facts[_CENTRE] = count((own | attacks[side, TWICE]) & _FOUR_CENTRAL_SQUARES)
+    facts[_CENTRAL_PIECES] = count(own_pieces & _SIXTEEN_CENTRAL_SQUARES)
+    facts[_UNDEVELOPED] = count(minor_pieces & back_rank(side))
+    facts[_LOOSE] = count(own_pieces & ~attacks[side, ANY])
     facts[_PINNED] = count(attacks[side, PINNED])
 
 
 @inline_kernel
 def _write_kings(board: Array, attacks: Array, side: int, facts: Array) -> None:
-    king, pawns = lowest(pieces(board, side, KING)), pieces(board, side, PAWN)
-    zone = attacks[1 - side, KING]
-    facts[_KING_RANK], facts[_KING_FILE] = (king ^ 56 * side) // 8, max(king % 8, 7 - king % 8) - 4
-    facts[_SHELTER] = count(KING_ATTACKS[king] & pawns)
-    facts[_CASTLING_RIGHTS] = count(board[CASTLING] & board[COLOURS + side])
-    facts[_KING_ATTACK] = count(zone & attacks[side, ANY]) + count(zone & attacks[side, TWICE])
+    king = king_square(board, side)
+    files_from_edge = min(file_of(king), 7 - file_of(king))
+    facts[_KING_RANK] = relative_rank(rank_of(king), side)
+    facts[_KING_FILE] = 3 - files_from_edge
+    facts[_SHELTER] = count(KING_ATTACKS[king] & pieces(board, side, PAWN))
+    facts[_CASTLING_RIGHTS] = count(board[CASTLING] & occupied_by(board, side))
+
+    around_enemy_king = attacks[opponent(side), KING]
+    first_attacks = count(around_enemy_king & attacks[side, ANY])
+    second_attacks = count(around_enemy_king & attacks[side, TWICE])
+    facts[_KING_ATTACK] = first_attacks + second_attacks
 
 
 @inline_kernel
 def _write_pawns(board: Array, side: int, facts: Array) -> None:
-    pawns = rest = pieces(board, side, PAWN)
-    enemies = pieces(board, 1 - side, PAWN)
-    stoppers = enemies | leftwards(enemies) | rightwards(enemies)
-    files = passed = furthest = 0
-    while rest:
-        square = lowest(rest)
-        rest &= rest - 1
-        files |= FILE_A << square % 8
-        if not _AHEAD[side, square] & stoppers:
-            passed, furthest = passed + 1, max(furthest, (square ^ 56 * side) // 8)
-    facts[_DOUBLED] = count(pawns) - count(files & RANK_1)
-    facts[_ISOLATED] = count(pawns & ~leftwards(files) & ~rightwards(files))
-    facts[_PASSED], facts[_FURTHEST_PASSED] = passed, furthest
-    facts[_OPEN_ROOKS] = count(pieces(board, side, ROOK) & ~files)
+    pawns = pieces(board, side, PAWN)
+    enemy_pawns = pieces(board, opponent(side), PAWN)
+    # A pawn is passed if none of these squares is ahead of it.
+    barriers = enemy_pawns | leftwards(enemy_pawns) | rightwards(enemy_pawns)
+    pawn_files = 0  # This gathers every square of the files that have a pawn.
+    passed = 0
+    furthest_passed = 0
+    remaining = pawns
+    while remaining:
+        square = lowest(remaining)
+        remaining = without_lowest(remaining)
+        pawn_files |= whole_file(file_of(square))
+        if not SQUARES_AHEAD[side, square] & barriers:
+            passed += 1
+            furthest_passed = max(furthest_passed, relative_rank(rank_of(square), side))
+
+    number_of_files = count(pawn_files & RANK_1)
+    neighbouring_files = leftwards(pawn_files) | rightwards(pawn_files)
+    facts[_DOUBLED] = count(pawns) - number_of_files
+    facts[_ISOLATED] = count(pawns & ~neighbouring_files)
+    facts[_PASSED] = passed
+    facts[_FURTHEST_PASSED] = furthest_passed
+    facts[_OPEN_ROOKS] = count(pieces(board, side, ROOK) & ~pawn_files)
 
 
 @inline_kernel
 def _write_threats(board: Array, attacks: Array, side: int, facts: Array) -> None:
     facts[BEST_GAIN], facts[_SECOND_GAIN], facts[BEST_TARGET] = best_captures(board, attacks, side)
-    facts[_TENSION] = count(attacks[side, ANY] & board[COLOURS + 1 - side])
+    facts[_TENSION] = count(attacks[side, ANY] & occupied_by(board, opponent(side)))
     facts[_CHECKS], facts[MATE_THREAT] = safe_checks(board, attacks, side)
     facts[_SHORT_FORKS], facts[_LONG_FORKS] = forks(board, attacks, side)
     facts[_PRESSED_PINS] = pressed_pins(attacks, side)
@@ -111,11 +150,12 @@ def _write_threats(board: Array, attacks: Array, side: int, facts: Array) -> Non
 
 @kernel
 def describe(board: Array, attacks: Array, facts: Array) -> None:
-    """Fill a row of `attacks` and of `facts` for each colour."""
+    """Fill a row of `attacks` and a row of `facts` for each side."""
     for side in range(2):
         write_attacks(board, side, attacks[side])
     for side in range(2):
-        _write_pieces(board, attacks, side, facts[side])
+        _write_material(board, side, facts[side])
+        _write_activity(board, attacks, side, facts[side])
         _write_kings(board, attacks, side, facts[side])
         _write_pawns(board, side, facts[side])
         _write_threats(board, attacks, side, facts[side])

@@ -1,119 +1,162 @@
-"""What a side could do if it were to move: win material, check, fork or mate.
+"""Find what a side could do if it were to move: win material, check, fork or mate.
 
 These are a network's inputs, so they are quick and nearly right rather than exact.
 """
 
-from plyscore.games.board.bitboards import KING_ATTACKS, PAWN_ATTACKS, count, lowest
+from plyscore.games.board.bitboards import count, lowest, without_lowest
+from plyscore.games.board.reach import KING_ATTACKS, PAWN_ATTACKS, between
 from plyscore.games.board.rules import (
-    COLOURS,
     KING,
     KNIGHT,
+    NO_SQUARE,
     PAWN,
     QUEEN,
     ROOK,
+    king_square,
+    occupied_by,
     occupied_squares,
+    opponent,
     piece_at,
-)
-from plyscore.games.facts.attacks import (
-    ANY,
-    PINNED,
-    TWICE,
-    VALUES,
-    attacks_from,
-    between,
-    exchange,
-    forwards,
     pieces,
 )
+from plyscore.games.facts.attacks import ANY, PINNED, TWICE, attacks_from, pawn_steps
+from plyscore.games.facts.exchanges import VALUES, exchange
 from plyscore.games.jit import Array, inline_kernel, kernel
 
 
 @kernel
 def best_captures(board: Array, attacks: Array, side: int) -> tuple[int, int, int]:
-    """Return the two largest gains from captures, and the square of the first (or -1)."""
-    own, enemy = attacks[side], attacks[1 - side]
-    targets = own[ANY] & board[COLOURS + 1 - side] & ~board[KING]
-    targets &= ~(board[PAWN] & enemy[PAWN] & ~own[TWICE])
-    best, second, place = 0, 0, -1
+    """Return the two largest gains from captures, and the square of the larger or NO_SQUARE."""
+    enemy = opponent(side)
+    targets = attacks[side, ANY] & occupied_by(board, enemy) & ~board[KING]
+    # A lone attacker gains nothing by taking a pawn that another pawn defends.
+    safe_pawns = board[PAWN] & attacks[enemy, PAWN] & ~attacks[side, TWICE]
+    targets &= ~safe_pawns
+
+    best_gain = 0
+    second_gain = 0
+    best_square = NO_SQUARE
     while targets:
         square = lowest(targets)
-        targets &= targets - 1
-        if VALUES[piece_at(board, square)] > second:
-            gain = exchange(board, attacks, side, square)
-            second = max(second, min(gain, best))
-            best, place = (gain, square) if gain > best else (best, place)
-    return best, second, place
+        targets = without_lowest(targets)
+        most_to_gain = VALUES[piece_at(board, square)]
+        if most_to_gain <= second_gain:
+            continue
+        gain = exchange(board, attacks, side, square)
+        if gain > best_gain:
+            second_gain = best_gain
+            best_gain = gain
+            best_square = square
+        elif gain > second_gain:
+            second_gain = gain
+    return best_gain, second_gain, best_square
 
 
 @inline_kernel
 def _safe_squares(board: Array, attacks: Array, side: int) -> int:
-    """Return the squares that are not attacked, or only by a king that cannot capture there."""
-    enemy = attacks[1 - side]
-    only_by_king = enemy[KING] & ~enemy[TWICE] & attacks[side, TWICE]
-    return ~board[COLOURS + side] & (~enemy[ANY] | only_by_king)
+    """Return the squares that a side's pieces can move to without being captured."""
+    enemy = opponent(side)
+    unguarded = ~attacks[enemy, ANY]
+    guarded_by_king_alone = attacks[enemy, KING] & ~attacks[enemy, TWICE]
+    # The king cannot capture a piece that a second one supports.
+    supported = attacks[side, TWICE]
+    safe = unguarded | (guarded_by_king_alone & supported)
+    return safe & ~occupied_by(board, side)
 
 
 @inline_kernel
 def _mates(board: Array, attacks: Array, side: int, piece: int, square: int) -> bool:
-    enemy, king = attacks[1 - side], lowest(pieces(board, 1 - side, KING))
-    covered = attacks[side, ANY] | attacks_from(piece, square, occupied_squares(board) ^ 1 << king)
-    if KING_ATTACKS[king] & ~board[COLOURS + 1 - side] & ~covered:
+    """Return whether a safe check from `square` can be neither escaped nor blocked."""
+    enemy = opponent(side)
+    king = king_square(board, enemy)
+    occupied_without_king = occupied_squares(board) & ~pieces(board, enemy, KING)
+    covered = attacks[side, ANY] | attacks_from(piece, square, occupied_without_king)
+    flight_squares = KING_ATTACKS[king] & ~occupied_by(board, enemy) & ~covered
+    if flight_squares:
         return False
-    blocks = forwards(pieces(board, 1 - side, PAWN), 1 - side)
-    for blocker in range(KNIGHT, KING):
-        blocks |= enemy[blocker]
-    return not between(king, square) & blocks
+    blockable = pawn_steps(board, enemy)
+    for blocker in range(KNIGHT, QUEEN + 1):
+        blockable |= attacks[enemy, blocker]
+    return not between(king, square) & blockable
 
 
 @kernel
 def safe_checks(board: Array, attacks: Array, side: int) -> tuple[int, bool]:
     """Return the number of safe checks, and whether one of them mates."""
-    king, safe = lowest(pieces(board, 1 - side, KING)), _safe_squares(board, attacks, side)
-    checks, mate = 0, False
-    for piece in range(KNIGHT, KING):
-        squares = attacks[side, piece] & safe
-        squares &= attacks_from(piece, king, occupied_squares(board)) if squares else 0
-        checks += count(squares)
-        while squares and not mate:
-            mate = _mates(board, attacks, side, piece, lowest(squares))
-            squares &= squares - 1
-    return checks, mate
+    king = king_square(board, opponent(side))
+    safe = _safe_squares(board, attacks, side)
+    checks = 0
+    has_mate = False
+    for piece in range(KNIGHT, QUEEN + 1):
+        destinations = attacks[side, piece] & safe
+        if not destinations:
+            continue
+        checking_squares = destinations & attacks_from(piece, king, occupied_squares(board))
+        checks += count(checking_squares)
+        while checking_squares and not has_mate:
+            has_mate = _mates(board, attacks, side, piece, lowest(checking_squares))
+            checking_squares = without_lowest(checking_squares)
+    return checks, has_mate
 
 
 @inline_kernel
 def _forking_squares(board: Array, side: int, piece: int, targets: int) -> int:
-    once = twice = 0
+    """Return the squares from which a piece of this type would attack two or more `targets`."""
+    once = 0
+    twice = 0
     while targets:
-        square = lowest(targets)
-        targets &= targets - 1
+        target = lowest(targets)
+        targets = without_lowest(targets)
         if piece == PAWN:
-            seeing = PAWN_ATTACKS[1 - side, square]
+            attacking_squares = PAWN_ATTACKS[opponent(side), target]
         else:
-            seeing = attacks_from(piece, square, occupied_squares(board))
-        once, twice = once | seeing, twice | once & seeing
+            attacking_squares = attacks_from(piece, target, occupied_squares(board))
+        twice |= once & attacking_squares
+        once |= attacking_squares
     return twice
+
+
+@inline_kernel
+def _worth_more_than(board: Array, piece: int) -> int:
+    """Return both sides' pieces that are worth more than a knight, bishop, rook or queen."""
+    dearer = board[KING]
+    if piece < QUEEN:
+        dearer |= board[QUEEN]
+    if piece < ROOK:
+        dearer |= board[ROOK]
+    return dearer
 
 
 @kernel
 def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
-    """Return the number of safe forks by pawns and knights, and the number by other pieces."""
-    enemy, safe = attacks[1 - side], _safe_squares(board, attacks, side)
-    men = board[COLOURS + 1 - side] & ~board[PAWN]
-    pushes = forwards(pieces(board, side, PAWN), side) & ~occupied_squares(board)
-    short = count(_forking_squares(board, side, PAWN, men) & pushes & (safe | attacks[side, ANY]))
-    long = 0
-    for piece in range(KNIGHT, KING):
-        dearer = board[KING] | board[QUEEN] * (piece < QUEEN) | board[ROOK] * (piece < ROOK)
-        targets = men & (dearer | ~enemy[ANY])
-        if attacks[side, piece] & safe and count(targets) > 1:
-            found = count(
-                _forking_squares(board, side, piece, targets) & attacks[side, piece] & safe
-            )
-            short, long = (short + found, long) if piece == KNIGHT else (short, long + found)
-    return short, long
+    """Return the number of safe forks by pawns and knights, and the number by sliders.
+
+    A target is an enemy other than a pawn that is undefended, or worth more than its attacker.
+    """
+    enemy = opponent(side)
+    enemy_pieces = occupied_by(board, enemy) & ~board[PAWN]
+    undefended = ~attacks[enemy, ANY]
+    safe = _safe_squares(board, attacks, side)
+
+    pushes = pawn_steps(board, side) & ~occupied_squares(board)
+    safe_or_defended_pushes = pushes & (safe | attacks[side, ANY])
+    short_forks = count(_forking_squares(board, side, PAWN, enemy_pieces) & safe_or_defended_pushes)
+    long_forks = 0
+    for piece in range(KNIGHT, QUEEN + 1):
+        destinations = attacks[side, piece] & safe
+        targets = enemy_pieces & (_worth_more_than(board, piece) | undefended)
+        if not destinations or count(targets) < 2:
+            continue
+        found = count(_forking_squares(board, side, piece, targets) & destinations)
+        if piece == KNIGHT:
+            short_forks += found
+        else:
+            long_forks += found
+    return short_forks, long_forks
 
 
 @inline_kernel
 def pressed_pins(attacks: Array, side: int) -> int:
-    """Return the number of pinned enemy pieces that are attacked a second time."""
-    return count(attacks[1 - side, PINNED] & (attacks[side, TWICE] | attacks[side, PAWN]))
+    """Return the number of pinned enemy pieces that are attacked a second time, or by a pawn."""
+    pressed = attacks[side, TWICE] | attacks[side, PAWN]
+    return count(attacks[opponent(side), PINNED] & pressed)

@@ -1,31 +1,82 @@
-"""Read the characters of UTF-8 text, folding typographic forms to their ASCII equivalents."""
+"""Read the characters of UTF-8 text, folding typographic forms to their ASCII equivalents.
 
-import math
+A folded character always fits in one byte, which is called its code.
+"""
 
 import numpy as np
 
 from plyscore.games.jit import Array, inline_kernel, kernel
 
-SPACE, QUOTE, BACKSLASH, DOT, DASH, ZERO = b' "\\.-0'
-HALF = 1  # stands for "½"
-FOREIGN = 2  # stands for any character that has no meaning in notation
+BACKSLASH = ord("\\")
+COLON = ord(":")
+COMMA = ord(",")
+DASH = ord("-")
+DOLLAR = ord("$")
+DOT = ord(".")
+HASH = ord("#")
+LEFT_BRACE = ord("{")
+LEFT_BRACKET = ord("[")
+LEFT_PAREN = ord("(")
+PERCENT = ord("%")
+PLUS = ord("+")
+QUOTE = ord('"')
+RIGHT_BRACE = ord("}")
+RIGHT_BRACKET = ord("]")
+RIGHT_PAREN = ord(")")
+SEMICOLON = ord(";")
+SLASH = ord("/")
+SPACE = ord(" ")
+STAR = ord("*")
+ZERO = ord("0")
+ONE = ord("1")
+TWO = ord("2")
+FIVE = ord("5")
+LOWER_A = ord("a")
+_LOWER_Z = ord("z")
+_UPPER_A = ord("A")
+_UPPER_Z = ord("Z")
+_LINE_FEED = ord("\n")
+_CARRIAGE_RETURN = ord("\r")
 
-_FOLDS = {
-    " ": "".join(map(chr, [*range(33), 0x85, 0xA0, *range(0x2000, 0x2010), 0x2028, 0x2029]))
-    + "\u202f\u2060\u3000\ufeff",
-    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
-    '"': "\u201c\u201d\u201e\u00ab\u00bb",
-    ".": "\u2026",
-    "x": "\u00d7",
-    "+": "\u2020\u2021",
-    "!": "\u203c\u2047\u2048\u2049\u00b1\u2213\u2a71\u2a72\u221e\u25a1\u2192\u2191\u21c6\u2a00",
-    chr(HALF): "\u00bd",
-    **dict(zip("KQRBNP", ["♔♚", "♕♛", "♖♜", "♗♝", "♘♞", "♙♟"], strict=True)),
+# Control characters are folded to spaces, which leaves their codes free for these three.
+END_OF_TEXT = 0
+HALF = 1  # This stands for "½".
+_FOREIGN = 2  # This stands for any character that has no meaning in notation.
+
+_ASCII_CHARACTERS = 0x80
+_CASE_BIT = 0x20  # An ASCII letter differs from its capital by this bit alone.
+_FOLDABLE_CHARACTERS = 0x10000
+
+_CONTROLS = "".join(map(chr, range(SPACE)))
+_TYPOGRAPHIC_SPACES = "".join(map(chr, range(0x2000, 0x2010)))
+_FORMS_OF = {
+    " ": _CONTROLS + _TYPOGRAPHIC_SPACES + "\x85\xa0\u2028\u2029\u202f\u2060\u3000\ufeff",
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",  # hyphens, dashes and the minus sign
+    '"': "“”„«»",
+    ".": "…",
+    "x": "×",
+    "+": "†‡",
+    "!": "‼⁇⁈⁉±∓⩱⩲∞□→↑⇆⨀",  # the symbols with which annotators judge moves and positions
+    chr(HALF): "½",
+    "K": "♔♚",
+    "Q": "♕♛",
+    "R": "♖♜",
+    "B": "♗♝",
+    "N": "♘♞",
+    "P": "♙♟",
 }
-_FOLDED = np.full(0x10000, FOREIGN, np.uint8)
-_FOLDED[:128] = np.arange(128)
-for _plain, _forms in _FOLDS.items():
-    _FOLDED[[ord(form) for form in _forms]] = ord(_plain)
+
+
+def _folding_table() -> Array:
+    """Return the code that each Unicode character is folded to."""
+    table = np.full(_FOLDABLE_CHARACTERS, _FOREIGN, np.uint8)
+    table[:_ASCII_CHARACTERS] = np.arange(_ASCII_CHARACTERS)
+    for plain, forms in _FORMS_OF.items():
+        table[[ord(form) for form in forms]] = ord(plain)
+    return table
+
+
+_FOLDED = _folding_table()
 
 
 def character_set(characters: bytes) -> Array:
@@ -43,30 +94,52 @@ def as_text(data: bytes | memoryview) -> Array:
 
 @kernel
 def _wide_character(text: Array, at: int) -> tuple[int, int]:
-    lead = int(text[at])
-    width = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if lead < 0xC0 or at + width > len(text):
-        return FOREIGN, at + 1
-    code = lead & (0x7F >> width)
-    for index in range(at + 1, at + width):
-        code = code << 6 | text[index] & 0x3F
-    return (int(_FOLDED[code]) if code < 0x10000 else FOREIGN), at + width
+    """Decode a character of several bytes. Return its code, and where the next one starts.
+
+    In UTF-8 the first byte starts with as many ones as the character has bytes, and then a zero.
+    Its other bits, and the low six bits of each later byte, spell the character.
+    """
+    first_byte = int(text[at])
+    if first_byte < 0b1100_0000:  # This byte is from the middle of a character.
+        return _FOREIGN, at + 1
+    if first_byte < 0b1110_0000:
+        width = 2
+    elif first_byte < 0b1111_0000:
+        width = 3
+    else:
+        width = 4
+    stop = at + width
+    if stop > len(text):
+        return _FOREIGN, at + 1
+    code_point = first_byte & (0b0111_1111 >> width)
+    for index in range(at + 1, stop):
+        code_point = (code_point << 6) | (text[index] & 0b0011_1111)
+    if code_point >= _FOLDABLE_CHARACTERS:
+        return _FOREIGN, stop
+    return int(_FOLDED[code_point]), stop
 
 
 @inline_kernel
 def character(text: Array, at: int) -> tuple[int, int]:
-    """Return the folded character at `at`, or 0 at the end, and where the next one starts."""
+    """Return the code of the character at `at`, or END_OF_TEXT, and where the next one starts."""
     if at >= len(text):
-        return 0, at
-    if text[at] < 128:
-        return max(int(text[at]), SPACE), at + 1
+        return END_OF_TEXT, at
+    if text[at] < _ASCII_CHARACTERS:
+        code = max(int(text[at]), SPACE)  # The bytes below a space are the control characters.
+        return code, at + 1
     return _wide_character(text, at)
 
 
 @inline_kernel
 def byte_at(text: Array, at: int) -> int:
-    """Return the byte at `at`, or 0 if that is outside the text."""
-    return int(text[at]) if 0 <= at < len(text) else 0
+    """Return the byte at `at` without folding it, or END_OF_TEXT if that is outside the text."""
+    return int(text[at]) if 0 <= at < len(text) else END_OF_TEXT
+
+
+@inline_kernel
+def to_lower(code: int) -> int:
+    """Return a letter in lower case. Digits and dots stay the same, but other codes may change."""
+    return code | _CASE_BIT
 
 
 @inline_kernel
@@ -76,24 +149,30 @@ def is_digit(code: int) -> bool:
 
 @inline_kernel
 def is_letter(code: int) -> bool:
-    return 97 <= code | 32 <= 122
+    return LOWER_A <= to_lower(code) <= _LOWER_Z
 
 
 @inline_kernel
 def is_upper(code: int) -> bool:
-    return 65 <= code <= 90
+    return _UPPER_A <= code <= _UPPER_Z
+
+
+@inline_kernel
+def is_rank(code: int) -> bool:
+    """Return whether a code is a digit from 1 to 8."""
+    return ONE <= code < ONE + 8
 
 
 @inline_kernel
 def is_line_break(code: int) -> bool:
-    return code in (10, 13)
+    return code in (_LINE_FEED, _CARRIAGE_RETURN)
 
 
 @inline_kernel
 def starts_with(text: Array, at: int, word: Array) -> bool:
-    """Return whether `word` starts at `at`, ignoring case."""
+    """Return whether `word`, which is in lower case, starts at `at` in either case."""
     for index in range(len(word)):  # noqa: SIM110 (kernels have no generators)
-        if byte_at(text, at + index) | 32 != word[index] | 32:
+        if to_lower(byte_at(text, at + index)) != word[index]:
             return False
     return True
 
@@ -129,37 +208,17 @@ def line_end(text: Array, at: int) -> int:
 @kernel
 def line_breaks(text: Array, start: int, stop: int) -> int:
     """Return the number of line endings in a span, whether they are LF, CR LF or CR."""
-    feeds = returns = 0
+    feeds = 0
+    returns = 0
     for at in range(start, stop):
-        feeds += text[at] == 10
-        returns += text[at] == 13
+        if text[at] == _LINE_FEED:
+            feeds += 1
+        elif text[at] == _CARRIAGE_RETURN:
+            returns += 1
     return feeds if feeds else returns
 
 
 @inline_kernel
-def read_integer(text: Array, at: int) -> tuple[int, int]:
-    """Return the number that the digits at `at` spell, at most 10**15, and where they end."""
-    value = 0
-    while is_digit(byte_at(text, at)):
-        value = min(10 * value + text[at] - ZERO, 10**15)
-        at += 1
-    return value, at
-
-
-@inline_kernel
-def read_decimal(text: Array, at: int) -> tuple[float, int]:
-    """Return the unsigned number at `at` and its end. The number is NaN if there is none."""
-    if not (
-        is_digit(byte_at(text, at))
-        or (byte_at(text, at) == DOT and is_digit(byte_at(text, at + 1)))
-    ):
-        return math.nan, at
-    whole, at = read_integer(text, at)
-    value, scale = float(whole), 1.0
-    if byte_at(text, at) == DOT:
-        at += 1
-        while is_digit(byte_at(text, at)):
-            if scale < 1e6:
-                value, scale = 10 * value + (text[at] & 15), 10 * scale
-            at += 1
-    return value / scale, at
+def has_empty_line(text: Array, start: int, stop: int) -> bool:
+    """Return whether the space between two tokens holds an empty line."""
+    return line_breaks(text, start, stop) > 1

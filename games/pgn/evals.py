@@ -1,43 +1,74 @@
 """Read %eval commands, which some programs write in pawns and others in centipawns.
 
 "0.28,17" is pawns and a depth. "28,17" is centipawns and a depth. "-0,35" is pawns with a decimal
-comma. One value often cannot show which is meant, so all the values of a game decide together.
+comma. One value often cannot show which is meant, so an evaluation with no decimal point is left
+pending, and all the values of a game then decide together.
 """
 
 import math
+from typing import NamedTuple
 
 from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.pgn.characters import (
+    COMMA,
     DASH,
     DOT,
+    HASH,
+    PLUS,
     ZERO,
     byte_at,
     character,
-    is_digit,
-    read_decimal,
-    read_integer,
     skip_space,
 )
-from plyscore.games.pgn.tokens import COMMA, ends_value
+from plyscore.games.pgn.numerals import (
+    digit_follows,
+    ends_value,
+    read_decimal,
+    read_integer,
+    skip_digits,
+)
 
-# The fields of a ply's notes. Each is NaN unless a comment gives it. PENDING_EVAL is the offset of
-# an evaluation with no decimal point, which `settle_evals` reads once the whole game is known.
-# CLOCK_PARTS is 2 for a clock such as 1:30, which CLOCK holds as minutes and seconds.
-CLOCK, CLOCK_PARTS, ELAPSED, EVAL, MATE, PENDING_EVAL, NOTE_FIELDS = range(7)
+# These are the fields of a ply's notes. Each is NaN unless a comment gives it.
+CLOCK = 0  # This is the time left, in seconds.
+CLOCK_PARTS = 1  # This is 2 for a clock such as 1:30, which CLOCK takes for minutes and seconds.
+ELAPSED = 2  # This is the time that the move took, in seconds.
+EVAL = 3  # This is in centipawns.
+MATE = 4  # This is the number of moves to mate, and is negative if Black mates.
+_PENDING_EVAL = 5  # This is the offset in the text of an evaluation that is left pending.
+NOTE_FIELDS = 6
 
-_PLUS, _HASH = b"+#"
-_LARGEST_SCORE = 32000
-# ChessBase writes a mate as the first of these minus its moves, or the second minus its plies.
-_MATE_LESS_MOVES, _MATE_LESS_PLIES, _LONGEST_MATE = 32767, 30000, 500
-_MANY_PAWNS = 10
+# These are the ways in which a game may write its pending evaluations.
 _PAWNS, _PAWNS_WITH_COMMA, _CENTIPAWNS, _UNCLEAR = range(4)
+
+_LARGEST_SCORE = 32000
+_MOST_DECIMAL_PLACES = 99  # This keeps the power of ten finite.
+# A value of at least this is more likely to be centipawns than pawns.
+_MANY_PAWNS = 10
+# ChessBase writes a mate as the first of these less its moves, or as the second less its plies.
+_MATE_LESS_MOVES = 32767
+_MATE_LESS_PLIES = 30000
+_LONGEST_MATE = 500
+
+
+class _Pending(NamedTuple):
+    """The parts of an evaluation with no decimal point, such as "-1,25"."""
+
+    sign: int
+    whole: int
+    fraction: float  # If the comma is decimal, this is what follows it. It is 0 with no comma.
+    has_comma: bool
+    must_be_decimal: bool  # What follows the comma cannot be a depth.
 
 
 @inline_kernel
-def _sign(text: Array, at: int) -> tuple[int, int]:
+def _read_sign(text: Array, at: int) -> tuple[int, int]:
     """Return 1 or -1, and the offset after any sign."""
     code, after = character(text, at)
-    return (-1 if code == DASH else 1), (after if code in (DASH, _PLUS) else at)
+    if code == DASH:
+        return -1, after
+    if code == PLUS:
+        return 1, after
+    return 1, at
 
 
 @inline_kernel
@@ -45,82 +76,101 @@ def _rounded(sign: int, size: float) -> int:
     return sign * math.floor(min(size, _LARGEST_SCORE) + 0.5)
 
 
+@inline_kernel
+def _is_pending(notes: Array) -> bool:
+    return not math.isnan(notes[_PENDING_EVAL])
+
+
 @kernel
 def read_eval(text: Array, at: int, notes: Array) -> None:
     """Write the evaluation at `at` to a ply's notes, unless they already have one."""
-    if not (math.isnan(notes[EVAL]) and math.isnan(notes[MATE])):
+    is_first = math.isnan(notes[EVAL]) and math.isnan(notes[MATE]) and not _is_pending(notes)
+    if not is_first:
         return
     start = skip_space(text, at)
-    is_mate = byte_at(text, start) == _HASH
-    sign, digits = _sign(text, start + is_mate)
-    value, stop = read_decimal(text, digits)
-    if math.isnan(value) or not ends_value(text, stop) or not math.isnan(notes[PENDING_EVAL]):
+    is_mate = byte_at(text, start) == HASH
+    sign, digits_start = _read_sign(text, start + 1 if is_mate else start)
+    size, stop = read_decimal(text, digits_start)
+    if math.isnan(size) or not ends_value(text, stop):
         return
+
+    has_point = byte_at(text, skip_digits(text, digits_start)) == DOT
+    moves_to_mate = _MATE_LESS_MOVES - size
+    plies_to_mate = _MATE_LESS_PLIES - size
     if is_mate:
-        notes[MATE] = _rounded(sign, value)
-    elif byte_at(text, read_integer(text, digits)[1]) == DOT:
-        notes[EVAL] = _rounded(sign, 100 * value)
-    elif 0 <= _MATE_LESS_MOVES - value < _LONGEST_MATE:
-        notes[MATE] = _rounded(sign, _MATE_LESS_MOVES - value)
-    elif 0 <= _MATE_LESS_PLIES - value < _LONGEST_MATE:
-        notes[MATE] = _rounded(sign, (_MATE_LESS_PLIES - value) / 2)
+        notes[MATE] = _rounded(sign, size)
+    elif has_point:
+        notes[EVAL] = _rounded(sign, 100 * size)
+    elif 0 <= moves_to_mate < _LONGEST_MATE:
+        notes[MATE] = _rounded(sign, moves_to_mate)
+    elif 0 <= plies_to_mate < _LONGEST_MATE:
+        notes[MATE] = _rounded(sign, plies_to_mate / 2)
     else:
-        notes[PENDING_EVAL] = start
+        notes[_PENDING_EVAL] = start
 
 
 @kernel
-def _pending_value(text: Array, at: int) -> tuple[int, int, float, bool]:
-    """Return an evaluation's sign and whole part, and what its comma shows.
-
-    The third value is the fraction if the comma is decimal, or NaN if there is no comma. The fourth
-    is whether the comma has to be decimal.
-    """
-    sign, at = _sign(text, at)
-    whole, comma = read_integer(text, at)
+def _read_pending(text: Array, notes: Array) -> _Pending:
+    """Return the parts of a ply's pending evaluation."""
+    sign, digits_start = _read_sign(text, int(notes[_PENDING_EVAL]))
+    whole, comma = read_integer(text, digits_start)
     if byte_at(text, comma) != COMMA:
-        return sign, whole, math.nan, False
-    digits, stop = read_integer(text, comma + 1)
-    places = stop - comma - 1
+        return _Pending(sign, whole, fraction=0.0, has_comma=False, must_be_decimal=False)
+    decimals, stop = read_integer(text, comma + 1)
+    places = stop - (comma + 1)
+    fraction = decimals / 10.0 ** min(places, _MOST_DECIMAL_PLACES)
     # No program writes -0 centipawns, a depth with a leading zero, or two depths.
-    is_decimal = (
-        (sign < 0 and whole == 0)
-        or (places > 1 and text[comma + 1] == ZERO)
-        or (byte_at(text, stop) == COMMA and is_digit(byte_at(text, stop + 1)))
-    )
-    return sign, whole, digits / 10.0 ** min(places, 99), is_decimal
+    is_minus_zero = sign < 0 and whole == 0
+    has_leading_zero = places > 1 and text[comma + 1] == ZERO
+    has_second_comma = digit_follows(text, stop, COMMA)
+    must_be_decimal = is_minus_zero or has_leading_zero or has_second_comma
+    return _Pending(sign, whole, fraction, has_comma=True, must_be_decimal=must_be_decimal)
 
 
 @kernel
-def _eval_style(text: Array, notes: Array) -> int:
+def _pending_style(text: Array, notes: Array) -> int:
     """Decide how a game writes the evaluations that have no decimal point."""
-    has_point = has_comma = False
-    small = large = 0
+    has_point = False
+    has_comma = False
+    small_values = 0
+    large_values = 0
     for ply in range(len(notes)):
-        has_point |= not math.isnan(notes[ply, EVAL])
-        if not math.isnan(notes[ply, PENDING_EVAL]):
-            _, whole, fraction, is_decimal = _pending_value(text, int(notes[ply, PENDING_EVAL]))
-            if is_decimal:
-                return _PAWNS_WITH_COMMA
-            has_comma |= not math.isnan(fraction)
-            small += 0 < whole < _MANY_PAWNS
-            large += whole >= _MANY_PAWNS
+        if not math.isnan(notes[ply, EVAL]):
+            has_point = True
+        if not _is_pending(notes[ply]):
+            continue
+        value = _read_pending(text, notes[ply])
+        if value.must_be_decimal:
+            return _PAWNS_WITH_COMMA
+        has_comma |= value.has_comma
+        if value.whole >= _MANY_PAWNS:
+            large_values += 1
+        elif value.whole > 0:
+            small_values += 1
+
     if has_point:
         return _PAWNS
     if has_comma:
         # A game of values such as "0,28" and "1,15" makes sense with either kind of comma.
-        return _CENTIPAWNS if large else _UNCLEAR
-    return _CENTIPAWNS if large > max(small, 1) else _PAWNS
+        return _CENTIPAWNS if large_values else _UNCLEAR
+    is_mostly_large = large_values > small_values and large_values > 1
+    return _CENTIPAWNS if is_mostly_large else _PAWNS
 
 
 @kernel
 def settle_evals(text: Array, notes: Array) -> None:
     """Convert a game's pending evaluations to centipawns. They stay NaN if the style is unclear."""
-    style = -1
+    style = _pending_style(text, notes)
+    if style == _UNCLEAR:
+        return
     for ply in range(len(notes)):
-        if not math.isnan(notes[ply, PENDING_EVAL]):
-            style = _eval_style(text, notes) if style < 0 else style
-            if style == _UNCLEAR:
-                return
-            sign, whole, fraction, _ = _pending_value(text, int(notes[ply, PENDING_EVAL]))
-            size = whole + (fraction if style == _PAWNS_WITH_COMMA and fraction > 0 else 0.0)
-            notes[ply, EVAL] = _rounded(sign, size if style == _CENTIPAWNS else 100 * size)
+        if not _is_pending(notes[ply]):
+            continue
+        value = _read_pending(text, notes[ply])
+        if style == _CENTIPAWNS:
+            centipawns = float(value.whole)
+        elif style == _PAWNS_WITH_COMMA:
+            centipawns = 100 * (value.whole + value.fraction)
+        else:
+            centipawns = 100.0 * value.whole
+        notes[ply, EVAL] = _rounded(value.sign, centipawns)

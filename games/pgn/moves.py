@@ -7,31 +7,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.fen import Start, read_start
-from plyscore.games.board.rules import TURN
+from plyscore.games.board.rules import BLACK, TURN
 from plyscore.games.columns import distinct, string_bytes
 from plyscore.games.faults import MAX_PLIES, Fault
 from plyscore.games.jit import Array, kernel
-from plyscore.games.pgn import mainline
 from plyscore.games.pgn.evals import NOTE_FIELDS
-from plyscore.games.pgn.mainline import PLY, REPORT_FIELDS, STATUS, WORD_START, WORD_STOP, Scratch
+from plyscore.games.pgn.mainline import (
+    ENDED_BY_MOVE,
+    PLY,
+    REPORT_FIELDS,
+    STATUS,
+    WORD_START,
+    WORD_STOP,
+    Scratch,
+    new_scratch,
+    read_mainline,
+)
+from plyscore.games.pgn.statuses import LEGAL, fault_of
 from plyscore.games.pgn.tags import Tags
 
-_FAULTS = {
-    mainline.NO_MOVES: Fault("no_moves", "the game has no moves"),
-    mainline.ILLEGAL_MOVE: Fault("illegal_move", "{move} is not legal"),
-    mainline.AMBIGUOUS_MOVE: Fault("ambiguous_move", "{move} has more than one legal reading"),
-    mainline.UNKNOWN_MOVE: Fault("unknown_move", "{move} is not English algebraic notation"),
-    mainline.PASSED_MOVE: Fault("null_move", "{move} is a pass, not a move"),
-    mainline.MISSING_MOVES: Fault(
-        "move_numbers", "the move numbers are out of step from {move} on"
-    ),
-    mainline.AFTER_RESULT: Fault("after_result", "{move} comes after the result"),
-    mainline.OPEN_COMMENT: Fault("unclosed_comment", "a {{ before move {number} is never closed"),
-    mainline.OPEN_VARIATION: Fault(
-        "unclosed_variation", "a ( before move {number} is never closed"
-    ),
-    mainline.TOO_LONG: Fault("too_long", f"the game has over {MAX_PLIES} plies"),
-}
+_MOST_QUOTED_BYTES = 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,7 @@ class Moves:
     """The moves of a batch of games. A game with a fault has no plies.
 
     `codes` and `notes` hold the plies of all the games, and `offsets` says where each game starts.
+    `starts`, `start_fens` and `reports` have a row for each game, and `faults` is keyed by row.
     """
 
     codes: Array
@@ -57,15 +53,15 @@ class Moves:
     @property
     def ended_by_move(self) -> Array:
         """Whether each game's last move gave checkmate or stalemate."""
-        return self.reports[:, mainline.ENDED_BY_MOVE].astype(bool)
+        return self.reports[:, ENDED_BY_MOVE].astype(bool)
 
 
 @kernel
 def _read_games(
-    texts: Array,
+    source: Array,
     spans: Array,
-    starts: Array,
-    set_up: Array,
+    boards: Array,
+    is_set_up: Array,
     penalties: Array,
     codes: Array,
     notes: Array,
@@ -73,36 +69,49 @@ def _read_games(
     reports: Array,
     scratch: Scratch,
 ) -> None:
-    for game in range(len(starts)):
-        text, first = texts[spans[game, 0] : spans[game, 1]], offsets[game]
-        offsets[game + 1] = first + mainline.read_mainline(
-            text,
-            starts[game],
-            set_up[game],
+    """Read the movetext in each of `spans`, and fill `codes`, `notes`, `offsets` and `reports`."""
+    for game in range(len(spans)):
+        movetext = source[spans[game, 0] : spans[game, 1]]
+        first_ply = offsets[game]
+        plies = read_mainline(
+            movetext,
+            boards[game],
+            is_set_up[game],
             penalties[game],
-            codes[first:],
-            notes[first:],
+            codes[first_ply:],
+            notes[first_ply:],
             reports[game],
             scratch,
         )
+        offsets[game + 1] = first_ply + plies
 
 
-def _describe(report: Array, movetext: Array, start: Start, turn: int) -> Fault:
+def _reported_fault(report: Array, movetext: Array, start: Start) -> Fault:
     """Return the fault in a game's report, naming the move and its number."""
-    number, side = divmod(int(report[PLY]) + turn, 2)
-    number += int(start.fen.split()[-1]) if start.fen else 1
-    word = movetext[report[WORD_START] : report[WORD_STOP]][:40].tobytes().decode(errors="ignore")
-    reason, detail = _FAULTS[report[STATUS]]
-    return Fault(
-        reason, detail.format(move=f"{number}{'...' if side else '.'} {word}", number=number)
-    )
+    first_number = int(start.fen.split()[-1]) if start.fen else 1  # A FEN ends with that number.
+    earlier_moves, side = divmod(int(start.board[TURN] + report[PLY]), 2)
+    word = movetext[report[WORD_START] : report[WORD_STOP]]
+    quoted = word[:_MOST_QUOTED_BYTES].tobytes().decode(errors="ignore")
+    return fault_of(report[STATUS], first_number + earlier_moves, side == BLACK, quoted)
 
 
-def _starts(tags: Tags) -> tuple[list[Start], Array]:
+def _distinct_starts(tags: Tags) -> tuple[list[Start], Array]:
     """Return the distinct starting positions, and each game's index among them."""
-    pairs = pc.binary_join_element_wise(tags["Variant"], tags["FEN"], "\n", null_handling="replace")
-    values, places = distinct(pairs)
-    return [read_start(*(part or None for part in pair.split("\n"))) for pair in values], places
+    # No tag holds a line break, so one can join the two tags into a single key.
+    keys = pc.binary_join_element_wise(tags["Variant"], tags["FEN"], "\n", null_handling="replace")
+    distinct_keys, places = distinct(keys)
+    starts = []
+    for key in distinct_keys:
+        variant, fen = key.split("\n")
+        starts.append(read_start(variant or None, fen or None))
+    return starts, places
+
+
+def _start_faults(starts: list[Start], places: Array) -> dict[int, Fault]:
+    """Return the fault of each game that cannot be played from its start."""
+    faults = {place: start.fault for place, start in enumerate(starts) if start.fault}
+    unplayable_games = np.flatnonzero(np.isin(places, list(faults)))
+    return {game: faults[places[game]] for game in unplayable_games.tolist()}
 
 
 def read_moves(
@@ -117,36 +126,38 @@ def read_moves(
     `penalties` is true for the games whose Result tag is a penalty result. `movetext_starts` is
     where each game's tags end.
     """
-    starts, places = _starts(tags)
+    starts, places = _distinct_starts(tags)
     boards = np.stack([start.board for start in starts])[places]
     fens = pa.array([start.fen for start in starts], pa.string()).take(places)
-    unplayable = np.flatnonzero(np.array([bool(start.fault) for start in starts])[places])
-    faults = {int(game): fault for game in unplayable if (fault := starts[places[game]].fault)}
-    faults |= known_faults
+    is_set_up = fens.is_valid().to_numpy(zero_copy_only=False)
+    faults = _start_faults(starts, places) | known_faults
 
     source, bounds = string_bytes(texts)
     spans = np.stack([bounds[:-1] + movetext_starts, bounds[1:]], axis=1)
-    spans[list(faults)] = 0
-    room = int(np.minimum(np.diff(spans), MAX_PLIES).sum()) + 1
-    codes, notes = np.empty(room, np.int16), np.empty((room, NOTE_FIELDS))
+    spans[list(faults)] = 0  # A game that already has a fault is read as an empty text.
+    # A ply takes at least a byte. One spare row gives a game with no plies a row to point at.
+    most_plies = np.minimum(spans[:, 1] - spans[:, 0], MAX_PLIES)
+    room = int(most_plies.sum()) + 1
+    codes = np.empty(room, np.int16)
+    notes = np.empty((room, NOTE_FIELDS))
     offsets = np.zeros(len(texts) + 1, np.int64)
     reports = np.zeros((len(texts), REPORT_FIELDS), np.int64)
-    set_up = fens.is_valid().to_numpy(zero_copy_only=False)
+    scratch = new_scratch()
     _read_games(
-        source,
-        spans,
-        boards,
-        set_up,
-        penalties,
-        codes,
-        notes,
-        offsets,
-        reports,
-        mainline.new_scratch(),
+        source, spans, boards, is_set_up, penalties, codes, notes, offsets, reports, scratch
     )
 
-    for game in set(np.flatnonzero(reports[:, STATUS]).tolist()) - faults.keys():
-        movetext, turn = source[spans[game, 0] :], int(boards[game, TURN])
-        faults[game] = _describe(reports[game], movetext, starts[places[game]], turn)
-    total = offsets[-1]
-    return Moves(codes[:total], notes[:total], offsets, boards, fens, reports, faults)
+    for game in np.flatnonzero(reports[:, STATUS] != LEGAL).tolist():
+        if game not in faults:
+            movetext = source[spans[game, 0] : spans[game, 1]]
+            faults[game] = _reported_fault(reports[game], movetext, starts[places[game]])
+    plies = offsets[-1]
+    return Moves(
+        codes=codes[:plies],
+        notes=notes[:plies],
+        offsets=offsets,
+        starts=boards,
+        start_fens=fens,
+        reports=reports,
+        faults=faults,
+    )

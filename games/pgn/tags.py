@@ -1,6 +1,6 @@
 """Read the tag pairs of a batch of games."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -8,41 +8,12 @@ import pyarrow.compute as pc
 
 from plyscore.games.columns import distinct, mask_of, offsets_of, string_bytes, whole
 from plyscore.games.jit import Array, kernel
-from plyscore.games.pgn.boundaries import next_tag
-from plyscore.games.pgn.characters import BACKSLASH, QUOTE, byte_at
-from plyscore.games.pgn.tokens import tag_name, tag_value
+from plyscore.games.pgn.tag_pairs import is_escape, tag_name, tag_value
+from plyscore.games.pgn.tag_section import NO_TAG, next_tag
 
 _UNKNOWN = pa.array(["", "?"])
 _NULL = pa.scalar(None, pa.string())
-
-
-@kernel
-def _append(text: Array, data: Array, offsets: Array, count: int) -> None:
-    """Append a string to the buffers of an Arrow column, removing its escapes."""
-    at, end = 0, offsets[count]
-    while at < len(text):
-        at += text[at] == BACKSLASH and byte_at(text, at + 1) in (QUOTE, BACKSLASH)
-        data[end] = text[at]
-        at, end = at + 1, end + 1
-    offsets[count + 1] = end
-
-
-@kernel
-def _copy_tags(
-    texts: Array, bounds: Array, data: Array, offsets: Array, counts: Array, movetexts: Array
-) -> None:
-    """Write names to row 0 of `data` and `offsets`, and values to row 1."""
-    total = 0
-    for game in range(len(counts)):
-        text = texts[bounds[game] : bounds[game + 1]]
-        at = next_tag(text, 0)
-        while at >= 0:
-            name_start, name_stop = tag_name(text, at)
-            start, stop, movetexts[game] = tag_value(text, name_stop)
-            _append(text[name_start:name_stop], data[0], offsets[0], total)
-            _append(text[start:stop], data[1], offsets[1], total)
-            total, counts[game] = total + 1, counts[game] + 1
-            at = next_tag(text, movetexts[game])
+_SHORTEST_TAG = len('[A"')
 
 
 class Tags:
@@ -53,19 +24,23 @@ class Tags:
         self._names = names
         self._values = values
         self._size = len(counts)
-        self._games = np.repeat(np.arange(len(counts)), counts)
-        lower_names, self._kinds = distinct(pc.ascii_lower(names))
-        self._kind_of = {name: kind for kind, name in enumerate(lower_names)}
+        self._game_of_tag = np.repeat(np.arange(len(counts)), counts)
+        # Each name, in lower case, gets a number as its id.
+        lower_names, self._id_of_tag = distinct(pc.ascii_lower(names))
+        self._id_of_name = {name: name_id for name_id, name in enumerate(lower_names)}
+        # These two keep what has been worked out for each name.
         self._columns: dict[str, pa.Array] = {}
         self._distinct: dict[str, tuple[pa.Array, Array]] = {}
 
     @classmethod
     def from_map(cls, column: pa.Array | pa.ChunkedArray) -> Self:
         """Return the tags that `as_map` stored."""
-        pair = pa.struct([column.type.key_field, column.type.item_field])
-        pairs = whole(column).cast(pa.list_(pair))
-        names, values = pairs.flatten().flatten()
-        return cls(names, values, pairs.value_lengths().fill_null(0).to_numpy())
+        pair_type = pa.struct([column.type.key_field, column.type.item_field])
+        pairs_by_game = whole(column).cast(pa.list_(pair_type))
+        pairs = pairs_by_game.flatten()
+        names, values = pairs.flatten()
+        counts = pairs_by_game.value_lengths().fill_null(0).to_numpy()
+        return cls(names, values, counts)
 
     def __len__(self) -> int:
         return self._size
@@ -75,10 +50,10 @@ class Tags:
 
         A value that is missing, empty or "?" is null.
         """
-        if name.lower() not in self._kind_of:
+        if name.lower() not in self._id_of_name:
             return pa.nulls(self._size, pa.string())
         if name not in self._columns:
-            self._columns[name] = self._column(self._kind_of[name.lower()])
+            self._columns[name] = self._column(self._id_of_name[name.lower()])
         return self._columns[name]
 
     def has(self, name: str) -> Array:
@@ -89,7 +64,7 @@ class Tags:
         """Return, for each game, whether any of these tags matches a pattern, ignoring case."""
         found = np.zeros(self._size, bool)
         for name in names:
-            if name.lower() in self._kind_of:
+            if name.lower() in self._id_of_name:
                 values, places = self._distinct_values(name)
                 matching = pc.match_substring_regex(values, pattern, ignore_case=True)
                 found |= mask_of(matching)[places]
@@ -102,35 +77,101 @@ class Tags:
             self._distinct[name] = encoded.dictionary, encoded.indices.to_numpy()
         return self._distinct[name]
 
-    def _column(self, kind: int) -> pa.Array:
-        found = np.flatnonzero(self._kinds == kind)
-        places = np.full(self._size, -1)
-        places[self._games[found]] = found
-        values = pc.utf8_trim_whitespace(self._values.take(pa.array(places, mask=places < 0)))
-        return pc.if_else(pc.is_in(values, _UNKNOWN), _NULL, values)
+    def _column(self, name_id: int) -> pa.Array:
+        found = np.flatnonzero(self._id_of_tag == name_id)
+        tag_of_game = np.full(self._size, NO_TAG)
+        # Where a game comes twice in this assignment, its later tag is the one that stays.
+        tag_of_game[self._game_of_tag[found]] = found
+        values = self._values.take(pa.array(tag_of_game, mask=tag_of_game == NO_TAG))
+        trimmed = pc.utf8_trim_whitespace(values)
+        return pc.if_else(pc.is_in(trimmed, _UNKNOWN), _NULL, trimmed)
 
     def as_map(self) -> pa.Array:
         """Return all the tags as a map column.
 
         Each name appears once in a game, because DuckDB and Spark refuse a map that repeats a key.
         """
-        keys = self._games * len(self._kind_of) + self._kinds
-        kept = np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
-        offsets = offsets_of(np.bincount(self._games[kept], minlength=self._size))
-        return pa.MapArray.from_arrays(
-            pa.array(offsets, pa.int32()), self._names.take(kept), self._values.take(kept)
-        )
+        game_and_name = self._game_of_tag * len(self._id_of_name) + self._id_of_tag
+        kept = _last_occurrences(game_and_name)
+        counts = np.bincount(self._game_of_tag[kept], minlength=self._size)
+        offsets = pa.array(offsets_of(counts), pa.int32())
+        return pa.MapArray.from_arrays(offsets, self._names.take(kept), self._values.take(kept))
+
+
+def _last_occurrences(keys: Array) -> Array:
+    """Return the index at which each distinct key last occurs, in rising order."""
+    _, first_from_end = np.unique(keys[::-1], return_index=True)
+    return np.sort(len(keys) - 1 - first_from_end)
+
+
+class _Strings(NamedTuple):
+    """The buffers of an Arrow column of strings, which a kernel fills."""
+
+    data: Array
+    offsets: Array
+
+
+def _room_for_tags(text_bytes: int) -> _Strings:
+    """Return buffers that can hold the names, or the values, of all the tags in so much text."""
+    most_tags = text_bytes // _SHORTEST_TAG + 1
+    return _Strings(np.empty(text_bytes, np.uint8), np.zeros(most_tags + 1, np.int32))
+
+
+def _as_column(strings: _Strings, count: int) -> pa.Array:
+    offsets = pa.py_buffer(strings.offsets)
+    return pa.StringArray.from_buffers(count, offsets, pa.py_buffer(strings.data))
+
+
+@kernel
+def _append(strings: _Strings, count: int, text: Array) -> None:
+    """Add a string after the first `count`, without the backslashes that escape its characters."""
+    end = strings.offsets[count]
+    at = 0
+    while at < len(text):
+        if is_escape(text, at):
+            at += 1
+        strings.data[end] = text[at]
+        at += 1
+        end += 1
+    strings.offsets[count + 1] = end
+
+
+@kernel
+def _copy_tags(
+    source: Array,
+    bounds: Array,
+    names: _Strings,
+    values: _Strings,
+    counts: Array,
+    movetext_starts: Array,
+) -> None:
+    """Copy the tags of the games in `source`, and write each game's count and where they end."""
+    final = True  # Each game's text is whole.
+    total = 0
+    for game in range(len(counts)):
+        text = source[bounds[game] : bounds[game + 1]]
+        end = 0
+        while True:
+            tag = next_tag(text, end, final)
+            if tag == NO_TAG:
+                break
+            name_start, name_stop = tag_name(text, tag)
+            value_start, value_stop, end = tag_value(text, name_stop)
+            _append(names, total, text[name_start:name_stop])
+            _append(values, total, text[value_start:value_stop])
+            total += 1
+            counts[game] += 1
+        movetext_starts[game] = end
 
 
 def read_tags(texts: pa.Array) -> tuple[Tags, Array]:
     """Return the tags of some games, and where the movetext starts in each game's text."""
     source, bounds = string_bytes(texts)
-    data = np.empty((2, len(source)), np.uint8)
-    offsets = np.zeros((2, len(source) // 3 + 2), np.int32)
-    counts, movetext_starts = np.zeros((2, len(texts)), np.int64)
-    _copy_tags(source, bounds, data, offsets, counts, movetext_starts)
-    names, values = (
-        pa.StringArray.from_buffers(counts.sum(), pa.py_buffer(ends), pa.py_buffer(strings))
-        for ends, strings in zip(offsets, data, strict=True)
-    )
-    return Tags(names, values, counts), movetext_starts
+    names = _room_for_tags(len(source))
+    values = _room_for_tags(len(source))
+    counts = np.zeros(len(texts), np.int64)
+    movetext_starts = np.zeros(len(texts), np.int64)
+    _copy_tags(source, bounds, names, values, counts, movetext_starts)
+    total = counts.sum()
+    tags = Tags(_as_column(names, total), _as_column(values, total), counts)
+    return tags, movetext_starts

@@ -1,13 +1,27 @@
 """Divide PGN into tokens, both for finding games and for reading them."""
 
+from typing import NamedTuple
+
 from plyscore.games.jit import Array, inline_kernel, kernel
 from plyscore.games.pgn.characters import (
     BACKSLASH,
+    COLON,
+    COMMA,
     DASH,
+    DOLLAR,
     DOT,
+    END_OF_TEXT,
+    FIVE,
     HALF,
-    QUOTE,
-    SPACE,
+    LEFT_BRACE,
+    LEFT_PAREN,
+    ONE,
+    PERCENT,
+    RIGHT_PAREN,
+    SEMICOLON,
+    SLASH,
+    STAR,
+    TWO,
     ZERO,
     byte_at,
     character,
@@ -15,103 +29,67 @@ from plyscore.games.pgn.characters import (
     is_digit,
     is_letter,
     is_line_break,
-    is_upper,
+    is_rank,
     line_end,
-    read_integer,
     skip_space,
     skip_space_in_line,
 )
+from plyscore.games.pgn.numerals import skip_digits
+from plyscore.games.pgn.tag_pairs import opens_tag
 
-END, TAG, COMMENT, OPEN, CLOSE, NUMBER, RESULT, GLYPH, WORD = range(9)
-# A result is White's score in half points. PENALTY is any whose scores do not add up to one.
-NO_RESULT, BLACK_WON, DRAWN, WHITE_WON, PENALTY = range(-1, 4)
+# These are the kinds of token.
+END = 0  # The text has ended.
+TAG = 1  # This is just the bracket that opens a tag.
+COMMENT = 2  # This is just the brace that opens a comment.
+OPEN = 3  # A variation opens.
+CLOSE = 4  # A variation closes.
+NUMBER = 5  # This is a move number, with its dots.
+RESULT = 6  # This is a result, or "*".
+GLYPH = 7  # This can be skipped: "$1", a stray dot, or a comment that runs to the end of the line.
+WORD = 8  # This is anything else, and is usually a move.
+
+# A player's score is counted in half points.
+_NO_SCORE = -1
+_NO_POINT = 0
+_HALF_POINT = 1
+_FULL_POINT = 2
+# An ordinary result is White's score.
+NO_RESULT = _NO_SCORE
+BLACK_WON = _NO_POINT
+DRAWN = _HALF_POINT
+WHITE_WON = _FULL_POINT
+PENALTY = 3  # This is any result whose scores do not add up to one point.
 RESULTS = {WHITE_WON: "1-0", BLACK_WON: "0-1", DRAWN: "1/2-1/2"}
 
-LEFT_BRACE, RIGHT_BRACE, LEFT_BRACKET, RIGHT_BRACKET, LEFT_PAREN, RIGHT_PAREN = b"{}[]()"
-COLON, SEMICOLON, COMMA, SLASH, PERCENT, DOLLAR, STAR, ONE, TWO, FIVE = b":;,/%$*125"
-
-IS_GLYPH = character_set(b"!?+-=/#~.,:")
-_ENDS_WORD = character_set(b"\0 {}()[;,$*")
-_IN_TAG_NAME = character_set(b"_-+#=:")
+_ENDS_WORD = character_set(bytes([END_OF_TEXT]) + b" {}()[;,$*")
+_LONGEST_MOVE_BYTES = 12
 
 
-@inline_kernel
-def tag_name(text: Array, at: int) -> tuple[int, int]:
-    """Return the span of the name after the bracket at `at`. It is empty if there is no name."""
-    start = stop = skip_space_in_line(text, at + 1)
-    code = byte_at(text, stop)
-    while is_letter(code) or (stop > start and (is_digit(code) or _IN_TAG_NAME[code])):
-        stop += 1
-        code = byte_at(text, stop)
-    return start, stop
+class Token(NamedTuple):
+    """The kind and the span of a token."""
 
-
-@kernel
-def opens_tag(text: Array, at: int) -> bool:
-    """Return whether a bracket, a name and a quote start at `at`."""
-    if text[at] != LEFT_BRACKET or byte_at(text, at + 1) == PERCENT:
-        return False
-    start, stop = tag_name(text, at)
-    return stop > start and character(text, skip_space_in_line(text, stop))[0] == QUOTE
-
-
-@kernel
-def opens_unquoted_tag(text: Array, at: int) -> bool:
-    """Return whether a line such as [White Tal] starts at `at`.
-
-    Among moves such a line could be a remark, so it counts as a tag only in a header.
-    """
-    if text[at] != LEFT_BRACKET:
-        return False
-    start, stop = tag_name(text, at)
-    if not is_upper(byte_at(text, start)) or byte_at(text, stop) != SPACE:
-        return False
-    while stop < len(text) and not is_line_break(text[stop]) and text[stop] != LEFT_BRACKET:
-        if text[stop] == RIGHT_BRACKET:
-            after = skip_space_in_line(text, stop + 1)
-            return after == len(text) or is_line_break(text[after])
-        stop += 1
-    return False
-
-
-@kernel
-def tag_value(text: Array, at: int) -> tuple[int, int, int]:
-    """Return the span of the value after a tag's name, and where the tag ends.
-
-    A quote closes the value only before a bracket, because many programs do not escape quotes.
-    """
-    start = skip_space_in_line(text, at)
-    code, after = character(text, start)
-    at = start = after if code == QUOTE else start
-    while at < len(text) and not is_line_break(text[at]):
-        code, after = character(text, at)
-        if code == BACKSLASH and byte_at(text, after) in (QUOTE, BACKSLASH):
-            after += 1
-        elif code == QUOTE:
-            bracket = skip_space_in_line(text, after)
-            if byte_at(text, bracket) == RIGHT_BRACKET:
-                return start, at, bracket + 1
-        at = after
-    stop = at
-    while stop > start and (text[stop - 1] <= SPACE or text[stop - 1] in (QUOTE, RIGHT_BRACKET)):
-        stop -= 1
-    return start, stop, at
+    kind: int
+    start: int
+    stop: int
 
 
 @inline_kernel
 def _score(text: Array, at: int) -> tuple[int, int]:
-    """Return one player's score at `at` in half points, or NO_RESULT, and where it ends."""
+    """Return the score at `at`, which is written as 0, 1, ½, 1/2, 0.5 or 0,5, and its end."""
     code, after = character(text, at)
-    second, third = byte_at(text, after), byte_at(text, after + 1)
+    second = byte_at(text, after)
+    third = byte_at(text, after + 1)
     if code == HALF:
-        return DRAWN, after
+        return _HALF_POINT, after
     if code == ONE:
-        return (DRAWN, after + 2) if second == SLASH and third == TWO else (WHITE_WON, after)
+        if second == SLASH and third == TWO:
+            return _HALF_POINT, after + 2
+        return _FULL_POINT, after
     if code == ZERO:
-        return (
-            (DRAWN, after + 2) if second in (DOT, COMMA) and third == FIVE else (BLACK_WON, after)
-        )
-    return NO_RESULT, at
+        if second in (DOT, COMMA) and third == FIVE:
+            return _HALF_POINT, after + 2
+        return _NO_POINT, after
+    return _NO_SCORE, at
 
 
 @inline_kernel
@@ -120,31 +98,29 @@ def read_result(text: Array, at: int) -> tuple[int, int]:
 
     "0-0" is NO_RESULT here, because only the whole game shows whether it is castling.
     """
-    white, after_white = _score(text, at)
-    if white == NO_RESULT:
+    white, white_stop = _score(text, at)
+    if white == _NO_SCORE:
         return NO_RESULT, at
-    code, after = character(text, skip_space_in_line(text, after_white))
-    if code in (DASH, COLON):
-        black, after = _score(text, skip_space_in_line(text, after))
-        if black != NO_RESULT and white + black == WHITE_WON:
-            return white, after
-        may_castle = white == black == BLACK_WON and code == DASH
-        is_cut_draw = white == DRAWN and black == WHITE_WON
-        is_whole = black != NO_RESULT and not is_digit(byte_at(text, after))
-        if is_whole and not (may_castle or is_cut_draw):
-            return PENALTY, after
-    return (DRAWN, after_white) if white == DRAWN else (NO_RESULT, at)
-
-
-@inline_kernel
-def ends_value(text: Array, at: int) -> bool:
-    """Return whether the value of a command such as %clk can end at `at`."""
-    return character(text, at)[0] in (SPACE, RIGHT_BRACKET, COMMA)
+    separator, separator_stop = character(text, skip_space_in_line(text, white_stop))
+    if separator in (DASH, COLON):
+        black, black_stop = _score(text, skip_space_in_line(text, separator_stop))
+        if black != _NO_SCORE:
+            if white + black == _FULL_POINT:
+                return white, black_stop
+            may_be_castling = white == black == _NO_POINT and separator == DASH
+            is_cut_off_draw = white == _HALF_POINT and black == _FULL_POINT  # It is "1/2-1".
+            is_longer_number = is_digit(byte_at(text, black_stop))
+            if not (may_be_castling or is_cut_off_draw or is_longer_number):
+                return PENALTY, black_stop
+    if white == _HALF_POINT:  # Half a point alone is a draw.
+        return DRAWN, white_stop
+    return NO_RESULT, at
 
 
 @inline_kernel
 def _number_end(text: Array, at: int) -> int:
-    at = read_integer(text, at)[1]
+    """Return the end of a move number, such as "12", "12.", "12..." or "12)"."""
+    at = skip_digits(text, at)
     if byte_at(text, at) == RIGHT_PAREN:
         return at + 1
     code, after = character(text, at)
@@ -156,75 +132,97 @@ def _number_end(text: Array, at: int) -> int:
 
 @inline_kernel
 def _word_end(text: Array, at: int) -> int:
+    """Return the end of the word that goes on at `at`. It includes a promotion such as "(Q)"."""
     code, after = character(text, at)
     while not _ENDS_WORD[code]:
         at = after
         code, after = character(text, at)
-    bracketed_promotion = (
+    has_bracketed_promotion = (
         code == LEFT_PAREN
         and is_letter(byte_at(text, at + 1))
         and byte_at(text, at + 2) == RIGHT_PAREN
     )
-    return at + 3 if bracketed_promotion else at
+    return at + 3 if has_bracketed_promotion else at
 
 
 @inline_kernel
-def _punctuation(text: Array, at: int, code: int, after: int) -> tuple[int, int]:
+def _symbol_token(text: Array, start: int, code: int, after: int) -> Token:
+    """Return the token whose first character, `code`, runs from `start` to `after`."""
     if code == LEFT_BRACE:
-        return COMMENT, after
+        return Token(COMMENT, start, after)
     if code == LEFT_PAREN:
-        return OPEN, after
+        return Token(OPEN, start, after)
     if code == RIGHT_PAREN:
-        return CLOSE, after
+        return Token(CLOSE, start, after)
     if code == STAR:
-        return RESULT, after
+        return Token(RESULT, start, after)
     if code == DOLLAR:
-        return GLYPH, read_integer(text, after)[1]
-    if code == SEMICOLON or (code == PERCENT and (at == 0 or is_line_break(text[at - 1]))):
-        return GLYPH, line_end(text, at)
-    if code in (DOT, COMMA) or (code == BACKSLASH and byte_at(text, after) == DOLLAR):
-        return GLYPH, after
-    if opens_tag(text, at):
-        return TAG, after
-    return WORD, _word_end(text, after)
+        return Token(GLYPH, start, skip_digits(text, after))
+    is_escaped_line = code == PERCENT and (start == 0 or is_line_break(text[start - 1]))
+    if code == SEMICOLON or is_escaped_line:
+        return Token(GLYPH, start, line_end(text, start))
+    escapes_dollar = code == BACKSLASH and byte_at(text, after) == DOLLAR
+    if code in (DOT, COMMA) or escapes_dollar:
+        return Token(GLYPH, start, after)
+    if opens_tag(text, start):
+        return Token(TAG, start, after)
+    return Token(WORD, start, _word_end(text, after))
 
 
 @inline_kernel
-def next_token(text: Array, at: int) -> tuple[int, int, int]:
-    """Return the kind and the span of the next token.
-
-    The span of a TAG or a COMMENT covers only its opening bracket. A GLYPH is anything that can be
-    skipped: a NAG, a stray dot, or a comment that runs to the end of the line.
-    """
-    at = skip_space(text, at)
-    code, after = character(text, at)
-    if code == 0:
-        return END, at, at
+def next_token(text: Array, at: int) -> Token:
+    """Return the first token from `at` on."""
+    start = skip_space(text, at)
+    code, after = character(text, start)
+    if code == END_OF_TEXT:
+        return Token(END, start, start)
     if is_letter(code):
-        return WORD, at, _word_end(text, after)
+        return Token(WORD, start, _word_end(text, after))
     if is_digit(code) or code == HALF:
-        result, stop = read_result(text, at)
+        result, stop = read_result(text, start)
         if result != NO_RESULT:
-            return RESULT, at, stop
-        if code != ZERO:
-            return NUMBER, at, _number_end(text, at)
-    kind, stop = _punctuation(text, at, code, after)
-    return kind, at, stop
+            return Token(RESULT, start, stop)
+        if code != ZERO:  # A zero starts a word such as "0-0", and never a move number.
+            return Token(NUMBER, start, _number_end(text, start))
+    return _symbol_token(text, start, code, after)
+
+
+@inline_kernel
+def depth_after(token: Token, depth: int) -> int:
+    """Return how many variations are open after a token, if `depth` were open before it."""
+    if token.kind == OPEN:
+        return depth + 1
+    if token.kind == CLOSE and depth > 0:
+        return depth - 1
+    return depth
 
 
 @kernel
-def looks_like_move(text: Array, start: int, stop: int) -> bool:
-    """Return whether a word could be a move in some notation, even one that is not supported."""
-    if stop - start <= 12:
-        for at in range(start + 1, stop):
-            is_rank = ONE <= text[at] <= ONE + 7 and not is_digit(byte_at(text, at + 1))
-            if is_rank and is_letter(text[at - 1]):
-                return True
+def looks_like_move(text: Array, token: Token) -> bool:
+    """Return whether a token could be a move in some notation, even one that is not supported.
+
+    That is a short word in which a rank follows a letter.
+    """
+    if token.kind != WORD or token.stop - token.start > _LONGEST_MOVE_BYTES:
+        return False
+    for at in range(token.start + 1, token.stop):
+        is_lone_rank = is_rank(text[at]) and not is_digit(byte_at(text, at + 1))
+        if is_lone_rank and is_letter(text[at - 1]):
+            return True
     return False
 
 
 @kernel
 def move_follows(text: Array, at: int) -> bool:
     """Return whether the next token looks like a move."""
-    kind, start, stop = next_token(text, at)
-    return kind == WORD and looks_like_move(text, start, stop)
+    return looks_like_move(text, next_token(text, at))
+
+
+@kernel
+def opens_first_move(text: Array, at: int) -> bool:
+    """Return whether "1." and a move start at `at`. Black's "1..." does not count."""
+    if text[at] != ONE or is_digit(byte_at(text, at + 1)):
+        return False
+    token = next_token(text, at)
+    has_one_dot_at_most = token.stop - token.start <= 2
+    return token.kind == NUMBER and has_one_dot_at_most and move_follows(text, token.stop)
