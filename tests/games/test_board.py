@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from plyscore.games.board.fen import compiled_board
-from plyscore.games.board.replay import USUAL_START
-from plyscore.games.board.rules import legal_moves, play
+from plyscore.games.board.rules import USUAL_START, legal_moves, play
 
 # The standard positions and counts of the Chess Programming Wiki.
 PERFT = [
@@ -19,13 +18,15 @@ PERFT = [
 
 
 def perft(board, depth):
+    """Return the number of ways in which `depth` legal plies can be played."""
     moves = np.empty(256, np.int16)
     count = legal_moves(board, moves)
     if depth == 1:
         return count
     total = 0
     for move in moves[:count]:
-        play(after := board.copy(), move)
+        after = board.copy()
+        play(after, move)
         total += perft(after, depth - 1)
     return total
 
@@ -35,5 +36,5 @@ def test_perft(fen, chess960, depth, count):
     assert perft(compiled_board(fen, chess960), depth) == count
 
 
-def test_the_usual_start_is_python_chesss():
+def test_the_usual_start_agrees_with_python_chess():
     assert USUAL_START.tolist() == compiled_board(None, False).tolist()
