@@ -158,7 +158,8 @@ def _movetext_end(text: Array, at: int, has_tags: bool, final: bool) -> tuple[in
 def find_games(text: Array, final: bool, spans: Array) -> tuple[int, int]:
     """Write the start and end of each complete game to `spans`.
 
-    Return the number of games, and where an unfinished game starts.
+    Return the number of games, and where an unfinished game starts. `spans` needs a row for every
+    three bytes of text, as a game can be as short as "e4*".
     """
     count = 0
     start = _game_start(text, 0, final)
@@ -169,6 +170,8 @@ def find_games(text: Array, final: bool, spans: Array) -> tuple[int, int]:
             stop, is_complete = _movetext_end(text, stop, has_tags, final)
         if not (is_complete or final):
             break
+        if count == len(spans):  # Kernels do not check their indexes.
+            raise IndexError("the text has more games than there is room for")
         spans[count, 0] = start
         spans[count, 1] = stop
         count += 1
