@@ -21,16 +21,20 @@ from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.locations import Location
 
-Reader = Callable[[], Iterator[pa.Table]]  # reads one split, on any worker
+# A reader yields the tables of one split. It can be sent to any worker.
+Reader = Callable[[], Iterator[pa.Table]]
 
 
-def _scored_games(location: Location, pool: str | None) -> Iterator[pa.Table]:
+def _read_scored(location: Location, default_pool: str | None) -> Iterator[pa.Table]:
+    """Yield the games of a scored file, with the empty rejection columns that stages expect."""
     for games in scored_tables(location):
-        pools = games["pool"].fill_null(pool) if pool else games["pool"]
+        pools = games["pool"].fill_null(default_pool) if default_pool else games["pool"]
         yield with_columns(games, {"pool": pools}, REJECTION_COLUMNS)
 
 
 class Corpus(NamedTuple):
+    """The files of an input, and a reader for each of their splits."""
+
     readers: list[Reader]
     files: list[InputFile]
 
@@ -38,22 +42,33 @@ class Corpus(NamedTuple):
     def of_games(
         cls, arguments: Sequence[str], options: ReadOptions, allow_unfinished: bool
     ) -> Self:
-        runs = {given: Run.at(Location.of(given), allow_unfinished) for given in arguments}
-        others = [given for given, run in runs.items() if not run]
-        archives = without_copies(
-            find_inputs(others, partial(holds_games, encoding=options.encoding)).files
-        )
-        scored = [file for run in runs.values() if run for file in run.files]
-        readers: list[Reader] = [partial(read_whole, s, options) for s in plan_splits(archives)]
-        if not scored:
+        """Find the games of some arguments, each of which names archives or scored output."""
+        scored_files: list[InputFile] = []
+        archive_arguments = []
+        for argument in dict.fromkeys(arguments):  # An argument that is repeated counts once.
+            run = Run.at(Location.of(argument), allow_unfinished)
+            if run:
+                scored_files += run.files
+            else:
+                archive_arguments.append(argument)
+
+        found = find_inputs(archive_arguments, partial(holds_games, encoding=options.encoding))
+        archives = without_copies(found.files)
+        readers: list[Reader] = [
+            partial(read_whole, split, options) for split in plan_splits(archives)
+        ]
+        if not scored_files:
             check_some_are_readable(table for read in readers for table in read())
-        readers += [partial(_scored_games, file.location, options.pool) for file in scored]
-        return cls(readers, archives + scored)
+        readers += [partial(_read_scored, file.location, options.pool) for file in scored_files]
+        return cls(readers, archives + scored_files)
 
     @classmethod
     def of_puzzles(cls, arguments: Sequence[str]) -> Self:
+        """Find the puzzle files of some arguments. Each file is one split."""
         files = find_puzzle_files(arguments)
         return cls([partial(read_puzzle_rows, file.location) for file in files], files)
 
     def workload(self, engine_nodes: int = 0) -> Workload:
-        return Workload(len(self.readers), sum(file.size for file in self.files), engine_nodes)
+        """Return the size of the job, by which an executor is chosen."""
+        total_bytes = sum(file.size for file in self.files)
+        return Workload(len(self.readers), total_bytes, engine_nodes)

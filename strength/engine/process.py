@@ -7,7 +7,7 @@ import re
 import selectors
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +15,26 @@ from typing import NamedTuple
 import psutil
 from stockfish import Stockfish, StockfishException
 
-_INFO = re.compile(r"info depth (\d+) .*?multipv (\d+) score (cp|mate) (-?\d+).* pv (\S+)")
+# During a search, the engine reports each of its best lines in this form. The best has rank 1.
+_REPORT = re.compile(
+    r"info depth (?P<depth>\d+) .*?multipv (?P<rank>\d+) "
+    r"score (?P<unit>cp|mate) (?P<score>-?\d+).* pv (?P<move>\S+)"
+)
+# A development build's name has no version number.
+_NAME = re.compile(
+    r"^id name (?P<name>Stockfish (?:(?P<major>\d+)(?:\.(?P<minor>\d+))?)?.*)", re.MULTILINE
+)
+_OLDEST_VERSION = (15, 1)  # Stockfish's centipawn changed its scale in this version.
+
 _SECONDS_TO_START = 300  # on a very busy machine
 _SECONDS_TO_QUIT = 2
 # An engine may be silent for this long, plus the time of a very slow search.
 TIMEOUT_SECONDS = 30
 _SLOWEST_NODES_A_SECOND = 5_000
-_SCALE_VERSION = (15, 1)  # Stockfish's centipawn changed its scale in this version
+
+_LEAST_DEPTH = 2  # A search that runs out of nodes at depth 1 reports a score of 0.
+_BYTES_PER_READ = 1 << 16
+_LONGEST_LAST_LINE = 64  # bytes, for a line such as "bestmove e2e4 ponder e7e5"
 
 
 class EngineError(Exception):
@@ -38,7 +51,9 @@ class Line(NamedTuple):
     @property
     def centipawns(self) -> float:
         """The score in centipawns, or infinity for a mate. Mate in 0 means the mover has lost."""
-        return (math.inf if self.score > 0 else -math.inf) if self.is_mate else self.score
+        if not self.is_mate:
+            return self.score
+        return math.inf if self.score > 0 else -math.inf
 
 
 def find_stockfish(path: str | None = None) -> str:
@@ -52,7 +67,8 @@ def find_stockfish(path: str | None = None) -> str:
             "Stockfish was not found: install it (apt or brew install stockfish), "
             "give --stockfish PATH, or use --engine off"
         )
-    return os.path.abspath(found)  # noqa: PTH100 (a link's own name may matter to its target)
+    # A link is not resolved, since its own name may matter to its target.
+    return os.path.abspath(found)  # noqa: PTH100
 
 
 def engine_name(path: str) -> str:
@@ -66,23 +82,33 @@ def engine_name(path: str) -> str:
 
 @cache
 def _name_of(path: str, _changed_at: int) -> str:
+    """Ask a program for its name. The time is in the cache's key, so that a new file is asked."""
     reply = b""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         reply = subprocess.run(
             [path], input=b"uci\nquit\n", capture_output=True, timeout=_SECONDS_TO_START
         ).stdout
-    match = re.search(
-        r"^id name (Stockfish (?:(\d+)(?:\.(\d+))?)?.*)", reply.decode("latin-1"), re.M
-    )
+    match = _NAME.search(reply.decode("latin-1"))
     if not match:
         raise EngineError(f"{path} does not answer as Stockfish: give --stockfish another path")
-    if match[2] and (int(match[2]), int(match[3] or 0)) < _SCALE_VERSION:
-        raise EngineError(f"{match[1]} scores on an old scale: install Stockfish 15.1 or later")
-    return match[1].strip()
+    name = match["name"].strip()
+    if match["major"]:
+        version = int(match["major"]), int(match["minor"] or 0)
+        if version < _OLDEST_VERSION:
+            raise EngineError(f"{name} scores on an old scale: install Stockfish 15.1 or later")
+    return name
+
+
+def _reports(output: Iterable[str]) -> Iterator[re.Match[str]]:
+    """Yield the reports among some lines of the engine's output."""
+    for text in output:
+        report = _REPORT.match(text)
+        if report:
+            yield report
 
 
 def _line_of(report: re.Match[str]) -> Line:
-    return Line(report[5], int(report[4]), report[3] == "mate")
+    return Line(report["move"], int(report["score"]), is_mate=report["unit"] == "mate")
 
 
 def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
@@ -90,11 +116,11 @@ def last_report(output: Sequence[str]) -> tuple[int, list[Line]]:
 
     A bound is newer than the last finished depth, which flatters the mover and so inflates ASE.
     """
-    report: list[re.Match[str]] = []
-    for match in filter(None, map(_INFO.match, reversed(output))):
-        report.insert(0, match)
-        if match[2] == "1":
-            return int(match[1]), [_line_of(each) for each in report]
+    lines: list[Line] = []
+    for report in _reports(reversed(output)):
+        lines.insert(0, _line_of(report))
+        if report["rank"] == "1":
+            return int(report["depth"]), lines
     return 0, []
 
 
@@ -107,6 +133,14 @@ def _cpu_seconds(pid: int) -> float:
             times = process.cpu_times()
             seconds += times.user + times.system
     return seconds
+
+
+def _kill_with_children(process: subprocess.Popen[str]) -> None:
+    """Kill a process and its children, since an engine's path may be a script."""
+    with contextlib.suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            child.kill()
+    process.kill()
 
 
 class Engine(Stockfish):  # type: ignore[misc]
@@ -125,44 +159,59 @@ class Engine(Stockfish):  # type: ignore[misc]
 
     def new_game(self, chess960: bool) -> None:
         """Clear the hash table, so that no game's scores depend on the game before it."""
-        variant = f"setoption name UCI_Chess960 value {str(chess960).lower()}"
-        terse = "setoption name UCI_ShowWDL value false"  # the library turns it on
-        self._ask(f"{variant}\n{terse}\nucinewgame\nisready\n", b"readyok", TIMEOUT_SECONDS)
+        self._tell(
+            f"setoption name UCI_Chess960 value {str(chess960).lower()}",
+            "setoption name UCI_ShowWDL value false",  # The library turns it on.
+            "ucinewgame",
+        )
 
     def show_lines(self, lines: int) -> None:
         """Set how many of the best lines the following searches report."""
-        self._ask(f"setoption name MultiPV value {lines}\nisready\n", b"readyok", TIMEOUT_SECONDS)
+        self._tell(f"setoption name MultiPV value {lines}")
 
     def search(self, position: str, nodes: int, only_move: str | None = None) -> list[Line]:
         """Return the best lines in a position, which is written as for UCI's `position`."""
-        return last_report(self._search(position, nodes, only_move))[1]
+        _, lines = last_report(self._search(position, nodes, only_move))
+        return lines
 
     def best_by_depth(self, position: str, nodes: int) -> list[Line]:
         """Return the best line at each depth that a search reaches, the deepest last."""
-        reports = filter(None, map(_INFO.match, self._search(position, nodes)))
-        by_depth = {report[1]: _line_of(report) for report in reports if report[2] == "1"}
+        by_depth = {}
+        for report in _reports(self._search(position, nodes)):
+            if report["rank"] == "1":
+                by_depth[report["depth"]] = _line_of(report)
         return list(by_depth.values())
 
     def _search(self, position: str, nodes: int, only_move: str | None = None) -> list[str]:
+        """Return the output of a search, which is sure to hold a score."""
         seconds = TIMEOUT_SECONDS + nodes / _SLOWEST_NODES_A_SECOND
-        among = f" searchmoves {only_move}" if only_move else ""
-        output = self._ask(f"position {position}\ngo nodes {nodes}{among}\n", b"bestmove", seconds)
+        restriction = f" searchmoves {only_move}" if only_move else ""
+        commands = [f"position {position}", f"go nodes {nodes}{restriction}"]
+        output = self._ask(commands, b"bestmove", seconds)
         depth, lines = last_report(output)
-        if depth < 2:  # a first pass that runs out of nodes reports a score of 0
-            output = self._ask(f"go depth 2{among}\n", b"bestmove", seconds)
+        if depth < _LEAST_DEPTH:
+            output = self._ask([f"go depth {_LEAST_DEPTH}{restriction}"], b"bestmove", seconds)
             depth, lines = last_report(output)
         if not lines:
             raise EngineError("Stockfish gave no score")
         return output
 
-    def _ask(self, commands: str, last_word: bytes, seconds: float) -> list[str]:
-        process, output = self._stockfish, b""
+    def _tell(self, *commands: str) -> None:
+        """Send commands that have no answer, and wait until the engine has carried them out."""
+        self._ask([*commands, "isready"], b"readyok", TIMEOUT_SECONDS)
+
+    def _ask(self, commands: list[str], last_word: bytes, seconds: float) -> list[str]:
+        """Send commands, and return the lines of output up to the one that has `last_word`."""
+        process = self._stockfish
         assert process.stdin and process.stdout
-        with contextlib.suppress(BrokenPipeError):
-            os.write(process.stdin.fileno(), commands.encode())
-        while not (output.endswith(b"\n") and last_word in output[-64:]):
+        text = "\n".join(commands) + "\n"
+        with contextlib.suppress(BrokenPipeError):  # A dead engine is reported below.
+            os.write(process.stdin.fileno(), text.encode())
+        output = b""
+        while not (output.endswith(b"\n") and last_word in output[-_LONGEST_LAST_LINE:]):
             self._wait_for_output(seconds)
-            if not (more := os.read(process.stdout.fileno(), 1 << 16)):
+            more = os.read(process.stdout.fileno(), _BYTES_PER_READ)
+            if not more:
                 raise EngineError(f"Stockfish stopped with status {process.wait()}")
             output += more
         return output.decode("latin-1").splitlines()
@@ -172,31 +221,31 @@ class Engine(Stockfish):  # type: ignore[misc]
 
         A silent engine has hung if it uses no CPU time, or if it uses more than `seconds` of it.
         """
-        readings: list[float] = []
-        while not self._answers.select(seconds / 2):
-            readings.append(_cpu_seconds(self._stockfish.pid))
-            is_idle = len(readings) > 1 and readings[-1] == readings[-2]
-            is_endless = readings[-1] - readings[0] > seconds
+        interval = seconds / 2
+        cpu_times: list[float] = []
+        while not self._answers.select(interval):
+            cpu_times.append(_cpu_seconds(self._stockfish.pid))
+            is_idle = len(cpu_times) > 1 and cpu_times[-1] == cpu_times[-2]
+            is_endless = cpu_times[-1] - cpu_times[0] > seconds
             if is_idle or is_endless:
-                raise EngineError(f"Stockfish was silent for {len(readings) * seconds / 2:.0f} s")
+                raise EngineError(f"Stockfish was silent for {len(cpu_times) * interval:.0f} s")
 
     def send_quit_command(self) -> None:
-        """The library calls this at the end. Its own busy-waits, and fails on a dead process."""
+        """Replace the library's way to quit, which busy-waits, and fails on a dead process."""
         self.stop()
 
     def stop(self) -> None:
-        """Ask the engine to quit, since Stockfish 18 leaves its network in shared memory if killed.
+        """Ask the engine to quit, and kill it only if it stays.
 
-        One that stays is killed with its children, since the engine's path may be a script.
+        Stockfish 18 leaves its network in shared memory if it is killed.
         """
-        if not (process := getattr(self, "_stockfish", None)) or process.stdin.closed:
+        process = getattr(self, "_stockfish", None)  # There is none if the engine never started.
+        if process is None or process.stdin.closed:
             return
-        with contextlib.suppress(BrokenPipeError), process:  # closes its pipes, and waits
+        # Leaving the `with` block closes the process's pipes, and waits for it.
+        with contextlib.suppress(BrokenPipeError), process:
             with contextlib.suppress(BrokenPipeError, subprocess.TimeoutExpired):
                 os.write(process.stdin.fileno(), b"quit\n")
                 process.wait(_SECONDS_TO_QUIT)
             if process.poll() is None:
-                with contextlib.suppress(psutil.Error):
-                    for child in psutil.Process(process.pid).children(recursive=True):
-                        child.kill()
-                process.kill()
+                _kill_with_children(process)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plyscore.games.parse import read_games
-from plyscore.strength.engine.analysis import Analyser, reconciled, use_embedded
+from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import Budget
 from plyscore.strength.engine.openings import known_opening
 from plyscore.strength.engine.process import (
@@ -18,6 +18,7 @@ from plyscore.strength.engine.process import (
     find_stockfish,
     last_report,
 )
+from plyscore.strength.engine.reconciling import reconciled
 from tests.bench.engine import ase_of
 from tests.support import SAMPLE, needs_shared, random_game, shared_pgn
 
