@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 
 from plyscore.games import LICHESS
 
-DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES = "default", "paper", "paper-noclock", "puzzles"
+DEFAULT = "default"
+PAPER = "paper"
+PAPER_NOCLOCK = "paper-noclock"
+PUZZLES = "puzzles"
 GAME_MODELS = (DEFAULT, PAPER, PAPER_NOCLOCK)
+
+# A safetensors file starts with the length of its header, and then the header as a JSON object.
+_HEADER_START = 8
+# A checkpoint from torch is a zip file or a pickle.
+_CHECKPOINT_SIGNATURES = (b"PK", b"\x80")
 
 
 class ModelError(Exception):
@@ -23,30 +31,32 @@ class ModelFile(NamedTuple):
 
     @classmethod
     def shipped(cls, name: str) -> "ModelFile":
-        return cls(
-            name, (files("plyscore.ratingnet") / "weights" / f"{name}.safetensors").read_bytes()
-        )
+        """Return one of the models that are installed with plyscore."""
+        path = files("plyscore.ratingnet") / "weights" / f"{name}.safetensors"
+        return cls(name, path.read_bytes())
 
     @property
     def is_safetensors(self) -> bool:
-        return self.data[8:9] == b"{"
+        return self.data.startswith(b"{", _HEADER_START)
 
     def header(self) -> dict[str, Any]:
         """Return our metadata, which the safetensors library reads only from a path."""
-        size = int.from_bytes(self.data[:8], "little")
-        return json.loads(json.loads(self.data[8 : 8 + size])["__metadata__"]["plyscore"])
+        length = int.from_bytes(self.data[:_HEADER_START], "little")
+        whole_header = json.loads(self.data[_HEADER_START : _HEADER_START + length])
+        return json.loads(whole_header["__metadata__"]["plyscore"])
 
     @property
     def scales(self) -> tuple[str, ...]:
         """The pools whose ratings the model has learned. A file that names none has Lichess's."""
-        return tuple((self.header() if self.is_safetensors else {}).get("scales", [LICHESS]))
+        header = self.header() if self.is_safetensors else {}
+        return tuple(header.get("scales", [LICHESS]))
 
     def check_start(self) -> None:
-        """Raise ModelError unless the file starts as safetensors, a zip file or a pickle does.
+        """Raise ModelError unless the file starts as safetensors or a checkpoint does.
 
         This finds most wrong files without importing torch.
         """
-        if not (self.is_safetensors or self.data.startswith((b"PK", b"\x80"))):
+        if not (self.is_safetensors or self.data.startswith(_CHECKPOINT_SIGNATURES)):
             raise self.refusal()
 
     def refusal(self) -> ModelError:
@@ -58,4 +68,5 @@ class ModelFile(NamedTuple):
 
     @property
     def version(self) -> str:
+        """A short hash of the contents."""
         return hashlib.sha256(self.data).hexdigest()[:16]

@@ -11,7 +11,6 @@ import torch
 from safetensors import SafetensorError
 
 from plyscore.games import LICHESS
-from plyscore.ratingnet.beliefs import Interval
 from plyscore.ratingnet.catalogue import (
     DEFAULT,
     PAPER,
@@ -21,6 +20,7 @@ from plyscore.ratingnet.catalogue import (
     ModelFile,
 )
 from plyscore.ratingnet.default.network import CausalNetwork
+from plyscore.ratingnet.estimates import Interval
 from plyscore.ratingnet.migration import from_version_1
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
@@ -28,48 +28,83 @@ from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 FORMAT_VERSION = 2
 Network = CausalNetwork | PaperNetwork | PuzzleNetwork
 
+# Reading a damaged or foreign file can fail in any of these ways.
+_READING_ERRORS = (
+    SafetensorError,
+    pickle.PickleError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    ValueError,
+    TypeError,
+    OSError,
+)
+
 
 class Model(NamedTuple):
     """A network, with the calibrated interval of each scale and a record of how it was trained."""
 
     kind: str  # the name of the shipped model with the same architecture
     network: Network
-    intervals: Mapping[str, Interval] = {}  # a scale with too few games to fit one has none
+    intervals: Mapping[str, Interval] = {}  # A scale with too few games to fit one has none.
     provenance: dict[str, Any] | None = None
     scales: tuple[str, ...] = (LICHESS,)  # the pools whose ratings it has learned
 
 
 def new_network(kind: str, dropout: float = 0.0) -> Network:
+    """Return an untrained network with the architecture of a shipped model."""
+    if kind == DEFAULT:
+        return CausalNetwork(dropout=dropout)
     if kind in (PAPER, PAPER_NOCLOCK):
-        return PaperNetwork(kind == PAPER, dropout)
-    return {DEFAULT: CausalNetwork, PUZZLES: PuzzleNetwork}[kind](dropout=dropout)
+        return PaperNetwork(uses_clocks=kind == PAPER, dropout=dropout)
+    if kind == PUZZLES:
+        return PuzzleNetwork(dropout=dropout)
+    raise ValueError(f"{kind} is not a kind of model")
 
 
 def model_bytes(model: Model) -> bytes:
     """Return the model as the contents of a safetensors file."""
-    state = {name: values.cpu().contiguous() for name, values in model.network.state_dict().items()}
-    for name, _ in model.network.named_parameters():
-        if name.startswith(model.network.ROUNDED):
+    network = model.network
+    state = {name: values.cpu().contiguous() for name, values in network.state_dict().items()}
+    for name, _ in network.named_parameters():
+        if name.startswith(network.ROUNDED):
             state[name] = state[name].bfloat16()
-    header = model._asdict() | {"format_version": FORMAT_VERSION}
-    del header["network"]
-    return safetensors.torch.save(state, {"plyscore": json.dumps(header)})
+    header = {
+        "kind": model.kind,
+        "intervals": model.intervals,
+        "provenance": model.provenance,
+        "scales": model.scales,
+        "format_version": FORMAT_VERSION,
+    }
+    return safetensors.torch.save(state, metadata={"plyscore": json.dumps(header)})
 
 
 def _own_model(file: ModelFile) -> Model:
-    state, header = safetensors.torch.load(file.data), file.header()
+    """Read a file that `model_bytes` wrote, in this release or an earlier one."""
+    state = safetensors.torch.load(file.data)
+    header = file.header()
     if header["format_version"] > FORMAT_VERSION:
-        raise ModelError("was written by a later plyscore: upgrade plyscore to read it")
-    network = new_network(header["kind"])
-    is_old = header["format_version"] == 1 and header["kind"] == DEFAULT
-    network.load_state_dict(from_version_1(state) if is_old else state)
-    stored = {LICHESS: header["interval"]} if header["format_version"] == 1 else header["intervals"]
-    intervals = {scale: Interval(*ends) for scale, ends in stored.items() if ends}
-    return Model(header["kind"], network, intervals, header["provenance"], file.scales)
+        raise ModelError(
+            f"{file.name} was written by a later plyscore: upgrade plyscore to read it"
+        )
+    kind = header["kind"]
+    if header["format_version"] == 1:
+        header["intervals"] = {LICHESS: header["interval"]}
+        if kind == DEFAULT:
+            state = from_version_1(state)
+
+    network = new_network(kind)
+    network.load_state_dict(state)
+    intervals = {
+        scale: Interval(*fields) for scale, fields in header["intervals"].items() if fields
+    }
+    return Model(kind, network, intervals, header["provenance"], file.scales)
 
 
-def _authors_model(data: bytes) -> Model:
-    network, checkpoint = PaperNetwork(), torch.load(io.BytesIO(data), "cpu", weights_only=True)
+def _authors_model(file: ModelFile) -> Model:
+    """Read a checkpoint in the format of the paper's authors, without running any code in it."""
+    checkpoint = torch.load(io.BytesIO(file.data), map_location="cpu", weights_only=True)
+    network = PaperNetwork()
     network.load_state_dict(checkpoint["model_state_dict"])
     return Model(PAPER, network)
 
@@ -77,19 +112,8 @@ def _authors_model(data: bytes) -> Model:
 def load_model(file: ModelFile) -> Model:
     """Return the model in a file, ready for inference, or raise ModelError."""
     try:
-        model = _own_model(file) if file.is_safetensors else _authors_model(file.data)
-    except ModelError as error:
-        raise ModelError(f"{file.name} {error}") from None
-    except (
-        SafetensorError,
-        pickle.PickleError,
-        EOFError,
-        LookupError,
-        RuntimeError,
-        ValueError,
-        TypeError,
-        OSError,
-    ):
+        model = _own_model(file) if file.is_safetensors else _authors_model(file)
+    except _READING_ERRORS:
         raise file.refusal() from None
     if not all(values.isfinite().all() for values in model.network.parameters()):
         raise ModelError(f"{file.name} has weights that are NaN or infinite: train it again")

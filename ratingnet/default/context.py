@@ -1,13 +1,12 @@
-"""The time control of each game, its clocks, and how it ended."""
+"""What the default network is told about a game as a whole: its time control, and how it ended."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.board.replay import Replay
-from plyscore.games.columns import mask_of, numbered, per_ply, whole
+from plyscore.games.columns import first_rows, mask_of, numbered, whole
 from plyscore.games.controls import controls_of
-from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.games.jit import Array
 from plyscore.games.time_control import (
     CORRESPONDENCE,
     TIME_CLASSES,
@@ -15,42 +14,66 @@ from plyscore.games.time_control import (
     read_time_control,
     time_class,
 )
-from plyscore.ratingnet.schema import (
-    LONGEST_BASE,
-    LONGEST_CLOCK,
-    LONGEST_INCREMENT,
-    LONGEST_MOVE,
-    SHORTEST_CONTROL,
-)
+from plyscore.ratingnet.schema import LONGEST_BASE, LONGEST_INCREMENT, SHORTEST_CONTROL
 
-# Each of these attracts different players, so it has its own prior. Others use their time class's.
-_COMMON_CONTROLS: list[tuple[float, float]] = [(30, 0), (60, 0), (120, 0), (120, 1), (180, 0)]
-_COMMON_CONTROLS += [(180, 2), (300, 0), (300, 3), (600, 0), (600, 5), (900, 10), (180, 1)]
-UNKNOWN_CONTROL = 0
+USUAL_MOVES = 40  # A time control is measured by the time that it gives for this many moves.
+
+# A game's `control` is the index of its prior. The first priors are for an unknown control and for
+# each time class. The others are for common controls, each of which attracts different players.
 _CLASSES = [None, *TIME_CLASSES]
-CLASS_OF_CONTROL = np.array(
-    [*range(len(_CLASSES))]
-    + [_CLASSES.index(time_class(read_time_control(f"{b}+{i}"))) for b, i in _COMMON_CONTROLS]
-)
-CONTROLS = len(CLASS_OF_CONTROL)
+_COMMON_CONTROLS: list[tuple[float, float]] = [
+    (30, 0),
+    (60, 0),
+    (120, 0),
+    (120, 1),
+    (180, 0),
+    (180, 2),
+    (300, 0),
+    (300, 3),
+    (600, 0),
+    (600, 5),
+    (900, 10),
+    (180, 1),
+]
+UNKNOWN_CONTROL = 0
+CLASSES = len(_CLASSES)
+CONTROLS = CLASSES + len(_COMMON_CONTROLS)
 
-_RESULTS = pa.array([None, "1-0", "1/2-1/2", "0-1"], pa.string())
-RESULTS = len(_RESULTS)
-UNKNOWN_CAUSE, _ON_TIME, _OTHER_CAUSE, CAUSES = range(4)
-_MOST_OVERSPENDING = (
-    4  # times what the control allows, as an opponent or a later stage can add time
-)
+
+def _class_index(stages: Stages) -> int:
+    """Return the index of a control's class by Lichess's rule, which every pool's priors use."""
+    return _CLASSES.index(time_class(stages))
 
 
-def _control(stages: Stages, speed: str | None) -> tuple[float, float, int]:
-    if not stages or speed in (None, CORRESPONDENCE):
-        return np.nan, np.nan, _CLASSES.index(speed)
+_CLASS_OF_COMMON_CONTROL = [
+    _class_index(read_time_control(f"{base}+{increment}")) for base, increment in _COMMON_CONTROLS
+]
+CLASS_OF_CONTROL = np.array([*range(CLASSES), *_CLASS_OF_COMMON_CONTROL])
+
+# A result's index is for one colour: unknown, a win, a draw or a loss.
+_RESULTS_FOR_WHITE = pa.array([None, "1-0", "1/2-1/2", "0-1"], pa.string())
+_RESULT_OF_THE_OPPONENT = np.array([0, 3, 2, 1], np.int64)
+UNKNOWN_RESULT = 0
+RESULTS = len(_RESULTS_FOR_WHITE)
+
+# These are the causes of a game's end.
+UNKNOWN_CAUSE = 0
+_ON_TIME = 1
+_OTHER_CAUSE = 2
+CAUSES = 3
+_TERMINATION_ON_TIME = r"^time\b|\bon time$|timeout"
+
+
+def _control(stages: Stages, class_name: str | None) -> tuple[float, float, int]:
+    """Return one time control's base and increment, and the index of its prior."""
+    if not stages or class_name in (None, CORRESPONDENCE):
+        return np.nan, np.nan, _CLASSES.index(class_name)
     _, base, increment = stages[0]
     if (base, increment) in _COMMON_CONTROLS:
-        return base, increment, len(_CLASSES) + _COMMON_CONTROLS.index((base, increment))
-    base = min(max(base, SHORTEST_CONTROL - 40 * increment), LONGEST_BASE)
-    # The network learned its priors by Lichess's classes of the controls, in every pool.
-    return base, min(increment, LONGEST_INCREMENT), _CLASSES.index(time_class(stages))
+        return base, increment, CLASSES + _COMMON_CONTROLS.index((base, increment))
+    shortest_base = SHORTEST_CONTROL - USUAL_MOVES * increment
+    base = min(max(base, shortest_base), LONGEST_BASE)
+    return base, min(increment, LONGEST_INCREMENT), _class_index(stages)
 
 
 def controls(games: pa.Table) -> dict[str, Array]:
@@ -58,68 +81,25 @@ def controls(games: pa.Table) -> dict[str, Array]:
 
     The seconds are clamped to the range of the training games.
     """
-    meant = controls_of(games)
+    time_controls = controls_of(games)
     classes = whole(games["time_class"])
-    kinds = numbered(pa.array(meant.places), classes)
-    rows = [
-        _control(meant.distinct[meant.places[game]].stages, classes[game].as_py())
-        for game in np.unique(kinds, return_index=True)[1]
-    ]
-    table = np.array(rows).reshape(-1, 3)[kinds]
-    return {"base_increment": table[:, :2], "control": table[:, 2].astype(np.int64)}
+    # Games with the same control and class form a group, and only its first game is worked out.
+    groups = numbered(pa.array(time_controls.places), classes)
+    of_groups = []
+    for game in first_rows(groups):
+        stages = time_controls.distinct[time_controls.places[game]].stages
+        of_groups.append(_control(stages, classes[game].as_py()))
+    of_games = np.array(of_groups).reshape(-1, 3)[groups]
+    return {"base_increment": of_games[:, :2], "control": of_games[:, 2].astype(np.int64)}
 
 
 def endings(games: pa.Table) -> dict[str, Array]:
-    """Return each game's result, and whether it ended on time."""
+    """Return each game's `results` for White and for Black, and the `cause` of its end."""
+    for_white = pc.index_in(games["result"], _RESULTS_FOR_WHITE).to_numpy().astype(np.int64)
+    for_black = _RESULT_OF_THE_OPPONENT[for_white]
+
     termination = games["termination"]
-    on_time = pc.match_substring_regex(termination, r"^time\b|\bon time$|timeout", ignore_case=True)
+    on_time = pc.match_substring_regex(termination, _TERMINATION_ON_TIME, ignore_case=True)
     cause = np.where(mask_of(termination.is_valid()), _OTHER_CAUSE, UNKNOWN_CAUSE)
-    result = pc.index_in(games["result"], _RESULTS).to_numpy().astype(np.int64)
-    return {
-        "results": np.stack([result, -result % RESULTS], 1),  # as each colour sees it
-        "cause": np.where(mask_of(on_time), _ON_TIME, cause),
-    }
-
-
-@inline_kernel
-def _clipped(seconds: float, most: float) -> float:
-    return np.minimum(np.maximum(seconds, 0.0), most)
-
-
-@kernel
-def _write_side(clocks: Array, spent: Array, base: float, increment: float, out: Array) -> None:
-    """Write one side's seconds. Once it has spent far more than its control allows, they are NaN.
-
-    No training game has such times. Cutting them down instead would make the player look fast.
-    """
-    total = previous_rounding = 0.0
-    for move in range(len(clocks)):
-        left = np.floor(clocks[move] + 0.5)
-        rounding = 0.0 if np.isnan(left) else left - clocks[move]
-        seconds = _clipped(np.floor(spent[move] + previous_rounding - rounding + 0.5), LONGEST_MOVE)
-        total, previous_rounding = total + (0.0 if np.isnan(seconds) else seconds), rounding
-        is_overspent = total > _MOST_OVERSPENDING * (base + increment * (move + 1))
-        out[move, 0] = _clipped(left, LONGEST_CLOCK)
-        out[move, 1] = np.nan if is_overspent else seconds
-
-
-@kernel
-def _write_seconds(
-    clocks: Array, spent: Array, offsets: Array, controls: Array, out: Array
-) -> None:
-    for game in range(len(controls)):
-        for first in range(offsets[game], offsets[game] + 2):
-            own = slice(first, offsets[game + 1], 2)
-            _write_side(clocks[own], spent[own], controls[game, 0], controls[game, 1], out[own])
-
-
-def whole_seconds(games: pa.Table, replay: Replay, base_increment: Array) -> Array:
-    """Return the seconds left and spent at each ply, within the range of the training games.
-
-    They are rounded as in Lichess's PGN, since the network was trained on that and a time of 0
-    seconds matters much to it.
-    """
-    clocks, spent = (per_ply(games[name], replay.plies) for name in ("clocks", "move_times"))
-    out = np.empty((len(clocks), 2), np.float32)
-    _write_seconds(clocks, spent, replay.offsets, np.ascontiguousarray(base_increment), out)
-    return out
+    cause[mask_of(on_time)] = _ON_TIME
+    return {"results": np.stack([for_white, for_black], axis=1), "cause": cause}

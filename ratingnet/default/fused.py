@@ -1,111 +1,146 @@
 """Kernels that each do the work of several torch operations in one pass over memory.
 
-Arrays of uint16 hold bfloat16, which numpy lacks. All others hold float32.
+`layers` has the same steps in torch. An array that is read with `load` or written with `store` may
+hold bfloat16. Every innermost loop goes along one row of units, so that it vectorises.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from plyscore.games.jit import Array, float_kernel
+from plyscore.ratingnet.default.bfloat16 import load, store
 
-PRIOR_MOVES = 6  # a running mean starts with this many zeros, so that early moves count less
+PRIOR_MOVES = 6  # A running mean starts with this many zeros, so that early moves count less.
 LABELS_OF_A_PLY = 6
-_ZERO = np.float32(0)
+_ZERO = np.float32(0)  # A plain 0.0 would make a kernel compute in float64.
 
 
-def _get(value: Any) -> Any:
-    """Return an element of either kind of array as a float32."""
-    raise TypeError("only kernels can call this")
-
-
-def _put(row: Array, at: int, value: Any) -> None:
-    raise TypeError("only kernels can call this")
-
-
-@overload(_get, inline="always")
-def _get_for(value):  # type: ignore[no-untyped-def]
-    if value == types.uint16:
-        return lambda value: np.uint32(np.uint32(value) << np.uint32(16)).view(np.float32)
-    return lambda value: np.float32(value)
-
-
-@overload(_put, inline="always")
-def _put_for(row, at, value):  # type: ignore[no-untyped-def]
-    def as_it_is(row, at, value):  # type: ignore[no-untyped-def]
-        row[at] = value
-
-    def rounded(row, at, value):  # type: ignore[no-untyped-def]
-        bits = np.uint32(np.float32(value).view(np.uint32) + np.uint32(0x8000))
-        row[at] = np.uint16(bits >> np.uint32(16))
-
-    return rounded if row.dtype == types.uint16 else as_it_is
+@float_kernel
+def _relu(value: np.float32) -> np.float32:
+    return max(value, _ZERO)
 
 
 @float_kernel
 def write_inputs(numbers: Array, centre: Array, features: Array, out: Array) -> None:
-    """Write each ply's centred numbers and then its features, which have a column for each ply."""
+    """Write a row of `out` for each ply: its `numbers` minus `centre`, and then its features.
+
+    `numbers` has a row for each ply, but `features` has a column for each.
+    """
     for ply in range(len(out)):
-        given, row, rest = numbers[ply], out[ply], out[ply][len(centre) :]
-        for at in range(len(centre)):
-            _put(row, at, _get(given[at]) - _get(centre[at]))
-        for at in range(len(features)):
-            _put(rest, at, features[at, ply])
+        given_numbers = numbers[ply]
+        out_numbers = out[ply]
+        out_features = out[ply][len(centre) :]
+        for index in range(len(centre)):
+            store(out_numbers, index, load(given_numbers[index]) - load(centre[index]))
+        for index in range(len(features)):
+            store(out_features, index, features[index, ply])
 
 
 @float_kernel
-def add_rows_and_activate(values: Array, bias: Array, labels: Array, table: Array) -> None:
+def add_labels_and_activate(values: Array, bias: Array, labels: Array, table: Array) -> None:
+    """Replace each ply's row of `values` by relu(row + bias + the table's rows for its labels).
+
+    The LABELS_OF_A_PLY are written out, because a loop over them would take a pass for each.
+    """
     for ply in range(len(values)):
-        row, named = values[ply], labels[ply]
-        a, b, c = table[named[0]], table[named[1]], table[named[2]]
-        d, e, f = table[named[3]], table[named[4]], table[named[5]]
-        for at in range(len(row)):
-            total = _get(row[at]) + _get(bias[at]) + _get(a[at]) + _get(b[at]) + _get(c[at])
-            _put(row, at, max(total + _get(d[at]) + _get(e[at]) + _get(f[at]), _ZERO))
+        row = values[ply]
+        ply_labels = labels[ply]
+        origin = table[ply_labels[0]]
+        target = table[ply_labels[1]]
+        capture = table[ply_labels[2]]
+        tactics = table[ply_labels[3]]
+        timing = table[ply_labels[4]]
+        opening = table[ply_labels[5]]
+        for unit in range(len(row)):
+            total = load(row[unit]) + load(bias[unit])
+            total += load(origin[unit])
+            total += load(target[unit])
+            total += load(capture[unit])
+            total += load(tactics[unit])
+            total += load(timing[unit])
+            total += load(opening[unit])
+            store(row, unit, _relu(total))
 
 
 @float_kernel
-def activate_and_add(values: Array, bias: Array, others: Array) -> None:
+def activate_and_add(values: Array, bias: Array, residuals: Array) -> None:
+    """Replace `values` (plies x units) by relu(values + bias) + residuals."""
     for ply in range(len(values)):
-        row, other = values[ply], others[ply]
-        for at in range(len(row)):
-            _put(row, at, max(_get(row[at]) + _get(bias[at]), _ZERO) + _get(other[at]))
+        row = values[ply]
+        residual = residuals[ply]
+        for unit in range(len(row)):
+            activated = _relu(load(row[unit]) + load(bias[unit]))
+            store(row, unit, activated + load(residual[unit]))
 
 
 @float_kernel
-def _write_mean(earlier: Array, embedding: Array, moves: int, out: Array) -> None:
+def _write_next_mean(mean: Array, embedding: Array, moves: int, out: Array) -> None:
+    """Write a side's running mean after `moves` moves, from the one before and the last move."""
     share = np.float32(1 / (moves + PRIOR_MOVES))
-    for at in range(len(out)):
-        out[at] = earlier[at] + share * (max(_get(embedding[at]), _ZERO) - earlier[at])
+    for unit in range(len(out)):
+        activated = _relu(load(embedding[unit]))
+        out[unit] = mean[unit] + share * (activated - mean[unit])
 
 
 @float_kernel
 def write_running_means(embeddings: Array, out: Array) -> None:
-    """Write each colour's running mean. Each game's row of `out` starts with two plies of zeros."""
+    """Write the mover's running mean of the activated `embeddings` (games x plies x units).
+
+    `out` is games x (2 + plies) x units. Its first two rows are each colour's before any move. So
+    the mover's mean before a ply is in row `ply`, and the mean after it is in row `ply + 2`.
+    """
     for game in range(len(embeddings)):
         means = out[game]
         means[:2] = 0
         for ply in range(embeddings.shape[1]):
-            _write_mean(means[ply], embeddings[game, ply], ply // 2 + 1, means[ply + 2])
+            moves = ply // 2 + 1
+            _write_next_mean(means[ply], embeddings[game, ply], moves, means[ply + 2])
 
 
 @float_kernel
-def _write_evidence(player: Array, opponent: Array, bias: Array, weight: Array, out: Array) -> None:
-    as_opponent, (a, b, c, d) = opponent[len(bias) :], (weight[0], weight[1], weight[2], weight[3])
-    first = second = third = fourth = _ZERO
-    for at in range(len(bias)):
-        view = max(player[at] + as_opponent[at] + bias[at], _ZERO)
-        first, second = first + view * a[at], second + view * b[at]
-        third, fourth = third + view * c[at], fourth + view * d[at]
-    out[0], out[1], out[2], out[3] = first, second, third, fourth
+def _write_colours_evidence(
+    own_roles: Array, opponents_roles: Array, bias: Array, weight: Array, out: Array
+) -> None:
+    """Write weight @ relu(one colour as the player + the other as the opponent + bias).
+
+    The four outputs are written out, so that their sums stay in registers.
+    """
+    units = len(bias)
+    as_player = own_roles  # Only its first half is read.
+    as_opponent = opponents_roles[units:]
+    to_skill = weight[0]
+    to_skill_precision = weight[1]
+    to_lead = weight[2]
+    to_lead_precision = weight[3]
+
+    skill = _ZERO
+    skill_precision = _ZERO
+    lead = _ZERO
+    lead_precision = _ZERO
+    for unit in range(units):
+        hidden = _relu(as_player[unit] + as_opponent[unit] + bias[unit])
+        skill += hidden * to_skill[unit]
+        skill_precision += hidden * to_skill_precision[unit]
+        lead += hidden * to_lead[unit]
+        lead_precision += hidden * to_lead_precision[unit]
+
+    out[0] = skill
+    out[1] = skill_precision
+    out[2] = lead
+    out[3] = lead_precision
 
 
 @float_kernel
 def write_evidence(roles: Array, bias: Array, weight: Array, out: Array) -> None:
+    """Write each colour's evidence after each ply into `out`, as games x plies x colours x 4.
+
+    `roles` has the same rows as the output of `write_running_means`. A row holds one colour's
+    units as the player, and then its units as the opponent.
+    """
     for game in range(len(out)):
         for ply in range(out.shape[1]):
-            mover, other = roles[game, ply + 2], roles[game, ply + 1]
-            _write_evidence(mover, other, bias, weight, out[game, ply, ply % 2])
-            _write_evidence(other, mover, bias, weight, out[game, ply, 1 - ply % 2])
+            mover = ply % 2
+            movers_roles = roles[game, ply + 2]
+            others_roles = roles[game, ply + 1]
+            evidence = out[game, ply]
+            _write_colours_evidence(movers_roles, others_roles, bias, weight, evidence[mover])
+            _write_colours_evidence(others_roles, movers_roles, bias, weight, evidence[1 - mover])

@@ -7,83 +7,82 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad, relu
 
-from plyscore.games.jit import Array
 from plyscore.ratingnet.default import fused
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
 from plyscore.ratingnet.hardware import is_cpu_inference
 from plyscore.ratingnet.sequences import after_each_ply
+from plyscore.ratingnet.tensors import kernel_arrays, linear_without_bias
 
 
-def _arrays(*tensors: Tensor) -> list[Array]:
-    """Return arrays that share the tensors' memory."""
-    plain = (t.view(torch.uint16) if t.dtype == torch.bfloat16 else t for t in tensors)
-    return [tensor.detach().numpy() for tensor in plain]
+def joined_inputs(numbers: Tensor, centre: Tensor, features: Tensor, dtype: torch.dtype) -> Tensor:
+    """Return a row for each ply, with its centred numbers and then its features.
 
-
-def product(values: Tensor, weight: Tensor) -> Tensor:
-    """Apply a linear layer without its bias. A CPU is faster with the weights transposed."""
-    return values @ weight.T.contiguous()
-
-
-def joined_inputs(numbers: Tensor, centre: Tensor, features: Tensor, kind: torch.dtype) -> Tensor:
-    """Return a row of inputs for each ply. `features` has a column for each ply."""
+    `numbers` has a row for each ply, but `features` has a column for each.
+    """
     if not is_cpu_inference(numbers):
-        return torch.cat([(numbers - centre).to(kind), features.T.to(kind)], 1)
-    inputs = torch.empty((len(numbers), len(centre) + len(features)), dtype=kind)
-    fused.write_inputs(*_arrays(numbers, centre, features, inputs))
+        return torch.cat([(numbers - centre).to(dtype), features.T.to(dtype)], dim=1)
+    inputs = torch.empty((len(numbers), len(centre) + len(features)), dtype=dtype)
+    fused.write_inputs(*kernel_arrays(numbers, centre, features, inputs))
     return inputs
 
 
-def relu_with_rows(values: Tensor, bias: Tensor, labels: Tensor, table: Tensor) -> Tensor:
-    """Return the ReLU of `values` plus the bias and the rows of `table` that `labels` names.
+def relu_with_labels(values: Tensor, bias: Tensor, labels: Tensor, table: Tensor) -> Tensor:
+    """Return relu(values + bias + the rows of `table` that each ply's `labels` name).
 
     `values` may be overwritten.
     """
     if not is_cpu_inference(values):
         return relu(values + bias + embedding_bag(labels, table, mode="sum"))
     assert labels.shape[1] == fused.LABELS_OF_A_PLY
-    fused.add_rows_and_activate(*_arrays(values, bias, labels, table))
+    fused.add_labels_and_activate(*kernel_arrays(values, bias, labels, table))
     return values
 
 
-def relu_plus(values: Tensor, bias: Tensor, others: Tensor) -> Tensor:
-    """Return relu(values + bias) + others. `values` may be overwritten."""
+def relu_with_residual(values: Tensor, bias: Tensor, residuals: Tensor) -> Tensor:
+    """Return relu(values + bias) + residuals. `values` may be overwritten."""
     if not is_cpu_inference(values):
-        return relu(values + bias) + others
-    fused.activate_and_add(*_arrays(values, bias, others))
+        return relu(values + bias) + residuals
+    fused.activate_and_add(*kernel_arrays(values, bias, residuals))
     return values
 
 
 def running_means(embeddings: Tensor) -> Tensor:
     """Return the mean of each colour's activated embeddings after 0, 1, 2... of its moves.
 
-    The result is games x moves x colours x width.
+    The embeddings are games x plies x units, and the result is games x moves x colours x units.
     """
     if not is_cpu_inference(embeddings):
-        by_move = pad(relu(embeddings).float().unflatten(1, (-1, 2)), (0, 0, 0, 0, 1, 0))
-        moves = torch.arange(by_move.shape[1], device=embeddings.device)[:, None, None]
-        return by_move.cumsum(1) / (moves + PRIOR_MOVES)
-    means = torch.empty((len(embeddings), embeddings.shape[1] + 2, embeddings.shape[2]))
-    fused.write_running_means(*_arrays(embeddings, means))
+        by_move = relu(embeddings).float().unflatten(1, (-1, 2))
+        from_no_moves = pad(by_move, (0, 0, 0, 0, 1, 0))  # This puts zeros before the first move.
+        moves = torch.arange(from_no_moves.shape[1], device=embeddings.device)[:, None, None]
+        return from_no_moves.cumsum(1) / (moves + PRIOR_MOVES)
+    games, plies, units = embeddings.shape
+    means = torch.empty((games, 2 + plies, units))
+    fused.write_running_means(*kernel_arrays(embeddings, means))
     return means.unflatten(1, (-1, 2))
 
 
-def views(roles: Tensor, bias: Tensor) -> Tensor:
-    """Return each colour's value as the player plus the other's as the opponent.
+def paired(roles: Tensor, bias: Tensor) -> Tensor:
+    """Return each colour's units as the player, plus the other's as the opponent, plus the bias.
 
-    The last two dimensions of `roles` are the colours, and those two values end to end.
+    `roles` is ... x colours x (2 * units), with a colour's units as the player before its units as
+    the opponent. The result is ... x colours x units.
     """
-    as_player, as_opponent = roles.chunk(2, -1)
-    return as_player + as_opponent.flip(-2) + bias
+    as_player, as_opponent = roles.chunk(2, dim=-1)
+    other_colour_as_opponent = as_opponent.flip(-2)
+    return as_player + other_colour_as_opponent + bias
 
 
 def evidence_by_ply(roles: Tensor, bias: Tensor, weight: Tensor) -> Tensor:
-    """Return the product of `weight` and the activated views after each ply.
+    """Apply `weight` to the ReLU of the `paired` roles after each ply.
 
-    `roles` is laid out as the result of `running_means` is.
+    `roles` is games x moves x colours x (2 * units), and the result is games x plies x colours x 4.
     """
     if not is_cpu_inference(roles):
-        return product(relu(views(after_each_ply(roles), bias)), weight)
-    evidence = torch.empty((len(roles), 2 * roles.shape[1] - 2, 2, len(weight)))
-    fused.write_evidence(*_arrays(roles.flatten(1, 2), bias, weight, evidence))
+        hidden = relu(paired(after_each_ply(roles), bias))
+        return linear_without_bias(hidden, weight)
+    games, moves, colours, _ = roles.shape
+    plies = 2 * (moves - 1)
+    evidence = torch.empty((games, plies, colours, len(weight)))
+    fused.write_evidence(*kernel_arrays(roles.flatten(1, 2), bias, weight, evidence))
     return evidence

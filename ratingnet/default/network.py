@@ -1,4 +1,4 @@
-"""The default network: its inputs, its layers, and the wrapper that runs it for inference."""
+"""The default network, and the wrapper that runs it for inference."""
 
 from typing import NamedTuple
 
@@ -11,22 +11,25 @@ from torch.nn.functional import relu
 from plyscore.games import POOLS
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats
-from plyscore.games.facts.moves import LABEL_VALUES, NUMBERS, move_facts
+from plyscore.games.facts.moves import move_facts
 from plyscore.games.jit import Array
 from plyscore.games.pools import scale_numbers
 from plyscore.games.scores import agreement_with_engine, scores_around
 from plyscore.ratingnet import beliefs
-from plyscore.ratingnet.beliefs import PRIOR_ROWS, Estimates
+from plyscore.ratingnet.beliefs import EVIDENCE_WIDTH, PRIOR_ROWS
 from plyscore.ratingnet.default import context, features, layers
-from plyscore.ratingnet.default.book import BOOK_LABELS, BOOK_SIZE, Book
+from plyscore.ratingnet.default.book import BOOK_SIZE, Book
+from plyscore.ratingnet.default.encoder import MoveEncoder
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
-from plyscore.ratingnet.default.layers import product
 from plyscore.ratingnet.default.pruning import without_unused_units
+from plyscore.ratingnet.default.seconds import whole_seconds
+from plyscore.ratingnet.estimates import Estimates
 from plyscore.ratingnet.grid import GRID_POINTS
 from plyscore.ratingnet.hardware import low_precision, plies_per_batch
 from plyscore.ratingnet.sequences import Batch, Sequences, after_each_ply, at_last_move, at_last_ply
+from plyscore.ratingnet.tensors import is_known, linear_without_bias
 
-_FEATURES = features.CLOCK_FEATURES + features.BOOK_FEATURES + features.SCORE_FEATURES
+_MOVES_OF_A_LONG_GAME = 30
 
 
 class Evidence(NamedTuple):
@@ -35,68 +38,31 @@ class Evidence(NamedTuple):
     so_far: Tensor  # games x plies x colours x 4
     whole: Tensor  # games x colours x 4, knowing how the game ended
     own: Tensor  # games x moves x colours x 4, after 0, 1, 2... of one side's moves
-    hidden: Tensor  # games x plies x width: the encoder's last hidden layer
-
-
-def _features(batch: Batch) -> Tensor:
-    """Return the clock, book and score features, with a column for each ply."""
-    rows = features.clock_features(batch["seconds"], batch["base_increment"])
-    rows += features.book_features(batch["popularity"])
-    if "scores" in batch:
-        rows += features.score_features(batch["scores"], batch["shallowness"], batch["agreement"])
-    return torch.stack(torch.broadcast_tensors(*rows)).nan_to_num_(0.0).flatten(1)
-
-
-def _labels(batch: Batch) -> Tensor:
-    timed = LABEL_VALUES + features.time_labels(batch["seconds"], batch["base_increment"])
-    opening = LABEL_VALUES + features.TIME_LABELS + batch["opening"]
-    labels = [batch["labels"].int(), timed[..., None].int(), opening[..., None].int()]
-    return torch.cat(labels, -1).flatten(0, 1)
-
-
-class MoveEncoder(nn.Module):
-    """Encodes each move's facts, clock and score as a vector. This is nearly all the work."""
-
-    centre: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int, embedding: int, dropout: float) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(NUMBERS, dtype=torch.int8))
-        self.register_buffer("scale", torch.ones(NUMBERS + _FEATURES))
-        self.read = nn.Linear(NUMBERS + _FEATURES, width)
-        self.labels = nn.Embedding(LABEL_VALUES + features.TIME_LABELS + BOOK_LABELS, width)
-        nn.init.normal_(self.labels.weight, std=0.03)
-        self.mix, self.mark = nn.Linear(width, width), nn.Linear(width, embedding)
-        self.dropout = dropout
-
-    def _dropped_out(self, hidden: Tensor, games: int) -> Tensor:
-        """Drop the same units at every ply of a game, or the running means would undo it."""
-        if not self.training:
-            return hidden
-        kept = nn.functional.dropout(hidden.new_ones((games, 1, hidden.shape[1])), self.dropout)
-        return (hidden.unflatten(0, (games, -1)) * kept).flatten(0, 1)
-
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Return each ply's hidden layer, and its embedding before the activation."""
-        numbers, shape = batch["numbers"].flatten(0, 1), batch["played"].shape
-        inputs = layers.joined_inputs(numbers, self.centre, _features(batch), self.scale.dtype)
-        read = product(inputs, (self.read.weight * self.scale)[:, : inputs.shape[1]])
-        hidden = layers.relu_with_rows(read, self.read.bias, _labels(batch), self.labels.weight)
-        hidden = self._dropped_out(hidden, shape[0])
-        hidden = layers.relu_plus(product(hidden, self.mix.weight), self.mix.bias, hidden)
-        embeddings = self.mark(self._dropped_out(hidden, shape[0]))
-        return hidden.unflatten(0, shape), embeddings.unflatten(0, shape)
+    hidden: Tensor  # games x plies x units: the encoder's hidden layer
 
 
 class CausalNetwork(nn.Module):
     """The default model. Its evidence at each ply depends only on the moves so far.
 
-    The names of its layers and buffers are the keys of stored weights, and cannot change.
+    `reader` embeds each move. Then, for each colour and at each moment of the game:
+
+        mean = the running mean of the colour's activated embeddings
+        summary = relu(summarise(mean) + count(how many moves it has made))
+        own evidence = own(summary)
+        head = as_player(summary) + as_opponent(the other colour's summary)
+        evidence so far = joint(relu(head))
+
+    The evidence of the whole game is the last evidence so far, plus
+
+        ending(relu(the last head + endings(how it ended) + last_move(the last embedding)))
+
+    and a term for the size of its centipawn. The names of the layers and buffers are the keys of
+    stored weights, and cannot change.
     """
 
-    ROUNDED = ("reader.",)  # stored in bfloat16, so that running them in it changes no weight
-    prior: Tensor
+    # Parameters under these names are stored in bfloat16, so running them in it changes no weight.
+    ROUNDED = ("reader.",)
+    prior: Tensor  # scales x time controls x PRIOR_ROWS x GRID_POINTS
     rescales_by_date: Tensor  # true for weights that learned from today's centipawns alone
 
     def __init__(
@@ -108,55 +74,65 @@ class CausalNetwork(nn.Module):
         dropout: float = 0,
     ) -> None:
         super().__init__()
-        self.register_buffer(
-            "prior", torch.ones(len(POOLS), context.CONTROLS, PRIOR_ROWS, GRID_POINTS)
-        )
+        prior = torch.ones(len(POOLS), context.CONTROLS, PRIOR_ROWS, GRID_POINTS)
+        self.register_buffer("prior", prior)
         self.register_buffer("rescales_by_date", torch.tensor(False))
         self.register_buffer("book_keys", torch.zeros(BOOK_SIZE, dtype=torch.int64))
         self.register_buffer("book_popularity", torch.zeros((BOOK_SIZE, 2), dtype=torch.int8))
         self.register_buffer("book_labels", torch.zeros(BOOK_SIZE, dtype=torch.int16))
+
         self.reader = MoveEncoder(width, embedding, dropout)
-        self.summarise, self.count = (
-            nn.Linear(embedding, summary),
-            nn.Linear(2, summary, bias=False),
-        )
-        self.own = nn.Linear(summary, 4)
-        self.as_player, self.as_opponent = (
-            nn.Linear(summary, head),
-            nn.Linear(summary, head, bias=False),
-        )
-        self.joint = nn.Linear(head, 4)
-        self.endings = nn.Embedding(2 * context.RESULTS * context.CAUSES, head)
+        self.summarise = nn.Linear(embedding, summary)
+        self.count = nn.Linear(2, summary, bias=False)
+        self.own = nn.Linear(summary, EVIDENCE_WIDTH)
+
+        self.as_player = nn.Linear(summary, head)
+        self.as_opponent = nn.Linear(summary, head, bias=False)
+        self.joint = nn.Linear(head, EVIDENCE_WIDTH)
+
+        self.endings = nn.Embedding(context.RESULTS * context.CAUSES * 2, head)
         nn.init.normal_(self.endings.weight, std=0.1)
-        self.last_move, self.ending = nn.Linear(embedding, 2 * head), nn.Linear(head, 4)
-        self.centipawn = nn.Parameter(torch.zeros(2, 4))
+        self.last_move = nn.Linear(embedding, 2 * head)
+        self.ending = nn.Linear(head, EVIDENCE_WIDTH)
+        self.centipawn = nn.Parameter(torch.zeros(2, EVIDENCE_WIDTH))
+
+    def book(self) -> Book:
+        """Return the opening book that is stored with the weights."""
+        return Book._make(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields)
+
+    def set_book(self, book: Book) -> None:
+        """Store an opening book with the weights."""
+        for name, values in book._asdict().items():
+            self.get_buffer(f"book_{name}").copy_(torch.tensor(values))
 
     def inputs(self, games: pa.Table, is_lean: bool = False) -> Sequences:
         """Return the network's inputs for a table from `network_columns`.
 
         Lean inputs leave out the engine's part if no game has scores.
         """
+        per_game = context.controls(games) | context.endings(games)
+        per_game["shallowness"] = features.shallowness(floats(games["engine_nodes"]))
+        per_game["centipawn"] = floats(games["centipawn_scale"])
+        per_game["scale"] = scale_numbers(games["rating_scale"])
+
         replay = Replay.of(games)
         facts = move_facts(replay)
-        book = Book(*(self.get_buffer(f"book_{name}").cpu().numpy() for name in Book._fields))
-        popularity, opening = book.look_up(facts.opening_keys, replay.offsets)
-        per_game = context.controls(games) | context.endings(games)
+        popularity, opening = self.book().look_up(facts.opening_keys, replay.offsets)
         per_ply = {
             "numbers": facts.numbers,
             "labels": facts.labels,
             "popularity": popularity,
             "opening": opening,
-            "seconds": context.whole_seconds(games, replay, per_game["base_increment"]),
+            "seconds": whole_seconds(games, replay, per_game["base_increment"]),
         }
-        if not is_lean or games["evals"].null_count < len(games):
+        has_scores = games["evals"].null_count < len(games)
+        if has_scores or not is_lean:
             per_ply |= self._engine_inputs(games, replay)
-        per_game["shallowness"] = features.shallowness(floats(games["engine_nodes"]))
-        per_game["centipawn"] = floats(games["centipawn_scale"])
-        per_game["scale"] = scale_numbers(games["rating_scale"])
         return Sequences.of(replay.plies, per_ply, per_game)
 
     def _engine_inputs(self, games: pa.Table, replay: Replay) -> dict[str, Array]:
-        scores = np.stack(scores_around(games, replay), 1, dtype=np.float32)
+        before, after = scores_around(games, replay)
+        scores = np.stack([before, after], axis=1, dtype=np.float32)
         if self.rescales_by_date:
             scores /= np.repeat(floats(games["centipawn_by_date"]), replay.plies)[:, None]
         return {"scores": scores, "agreement": agreement_with_engine(games, replay)}
@@ -164,75 +140,107 @@ class CausalNetwork(nn.Module):
     def forward(self, batch: Batch) -> Evidence:
         hidden, embeddings = self.reader(batch)
         summaries = self._summaries(embeddings)
-        roles = product(summaries, torch.cat([self.as_player.weight, self.as_opponent.weight]))
-        so_far = (
-            layers.evidence_by_ply(roles, self.as_player.bias, self.joint.weight) + self.joint.bias
-        )
-        views = layers.views(at_last_move(roles, batch), self.as_player.bias)
-        last = views, relu(at_last_ply(embeddings, batch)).float()
-        whole = at_last_ply(so_far, batch) + self._from_ending(batch, *last)
+
+        # One product gives each summary's two roles: as the player, and as the opponent.
+        role_weights = torch.cat([self.as_player.weight, self.as_opponent.weight])
+        roles = linear_without_bias(summaries, role_weights)
+        so_far = layers.evidence_by_ply(roles, self.as_player.bias, self.joint.weight)
+        so_far = so_far + self.joint.bias
+
+        last_head = layers.paired(at_last_move(roles, batch), self.as_player.bias)
+        last_embedding = relu(at_last_ply(embeddings, batch)).float()
+        whole = at_last_ply(so_far, batch) + self._from_ending(batch, last_head, last_embedding)
         whole = whole + self._from_centipawn(batch)[:, None]
-        own = product(summaries, self.own.weight) + self.own.bias
+
+        own = linear_without_bias(summaries, self.own.weight) + self.own.bias
         return Evidence(so_far, whole, own, hidden)
 
     def _summaries(self, embeddings: Tensor) -> Tensor:
-        """Return a summary of each colour's play after 0, 1, 2... of its moves."""
+        """Return a summary of each colour's play, as games x moves x colours x units."""
         means = layers.running_means(embeddings)
         moves = torch.arange(means.shape[1], device=embeddings.device)[:, None, None]
-        progress = torch.cat([moves / (moves + PRIOR_MOVES), moves / (moves + 30)], -1)
-        bias = (self.summarise.bias + self.count(progress)).repeat(1, 2, 1)
-        return product(means, self.summarise.weight).add_(bias).relu_()
+        # Both measures of the number of moves rise from 0 towards 1: one quickly, and one slowly.
+        quick_progress = moves / (moves + PRIOR_MOVES)
+        slow_progress = moves / (moves + _MOVES_OF_A_LONG_GAME)
+        progress = torch.cat([quick_progress, slow_progress], dim=-1)
+        bias = self.summarise.bias + self.count(progress)
+        bias_by_colour = bias.repeat(1, 2, 1)  # A copy is faster to add than a broadcast.
+        return linear_without_bias(means, self.summarise.weight).add_(bias_by_colour).relu_()
+
+    def _from_ending(self, batch: Batch, last_head: Tensor, last_embedding: Tensor) -> Tensor:
+        """Return the evidence in how each game ended, as games x colours x 4."""
+        colours = torch.arange(2, device=last_head.device)
+        moved_last = (batch["plies"][:, None] + colours) % 2  # 1 for that colour, 0 for the other
+        result_and_cause = batch["results"] * context.CAUSES + batch["cause"][:, None]
+        of_ending = self.endings(result_and_cause * 2 + moved_last)
+
+        for_its_mover, for_the_other = self.last_move(last_embedding)[:, None].chunk(2, dim=-1)
+        of_last_move = torch.where(moved_last[..., None] == 1, for_its_mover, for_the_other)
+        return self.ending(relu(last_head + of_ending + of_last_move))
 
     def _from_centipawn(self, batch: Batch) -> Tensor:
-        """Allow for the size of a site's centipawn, which only the whole game shows well."""
-        size = batch["centipawn"].log().where(batch["shallowness"] == 0, torch.nan)
-        return torch.stack([size * 0 + 1, size], 1).nan_to_num(0.0) @ self.centipawn
+        """Return a correction for the size of a site's centipawn, as games x 4.
 
-    def _from_ending(self, batch: Batch, views: Tensor, embeddings: Tensor) -> Tensor:
-        colours = torch.arange(2, device=views.device)
-        moved_last = (batch["plies"][:, None] + colours) % 2
-        ending = self.endings(
-            (batch["results"] * context.CAUSES + batch["cause"][:, None]) * 2 + moved_last
-        )
-        by_mover, by_other = self.last_move(embeddings)[:, None].chunk(2, -1)
-        return self.ending(
-            relu(views + ending + torch.where(moved_last[..., None] == 1, by_mover, by_other))
-        )
+        Only the whole game shows that size well. A game without deep scores gets no correction.
+        """
+        is_deep = batch["shallowness"] == 0
+        log_size = torch.where(is_deep, batch["centipawn"].log(), torch.nan)
+        inputs = torch.stack([is_known(log_size), log_size.nan_to_num(0.0)], dim=1)
+        return inputs @ self.centipawn
+
+
+def _pruned(network: CausalNetwork) -> CausalNetwork:
+    """Return a copy of a trained network without its unused units."""
+    state = without_unused_units(network.state_dict())
+    embedding, width = state["reader.mark.weight"].shape
+    head, summary = state["as_player.weight"].shape
+    pruned = CausalNetwork(width, embedding, summary, head)
+    pruned.load_state_dict(state)
+    return pruned
+
+
+def _as_array(values: Tensor) -> Array:
+    return values.cpu().numpy()
 
 
 class FastCausalNetwork:
-    """Runs the default network in batches and in low precision."""
+    """Runs a pruned copy of the default network in batches, with its encoder in low precision."""
 
     def __init__(self, network: CausalNetwork, device: torch.device) -> None:
-        state = without_unused_units(network.state_dict())
-        (embedding, width), (head, summary) = (
-            state[f"{n}.weight"].shape for n in ("reader.mark", "as_player")
-        )
-        self._network, self._device = CausalNetwork(width, embedding, summary, head), device
-        self._network.load_state_dict(state)
-        self._network.eval().to(device).reader.to(low_precision(device))
+        self._device = device
+        self._network = _pruned(network).eval().to(device)
+        self._network.reader.to(low_precision(device))
 
     @torch.inference_mode()
     def __call__(self, inputs: Sequences) -> Estimates:
         inputs = inputs.to(self._device)
-        by_ply = torch.empty((2, len(inputs) + 1, 2), device=self._device)
-        whole = torch.empty((len(inputs.plies), 1, 2, 4), device=self._device)
         priors = self._network.prior[inputs.per_game["scale"], inputs.per_game["control"]]
-        for chosen in inputs.by_length(plies_per_batch(self._device)):
-            batch = inputs.batch(chosen)
-            evidence, prior = self._network(batch), priors[batch["rows"]]
-            # The padding goes to a spare last row.
-            places = torch.where(batch["played"], batch["places"], -1)
-            by_ply[0, places] = beliefs.joint_posterior(evidence.so_far, prior).mean
-            by_ply[1, places] = after_each_ply(beliefs.own_ratings(evidence.own, prior))
-            whole[batch["rows"], 0] = evidence.whole
-        rating, unshrunk = (
-            f(whole, priors) for f in (beliefs.joint_posterior, beliefs.without_prior)
+
+        # The batches' padding is written to a spare last row, which is then left out.
+        spare_row = len(inputs)
+        trajectories = torch.empty((spare_row + 1, 2), device=self._device)
+        own_trajectories = torch.empty_like(trajectories)
+        whole = torch.empty((len(inputs.plies), 2, EVIDENCE_WIDTH), device=self._device)
+        for games in inputs.by_length(plies_per_batch(self._device)):
+            batch = inputs.batch(games)
+            evidence = self._network(batch)
+            prior = priors[batch["rows"]]
+            places = torch.where(batch["played"], batch["places"], spare_row)
+            trajectories[places] = beliefs.joint_posterior(evidence.so_far, prior).mean
+            own_trajectories[places] = after_each_ply(beliefs.own_ratings(evidence.own, prior))
+            whole[batch["rows"]] = evidence.whole
+
+        as_one_stage = whole[:, None]
+        rating = beliefs.joint_posterior(as_one_stage, priors)
+        unshrunk = beliefs.without_prior(as_one_stage, priors)
+        before_any_move = beliefs.rating_prior(priors)
+        prior_columns = [before_any_move.mean, before_any_move.sd]
+        return Estimates(
+            trajectories=_as_array(trajectories[:spare_row]),
+            whole=_as_array(rating.mean[:, 0]),
+            sd=_as_array(rating.sd[:, 0]),
+            own_trajectories=_as_array(own_trajectories[:spare_row]),
+            unshrunk=_as_array(unshrunk.mean[:, 0]),
+            unshrunk_sd=_as_array(unshrunk.sd[:, 0]),
+            prior=_as_array(torch.stack(prior_columns, dim=1)),
         )
-        mean, variance = beliefs.rating_prior(priors)
-        estimates = (
-            *(by_ply[0, :-1], rating.mean[:, 0], rating.variance[:, 0].sqrt()),
-            *(by_ply[1, :-1], unshrunk.mean[:, 0], unshrunk.variance[:, 0].sqrt()),
-            torch.stack([mean, variance.sqrt()], 1),
-        )
-        return Estimates(*(values.cpu().numpy() for values in estimates))

@@ -4,9 +4,6 @@ Batch norm is folded into the convolutions, games are not padded, and a CPU enco
 position once.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,66 +13,78 @@ from torch.nn.utils.rnn import PackedSequence
 
 from plyscore.games.columns import offsets_of
 from plyscore.games.jit import Array
-from plyscore.ratingnet.beliefs import Estimates
-from plyscore.ratingnet.default.layers import product
+from plyscore.ratingnet.estimates import Estimates
 from plyscore.ratingnet.hardware import plies_per_batch
-from plyscore.ratingnet.paper.kernels import FirstStage, lstm_step
-from plyscore.ratingnet.paper.network import (
-    LSTM_WIDTH,
-    SLOPE,
-    PaperNetwork,
-    as_matrix,
-    board_planes,
-)
-from plyscore.ratingnet.paper.winograd import SmallConvolution
+from plyscore.ratingnet.paper.lstm import run_lstm
+from plyscore.ratingnet.paper.network import SLOPE, PaperNetwork, as_matrix, board_planes
+from plyscore.ratingnet.paper.sparse import SparseConvolution
+from plyscore.ratingnet.paper.winograd import WinogradConvolution
 from plyscore.ratingnet.sequences import Sequences
+from plyscore.ratingnet.tensors import linear_without_bias
 
-_CPU_BOARDS_AT_ONCE = 512  # their activations stay in the cache
-
-# Takes the bitboards of some positions, and returns the convolutions' output for each.
-BoardEncoder = Callable[[Tensor], Tensor]
+_CPU_BOARDS_AT_ONCE = 512  # The activations of so many boards stay in the cache.
 
 
-def _gpu_encoder(convolutions: list[nn.Conv2d], device: torch.device) -> BoardEncoder:
-    first, second = (layer.to(device) for layer in convolutions[:2])
-    third, fourth = (
-        [values.to(device) for values in as_matrix(*stage)]
-        for stage in zip(convolutions[2:], (2, 1), strict=True)
-    )
+class _GpuEncoder:
+    """Turns bitboards into the convolutions' output. The last two run as matrix products."""
 
-    def encode(pieces: Tensor) -> Tensor:
+    def __init__(self, convolutions: list[nn.Conv2d], device: torch.device) -> None:
+        first, second, third, fourth = convolutions
+        self._convolutions = [first.to(device), second.to(device)]
+        self._third = [values.to(device) for values in as_matrix(third, side=2)]
+        self._fourth = [values.to(device) for values in as_matrix(fourth, side=1)]
+
+    def __call__(self, pieces: Tensor) -> Tensor:
         boards = board_planes(pieces).to(torch.float32, memory_format=torch.channels_last)
-        for convolution in (first, second):
+        for convolution in self._convolutions:
             boards = avg_pool2d(leaky_relu_(convolution(boards), SLOPE), 2)
-        boards = leaky_relu_(linear(boards.permute(0, 2, 3, 1).flatten(1), *third), SLOPE)
-        return leaky_relu_(linear(boards.unflatten(1, (4, -1)).mean(1), *fourth), SLOPE)
+        four_squares = boards.permute(0, 2, 3, 1).flatten(1)
+        four_squares = leaky_relu_(linear(four_squares, *self._third), SLOPE)
+        one_square = four_squares.unflatten(1, (4, -1)).mean(1)
+        return leaky_relu_(linear(one_square, *self._fourth), SLOPE)
 
-    return encode
+
+def _distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Return the index of one copy of each distinct row, and each row's place among those."""
+    # It is much faster to sort each row as one string of bytes than as several numbers.
+    bytes_per_row = rows.itemsize * rows.shape[1]
+    strings = rows.view(np.dtype((np.void, bytes_per_row))).ravel()
+    _, firsts, places = np.unique(strings, return_index=True, return_inverse=True)
+    return firsts, places
 
 
-def _cpu_encoder(convolutions: list[nn.Conv2d]) -> BoardEncoder:
-    first = FirstStage(*(values.detach().numpy() for values in convolutions[0].parameters()))
-    second, third = SmallConvolution(convolutions[1], 4), SmallConvolution(convolutions[2], 2)
-    weight, bias = as_matrix(convolutions[3], 1)
+class _CpuEncoder:
+    """Turns bitboards into the convolutions' output, each by the method that suits its board."""
 
-    def encode(pieces: Tensor) -> Tensor:
-        rows = pieces.numpy().view(f"V{8 * pieces.shape[1]}").ravel()
-        _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+    def __init__(self, convolutions: list[nn.Conv2d]) -> None:
+        first, second, third, fourth = convolutions
+        self._first = SparseConvolution(first)
+        self._second = WinogradConvolution(second, side=4)
+        self._third = WinogradConvolution(third, side=2)
+        self._fourth_weight, self._fourth_bias = as_matrix(fourth, side=1)
+
+    def __call__(self, pieces: Tensor) -> Tensor:
+        firsts, places = _distinct_rows(pieces.numpy())
         parts = pieces[firsts].split(_CPU_BOARDS_AT_ONCE)
-        boards = torch.cat([third(second(torch.from_numpy(first(p.numpy()))))[0, 0] for p in parts])
-        encoded = leaky_relu_(product(boards, weight).add_(bias), SLOPE)
-        return encoded.index_select(0, torch.from_numpy(places))
+        one_square = torch.cat([self._down_to_one_square(part) for part in parts])
+        encoded = linear_without_bias(one_square, self._fourth_weight).add_(self._fourth_bias)
+        return leaky_relu_(encoded, SLOPE).index_select(0, torch.from_numpy(places))
 
-    return encode
+    def _down_to_one_square(self, pieces: Tensor) -> Tensor:
+        four_by_four = torch.from_numpy(self._first(pieces.numpy()))
+        two_by_two = self._second(four_by_four)
+        return self._third(two_by_two)[0, 0]
 
 
-def _time_major(firsts: Array, plies: Array) -> tuple[Array, Array]:
+def _packed_order(first_plies: Array, lengths: Array) -> tuple[Array, Array]:
     """Return the places of all first plies, then all second plies and so on, and their counts.
 
     The games must be sorted from longest to shortest.
     """
-    steps = np.arange(plies[0])[:, None]
-    return (firsts + steps)[steps < plies], (steps < plies).sum(1)
+    ply_numbers = np.arange(lengths[0])[:, None]
+    is_played = ply_numbers < lengths  # plies x games
+    places = first_plies + ply_numbers
+    return places[is_played], is_played.sum(axis=1)
 
 
 class FastPaperNetwork:
@@ -83,47 +92,33 @@ class FastPaperNetwork:
 
     @torch.no_grad()
     def __init__(self, network: PaperNetwork, device: torch.device) -> None:
-        folded = [fuse_conv_bn_eval(*stage) for stage in network.eval().stages()]
-        on_gpu = device.type == "cuda"
-        self._encode = _gpu_encoder(folded, device) if on_gpu else _cpu_encoder(folded)
-        self._network, self._device = network.to(device), device
+        network.eval()
+        folded = [fuse_conv_bn_eval(convolution, norm) for convolution, norm in network.stages()]
+        self._encode = _GpuEncoder(folded, device) if device.type == "cuda" else _CpuEncoder(folded)
+        self._network = network.to(device)
+        self._device = device
 
     @torch.inference_mode()
-    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # TF32 is as coarse as float16
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # TF32 is as coarse as float16.
     def __call__(self, inputs: Sequences) -> Estimates:
         inputs = inputs.to(self._device)
         offsets = offsets_of(inputs.plies)
-        trajectories = torch.empty((offsets[-1], 2), device=self._device)
-        for chosen in inputs.by_length(plies_per_batch(self._device)):
-            order, counts = _time_major(offsets[chosen], inputs.plies[chosen])
-            plies = torch.from_numpy(order).to(self._device)
-            boards = self._encode(inputs.per_ply["pieces"][plies])
-            steps = torch.cat([boards, inputs.per_ply["clocks"][plies, None]], 1)
-            trajectories[plies] = self._network.head(self._run_lstm(steps, counts))
-        values = trajectories.cpu().numpy()
-        whole = values[offsets[1:] - 1]
-        return Estimates(values, whole, np.ones_like(whole))
+        ratings = torch.empty((len(inputs), 2), device=self._device)
+        for games in inputs.by_length(plies_per_batch(self._device)):
+            order, games_by_ply = _packed_order(offsets[games], inputs.plies[games])
+            places = torch.from_numpy(order).to(self._device)
+            boards = self._encode(inputs.per_ply["pieces"][places])
+            clocks = inputs.per_ply["clocks"][places, None]
+            hidden = self._run_lstm(torch.cat([boards, clocks], dim=1), games_by_ply)
+            ratings[places] = self._network.head(hidden)
 
-    def _run_lstm(self, steps: Tensor, counts: Array) -> Tensor:
-        lstm = self._network.lstm
-        if steps.is_cuda:
-            return lstm(PackedSequence(steps, torch.from_numpy(counts)))[0].data
-        spans = list(pairwise(offsets_of(counts).tolist()))
-        for layer in range(lstm.num_layers):
-            forwards = _lstm_direction(steps, spans, *lstm.all_weights[2 * layer])
-            backwards = _lstm_direction(steps, spans[::-1], *lstm.all_weights[2 * layer + 1])
-            steps = torch.cat([forwards, backwards], 1)
-        return steps
+        trajectories = ratings.cpu().numpy()
+        whole = trajectories[offsets[1:] - 1]
+        # This network states no sd, so its intervals are in standardised ratings.
+        return Estimates(trajectories, whole, sd=np.ones_like(whole))
 
-
-def _lstm_direction(steps: Tensor, spans: list[tuple[int, int]], *weights: Tensor) -> Tensor:
-    from_input, from_hidden, *biases = weights
-    gates, from_hidden = product(steps, from_input).numpy(), from_hidden.T.contiguous()
-    bias, games = (biases[0] + biases[1]).numpy(), max(stop - start for start, stop in spans)
-    cells, latest = np.zeros((2, games, LSTM_WIDTH), np.float32)
-    outputs = np.empty((len(steps), LSTM_WIDTH), np.float32)
-    for start, stop in spans:
-        recurrent = torch.from_numpy(latest[: stop - start]) @ from_hidden
-        lstm_step(recurrent.numpy(), gates[start:stop], bias, cells, latest)
-        outputs[start:stop] = latest[: stop - start]
-    return torch.from_numpy(outputs)
+    def _run_lstm(self, packed: Tensor, games_by_ply: Array) -> Tensor:
+        if not packed.is_cuda:
+            return run_lstm(self._network.lstm, packed, games_by_ply)
+        outputs, _ = self._network.lstm(PackedSequence(packed, torch.from_numpy(games_by_ply)))
+        return outputs.data

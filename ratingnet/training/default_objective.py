@@ -1,4 +1,4 @@
-"""The default network's loss, and the scales that are learned with it."""
+"""The default network's loss."""
 
 from collections.abc import Iterable
 
@@ -10,112 +10,104 @@ from torch.nn.functional import huber_loss
 from plyscore.games import POOLS
 from plyscore.games.facts.moves import NUMBERS
 from plyscore.ratingnet import beliefs
-from plyscore.ratingnet.beliefs import RATING, SKILL, Belief, standardised
-from plyscore.ratingnet.default.context import CLASS_OF_CONTROL
+from plyscore.ratingnet.beliefs import RATING, SKILL, Belief
+from plyscore.ratingnet.default.context import CLASSES
 from plyscore.ratingnet.default.features import advantage
 from plyscore.ratingnet.default.network import CausalNetwork, Evidence
 from plyscore.ratingnet.sequences import Batch, at_last_move, game_means
-from plyscore.ratingnet.training.augmentation import augmented
+from plyscore.ratingnet.training.augmentation import augmented, scores_in_todays_centipawns
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.priors import GRID
+from plyscore.ratingnet.training.skills import Skills
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 
-_LEAD_WEIGHT, _ENGINE_WEIGHT = 0.5, 1.5
-_SCALE_STIFFNESS, _SHIFT_STIFFNESS, _STRETCH_STIFFNESS = 0.01, 0.03, 0.2
-# A bias is shrunk by the weight of this many games. An estimate follows this share of a shift.
-_UNBIASED_GAMES, _USUAL_SHRINKING = 400, 0.7
-_BENDS = standardised(np.array([800, 1300, 1800, 2300, 2700]))
+# These weigh the parts of the loss.
+_LEAD_WEIGHT = 0.5
+_ENGINE_WEIGHT = 1.5
+_OWN_TRAJECTORY_WEIGHT = 0.5
+_BEFORE_ANY_MOVE_WEIGHT = 0.02
+
+_HUBER_SDS = 2.0  # Beyond this many sds, an error's loss grows only linearly.
+_SCORE_TARGETS = 4
+_LEAST_INPUT_SD = 0.3
+
+# A time class's bias is shrunk towards 0 by the weight of this many games.
+_SHRINKAGE_GAMES = 400
+# Because of the prior, an estimate follows only about this share of a shift in the skills.
+_SHARE_OF_A_SHIFT = 0.7
 
 
-class Skills(nn.Module):
-    """The skill that goes with each rating, learned for each scale, time class and source.
-
-    The first scale defines the skill. Sources other than the references may differ from their pool.
-    """
-
-    start: Tensor
-    terms: Tensor
-    time_class: Tensor
-    is_free_scale: Tensor
-    is_free_source: Tensor
-
-    def __init__(self, start: Tensor, statistics: TrainingStatistics) -> None:
-        super().__init__()
-        first = next(iter(statistics.scales))
-        buffers = {
-            "start": start,
-            "terms": np.stack([GRID**0, GRID, *(GRID - _BENDS[:, None]).clip(0)]),
-            "is_free_scale": np.array(POOLS)[:, None, None] != first,
-            "is_free_source": ~statistics.is_reference[:, None],
-        }
-        for name, values in buffers.items():
-            self.register_buffer(name, torch.as_tensor(values).float().clone())
-        self.register_buffer("time_class", torch.tensor(CLASS_OF_CONTROL))
-        self.of_scale = nn.Parameter(torch.zeros(len(POOLS), 1, len(self.terms)))
-        self.of_class = nn.Parameter(torch.zeros(len(POOLS), CLASS_OF_CONTROL.max() + 1, 2))
-        self.of_source = nn.Parameter(torch.zeros(len(statistics.is_reference), 2))
-
-    def of_references(self) -> Tensor:
-        """Return the skills as scales x time controls x ratings."""
-        of_scale = self.of_scale * self.is_free_scale @ self.terms
-        return self.start + of_scale + self.of_class[:, self.time_class] @ self.terms[:2]
-
-    def forward(self, batch: Batch) -> Tensor:
-        of_source = (self.of_source * self.is_free_source) @ self.terms[:2]
-        return self.of_references()[batch["scale"], batch["control"]] + of_source[batch["source"]]
-
-    def penalty(self) -> Tensor:
-        """Return a loss that keeps a scale straight where it has few games.
-
-        It also keeps sources near their pool, or one would take over a whole time class's slope.
-        """
-        bending = self.of_scale[..., 1:].square().sum() + self.of_class.square().sum()
-        shifts, stretches = self.of_source.square().sum(0)
-        return (
-            _SCALE_STIFFNESS * bending + _SHIFT_STIFFNESS * shifts + _STRETCH_STIFFNESS * stretches
-        )
-
-
-def negative_log_likelihood(belief: Belief, truth: Tensor) -> Tensor:
-    """Return the negative log-likelihood of the truth, with Huber's heavier tails."""
-    errors = (belief.mean - truth) * belief.variance.rsqrt()
-    return huber_loss(errors, errors.detach() * 0, "none", 2.0) + belief.variance.log() / 2
+def _negative_log_likelihood(belief: Belief, truth: Tensor) -> Tensor:
+    """Return the negative log-likelihood of the truth under a normal with Huber's heavier tails."""
+    z_scores = (belief.mean - truth) * belief.variance.rsqrt()
+    misfit = huber_loss(z_scores, torch.zeros_like(z_scores), reduction="none", delta=_HUBER_SDS)
+    return misfit + belief.variance.log() / 2
 
 
 def _joint_loss(evidence: Evidence, prior: Tensor, batch: Batch) -> Tensor:
-    """Return each game's loss on both ratings: the mean over its plies, plus the whole game's."""
-    stages = torch.cat([evidence.so_far, evidence.whole[:, None]], 1)
+    """Return each game's loss on its level and lead: the mean over its plies, plus the whole's."""
+    stages = torch.cat([evidence.so_far, evidence.whole[:, None]], dim=1)
     level, lead = beliefs.level_and_lead(beliefs.of_both_colours(stages), prior)
-    white, black = batch["ratings"][:, :1], batch["ratings"][:, 1:]
-    loss = negative_log_likelihood(level, (white + black) / 2)
-    loss = loss + _LEAD_WEIGHT * negative_log_likelihood(lead, (white - black) / 2)
-    return game_means(loss[:, :-1], batch["played"]) + loss[:, -1]
+    white, black = batch["ratings"].split(1, dim=1)
+    level_loss = _negative_log_likelihood(level, (white + black) / 2)
+    lead_loss = _negative_log_likelihood(lead, (white - black) / 2)
+    by_stage = level_loss + _LEAD_WEIGHT * lead_loss
+
+    over_the_plies = game_means(by_stage[:, :-1], batch["played"])
+    of_the_whole_game = by_stage[:, -1]
+    return over_the_plies + of_the_whole_game
 
 
-def _own_loss(evidence: Tensor, prior: Tensor, batch: Batch) -> Tensor:
+def _own_loss(evidence: Evidence, prior: Tensor, batch: Batch) -> Tensor:
     """Return each game's loss on the ratings from own moves: after every move, and the last."""
-    ratings = batch["ratings"][:, None]
-    rating, lead = beliefs.own_posterior(evidence, prior)
-    loss = negative_log_likelihood(rating, ratings)
-    loss = loss + _LEAD_WEIGHT * negative_log_likelihood(lead, (ratings - ratings.flip(-1)) / 2)
-    so_far = game_means(loss[:, 1:], batch["played"].unflatten(1, (-1, 2))) + 0.02 * loss[:, 0]
-    return ((so_far / 2 + at_last_move(loss, batch)) * batch["side_weights"]).mean(1)
+    true_ratings = batch["ratings"][:, None]
+    true_leads = (true_ratings - true_ratings.flip(-1)) / 2
+    rating, lead = beliefs.own_posterior(evidence.own, prior)
+    rating_loss = _negative_log_likelihood(rating, true_ratings)
+    lead_loss = _negative_log_likelihood(lead, true_leads)
+    by_move = rating_loss + _LEAD_WEIGHT * lead_loss  # games x moves x colours
+
+    is_played = batch["played"].unflatten(1, (-1, 2))
+    over_the_moves = game_means(by_move[:, 1:], is_played)
+    of_trajectory = over_the_moves + _BEFORE_ANY_MOVE_WEIGHT * by_move[:, 0]
+    by_colour = _OWN_TRAJECTORY_WEIGHT * of_trajectory + at_last_move(by_move, batch)
+    return (by_colour * batch["side_weights"]).mean(dim=1)
+
+
+def _score_targets(batch: Batch) -> Tensor:
+    """Return what the engine says about each move, as games x plies x _SCORE_TARGETS.
+
+    The plain factors only bring each target to a size of about 1.
+    """
+    before, after = advantage(scores_in_todays_centipawns(batch)).unbind(-1)
+    lost = (before - after).clamp(min=0)
+    return torch.stack([2 * before, 2 * after, 5 * lost, 3 * lost.sqrt()], dim=-1)
 
 
 def _adapt_to(network: CausalNetwork, statistics: TrainingStatistics) -> None:
     """Give a new network its opening book, and the centre and scale of its inputs."""
-    for name, values in statistics.book._asdict().items():
-        network.get_buffer(f"book_{name}").copy_(torch.tensor(values))
+    network.set_book(statistics.book)
     network.reader.centre.copy_(torch.tensor(statistics.number_means.round()))
     # The scales are powers of two, so that folding them into the weights rounds nothing.
-    scale = 2 ** -np.log2(statistics.number_sds.clip(0.3)).round()
-    network.reader.scale[:NUMBERS] = torch.tensor(scale)
+    exponents = np.log2(statistics.number_sds.clip(min=_LEAST_INPUT_SD)).round()
+    network.reader.scale[:NUMBERS] = torch.tensor(2**-exponents)
+
+
+def _whole_game_posterior(evidence: Evidence, prior: Tensor) -> Belief:
+    """Return both ratings from the whole game, as games x colours."""
+    as_one_stage = beliefs.joint_posterior(evidence.whole[:, None], prior)
+    return Belief(as_one_stage.mean[:, 0], as_one_stage.variance[:, 0])
 
 
 class CausalObjective(Objective):
-    """The default network's loss, with each subpopulation under its own prior."""
+    """The default network's loss, on an augmented batch.
 
-    priors: Tensor
+    It is the negative log-likelihood of the true ratings, under the network's posterior at every
+    ply. Each game has the prior of its own subpopulation. An auxiliary loss on predicting hidden
+    engine scores is added, and so is the penalty on the skills' curves.
+    """
+
+    priors: Tensor  # subpopulations x time controls x PRIOR_ROWS x GRID_POINTS
 
     def __init__(
         self, network: CausalNetwork, statistics: TrainingStatistics, is_new: bool
@@ -123,17 +115,52 @@ class CausalObjective(Objective):
         super().__init__()
         if is_new:
             _adapt_to(network, statistics)
-        start = torch.tensor(GRID) + network.prior[..., SKILL, :] - network.prior[..., RATING, :]
-        self.network, self.skills = network, Skills(start, statistics)
+        self.network = network
+
+        # Each skill starts as far from its rating as the network has it, which is 0 in a new one.
+        grid = torch.tensor(GRID)
+        first_skills = grid + network.prior[..., SKILL, :] - network.prior[..., RATING, :]
+        self.skills = Skills(first_skills, statistics)
+
         network.rescales_by_date.fill_(False)
-        network.prior[..., RATING, :] = torch.tensor(GRID)
+        network.prior[..., RATING, :] = grid
         for name, priors in statistics.scales.items():
             network.prior[POOLS.index(name)] = torch.tensor(priors.population)
         self.register_buffer("priors", torch.tensor(statistics.priors).float())
+
+        # Only where the reference games are a sample of the population can they show a bias.
         self._sampled_scales = [
-            POOLS.index(name) for name, each in statistics.scales.items() if not each.is_stated
+            POOLS.index(name) for name, priors in statistics.scales.items() if not priors.is_stated
         ]
-        self.score_head = nn.Linear(network.reader.mix.out_features, 4)
+        self.score_head = nn.Linear(network.reader.mix.out_features, _SCORE_TARGETS)
+
+    def forward(self, batch: Batch) -> Tensor:
+        shown = augmented(batch)
+        evidence = self.network(shown)
+        prior = self._training_priors(shown)
+        rating_loss = _joint_loss(evidence, prior, batch) + _own_loss(evidence, prior, batch)
+        engine_loss = self._engine_loss(evidence.hidden, batch, shown)
+        return rating_loss.mean() + _ENGINE_WEIGHT * engine_loss + self.skills.penalty()
+
+    def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        rating = _whole_game_posterior(self.network(batch), self._training_priors(batch))
+        return rating.mean - batch["ratings"], rating.sd
+
+    def _training_priors(self, batch: Batch) -> Tensor:
+        """Return the prior of each game's subpopulation, with the skills as learned so far."""
+        priors = self.priors[batch["subpopulation"], batch["control"]]
+        return priors.select_scatter(self.skills(batch), dim=1, index=SKILL)
+
+    def _engine_loss(self, hidden: Tensor, batch: Batch, shown: Batch) -> Tensor:
+        """Return the mean squared error in predicting the scores that were hidden.
+
+        This teaches the network to judge moves when there is no engine.
+        """
+        targets = _score_targets(batch)
+        was_hidden = shown["scores"][..., 1:].isnan()
+        counted = ~targets.isnan() & was_hidden & batch["played"][..., None]
+        squared_errors = (self.score_head(hidden) - targets.nan_to_num(0.0)) ** 2
+        return (squared_errors * counted).sum() / counted.sum().clamp(min=1)
 
     @torch.no_grad()
     def finish(self, validation: Iterable[Batch]) -> None:
@@ -141,40 +168,25 @@ class CausalObjective(Objective):
 
         Those games are a small part of the training games, so training leaves them a little off.
         """
+        self._store_skills()
+        # Asking more skill of every rating lowers the estimates, so a shift has its bias's sign.
+        shifts = self._biases(validation) / _SHARE_OF_A_SHIFT
+        for scale in self._sampled_scales:
+            self.skills.shift_classes(scale, shifts[scale])
+        self._store_skills()
+
+    def _store_skills(self) -> None:
         self.network.prior[..., SKILL, :] = self.skills.of_references()
-        errors, games = self.priors.new_zeros((2, *self.skills.of_class.shape[:2]))
-        for batch in validation:
+
+    def _biases(self, batches: Iterable[Batch]) -> Tensor:
+        """Return the shrunk mean error under the network's own priors, as scales x time classes."""
+        error_sums = self.priors.new_zeros((len(POOLS), CLASSES))
+        games = torch.zeros_like(error_sums)
+        for batch in batches:
             prior = self.network.prior[batch["scale"], batch["control"]]
-            whole = beliefs.joint_posterior(self.network(batch).whole[:, None], prior).mean[:, 0]
+            rating = _whole_game_posterior(self.network(batch), prior)
+            errors = (rating.mean - batch["ratings"]).mean(dim=1)
             cells = batch["scale"], self.skills.time_class[batch["control"]]
-            errors.index_put_(cells, error := (whole - batch["ratings"]).mean(1), accumulate=True)
-            games.index_put_(cells, torch.ones_like(error), accumulate=True)
-        shifts = errors / (games + _UNBIASED_GAMES) / _USUAL_SHRINKING
-        self.skills.of_class[self._sampled_scales, :, 0] += shifts[self._sampled_scales]
-        self.network.prior[..., SKILL, :] = self.skills.of_references()
-
-    def _priors(self, batch: Batch) -> Tensor:
-        priors = self.priors[batch["subpopulation"], batch["control"]]
-        return priors.select_scatter(self.skills(batch), 1, SKILL)
-
-    def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        whole = beliefs.joint_posterior(self.network(batch).whole[:, None], self._priors(batch))
-        return whole.mean[:, 0] - batch["ratings"], whole.variance[:, 0].sqrt()
-
-    def forward(self, batch: Batch) -> Tensor:
-        shown = augmented(batch)
-        evidence, prior = self.network(shown), self._priors(shown)
-        loss = _joint_loss(evidence, prior, batch) + _own_loss(evidence.own, prior, batch)
-        engine_loss = self._engine_loss(evidence.hidden, batch, shown)
-        return loss.mean() + _ENGINE_WEIGHT * engine_loss + self.skills.penalty()
-
-    def _engine_loss(self, hidden: Tensor, batch: Batch, shown: Batch) -> Tensor:
-        """Return the loss on predicting masked scores, which helps when there is no engine."""
-        before, after = advantage(
-            batch["scores"] / batch["centipawn_by_date"][:, None, None]
-        ).unbind(-1)
-        drop = (before - after).clamp(min=0)
-        truth = torch.stack([2 * before, 2 * after, 5 * drop, 3 * drop.sqrt()], -1)
-        counted = ~truth.isnan() & shown["scores"][..., 1:].isnan() & batch["played"][..., None]
-        errors = (self.score_head(hidden) - truth.nan_to_num(0.0)) ** 2
-        return (errors * counted).sum() / counted.sum().clamp(min=1)
+            error_sums.index_put_(cells, errors, accumulate=True)
+            games.index_put_(cells, torch.ones_like(errors), accumulate=True)
+        return error_sums / (games + _SHRINKAGE_GAMES)

@@ -1,7 +1,6 @@
-"""The training loop of one worker: drawing batches, optimising, validating and checkpoints."""
+"""The training loop of one worker: optimising, validating and checkpoints."""
 
 import io
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,48 +8,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from plyscore.games.jit import Array
-from plyscore.ratingnet.beliefs import RATING_SD, Interval
+from plyscore.ratingnet.beliefs import RATING_SD
+from plyscore.ratingnet.estimates import Interval
 from plyscore.ratingnet.hardware import plies_per_batch
 from plyscore.ratingnet.models import Model, model_bytes
 from plyscore.ratingnet.sequences import Batch, Sequences
+from plyscore.ratingnet.training.batches import drawn_batches
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
 from plyscore.ratingnet.training.tasks import GameTask, Task
 
-_BATCHES_SORTED_TOGETHER = 32  # a larger number saves padding, but makes batches less random
-
-
-def drawn_batches(
-    examples: Sequences, sampling_weights: Array, recipe: Recipe, random: np.random.Generator
-) -> Iterator[Batch]:
-    """Yield one epoch of games, drawn by weight, in batches of games of similar length."""
-    count = math.ceil(len(sampling_weights) / recipe.batch_size) * recipe.batch_size
-    # The draws are evenly spaced, so that no game is repeated more than its weight requires.
-    points = (np.arange(count) + random.random()) / count * sampling_weights.sum()
-    drawn = random.permutation(
-        np.searchsorted(sampling_weights.cumsum(), points).clip(max=len(sampling_weights) - 1)
-    )
-    span = recipe.batch_size * _BATCHES_SORTED_TOGETHER
-    for games in np.split(drawn, range(span, count, span)):
-        by_length = games[np.argsort(examples.plies[games], kind="stable")]
-        for chosen in random.permutation(by_length.reshape(-1, recipe.batch_size)):
-            shortest = int(examples.plies[chosen[0]]) if recipe.trims else recipe.most_plies
-            yield examples.batch(chosen, min(shortest, recipe.most_plies))
+_LARGEST_GRADIENT_NORM = 1.0
 
 
 def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
-    # The paper decays weights through the gradient, as plain Adam does.
-    kind = torch.optim.Adam if recipe.patience else torch.optim.AdamW
-    weights = [p for name, p in objective.named_parameters() if "weight" in name]
-    others = [p for name, p in objective.named_parameters() if "weight" not in name]
+    """Return an optimiser that decays the layers' weights, and no other parameter."""
+    parameters = dict(objective.named_parameters())
+    weights = [values for name, values in parameters.items() if "weight" in name]
+    others = [values for name, values in parameters.items() if "weight" not in name]
     groups: list[dict[str, Any]] = [
         {"params": weights, "weight_decay": recipe.weight_decay},
-        {"params": others},
+        {"params": others, "weight_decay": 0},
     ]
-    return kind(groups, recipe.learning_rate, weight_decay=0, fused=True)
+    # Only the paper's recipe has a patience. It decays weights through the gradient, as Adam does.
+    algorithm = torch.optim.Adam if recipe.patience else torch.optim.AdamW
+    return algorithm(groups, lr=recipe.learning_rate, fused=True)
 
 
 class Trainer:
@@ -59,10 +44,14 @@ class Trainer:
     def __init__(
         self, task: Task, model: Model, is_new: bool, schedule: Schedule, device: torch.device
     ) -> None:
-        self._task, self._model, self._schedule, self._device = task, model, schedule, device
+        self._task = task
+        self._model = model
+        self._schedule = schedule
+        self._device = device
         self._objective = task.objective(model.network, is_new).to(device)
         self._optimiser = _optimiser(self._objective, schedule.recipe)
-        self.step, self.round_errors = 0, list[float]()
+        self.step = 0
+        self.round_errors: list[float] = []  # the mean absolute validation errors, in points
 
     def learn(
         self,
@@ -75,77 +64,90 @@ class Trainer:
         `tables` gives one pass over the data. `shared` wraps the objective for several workers.
         """
         held_out = self._examples(validation)
-        loss_of, batches = shared(self._objective), self._batches(tables)
+        loss_of = shared(self._objective)
+        batches = self._endless_batches(tables)
         while self.step < self._schedule.steps:
-            for group in self._optimiser.param_groups:
-                group["lr"] = self._schedule.rate(self.step, self.round_errors)
-            self._objective.train()
-            self._optimiser.zero_grad()
-            loss_of(next(batches)).backward()
-            nn.utils.clip_grad_norm_(self._objective.parameters(), 1.0)
-            self._optimiser.step()
-            self.step += 1
-            if ends_round := self._schedule.ends_round(self.step):
-                self.round_errors.append(
-                    RATING_SD * float(np.abs(self._errors(held_out)[0]).mean())
-                )
+            self._take_step(loss_of, next(batches))
+            ends_round = self._schedule.ends_round(self.step)
+            if ends_round:
+                errors, _ = self._errors(held_out)
+                self.round_errors.append(RATING_SD * float(np.abs(errors).mean()))
             yield ends_round
+
+    def _take_step(self, loss_of: nn.Module, batch: Batch) -> None:
+        for group in self._optimiser.param_groups:
+            group["lr"] = self._schedule.rate(self.step, self.round_errors)
+        self._objective.train()
+        self._optimiser.zero_grad()
+        loss_of(batch).backward()
+        nn.utils.clip_grad_norm_(self._objective.parameters(), _LARGEST_GRADIENT_NORM)
+        self._optimiser.step()
+        self.step += 1
 
     def _examples(self, table: pa.Table) -> Sequences:
         return self._task.examples(self._model.network, table).to(self._device)
 
-    def _batches(self, tables: Callable[[], Iterable[pa.Table]]) -> Iterator[Batch]:
-        random = np.random.default_rng(self.step)
+    def _endless_batches(self, tables: Callable[[], Iterable[pa.Table]]) -> Iterator[Batch]:
+        random = np.random.default_rng(self.step)  # A resumed run must not repeat its first draws.
         while True:
             for table in tables():
-                sampling_weights = self._task.sampling_weights(table)
-                yield from drawn_batches(
-                    self._examples(table), sampling_weights, self._schedule.recipe, random
-                )
+                weights = self._task.sampling_weights(table)
+                examples = self._examples(table)
+                yield from drawn_batches(examples, weights, self._schedule.recipe, random)
 
     @torch.no_grad()
-    def _errors(self, examples: Sequences) -> Array:
-        """Return each example's errors, and then the network's own sds for them."""
+    def _errors(self, examples: Sequences) -> tuple[Array, Array]:
+        """Return each example's errors, and the network's own sds for them."""
         self._objective.eval()
         groups = list(examples.by_length(plies_per_batch(self._device)))
-        found = [torch.stack(self._objective.errors(examples.batch(rows))) for rows in groups]
-        return torch.cat(found, 1).cpu().numpy()[:, np.concatenate(groups).argsort()]
+        results = [self._objective.errors(examples.batch(games)) for games in groups]
+        original_order = np.concatenate(groups).argsort()
+
+        def joined(parts: tuple[Tensor, ...]) -> Array:
+            return torch.cat(parts).cpu().numpy()[original_order]
+
+        errors, sds = zip(*results, strict=True)
+        return joined(errors), joined(sds)
 
     def checkpoint(self) -> bytes:
         """Return the state that `restore` needs to resume the training."""
+        objective_state = self._objective.state_dict()
+        optimiser_state = self._optimiser.state_dict()
         file = io.BytesIO()
-        torch.save(
-            [
-                self._objective.state_dict(),
-                self._optimiser.state_dict(),
-                self.step,
-                self.round_errors,
-            ],
-            file,
-        )
+        torch.save([objective_state, optimiser_state, self.step, self.round_errors], file)
         return file.getvalue()
 
     def restore(self, checkpoint: bytes) -> None:
+        """Resume from the bytes that `checkpoint` gave."""
         state = torch.load(io.BytesIO(checkpoint), self._device, weights_only=True)
-        objective, optimiser, self.step, self.round_errors = state
-        self._objective.load_state_dict(objective)
-        self._optimiser.load_state_dict(optimiser)
+        objective_state, optimiser_state, self.step, self.round_errors = state
+        self._objective.load_state_dict(objective_state)
+        self._optimiser.load_state_dict(optimiser_state)
 
     def finished(self, validation: pa.Table, provenance: dict[str, Any]) -> bytes:
         """Return the trained model's file, with intervals fitted to the validation games."""
         examples = self._examples(validation)
-        batches = map(examples.batch, examples.by_length(plies_per_batch(self._device)))
-        self._objective.eval().finish(batches)
+        groups = examples.by_length(plies_per_batch(self._device))
+        self._objective.eval()
+        self._objective.finish(examples.batch(games) for games in groups)
+
         provenance = provenance | {"validation_errors": np.round(self.round_errors, 1).tolist()}
         model = self._model._replace(provenance=provenance, scales=self._task.scales)
         if isinstance(self._task, GameTask):
-            model = model._replace(intervals=dict(self._intervals(validation)))
+            model = model._replace(intervals=self._intervals(validation))
         return model_bytes(model)
 
-    def _intervals(self, validation: pa.Table) -> Iterator[tuple[str, Interval]]:
+    def _intervals(self, validation: pa.Table) -> dict[str, Interval]:
+        """Return the interval of each scale that has enough validation games."""
+        intervals = {}
         for scale in validation["rating_scale"].unique().to_pylist():
             games = validation.filter(pc.field("rating_scale") == scale)
-            errors, sds = self._errors(examples := self._examples(games))
-            weights = self._task.sampling_weights(games)  # as the priors in training assume
-            if interval := Interval.fit(examples.plies, -errors / sds, weights):
-                yield scale, interval
+            examples = self._examples(games)
+            errors, sds = self._errors(examples)
+            truth_minus_estimate = -errors / sds
+            # The priors in training assume that games are drawn with these weights.
+            weights = self._task.sampling_weights(games)
+            interval = Interval.fit(examples.plies, truth_minus_estimate, weights)
+            if interval:
+                intervals[scale] = interval
+        return intervals

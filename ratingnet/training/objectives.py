@@ -1,4 +1,4 @@
-"""What the networks' losses have in common, and the loss of the puzzle network."""
+"""What the networks' losses have in common."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from plyscore.games.jit import Array
-from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 from plyscore.ratingnet.sequences import Batch
 
 
@@ -22,35 +21,20 @@ class Objective(nn.Module):
 
 
 class SourceScales(nn.Module):
-    """A learned shift and stretch of each source's ratings, relative to the reference sources."""
+    """A learned line for each source, from the network's ratings to that source's.
+
+    The reference sources define the network's scale, so theirs has no shift and no stretch.
+    """
 
     is_fitted: Tensor
 
     def __init__(self, is_reference: Array) -> None:
         super().__init__()
         self.register_buffer("is_fitted", torch.tensor(~is_reference[:, None]).float())
-        self.scales = nn.Parameter(torch.zeros(len(self.is_fitted), 2))
+        self.scales = nn.Parameter(torch.zeros(len(is_reference), 2))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        shift, log_stretch = (self.scales * self.is_fitted)[batch["source"]].T
-        return shift[:, None], log_stretch[:, None].exp()
-
-
-class PuzzleObjective(Objective):
-    """The squared error of the rating, plus a loss on picking the solution from the legal moves."""
-
-    def __init__(self, network: PuzzleNetwork, is_reference: Array) -> None:
-        super().__init__()
-        self.network, self.scales = network, SourceScales(is_reference)
-
-    def _errors(self, ratings: Tensor, batch: Batch) -> Tensor:
-        shift, stretch = self.scales(batch)
-        return ratings[:, None] * stretch + shift - batch["ratings"]
-
-    def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        errors = self._errors(self.network(batch)[0], batch)
-        return errors, torch.ones_like(errors)
-
-    def forward(self, batch: Batch) -> Tensor:
-        ratings, log_probabilities = self.network(batch)
-        return (self._errors(ratings, batch) ** 2).mean() - 0.3 * log_probabilities.mean()
+        """Return the shift and the stretch for each example, each as examples x 1."""
+        of_sources = self.scales * self.is_fitted
+        shift, log_stretch = of_sources[batch["source"]].split(1, dim=1)
+        return shift, log_stretch.exp()

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES
 
+_WARM_UP_SHARE = 0.05  # of the steps
+_MOST_STEPS_IN_A_ROUND = 2000
+
 
 class Recipe(NamedTuple):
     """The settings for training a model.
@@ -23,17 +26,58 @@ class Recipe(NamedTuple):
     trims: bool = False  # whether a batch's games are cut to the length of its shortest
 
 
-_OF_THE_PAPER = Recipe(50, 32, 1e-4, 1e-5, dropout=0.5, most_plies=100, patience=10, trims=True)
+_OF_THE_PAPER = Recipe(
+    epochs=50,
+    batch_size=32,
+    learning_rate=1e-4,
+    weight_decay=1e-5,
+    dropout=0.5,
+    most_plies=100,
+    patience=10,
+    trims=True,
+)
 RECIPES = {
-    DEFAULT: Recipe(9, 64, 2.5e-3, 0.25, dropout=0.1, most_plies=200),
+    DEFAULT: Recipe(
+        epochs=9,
+        batch_size=64,
+        learning_rate=2.5e-3,
+        weight_decay=0.25,
+        dropout=0.1,
+        most_plies=200,
+    ),
     PAPER: _OF_THE_PAPER,
     PAPER_NOCLOCK: _OF_THE_PAPER,
-    PUZZLES: Recipe(6, 128, 3e-3, 0.3, dropout=0.2, most_plies=64),
+    PUZZLES: Recipe(
+        epochs=6, batch_size=128, learning_rate=3e-3, weight_decay=0.3, dropout=0.2, most_plies=64
+    ),
 }
-TAUGHT = Recipe(2, 32, 2e-3, 0.05, dropout=0, most_plies=40, trims=True)  # a paper model's
+# This is for a paper model that has a teacher.
+TAUGHT = Recipe(
+    epochs=2,
+    batch_size=32,
+    learning_rate=2e-3,
+    weight_decay=0.05,
+    dropout=0,
+    most_plies=40,
+    trims=True,
+)
 
-_WARM_UP = 0.05
-_MOST_STEPS_IN_A_ROUND = 2000
+
+def _count_plateaus(errors: list[float], patience: int) -> int:
+    """Return how often the errors went for more than `patience` epochs without a new best."""
+    best = math.inf
+    epochs_waited = 0
+    plateaus = 0
+    for error in errors:
+        if error < best:
+            best = error
+            epochs_waited = 0
+        else:
+            epochs_waited += 1
+        if epochs_waited > patience:
+            plateaus += 1
+            epochs_waited = 0
+    return plateaus
 
 
 class Schedule(NamedTuple):
@@ -46,28 +90,28 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, recipe: Recipe, examples_per_worker: int) -> "Schedule":
-        per_epoch = math.ceil(examples_per_worker / recipe.batch_size)
-        rounds = math.ceil(per_epoch / _MOST_STEPS_IN_A_ROUND)
+        """Divide each epoch into as few equal rounds as will do."""
+        steps_per_epoch = math.ceil(examples_per_worker / recipe.batch_size)
+        rounds_per_epoch = math.ceil(steps_per_epoch / _MOST_STEPS_IN_A_ROUND)
         return cls(
-            recipe, math.ceil(recipe.epochs * per_epoch), math.ceil(per_epoch / rounds), rounds
+            recipe,
+            steps=math.ceil(recipe.epochs * steps_per_epoch),
+            steps_per_round=math.ceil(steps_per_epoch / rounds_per_epoch),
+            rounds_per_epoch=rounds_per_epoch,
         )
 
     def ends_round(self, steps_done: int) -> bool:
+        """Return whether a round ends after so many steps. The last round may be short."""
         return steps_done % self.steps_per_round == 0 or steps_done == self.steps
 
     def rate(self, step: int, round_errors: list[float]) -> float:
         """Return the learning rate at a step, given the validation errors so far."""
-        if patience := self.recipe.patience:
+        if self.recipe.patience:
+            # An epoch's error is that of its last round.
             epoch_errors = round_errors[self.rounds_per_epoch - 1 :: self.rounds_per_epoch]
-            return self.recipe.learning_rate / 2 ** _plateaus(epoch_errors, patience)
-        done = (step + 0.5) / self.steps
-        return self.recipe.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-
-
-def _plateaus(errors: list[float], patience: int) -> int:
-    best, waited, plateaus = math.inf, 0, 0
-    for error in errors:
-        best, waited = min(best, error), 0 if error < best else waited + 1
-        if waited > patience:
-            waited, plateaus = 0, plateaus + 1
-    return plateaus
+            halvings = _count_plateaus(epoch_errors, self.recipe.patience)
+            return self.recipe.learning_rate / 2**halvings
+        share_done = (step + 0.5) / self.steps
+        rising = share_done / _WARM_UP_SHARE
+        falling = (1 - share_done) / (1 - _WARM_UP_SHARE)
+        return self.recipe.learning_rate * min(rising, falling)

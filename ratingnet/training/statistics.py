@@ -1,4 +1,4 @@
-"""Statistics of the training games: their sources, players, rating priors and openings."""
+"""What training measures in advance: the priors, the opening book, and how to weigh the games."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,84 +13,39 @@ from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats, mask_of
 from plyscore.games.facts.moves import move_facts
 from plyscore.games.jit import Array
-from plyscore.games.pools import LOWEST_RATINGS, Population, scale_numbers
+from plyscore.games.pools import LOWEST_RATINGS, Population
 from plyscore.ratingnet.beliefs import standardised
 from plyscore.ratingnet.default.book import Book
 from plyscore.ratingnet.default.context import controls
-from plyscore.ratingnet.training.priors import density, fit_priors, population_priors
-from plyscore.ratingnet.training.selection import player_keys, ratings_of
+from plyscore.ratingnet.training.counts import GameCounts, game_weights, has_clocks, is_analysed
+from plyscore.ratingnet.training.population import population_priors
+from plyscore.ratingnet.training.priors import density, fit_priors
+from plyscore.ratingnet.training.selection import ratings_of
 
-# A source's games with and without clocks or scores may come from different kinds of player.
-SUBPOPULATIONS_PER_SOURCE = 4 * len(POOLS)
-_LEAST_SOURCE_GAMES = 500  # smaller sources are merged into source 0
-_USUAL_PLAYER_GAMES = 20
-_MOST_HELD_OUT_GAMES = 200  # otherwise holding out one account could remove a whole source
-_MASTER = standardised(np.array(2200))
-_ANALYSED_WEIGHT = 1.3  # games with Stockfish's own scores are few
+_MASTERS_LEVEL = standardised(2200.0)
+_GAMES_AT_ONCE = 5000
 
+# A game is drawn more often if its source is small, or if it has what few games have.
+_SOURCE_SIZE_EXPONENT = -0.08
+_CLOCKED_WEIGHT = 1.3
+_ANALYSED_WEIGHT = 1.3
+_LARGEST_IMPORTANCE_WEIGHT = 2
 
-def _analysed(games: pa.Table) -> Array:
-    return mask_of(games["engine_nodes"].is_valid())
-
-
-@dataclass(frozen=True)
-class GameCounts:
-    """The number of games of each source, and of each player who has many."""
-
-    sources: pa.Array
-    source_games: Array
-    busy_players: Array
-    player_games: Array
-
-    @classmethod
-    def of(cls, games: pa.Table) -> "GameCounts":
-        counts = games.group_by("source").aggregate([([], "count_all")]).sort_by("source")
-        large = counts.filter(pc.field("count_all") >= _LEAST_SOURCE_GAMES)
-        sizes = large["count_all"].to_numpy()
-        players, played = np.unique(np.append(player_keys(games), 2**32), return_counts=True)
-        busy = (played > _USUAL_PLAYER_GAMES) | (players == 2**32)  # a sentinel for searchsorted
-        source_games = np.append(max(len(games) - sizes.sum(), _LEAST_SOURCE_GAMES), sizes)
-        return cls(large["source"].combine_chunks(), source_games, players[busy], played[busy])
-
-    def source_of(self, games: pa.Table) -> Array:
-        return pc.index_in(games["source"], self.sources).fill_null(-1).to_numpy().astype(int) + 1
-
-    def subpopulation_of(self, games: pa.Table) -> Array:
-        """Return a number for each game's source, scale, and whether it has clocks and %eval."""
-        clocked, scored = (mask_of(games[name].is_valid()) for name in ("clocks", "evals"))
-        kind = 4 * scale_numbers(games["rating_scale"]) + 2 * clocked + (scored & ~_analysed(games))
-        return SUBPOPULATIONS_PER_SOURCE * self.source_of(games) + kind
-
-    def _games_of(self, keys: Array) -> Array:
-        places = np.searchsorted(self.busy_players, keys)
-        return np.where(self.busy_players[places] == keys, self.player_games[places], 1)
-
-    def side_weights(self, games: pa.Table) -> Array:
-        """Return each side's weight.
-
-        It is lower for a player with many games, whose habits the network would otherwise memorise.
-        """
-        return (_USUAL_PLAYER_GAMES / self._games_of(player_keys(games))).clip(max=1)
-
-    def held_out(self, games: pa.Table, share_of_players: float) -> Array:
-        """Return whether each game has a player who is kept out of training."""
-        keys = player_keys(games)
-        chosen = (keys < share_of_players * 2**32) & (self._games_of(keys) <= _MOST_HELD_OUT_GAMES)
-        return chosen[:, 0] | chosen[:, 1]
+# A side's weight in the loss is a power of its own weight, over a power of its game's. The division
+# partly makes up for the game being drawn less often.
+_SIDE_EXPONENT = 0.6
+_GAME_EXPONENT = 0.5
 
 
-def _facts(games: pa.Table) -> tuple[Array, Array]:
-    """Return every game's opening keys, and the numeric facts of a sample of plies."""
-    keys, numbers, odd_step = [], [], len(games) // 5000 * 2 + 1
-    for start in range(0, len(games), 5000):
-        facts = move_facts(Replay.of(games.slice(start, 5000)))
-        keys.append(facts.opening_keys)
-        numbers.append(facts.numbers[::odd_step].copy())
-    return np.concatenate(keys), np.concatenate(numbers)
+class _Sample(NamedTuple):
+    """The columns of some games that priors are fitted to."""
 
+    ratings: Array  # games x colours, standardised
+    weights: Array
+    control: Array
 
-def game_weights(side_weights: Array) -> Array:
-    return side_weights.min(1) ** 0.2
+    def priors(self, rows: Array) -> Array:
+        return fit_priors(self.ratings[rows], self.weights[rows], self.control[rows])
 
 
 class ScalePriors(NamedTuple):
@@ -98,21 +53,72 @@ class ScalePriors(NamedTuple):
 
     population: Array
     training: Array
-    is_stated: bool  # if not, the reference games are a sample of the population
+    is_stated: bool  # If not, the reference games are a sample of the population.
 
-    def balance(self, ratings: Array) -> Array:
-        """Return weights that move the training games halfway towards the population."""
-        return np.sqrt(density(self.population, ratings) / density(self.training, ratings)).clip(
-            max=2
+    def importance_weights(self, ratings: Array) -> Array:
+        """Return weights that move the training games halfway towards the population.
+
+        They are the square roots of the density ratios, with a cap.
+        """
+        ratios = density(self.population, ratings) / density(self.training, ratings)
+        return np.sqrt(ratios).clip(max=_LARGEST_IMPORTANCE_WEIGHT)
+
+
+def _is_on_scale(games: pa.Table, scale: str) -> Array:
+    return mask_of(pc.equal(games["rating_scale"], scale))
+
+
+def _is_typical(games: pa.Table, references: Collection[str]) -> Array:
+    """Return whether each game is from a reference source, or is on a scale that has none."""
+    is_typical = mask_of(pc.is_in(games["source"], pa.array(references, pa.string()))).copy()
+    for scale in POOLS:
+        on_scale = _is_on_scale(games, scale)
+        if not is_typical[on_scale].any():
+            is_typical[on_scale] = True
+    return is_typical
+
+
+def _priors_of_scales(
+    games: pa.Table, sample: _Sample, is_typical: Array, populations: Mapping[str, Population]
+) -> dict[str, ScalePriors]:
+    """Return the priors of each scale that has games."""
+    scales = {}
+    for scale in POOLS:
+        on_scale = _is_on_scale(games, scale)
+        if not on_scale.any():
+            continue
+        training = sample.priors(on_scale)
+        population = population_priors(
+            typical=sample.priors(on_scale & is_typical),
+            of_the_pool=training,
+            control=sample.control[on_scale],
+            stated=populations.get(scale),
+            lowest=LOWEST_RATINGS[scale],
         )
+        scales[scale] = ScalePriors(population, training, is_stated=scale in populations)
+    return scales
 
 
-def _balance(scales: Mapping[str, ScalePriors], games: pa.Table) -> Array:
-    ratings, weights = standardised(ratings_of(games)), np.zeros(len(games))
-    for name, priors in scales.items():
-        rows = mask_of(pc.equal(games["rating_scale"], name))
-        weights[rows] = priors.balance(ratings[rows])
+def _importance_weights(scales: Mapping[str, ScalePriors], games: pa.Table) -> Array:
+    """Return each game's importance weight on its own scale, or 0 if that is not learned."""
+    ratings = standardised(ratings_of(games))
+    weights = np.zeros(len(games))
+    for scale, priors in scales.items():
+        on_scale = _is_on_scale(games, scale)
+        weights[on_scale] = priors.importance_weights(ratings[on_scale])
     return weights
+
+
+def _openings_and_numbers(games: pa.Table) -> tuple[Array, Array]:
+    """Return every game's opening keys, and the numeric facts of a sample of plies."""
+    step = 2 * (len(games) // _GAMES_AT_ONCE) + 1  # It is odd, so that both colours are sampled.
+    opening_keys = []
+    numbers = []
+    for start in range(0, len(games), _GAMES_AT_ONCE):
+        facts = move_facts(Replay.of(games.slice(start, _GAMES_AT_ONCE)))
+        opening_keys.append(facts.opening_keys)
+        numbers.append(facts.numbers[::step].copy())  # A view would keep every ply in memory.
+    return np.concatenate(opening_keys), np.concatenate(numbers)
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,7 @@ class TrainingStatistics:
     scales: dict[str, ScalePriors]  # in the order of POOLS
     priors: Array  # for each subpopulation and time control
     book: Book
-    number_means: Array
+    number_means: Array  # of each numeric fact about a move
     number_sds: Array
 
     @classmethod
@@ -134,60 +140,60 @@ class TrainingStatistics:
         """Measure a sample of games.
 
         `references` are the sources that represent their pool. In a pool with none, all sources do.
+        `populations` states who plays in some pools, in place of what their references show.
         """
         counts = GameCounts.of(games)
-        source, subpopulation = counts.source_of(games), counts.subpopulation_of(games)
-        ratings, control = standardised(ratings_of(games)), controls(games)["control"]
-        weights = game_weights(side_weights := counts.side_weights(games))
+        source = counts.source_of(games)
+        side_weights = counts.side_weights(games)
+        ratings = standardised(ratings_of(games))
+        sample = _Sample(ratings, game_weights(side_weights), controls(games)["control"])
 
-        def priors_of(rows: Array, factors: Array | float = 1) -> Array:
-            return fit_priors(ratings[rows], (weights * factors)[rows], control[rows])
+        is_typical = _is_typical(games, references)
+        is_reference = np.zeros(len(counts.source_games), bool)
+        is_reference[source[is_typical]] = True
+        scales = _priors_of_scales(games, sample, is_typical, populations)
 
-        referred = mask_of(pc.is_in(games["source"], pa.array(references, pa.string())))
-        scales, is_reference = {}, np.zeros(len(counts.source_games), bool)
-        for name in POOLS:
-            if (rows := mask_of(pc.equal(games["rating_scale"], name))).any():
-                typical = rows & referred if (rows & referred).any() else rows
-                is_reference[source[typical]], training = True, priors_of(rows)
-                population = population_priors(
-                    priors_of(typical),
-                    training,
-                    control[rows],
-                    populations.get(name),
-                    LOWEST_RATINGS[name],
-                )
-                scales[name] = ScalePriors(population, training, name in populations)
-        balance, subpopulations = (
-            _balance(scales, games),
-            SUBPOPULATIONS_PER_SOURCE * len(is_reference),
+        # A subpopulation's prior must describe its games as often as training draws them.
+        as_drawn = sample._replace(weights=sample.weights * _importance_weights(scales, games))
+        subpopulation = counts.subpopulation_of(games)
+        priors = [as_drawn.priors(subpopulation == each) for each in range(counts.subpopulations)]
+
+        # Neither a busy player nor a large source should decide which openings look popular.
+        book_weights = side_weights.min(axis=1) / np.sqrt(counts.source_games[source])
+        by_masters = ratings.mean(axis=1) >= _MASTERS_LEVEL
+        opening_keys, numbers = _openings_and_numbers(games)
+        return cls(
+            counts=counts,
+            is_reference=is_reference,
+            scales=scales,
+            priors=np.stack(priors),
+            book=Book.of(opening_keys, book_weights, by_masters),
+            number_means=numbers.mean(axis=0),
+            number_sds=numbers.std(axis=0),
         )
-        priors = np.stack([priors_of(subpopulation == n, balance) for n in range(subpopulations)])
-
-        opening_keys, numbers = _facts(games)
-        votes = side_weights.min(1) / np.sqrt(counts.source_games[source])
-        book = Book.of(opening_keys, votes, ratings.mean(1) >= _MASTER)
-        return cls(counts, is_reference, scales, priors, book, numbers.mean(0), numbers.std(0))
 
     def labels(self, games: pa.Table) -> dict[str, Array]:
         """Return what a loss needs to know about each game."""
-        side_weights = self.counts.side_weights(games)
+        of_sides = self.counts.side_weights(games)
+        of_games = game_weights(of_sides)[:, None]
         return {
             "ratings": standardised(ratings_of(games)),
             "source": self.counts.source_of(games),
             "subpopulation": self.counts.subpopulation_of(games),
-            "side_weights": side_weights**0.6 / game_weights(side_weights)[:, None] ** 0.5,
+            "side_weights": of_sides**_SIDE_EXPONENT / of_games**_GAME_EXPONENT,
             "centipawn_by_date": floats(games["centipawn_by_date"]),
         }
 
     def sampling_weights(self, games: pa.Table) -> Array:
         """Return how often to draw each game.
 
-        Small sources, games with clocks and ratings that the training games lack get more. Busy
-        players get less.
+        Small sources, games with clocks or our own scores, and ratings that the training games lack
+        get more. Busy players get less.
         """
-        weights = self.counts.source_games[self.counts.source_of(games)] ** -0.08
-        weights *= np.where(mask_of(games["clocks"].is_valid()), 1.3, 1)
-        weights *= np.where(_analysed(games), _ANALYSED_WEIGHT, 1)
-        return (
-            weights * game_weights(self.counts.side_weights(games)) * _balance(self.scales, games)
-        )
+        source_sizes = self.counts.source_games[self.counts.source_of(games)]
+        weights = source_sizes**_SOURCE_SIZE_EXPONENT
+        weights[has_clocks(games)] *= _CLOCKED_WEIGHT
+        weights[is_analysed(games)] *= _ANALYSED_WEIGHT
+        weights *= game_weights(self.counts.side_weights(games))
+        weights *= _importance_weights(self.scales, games)
+        return weights

@@ -17,19 +17,24 @@ from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import CausalNetwork
 from plyscore.ratingnet.models import Network, load_model
 from plyscore.ratingnet.paper.network import PaperNetwork
+from plyscore.ratingnet.puzzles.choices import FIRST_ALTERNATIVE
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 from plyscore.ratingnet.sequences import Sequences
+from plyscore.ratingnet.training.counts import KEY_RANGE, game_weights, has_clocks
 from plyscore.ratingnet.training.default_objective import CausalObjective
-from plyscore.ratingnet.training.objectives import Objective, PuzzleObjective
-from plyscore.ratingnet.training.paper_objective import (
-    PaperObjective,
-    TaughtObjective,
-    teachers_labels,
-)
-from plyscore.ratingnet.training.statistics import TrainingStatistics, game_weights
+from plyscore.ratingnet.training.objectives import Objective
+from plyscore.ratingnet.training.paper_objective import PaperObjective
+from plyscore.ratingnet.training.puzzle_objective import PuzzleObjective
+from plyscore.ratingnet.training.statistics import TrainingStatistics
+from plyscore.ratingnet.training.teaching import TaughtObjective, teachers_labels
 
-_HELD_OUT_PLAYERS, _HELD_OUT_PUZZLES = 0.04, 0.04
-_REFERENCE_PUZZLE_WEIGHT, _TAUGHT_CLOCKED_WEIGHT = 2, 3
+_SHARE_OF_PLAYERS_HELD_OUT = 0.04
+_TAUGHT_CLOCKED_WEIGHT = 3
+
+_SHARE_OF_PUZZLES_HELD_OUT = 0.04
+_REFERENCE_PUZZLE_WEIGHT = 2
+_MOST_PUZZLES_MEASURED = 5000
+_LEAST_PUZZLE_INPUT_SD = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,18 +47,22 @@ class GameTask:
     @property
     def scales(self) -> tuple[str, ...]:
         """The scales that the model learns. A taught model has its teacher's first scale."""
-        return (
-            load_model(self.teacher).scales[:1] if self.teacher else tuple(self.statistics.scales)
-        )
+        if self.teacher:
+            return load_model(self.teacher).scales[:1]
+        return tuple(self.statistics.scales)
 
     def held_out(self, games: pa.Table) -> Array:
-        return self.statistics.counts.held_out(games, _HELD_OUT_PLAYERS)
+        """Return whether each game is kept out of training."""
+        return self.statistics.counts.held_out(games, _SHARE_OF_PLAYERS_HELD_OUT)
 
     def is_reference(self, games: pa.Table) -> Array:
-        on_a_scale = mask_of(pc.is_in(games["rating_scale"], pa.array(self.scales)))
-        return self.statistics.is_reference[self.statistics.counts.source_of(games)] & on_a_scale
+        """Return whether each game is from a reference source, on a scale that is learned."""
+        sources = self.statistics.counts.source_of(games)
+        is_on_a_scale = mask_of(pc.is_in(games["rating_scale"], pa.array(self.scales)))
+        return self.statistics.is_reference[sources] & is_on_a_scale
 
     def objective(self, network: Network, is_new: bool) -> Objective:
+        """Return the network's loss. A new network is also made ready for these games."""
         if isinstance(network, CausalNetwork):
             return CausalObjective(network, self.statistics, is_new)
         assert isinstance(network, PaperNetwork)
@@ -62,57 +71,62 @@ class GameTask:
         return PaperObjective(network, self.statistics)
 
     def examples(self, network: Network, games: pa.Table) -> Sequences:
-        taught = {}
+        """Return the network's inputs, with the labels that its loss needs."""
+        per_ply = {}
         if self.teacher and isinstance(network, PaperNetwork):
-            taught = teachers_labels(load_model(self.teacher), games, network.uses_clocks)
-        return network.inputs(games).labelled(self.statistics.labels(games), **taught)
+            per_ply = teachers_labels(load_model(self.teacher), games, network.uses_clocks)
+        return network.inputs(games).labelled(self.statistics.labels(games), **per_ply)
 
     def sampling_weights(self, games: pa.Table) -> Array:
+        """Return how often to draw each game."""
         if not self.teacher:
             return self.statistics.sampling_weights(games)
         # A teacher's labels are as good in any pool or source, and games with clocks are few.
         weights = game_weights(self.statistics.counts.side_weights(games))
-        return weights * np.where(mask_of(games["clocks"].is_valid()), _TAUGHT_CLOCKED_WEIGHT, 1)
+        return weights * np.where(has_clocks(games), _TAUGHT_CLOCKED_WEIGHT, 1)
 
 
 @dataclass(frozen=True)
 class PuzzleTask:
-    """The split, examples and objective for training on puzzles.
+    """The split, examples and objective for training on puzzles. Its methods are GameTask's.
 
     The reference files are source 0, and all other files are source 1.
     """
 
     references: list[str]
-    number_means: Array
+    number_means: Array  # of each numeric fact about a move
     number_sds: Array
     scales = (LICHESS,)
 
     @classmethod
     def of(cls, sample: pa.Table, references: Collection[str]) -> "PuzzleTask":
-        numbers = (
-            PuzzleNetwork().inputs(sample[:5000]).per_ply["numbers"][:, :3].flatten(0, 1).numpy()
-        )
-        return cls(list(references), numbers.mean(0), numbers.std(0))
+        """Measure the facts about the moves in a sample of puzzles."""
+        by_turn = PuzzleNetwork().inputs(sample[:_MOST_PUZZLES_MEASURED]).per_ply["numbers"]
+        # Nearly every turn has the opponent's move, the solution and one alternative.
+        numbers = by_turn[:, : FIRST_ALTERNATIVE + 1].flatten(0, 1).numpy()
+        return cls(list(references), numbers.mean(axis=0), numbers.std(axis=0))
 
     def held_out(self, puzzles: pa.Table) -> Array:
-        return name_keys(puzzles["fen"]) < _HELD_OUT_PUZZLES * 2**32
+        return name_keys(puzzles["fen"]) < _SHARE_OF_PUZZLES_HELD_OUT * KEY_RANGE
 
     def is_reference(self, puzzles: pa.Table) -> Array:
-        named = pc.is_in(puzzles["source"], pa.array(self.references, pa.string()))
-        return mask_of(named) | (not self.references)
+        if not self.references:
+            return np.ones(len(puzzles), bool)
+        return mask_of(pc.is_in(puzzles["source"], pa.array(self.references, pa.string())))
 
     def objective(self, network: Network, is_new: bool) -> Objective:
         assert isinstance(network, PuzzleNetwork)
         if is_new:
             network.centre.copy_(torch.tensor(self.number_means.round()))
-            network.scale.copy_(torch.tensor(1 / self.number_sds.clip(0.5)))
-        return PuzzleObjective(network, np.array([True, False]))
+            network.scale.copy_(torch.tensor(1 / self.number_sds.clip(min=_LEAST_PUZZLE_INPUT_SD)))
+        return PuzzleObjective(network, is_reference=np.array([True, False]))
 
     def examples(self, network: Network, puzzles: pa.Table) -> Sequences:
-        ratings = standardised(floats(puzzles["rating"]))[:, None]
-        return network.inputs(puzzles).labelled(
-            {"ratings": ratings, "source": 1 - self.is_reference(puzzles)}
-        )
+        labels = {
+            "ratings": standardised(floats(puzzles["rating"]))[:, None],
+            "source": np.where(self.is_reference(puzzles), 0, 1),
+        }
+        return network.inputs(puzzles).labelled(labels)
 
     def sampling_weights(self, puzzles: pa.Table) -> Array:
         return np.where(self.is_reference(puzzles), _REFERENCE_PUZZLE_WEIGHT, 1)

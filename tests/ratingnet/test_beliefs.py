@@ -12,7 +12,8 @@ from plyscore.ratingnet.beliefs import (
     without_prior,
 )
 from plyscore.ratingnet.default.context import UNKNOWN_CONTROL
-from plyscore.ratingnet.training.priors import fit_priors, population_priors
+from plyscore.ratingnet.training.population import population_priors
+from plyscore.ratingnet.training.priors import fit_priors
 
 
 def priors_of(mean, sd):

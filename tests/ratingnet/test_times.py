@@ -8,7 +8,8 @@ from plyscore import score_games
 from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats
 from plyscore.games.parse import read_games
-from plyscore.ratingnet.default.context import controls, whole_seconds
+from plyscore.ratingnet.default.context import controls
+from plyscore.ratingnet.default.seconds import whole_seconds
 from tests.leagues import pgn
 from tests.support import SAMPLE, oracle_games, random_game
 

@@ -8,13 +8,13 @@ import torch
 
 from plyscore.games.columns import with_columns
 from plyscore.games.parse import read_games
-from plyscore.ratingnet.beliefs import RATING_SD, Interval
+from plyscore.ratingnet.beliefs import RATING_SD
 from plyscore.ratingnet.catalogue import ModelFile
+from plyscore.ratingnet.estimates import Interval
 from plyscore.ratingnet.evaluation import error_figures
 from plyscore.ratingnet.models import Model, load_model, new_network
 from plyscore.ratingnet.rater import estimator
 from plyscore.ratingnet.training.loop import Trainer
-from plyscore.ratingnet.training.paper_objective import teachers_labels
 from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT, Schedule
 from plyscore.ratingnet.training.selection import (
     mislabelled_sources,
@@ -24,6 +24,7 @@ from plyscore.ratingnet.training.selection import (
 )
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 from plyscore.ratingnet.training.tasks import GameTask
+from plyscore.ratingnet.training.teaching import teachers_labels
 from plyscore.strength.quality.centipawns import with_embedded_scores
 from tests.support import rated_pgn
 

@@ -1,0 +1,70 @@
+"""What a network says about some games, and the calibrated interval around its ratings."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from plyscore.games.jit import Array
+
+_QUANTILES = (0.1, 0.9)  # the ends of the 80% interval
+_LENGTHS = (10, 35, 65, 120)  # Errors are measured in games of about so many plies.
+# The quantiles of a length are shrunk towards those of all games by the weight of this many games.
+_SHRINKAGE_GAMES = 50
+_LEAST_GAMES = 50
+
+
+class Estimates(NamedTuple):
+    """A network's standardised ratings for some games, with a column for each colour.
+
+    A network that has no such estimate gives None.
+    """
+
+    trajectories: Array  # all the games' plies, one after another
+    whole: Array  # from the whole game
+    sd: Array  # of `whole`, before calibration
+    own_trajectories: Array | None = None  # from the side's own moves
+    unshrunk: Array | None = None  # `whole` without the prior
+    unshrunk_sd: Array | None = None
+    prior: Array | None = None  # Its two columns are the mean and sd of a rating before any move.
+
+
+def _quantiles(errors: Array, weights: Array) -> Array:
+    """Return the weighted quantiles of errors that are games x colours."""
+    side_weights = weights.repeat(2)
+    return np.quantile(errors.ravel(), _QUANTILES, weights=side_weights, method="inverted_cdf")
+
+
+class Interval(NamedTuple):
+    """The ends of the 80% interval for games of each length, in the network's own sds.
+
+    They are quantiles of its errors on held-out games, and are interpolated between the lengths.
+    """
+
+    plies: list[int]
+    low: list[float]
+    high: list[float]
+
+    @classmethod
+    def fit(cls, plies: Array, errors: Array, weights: Array) -> Self | None:
+        """Fit an interval, or return None if there are too few games.
+
+        `errors` are the true minus the estimated ratings (games x colours), in the network's sds.
+        """
+        if len(plies) < _LEAST_GAMES:
+            return None
+        overall = _quantiles(errors, weights)
+        nearest_length = np.abs(plies[:, None] - _LENGTHS).argmin(axis=1)
+        ends = []
+        for index in range(len(_LENGTHS)):
+            rows = nearest_length == index
+            games = rows.sum()
+            own = _quantiles(errors[rows], weights[rows]) if games else overall
+            ends.append(overall + (own - overall) * games / (games + _SHRINKAGE_GAMES))
+        low, high = np.round(ends, 4).T.tolist()
+        return cls(list(_LENGTHS), low, high)
+
+    def around(self, ratings: Array, sds: Array, plies: Array) -> tuple[Array, Array]:
+        """Return the low and high ends of the interval around each rating (games x colours)."""
+        low = np.interp(plies, self.plies, self.low)[:, None]
+        high = np.interp(plies, self.plies, self.high)[:, None]
+        return ratings + low * sds, ratings + high * sds
