@@ -1,4 +1,4 @@
-"""The `puzzles` job."""
+"""The `puzzles` job: rate the rows of puzzle files, and set the bad rows aside."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,10 @@ from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 
 logger = logging.getLogger(__name__)
 
-_FILES = _RATED, _REJECTED = "puzzles.parquet", "rejected-puzzles.parquet"
+_RATED_FILE = "puzzles.parquet"
+_REJECTED_FILE = "rejected-puzzles.parquet"
+_FILES = (_RATED_FILE, _REJECTED_FILE)
+_REJECTED_COLUMNS = ["source", "line_number", "puzzle_id", "reason", "detail"]
 _MOST_ROWS_NAMED = 10
 
 
@@ -27,44 +30,55 @@ def _shards(read: Reader) -> Iterator[Shard[None]]:
     return unlabelled(read())
 
 
+def _run_network(corpus: Corpus, model: ModelFile, device: str, address: str | None) -> pa.Table:
+    """Return every row of the input, in its order, with an `estimate` or a `reason`."""
+    stage = network_stage(ChosenModel(PUZZLES, model))
+    pipeline = Pipeline(_shards, [stage], table_of)
+    workload = corpus.workload()
+    tables = []
+    rows_done = 0
+    with Executors(address) as executors, progress("puzzles") as show_progress:
+        executor = executors.for_workload(workload)
+        for table in executor.run(pipeline, corpus.readers, workload, device):
+            tables.append(table)
+            rows_done += len(table)
+            show_progress(rows_done, None)
+    return pa.concat_tables(tables).sort_by([("source", "ascending"), ("line_number", "ascending")])
+
+
 def rate_puzzles(
     corpus: Corpus, model: ModelFile, device: str, address: str | None
 ) -> tuple[pa.Table, pa.Table]:
     """Return the rows that got an `estimate` and the bad rows, both in the order of the input."""
-    stage = network_stage(ChosenModel(PUZZLES, model))
-    pipeline = Pipeline(_shards, [stage], table_of)
-    tables, done, workload = [], 0, corpus.workload()
-    with Executors(address) as executors, progress("puzzles") as show:
-        for table in executors.for_workload(workload).run(
-            pipeline, corpus.readers, workload, device
-        ):
-            tables.append(table)
-            show(done := done + len(table), None)
-    rows = pa.concat_tables(tables).sort_by([("source", "ascending"), ("line_number", "ascending")])
-    bad = rows.filter(rows["reason"].is_valid())
-    bad = bad.select(["source", "line_number", "puzzle_id", "reason", "detail"])
-    for row in bad[:_MOST_ROWS_NAMED].to_pylist():
+    rows = _run_network(corpus, model, device, address)
+    rated = rows.filter(rows["reason"].is_null())
+    rejected = rows.filter(rows["reason"].is_valid()).select(_REJECTED_COLUMNS)
+    for row in rejected[:_MOST_ROWS_NAMED].to_pylist():
         logger.warning("Skipped %(source)s line %(line_number)d (%(puzzle_id)s): %(detail)s", row)
-    if len(bad) == len(rows):
+    if not len(rated):
         raise JobError("no row of the input is a puzzle that can be rated")
-    return rows.filter(rows["reason"].is_null()), bad
+    return rated, rejected
 
 
 def write_puzzle_ratings(
     arguments: Sequence[str], root: Location, model: str, device: str, address: str | None
 ) -> None:
-    chosen, corpus = ChosenModel.find(model).checked(for_puzzles=True), Corpus.of_puzzles(arguments)
+    """Rate the puzzles in some files, write the results under `root`, and say what was done."""
+    chosen = ChosenModel.find(model).checked(for_puzzles=True)
+    corpus = Corpus.of_puzzles(arguments)
     with owned_output(root, "puzzles") as out:
         out.check_free(_FILES)
-        rated, bad = rate_puzzles(corpus, chosen.file, device, address)
+        rated, rejected = rate_puzzles(corpus, chosen.file, device, address)
         ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})
         out.provenance = Provenance.of(models=[chosen.record()])
-        out.write_parquet(_REJECTED, [bad])
-        out.write_parquet(_RATED, [ratings])
-        summary = {"model": chosen.record(), "rated": len(rated), "rejected": len(bad)}
+        out.write_parquet(_REJECTED_FILE, [rejected])
+        out.write_parquet(_RATED_FILE, [ratings])
+        summary = {"model": chosen.record(), "rated": len(rated), "rejected": len(rejected)}
         out.record(_FILES, **summary)
         out.discard_unrecorded()
-    if not emit("summary", out=str(root), **summary):
-        say(f"Rated {len(rated):,} puzzles: {root / _RATED}")
-        if len(bad):
-            say(f"Skipped {len(bad):,} bad rows: {root / _REJECTED}")
+
+    was_shown_as_json = emit("summary", out=str(root), **summary)
+    if not was_shown_as_json:
+        say(f"Rated {len(rated):,} puzzles: {root / _RATED_FILE}")
+        if len(rejected):
+            say(f"Skipped {len(rejected):,} bad rows: {root / _REJECTED_FILE}")

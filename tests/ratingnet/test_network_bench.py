@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import ROOT
 
+# A module that is None in sys.modules cannot be imported. The argument is the number of games.
 ONLY_THREE = """
 import runpy, sys
 sys.modules.update(dict.fromkeys(["chess", "safetensors", "ray", "fsspec", "pydantic", "pytest"]))

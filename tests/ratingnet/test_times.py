@@ -9,13 +9,13 @@ from plyscore.games.board.replay import Replay
 from plyscore.games.columns import floats
 from plyscore.games.parse import read_games
 from plyscore.ratingnet.default.context import controls
-from plyscore.ratingnet.default.seconds import whole_seconds
+from plyscore.ratingnet.default.seconds import SPENT, whole_seconds
 from tests.leagues import pgn
 from tests.support import SAMPLE, oracle_games, random_game
 
 CONTROLS = ["?", "1+0", "0.01+0", "0+0.01", "15+0", "0+1", "0+2000", "300+0", "80000+0", "40/1"]
 SECONDS = [None, 0, 1, 60, 3_600, 30_000, 345_000]
-DAYS = 4 * 86_400
+FOUR_DAYS = 4 * 86_400
 
 
 def timed(game, control, clock, spent):
@@ -38,17 +38,27 @@ def test_absurd_times_give_no_absurd_rating(model):
     rng = np.random.default_rng(0)
     games = [*oracle_games(SAMPLE.read_text())[:2], random_game(1, 80)]
 
-    def drawn():
-        most, varies = rng.choice(SECONDS), rng.random() < 0.5
-        return lambda: most and most * (rng.random() if varies else 1)
+    def random_seconds():
+        """A function that gives one game's seconds: none, always the same, or varying."""
+        most = rng.choice(SECONDS)
+        varies = rng.random() < 0.5
+        if most and varies:
+            return lambda: most * rng.random()
+        return lambda: most
 
-    text = "".join(timed(games[n % 3], rng.choice(CONTROLS), drawn(), drawn()) for n in range(300))
-    scored = score_games(text, engine="off", model=model)
+    texts = [
+        timed(game, rng.choice(CONTROLS), clock=random_seconds(), spent=random_seconds())
+        for game in games * 100
+    ]
+    scored = score_games("".join(texts), engine="off", model=model)
     assert len(scored) == 300
     for colour in ("white", "black"):
-        ratings = [pc.list_flatten(scored[f"{colour}_trajectory"])]
-        ratings += [scored[f"{colour}_{name}"].drop_null() for name in ("rating", "own_rating")]
-        ratings = np.concatenate(list(map(floats, ratings)))
+        columns = [
+            pc.list_flatten(scored[f"{colour}_trajectory"]),
+            scored[f"{colour}_rating"].drop_null(),
+            scored[f"{colour}_own_rating"].drop_null(),
+        ]
+        ratings = np.concatenate([floats(column) for column in columns])
         assert ratings.min() >= 400 and ratings.max() <= 3400  # the range of Lichess's ratings
 
 
@@ -58,18 +68,17 @@ def test_times_beyond_the_trained_range_count_as_its_end(model):
         text = timed(random_game(1, 30), control, lambda: clock, lambda: spent)
         return score_games(text, engine="off", model=model)["white_trajectory"]
 
-    assert trajectory("40000+900", DAYS, DAYS) == trajectory("10800+180", 23_400, 3_600)
-    assert trajectory("40000+900", DAYS, DAYS) != trajectory("10800+180", 600, 3_600)
+    beyond_the_range = trajectory("40000+900", FOUR_DAYS, FOUR_DAYS)
+    assert beyond_the_range == trajectory("10800+180", 23_400, 3_600)
+    assert beyond_the_range != trajectory("10800+180", 600, 3_600)
 
 
 def test_move_times_that_the_control_cannot_pay_for_are_unknown():
-    slow = pgn(
-        1,
-        "Nf3 {[%emt 0:01:40]} Nf6 {[%emt 0:00:05]} Ng1 {[%emt 0:01:40]} Ng8 {[%emt 0:00:05]} " * 2,
-        TimeControl="60+0",
-    )
-    spent = np.nan_to_num(seconds_of(slow * 2)[:, 1], nan=-1)
-    assert spent.tolist() == [100, 5, 100, 5, -1, 5, -1, 5] * 2
+    moves = "Nf3 {[%emt 0:01:40]} Nf6 {[%emt 0:00:05]} Ng1 {[%emt 0:01:40]} Ng8 {[%emt 0:00:05]} "
+    game = pgn(1, moves * 2, TimeControl="60+0")
+    # White's third move takes the total past four times the control. The next game starts afresh.
+    expected = [100, 5, 100, 5, np.nan, 5, np.nan, 5]
+    np.testing.assert_array_equal(seconds_of(game * 2)[:, SPENT], expected * 2)
 
 
 def test_the_rounding_of_one_games_clocks_does_not_reach_the_next():

@@ -8,6 +8,8 @@ import torch
 
 from plyscore.games.columns import with_columns
 from plyscore.games.parse import read_games
+from plyscore.games.provisional import expected_points
+from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.beliefs import RATING_SD
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.estimates import Interval
@@ -26,6 +28,7 @@ from plyscore.ratingnet.training.statistics import TrainingStatistics
 from plyscore.ratingnet.training.tasks import GameTask
 from plyscore.ratingnet.training.teaching import teachers_labels
 from plyscore.strength.quality.centipawns import with_embedded_scores
+from tests.ratingnet.common import shipped
 from tests.support import rated_pgn
 
 
@@ -38,89 +41,106 @@ GAMES = examples(rated_pgn(300))
 
 
 def task_for(games, teacher=None):
-    return GameTask(TrainingStatistics.of(games, [], {}), teacher)
+    return GameTask(TrainingStatistics.of(games, references=[], populations={}), teacher)
 
 
-def trainer(kind, epochs, teacher=None):
+def new_trainer(kind, recipe, games=GAMES, teacher=None):
     torch.manual_seed(0)
-    schedule = Schedule.of(
-        (TAUGHT if teacher else RECIPES[kind])._replace(epochs=epochs, batch_size=30), len(GAMES)
-    )
     return Trainer(
-        task_for(GAMES, teacher),
+        task_for(games, teacher),
         Model(kind, new_network(kind)),
-        True,
-        schedule,
-        torch.device("cpu"),
+        is_new=True,
+        schedule=Schedule.of(recipe, len(games)),
+        device=torch.device("cpu"),
     )
 
 
-@pytest.mark.slow
-def test_the_default_network_learns_and_resumes():
-    first = trainer("default", 6)
-    steps = first.learn(lambda: [GAMES], GAMES)
-    while len(first.round_errors) < 3:
-        next(steps)
-    second = trainer("default", 6)
-    second.restore(first.checkpoint())
-    assert len(list(second.learn(lambda: [GAMES], GAMES))) == 30
-    assert second.round_errors[:3] == first.round_errors
-    assert second.round_errors[-1] < 250  # guessing the mean gives 350
-    assert load_model(ModelFile("trained", second.finished(GAMES, {}))).intervals["lichess"]
+def train(trainer, games, validation):
+    """Train to the end, and return whether each step ended a round."""
+    return list(trainer.learn(lambda: [games], validation))
+
+
+def finished_model(trainer, validation):
+    return load_model(ModelFile("trained", trainer.finished(validation, provenance={})))
 
 
 def weights_of(trainer):
     """The trained weights alone: counters and batch norm's statistics move without learning."""
-    state = torch.load(io.BytesIO(trainer.checkpoint()), weights_only=True)[0]
+    state, *_ = torch.load(io.BytesIO(trainer.checkpoint()), weights_only=True)
     return {name: values for name, values in state.items() if "weight" in name}
 
 
+def for_two_steps(recipe):
+    return recipe._replace(batch_size=6, epochs=12 / len(GAMES))
+
+
+@pytest.mark.slow
+def test_the_default_network_learns_and_resumes():
+    recipe = RECIPES["default"]._replace(epochs=6, batch_size=30)  # An epoch is ten steps.
+    validation = GAMES[:100]
+    first = new_trainer("default", recipe)
+    steps = first.learn(lambda: [GAMES], validation)
+    while len(first.round_errors) < 3:
+        next(steps)
+
+    second = new_trainer("default", recipe)
+    second.restore(first.checkpoint())
+    assert len(train(second, GAMES, validation)) == 30
+    assert second.round_errors[:3] == first.round_errors
+    assert second.round_errors[-1] < 250  # Guessing the mean gives 350.
+    assert finished_model(second, validation).intervals["lichess"]
+
+
 def test_the_papers_preset_steps():
-    paper = trainer("paper-noclock", 0.2)
-    before = weights_of(paper)
-    assert list(paper.learn(lambda: [GAMES], GAMES[:20])) == [False, True]
-    after = weights_of(paper)
-    assert {before[name].equal(after[name]) for name in before} == {False}
-    assert np.isfinite(paper.round_errors).all()
+    trainer = new_trainer("paper-noclock", for_two_steps(RECIPES["paper-noclock"]))
+    before = weights_of(trainer)
+    assert train(trainer, GAMES, validation=GAMES[:4]) == [False, True]
+    after = weights_of(trainer)
+    unchanged = [name for name in before if before[name].equal(after[name])]
+    assert before and not unchanged
+    assert np.isfinite(trainer.round_errors).all()
 
 
 def test_a_teacher_sees_no_more_than_its_student():
-    teacher = load_model(ModelFile.shipped("default"))
+    teacher = shipped("default")
+    timed = GAMES[:5]
     untimed = examples(re.sub(r"\{.*?\}|\[TimeControl.*", "", rated_pgn(5), flags=re.M))
-    timed, hidden, absent = (
-        teachers_labels(teacher, games, uses_clocks)["taught"]
-        for games, uses_clocks in [(GAMES[:5], True), (GAMES[:5], False), (untimed, True)]
-    )
-    assert (hidden == absent).all() and np.abs(timed - hidden).max() > 0.1
+    with_clocks = teachers_labels(teacher, timed, uses_clocks=True)["taught"]
+    clocks_hidden = teachers_labels(teacher, timed, uses_clocks=False)["taught"]
+    clocks_absent = teachers_labels(teacher, untimed, uses_clocks=True)["taught"]
+    assert (clocks_hidden == clocks_absent).all()
+    assert np.abs(with_clocks - clocks_hidden).max() > 0.1
 
 
 def test_a_taught_network_learns_nothing_from_the_rating_tags():
-    def weights(games):
-        student = trainer("paper", 0.2, ModelFile.shipped("default"))
+    def weights_after(games):
+        student = new_trainer("paper", for_two_steps(TAUGHT), teacher=ModelFile.shipped("default"))
         before = weights_of(student)["network.fc2.weight"]
-        list(student.learn(lambda: [games], GAMES[:4]))
+        train(student, games, validation=GAMES[:4])
         after = weights_of(student)["network.fc2.weight"]
         assert not before.equal(after)
         return after
 
     swapped = {"white_elo": GAMES["black_elo"], "black_elo": GAMES["white_elo"]}
-    assert weights(GAMES).equal(weights(with_columns(GAMES, swapped)))
+    assert weights_after(GAMES).equal(weights_after(with_columns(GAMES, swapped)))
 
 
 @pytest.mark.slow
 def test_two_pools_that_play_alike_learn_their_difference():
-    lower = {f"{c}_elo": GAMES[f"{c}_elo"].to_numpy() - 400 for c in ("white", "black")}
-    other = with_columns(GAMES, lower | {"rating_scale": pa.repeat("chesscom", len(GAMES))})
-    torch.manual_seed(0)
-    both = pa.concat_tables([GAMES, other])
-    recipe = RECIPES["default"]._replace(epochs=6, batch_size=20, learning_rate=0.01)
-    model = Model("default", new_network("default"))
-    learner = Trainer(task_for(both), model, True, Schedule.of(recipe, 600), torch.device("cpu"))
-    list(learner.learn(lambda: [both], both))
-    model = load_model(ModelFile("trained", learner.finished(both, {})))
-    here, there = (estimator(model)(model.network.inputs(games)).whole for games in (GAMES, other))
+    lower = {f"{colour}_elo": GAMES[f"{colour}_elo"].to_numpy() - 400 for colour in COLOURS}
+    on_chesscom = with_columns(GAMES, lower | {"rating_scale": pa.repeat("chesscom", len(GAMES))})
+    both = pa.concat_tables([GAMES, on_chesscom])
+    recipe = RECIPES["default"]._replace(epochs=3, batch_size=20, learning_rate=0.02)
+    trainer = new_trainer("default", recipe, both)
+    train(trainer, both, validation=both[:20])
+
+    model = finished_model(trainer, validation=both)
     assert model.scales == ("lichess", "chesscom")
-    assert np.median(here - there) * RATING_SD == pytest.approx(400, abs=60)
+    estimate = estimator(model)
+    lichess_ratings = estimate(model.network.inputs(GAMES)).whole
+    chesscom_ratings = estimate(model.network.inputs(on_chesscom)).whole
+    difference = np.median(lichess_ratings - chesscom_ratings) * RATING_SD
+    assert difference == pytest.approx(400, abs=60)
 
 
 def test_what_cannot_teach_a_scale():
@@ -142,19 +162,26 @@ def test_old_fide_ratings_are_put_on_todays_scale():
 
 def test_the_papers_rate_halves_on_a_plateau():
     schedule = Schedule.of(RECIPES["paper"], 1000)
-    assert [schedule.rate(0, [200.0] * epochs) for epochs in (11, 12, 23)] == [1e-4, 5e-5, 2.5e-5]
+
+    def rate_after(epochs):
+        return schedule.rate(step=0, round_errors=[200.0] * epochs)
+
+    assert [rate_after(11), rate_after(12), rate_after(23)] == [1e-4, 5e-5, 2.5e-5]
 
 
 def test_no_held_out_player_is_trained_on():
     rng = np.random.default_rng(0)
-    names = {
-        c: pa.array([f"p{n}" for n in rng.integers(0, 100, len(GAMES))]) for c in ("white", "black")
-    }
+    names = {}
+    for colour in COLOURS:
+        names[colour] = pa.array([f"p{number}" for number in rng.integers(0, 100, len(GAMES))])
     games = with_columns(GAMES, names)
-    held_out = task_for(games).held_out(games)
-    trained = {name for colour in names for name in games.filter(~held_out)[colour].to_pylist()}
-    assert 0 < held_out.sum() < 100
-    assert all({g["white"], g["black"]} - trained for g in games.filter(held_out).to_pylist())
+    is_held_out = task_for(games).held_out(games)
+    assert 0 < is_held_out.sum() < 100
+
+    training = games.filter(~is_held_out)
+    trained_on = {*training["white"].to_pylist(), *training["black"].to_pylist()}
+    for game in games.filter(is_held_out).to_pylist():
+        assert game["white"] not in trained_on or game["black"] not in trained_on
 
 
 def test_bots_unrated_games_and_missing_ratings_are_left_out():
@@ -170,14 +197,14 @@ def test_bots_unrated_games_and_missing_ratings_are_left_out():
 
 def test_a_source_whose_ratings_belong_to_other_games_is_found():
     rng = np.random.default_rng(0)
-    gaps = rng.normal(0, 200, 20_000)
-    results = np.where(rng.random(len(gaps)) < 1 / (1 + 10 ** (-gaps / 400)), "1-0", "0-1")
-    results[10_000:] = rng.permutation(results[10_000:])
     sources = ["sound"] * 10_000 + ["shuffled"] * 9_950 + ["too small to tell"] * 50
+    gaps = rng.normal(0, 200, len(sources))
+    results = np.where(rng.random(len(sources)) < expected_points(gaps), "1-0", "0-1")
+    results[10_000:] = rng.permutation(results[10_000:])
     games = pa.table(
         {
             "white_elo": 1500 + gaps,
-            "black_elo": 1500 + 0 * gaps,
+            "black_elo": np.full(len(sources), 1500.0),
             "result": results,
             "source": sources,
         }
@@ -185,19 +212,29 @@ def test_a_source_whose_ratings_belong_to_other_games_is_found():
     assert mislabelled_sources(games) == ["shuffled"]
 
 
+def test_a_source_with_no_decisive_game_is_not_called_mislabelled():
+    unfinished = with_columns(GAMES, {"result": pa.nulls(len(GAMES), pa.string())})
+    assert mislabelled_sources(unfinished) == []
+
+
 def test_intervals_follow_the_length_of_the_game():
     plies = np.repeat([10, 120], 20_000)
-    misses = np.random.default_rng(0).normal(
-        0, np.where(plies < 50, 2, 1)[:, None], (len(plies), 2)
-    )
-    low, high = Interval.fit(plies, misses, np.ones(len(plies))).around(0 * misses, 1, plies)
-    held = ((low < misses) & (misses < high)).reshape(2, -1).mean(1)
-    assert held == pytest.approx([0.8, 0.8], abs=0.01)
+    is_short = plies == 10
+    true_sds = np.where(is_short, 2, 1)[:, None]
+    truth = np.random.default_rng(0).normal(0, true_sds, (len(plies), 2))
+
+    # The network estimates 0 with an sd of 1, so its errors are the true ratings themselves.
+    interval = Interval.fit(plies, errors=truth, weights=np.ones(len(plies)))
+    low, high = interval.around(np.zeros_like(truth), sds=1, plies=plies)
+    holds = (low < truth) & (truth < high)
+    assert holds[is_short].mean() == pytest.approx(0.8, abs=0.01)
+    assert holds[~is_short].mean() == pytest.approx(0.8, abs=0.01)
 
 
 def test_error_figures():
-    figures = error_figures(
-        np.array([[1000, 1000], [2000, 2000]]), np.array([[1100, 900], [1700, 1700]]), 1500
-    )
+    truth = np.array([[1000, 1000], [2000, 2000]])
+    estimates = np.array([[1100, 900], [1700, 1700]])
+    figures = error_figures(truth, estimates, mean=1500)
     assert figures["mae"] == pytest.approx({"value": 200, "se": 100})
-    assert (figures["mse"]["value"], figures["share"]["value"]) == pytest.approx((50_000, 0.4))
+    assert figures["mse"]["value"] == pytest.approx(50_000)
+    assert figures["share"]["value"] == pytest.approx(0.4)

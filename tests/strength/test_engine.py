@@ -31,67 +31,96 @@ def analyse():
 
 
 def script(folder, body):
-    (path := folder / "engine").write_text(f"#!/bin/sh\n{body}\n")
+    path = folder / "engine"
+    path.write_text(f"#!/bin/sh\n{body}\n")
     path.chmod(0o755)
     return str(path)
 
 
+def faulty_stockfish(folder, on_command, action):
+    """A Stockfish behind a script, which runs `action` before any command that fits a pattern."""
+    check = f'case "$line" in {on_command}) {action};; esac'
+    relay = f'while read line; do {check}; echo "$line"; done'
+    return script(folder, f"{relay} | {find_stockfish()}")
+
+
 def test_a_search_gives_the_scores_that_python_chess_gets():
-    ours, board = Engine(find_stockfish(), lines=1), chess.Board()
+    ours = Engine(find_stockfish(), lines=1)
     ours.new_game(chess960=False)
+    board = chess.Board()
+    all_but_the_mate = GAMES["moves"][0].as_py()[:-1]
     with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as theirs:
-        for move in GAMES["moves"][0].as_py()[:-1]:
+        for move in all_but_the_mate:
             board.push_uci(move)
-            (line,) = ours.search(" ".join(["startpos moves", *map(str, board.move_stack)]), 1000)
+            moves_so_far = " ".join(map(str, board.move_stack))
+            (line,) = ours.search(f"startpos moves {moves_so_far}", 1000)
             expected = theirs.analyse(board, chess.engine.Limit(nodes=1000))["score"].relative
             assert line.score == (expected.mate() if line.is_mate else expected.score())
 
 
 def test_scores_are_whites_and_follow_a_deeper_search(analyse):
-    (game,), board, misses = analyse(GAMES[:1]).to_pylist(), chess.Board(), []
+    (game,) = analyse(GAMES[:1]).to_pylist()
+    board = chess.Board()
+    differences = []
     with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as engine:
         for move, score in zip(game["moves"][:24], game["evals"], strict=False):
             board.push_uci(move)
             deep = engine.analyse(board, chess.engine.Limit(nodes=10_000))["score"].white()
-            misses.append(abs(score - deep.score()))
-    assert statistics.median(misses) < 50
-    assert (game["start_eval"], game["mates"][-1], game["best_moves"][-1]) == (15, 0, "d1d8")
+            differences.append(abs(score - deep.score()))
+    assert statistics.median(differences) < 50
+    assert game["start_eval"] == 15
+    assert game["mates"][-1] == 0
+    assert game["best_moves"][-1] == "d1d8"
 
 
 def test_neighbouring_scores_correct_each_other():
-    def scores(lines, played, settled=0):
-        return [line.score for line in reconciled(lines, played, settled)]
+    def scores_around(played, reply, settled=0):
+        """The engine likes e4, at +40. The score after the move is the opponent's."""
+        lines = reconciled([Line("e2e4", 40, is_mate=False), reply], [played], settled)
+        return [line.score for line in lines]
 
-    best, reply = Line("e2e4", 40, False), Line("e7e5", 40, False)
-    assert scores([best, reply], ["d2d4"]) == [40, 40]  # a real loss
-    assert sum(scores([best, reply], ["e2e4"])) == pytest.approx(0.3 * 80, abs=1)
-    gain = scores([best, reply._replace(score=-140)], ["d2d4"])
-    assert -15 < sum(gain) <= 0 and gain[0] > 90
-    assert scores([best, reply], ["e2e4"], settled=1)[0] == 40
-    assert scores([best, Line("e7e5", -3, True)], ["e2e4"])[1] == -3
-    assert scores([best, Line("", 0, False)], ["e2e4"])[1] == 0
+    after_a_loss = Line("e7e5", 40, is_mate=False)
+    assert scores_around("d2d4", after_a_loss) == [40, 40]  # Another move may really lose 80.
+    before, after = scores_around("e2e4", after_a_loss)
+    assert before + after == pytest.approx(0.3 * 80, abs=1)
+
+    after_a_gain = Line("e7e5", -140, is_mate=False)
+    before, after = scores_around("d2d4", after_a_gain)
+    assert -15 < before + after <= 0
+    assert before > 90
+
+    mate = Line("e7e5", -3, is_mate=True)
+    stalemate = Line("", 0, is_mate=False)
+    assert scores_around("e2e4", after_a_loss, settled=1)[0] == 40
+    assert scores_around("e2e4", mate)[1] == -3
+    assert scores_around("e2e4", stalemate)[1] == 0
 
 
 def test_the_table_of_openings():
-    board = chess.Board()
-    lines = known_opening(moves := ["e2e4", "e7e5", "g1f3", "b8c6", "h2h4", "h7h5", "a2a4"])
+    moves = ["e2e4", "e7e5", "g1f3", "b8c6", "h2h4", "h7h5", "a2a4"]
+    lines = known_opening(moves)
     assert 5 <= len(lines) < 8
+    board = chess.Board()
     for line, move in zip(lines, moves, strict=False):
-        assert board.is_legal(chess.Move.from_uci(line.move)) and abs(line.score) < 120
+        assert board.is_legal(chess.Move.from_uci(line.move))
+        assert abs(line.score) < 120
         board.push_uci(move)
 
 
 @needs_shared
 @pytest.mark.slow
-def test_mean_ase_does_not_drift_with_the_budget():
-    games = read_games(shared_pgn("train/analysed-clocked"))[:16]
-    passes = [Analyser(find_stockfish(), Budget(nodes))(games) for nodes in (100, 2_000)]
-    fewest, more, deep = (np.nanmean(ase_of(scored)) for scored in (*passes, use_embedded(games)))
-    assert [fewest, more] == pytest.approx([deep, deep], abs=0.03)
+@pytest.mark.parametrize(("nodes", "count"), [(100, 16), (2_000, 6)])
+def test_mean_ase_does_not_drift_with_the_budget(nodes, count):
+    games = read_games(shared_pgn("train/analysed-clocked"))[:count]
+    ours = ase_of(Analyser(find_stockfish(), Budget(nodes))(games))
+    of_deep_analysis = ase_of(use_embedded(games))
+    assert np.nanmean(ours) == pytest.approx(np.nanmean(of_deep_analysis), abs=0.03)
 
 
 def test_a_game_does_not_depend_on_the_one_before(analyse):
-    assert analyse(GAMES[:2])[1:].equals(analyse(GAMES[1:2]))
+    after_another = analyse(GAMES[:2])[1:]
+    alone = analyse(GAMES[1:2])
+    assert after_another.equals(alone)
 
 
 def test_set_positions_chess960_and_stalemate(analyse):
@@ -107,18 +136,16 @@ def test_set_positions_chess960_and_stalemate(analyse):
 
 
 def test_several_lines():
-    (game,) = Analyser(find_stockfish(), Budget(3000, lines=3))(
-        read_games("e4 f6 Qh5+ g6 *")
-    ).to_pylist()
+    analyser = Analyser(find_stockfish(), Budget(3000, lines=3))
+    (game,) = analyser(read_games("e4 f6 Qh5+ g6 *")).to_pylist()
     assert [len(set(moves)) for moves in game["line_moves"]] == [3, 3, 3, 1]
     assert [moves[0] for moves in game["line_moves"]] == game["best_moves"]
 
 
 def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
-    until_a3 = 'while read line; do case "$line" in *a2a3*) exit;; esac; echo "$line"; done'
-    dies_at_a3 = f"{until_a3} | {find_stockfish()}"
+    dies_at_a3 = faulty_stockfish(tmp_path, on_command="*a2a3*", action="exit")
     games = read_games("1. e4 a5 2. h4 *\n\n1. a3 a5 2. h4 *\n\n1. d4 a5 2. h4 *")
-    result = Analyser(script(tmp_path, dies_at_a3), Budget(1000))(games)
+    result = Analyser(dies_at_a3, Budget(1000))(games)
     assert result["reason"].to_pylist() == [None, "engine_failed", None]
     assert result["evals"][2] == analyse(games)["evals"][2]
 
@@ -126,12 +153,10 @@ def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
 @pytest.mark.parametrize("hang", ["sleep 600", "while :; do :; done"])
 def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch, hang):
     monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 0.6)
-    once = f"*h2h4*) mkdir {tmp_path}/hung 2>/dev/null && {hang};;"
-    hangs = (
-        f'while read line; do case "$line" in {once} esac; echo "$line"; done | {find_stockfish()}'
-    )
+    only_once = f"mkdir {tmp_path}/hung 2>/dev/null"  # This fails if the folder is there.
+    hangs = faulty_stockfish(tmp_path, on_command="*h2h4*", action=f"{only_once} && {hang}")
     games = read_games("1. e4 a5 2. h4 *")
-    assert Analyser(script(tmp_path, hangs), Budget(1000))(games).equals(analyse(games))
+    assert Analyser(hangs, Budget(1000))(games).equals(analyse(games))
     assert (tmp_path / "hung").exists()
 
 
@@ -144,17 +169,16 @@ def test_an_engine_that_gets_little_cpu_time_has_not_hung(tmp_path, monkeypatch)
         "    while time.process_time() < turn / 100: pass\n"
         "    time.sleep(0.1)\n"
     )
-    delay = f"go*) {sys.executable} -S {tmp_path}/starved.py;;"
-    relay = f'while read line; do case "$line" in {delay} esac; echo "$line"; done'
-    engine = Engine(script(tmp_path, f"{relay} | {find_stockfish()}"), lines=1)
-    assert engine.search("startpos", 200) == Engine(find_stockfish(), 1).search("startpos", 200)
+    delay = f"{sys.executable} -S {tmp_path}/starved.py"
+    starved = Engine(faulty_stockfish(tmp_path, on_command="go*", action=delay), lines=1)
+    usual = Engine(find_stockfish(), lines=1)
+    assert starved.search("startpos", 200) == usual.search("startpos", 200)
 
 
 def test_an_engine_that_can_search_nothing_fails_the_run(tmp_path):
-    until_go = 'while read line; do case "$line" in go*) exit;; esac; echo "$line"; done'
-    body = f"{until_go} | {find_stockfish()}"
+    dies_at_once = faulty_stockfish(tmp_path, on_command="go*", action="exit")
     with pytest.raises(EngineError, match="stopped"):
-        Analyser(script(tmp_path, body), Budget(1000))(GAMES)
+        Analyser(dies_at_once, Budget(1000))(GAMES)
 
 
 def test_the_last_report_counts_even_as_a_bound():

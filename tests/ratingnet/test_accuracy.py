@@ -1,0 +1,69 @@
+"""The shipped models' errors on real games. `make bench ONLY=ratings` measures them in full."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from plyscore import score_games
+from plyscore.games.parse import read_games
+from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.stages import score_in_process
+from plyscore.ratingnet.evaluation import Outcomes, game_figures
+from plyscore.ratingnet.training.selection import rated_human_games, true_ratings
+from tests.bench.ratings import as_tournament_players, one_game, opponents, several_games
+from tests.support import needs_shared, shared_pgn
+
+pytestmark = [needs_shared, pytest.mark.slow]
+
+
+def read_rated(pool, *names):
+    tables = [read_games(shared_pgn(f"{pool}/test/{name}"), pool) for name in names]
+    return rated_human_games(pa.concat_tables(tables))
+
+
+def scored(games):
+    return pa.concat_tables(score_in_process([games], Scoring.of("off")))
+
+
+def figures_of_a_sample(games, side_weights):
+    """Measure the errors on every third game, and look for the stronger side in all uneven ones."""
+    white, black = true_ratings(games).T
+    is_uneven = np.abs(white - black) > 400
+    is_sampled = np.arange(len(games)) % 3 == 0
+    is_needed = is_sampled | is_uneven
+    weights = np.where(is_sampled[:, None], side_weights, 0)
+    return one_game(scored(games.filter(is_needed)), weights[is_needed])
+
+
+def assert_accurate(figures, most_error, most_bias):
+    assert figures["error"] < most_error
+    assert abs(figures["bias"]) < most_bias
+    assert figures["interval"] > 72
+    assert figures["stronger side found"] > 80
+
+
+@pytest.mark.parametrize(
+    ("model", "most_share"), [("default", 0.6), ("paper", 0.76), ("paper-noclock", 0.77)]
+)
+def test_lichess_games(model, most_share):
+    games = score_games(shared_pgn("test/clocked"), engine="off", model=model)
+    figures = game_figures(Outcomes.of(games))
+    assert figures["by_time_class"]["all"]["share"]["value"] < most_share
+    assert 0.74 < figures["interval_coverage"]["all"]["value"] < 0.86
+
+
+def test_amateurs_on_chesscom():
+    games = read_rated("chesscom", "accounts")
+    assert_accurate(figures_of_a_sample(games, opponents(games)), most_error=200, most_bias=80)
+
+
+def test_titled_players_on_chesscom():
+    games = scored(read_rated("chesscom", "titled"))  # A player's history needs all their games.
+    assert_accurate(one_game(games), most_error=230, most_bias=100)
+    assert several_games(games)["within two"] > 90
+
+
+def test_games_over_the_board():
+    games = read_rated("fide", "players", "events")
+    figures = figures_of_a_sample(games, as_tournament_players(true_ratings(games)))
+    assert_accurate(figures, most_error=0.82 * figures["guessing"], most_bias=60)
