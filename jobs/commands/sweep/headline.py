@@ -54,7 +54,7 @@ def _what_it_means(findings: Findings) -> Iterator[str]:
             f"proof of cheating. If everyone were honest, up to 1 sweep in {sweeps:,} would still "
             "flag someone."
         )
-    help_caught = typical_help_caught(findings.players) or "This sweep could have caught nobody."
+    help_caught = typical_help_caught(findings.players) or "Here, any help could have been missed."
     yield f"A player who is not flagged is not cleared. {help_caught}"
 
 
