@@ -98,7 +98,7 @@ def open_scored(out: str | PathLike[str], *, allow_unfinished: bool = False) -> 
     output = ScoredOutput(
         parquet_dataset([file.location for file in run.files], SCORED_COLUMNS, **lacking),
         parquet_dataset([file.location for file in run.rejected], REJECTED_COLUMNS),
-        run.record.model_dump(mode="json"),
+        run.record.stored(),
     )
     output._scored = Scored([run])
     return output

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from plyscore.games.faults import NoCacheError
-from plyscore.jobs.cli import calibrate, export, games, models, players, sweep
+from plyscore.jobs.cli import calibrate, export, forget, games, models, players, sweep
 from plyscore.jobs.cli.diagnosis import report_failure, start_log
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.process import collect_rarely, stop_on_signals
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(games.score)
 app.command()(games.show)
 app.command()(export.export)
+app.command()(forget.forget)
 app.command()(players.players)
 app.command()(sweep.sweep)
 app.command()(calibrate.calibrate)

@@ -8,15 +8,19 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.record import FileOutcome, Record
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import LEDGER_FILE
 
 INHERITED = -1  # in place of a plan, for a file whose games came by rescoring another run
+
+_BATCH_OF_VERSION_1 = re.compile(r"batch-(?P<plan>\d+)\.json")
+_SCORED_FILE = re.compile(r"/(games|rejected)/part-\d{6}\.parquet$")
 
 
 def path_of(location: Location) -> str:
@@ -26,8 +30,8 @@ def path_of(location: Location) -> str:
 
 def query_of(location: Location) -> str:
     """Return a digest of a web address's query, which may be a secret, or "" if it has none."""
-    query = location.url.partition("?")[2] if location.is_http else ""
-    return query and digest(query)
+    _, _, query = location.url.partition("?")
+    return digest(query) if location.is_http and query else ""
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,16 @@ class LedgerEntry:
 
     @classmethod
     def of(cls, file: InputFile, plan: int, in_ranges: bool, is_being_replaced: bool) -> Self:
-        entry = cls(file.source, "", file.size, plan, in_ranges=in_ranges, is_scored=file.is_scored)
-        return replace(entry, is_being_replaced=is_being_replaced).seen_as(file)
+        entry = cls(
+            source=file.source,
+            path=path_of(file.location),
+            size=file.size,
+            plan=plan,
+            in_ranges=in_ranges,
+            is_scored=file.is_scored,
+            is_being_replaced=is_being_replaced,
+        )
+        return entry.seen_as(file)
 
     @property
     def may_have_rows(self) -> bool:
@@ -63,7 +75,7 @@ class LedgerEntry:
         return self.is_unfinished or bool(self.outcome.damage)
 
     def is_at(self, location: Location) -> bool:
-        return (self.path, self.query) == (path_of(location), query_of(location))
+        return self.path == path_of(location) and self.query == query_of(location)
 
     def seen_as(self, file: InputFile) -> Self:
         """Note the file's present place and time, so that it is known again without being read."""
@@ -77,30 +89,50 @@ class LedgerEntry:
             is_gone=False,
         )
 
+    def with_outcome(self, found: FileOutcome | None) -> Self:
+        """Add what a plan has found in the file. Doing so twice counts no game twice."""
+        if not found:
+            return self
+        return replace(self, outcome=found + self.outcome.replace(filtered=0))
 
-def ledger_bytes(run_id: str, entries: Sequence[LedgerEntry]) -> bytes:
-    def stored(entry: LedgerEntry) -> dict[str, Any]:
-        return vars(entry) | {"outcome": entry.outcome.model_dump(exclude_defaults=True)}
 
-    return json.dumps({"run_id": run_id, "files": list(map(stored, entries))}).encode()
+def with_masked_sources(entries: Sequence[LedgerEntry], forgotten: Forgotten) -> list[LedgerEntry]:
+    """Return entries whose sources and outcomes name nobody who is forgotten."""
+    if not forgotten:
+        return list(entries)
+    sources = forgotten.masked([entry.source for entry in entries])
+    return [
+        replace(entry, source=source, outcome=entry.outcome.masked(forgotten))
+        for entry, source in zip(entries, sources, strict=True)
+    ]
+
+
+def ledger_bytes(record: Record, entries: Sequence[LedgerEntry]) -> bytes:
+    """A path is stored with masks, but a running command needs the real one, and so keeps it."""
+    paths = record.forgotten.masked([entry.path for entry in entries])
+    files = [
+        vars(entry) | {"path": path, "outcome": entry.outcome.model_dump(exclude_defaults=True)}
+        for entry, path in zip(entries, paths, strict=True)
+    ]
+    return json.dumps({"run_id": record.progress.run_id, "files": files}).encode()
 
 
 def _entries_of_version_1(out: Location, record: Record) -> Iterator[LedgerEntry]:
     for file in (out / LEDGER_FILE).parent.files():
-        if match := re.fullmatch(r"batch-(\d+)\.json", file.name):
-            for path, size, version in json.loads(file.read()):
-                source = repr(Location(path))
-                yield LedgerEntry(
-                    source,
-                    path,
-                    size,
-                    int(match[1]),
-                    version=version,
-                    is_scored=bool(re.search(r"/(games|rejected)/part-\d{6}\.parquet$", path)),
-                    outcome=FileOutcome(
-                        has_games=size > 0, damage=record.damaged_files.get(source)
-                    ),
-                )
+        batch = _BATCH_OF_VERSION_1.fullmatch(file.name)
+        if not batch:
+            continue
+        for path, size, version in json.loads(file.read()):
+            source = repr(Location(path))
+            yield LedgerEntry(
+                source=source,
+                path=path,
+                size=size,
+                plan=int(batch["plan"]),
+                version=version,
+                is_scored=bool(_SCORED_FILE.search(path)),
+                outcome=FileOutcome(has_games=size > 0, damage=record.damaged_files.get(source)),
+            )
 
 
 def read_ledger(out: Location, record: Record) -> list[LedgerEntry]:
@@ -110,6 +142,6 @@ def read_ledger(out: Location, record: Record) -> list[LedgerEntry]:
     if stored.get("run_id") != record.progress.run_id:
         return []
     return [
-        LedgerEntry(**each | {"outcome": FileOutcome(**each["outcome"])})
-        for each in stored["files"]
+        LedgerEntry(**fields | {"outcome": FileOutcome(**fields["outcome"])})
+        for fields in stored["files"]
     ]

@@ -6,9 +6,10 @@ receipts that are not yet published.
 
 import math
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from plyscore.jobs.scored.record import DATASETS, Counts, Receipt
 from plyscore.jobs.scored.writer import ScoredWriter
 from plyscore.jobs.storage.ownership import ReservedFile
 
-FILE_GAMES, _FILE_BYTES = 100_000, 256 << 20
+FILE_GAMES = 100_000
+_FILE_BYTES = 256 << 20
 _MOST_FILES_UNDER_WAY = 256
 _SECONDS_BETWEEN_RECORDS = 5
 
@@ -35,8 +37,26 @@ class FinishedShards(NamedTuple):
         return number < self.all_before or number in self.others
 
 
+@dataclass
+class _NextFiles:
+    """The shards that are gathered for the next file of each dataset."""
+
+    receipts: list[Receipt] = field(default_factory=list)
+    games: int = 0
+    stored_bytes: int = 0
+
+    def add(self, receipt: Receipt) -> None:
+        self.receipts.append(receipt)
+        self.games += receipt.games
+        self.stored_bytes += receipt.stored_bytes
+
+    @property
+    def is_full(self) -> bool:
+        return self.games >= FILE_GAMES or self.stored_bytes >= _FILE_BYTES
+
+
 class _Writing(NamedTuple):
-    done: Future[None]
+    future: Future[None]
     datasets: list[str]
     receipts: list[Receipt]
 
@@ -50,22 +70,25 @@ def _write_parts(
 
 
 class Publisher:
+    """A receipt waits for those before it, then for its file to fill, then for it to be written."""
+
     def __init__(self, writer: ScoredWriter, given_up: Collection[int]) -> None:
         """`given_up` has the numbers of the splits to pass over."""
-        self._writer, self._given_up = writer, given_up
-        progress = writer.record.progress
-        self._next, self._part_numbers = (progress.split, progress.shard), dict(progress.parts)
-        self._early: dict[tuple[int, int], Receipt] = {}
-        self._in_order: deque[Receipt] = deque()
-        self._filling: list[Receipt] = []
-        self._filling_games = self._filling_bytes = 0
-        self._under_way: deque[_Writing] = deque()
-        self._unpublished, self._recorded_at = Counts(), -math.inf
+        self._writer = writer
+        self._given_up = given_up
+        self._next_place = writer.record.progress.place
+        self._next_part_numbers = dict(writer.record.progress.parts)
+        self._early = dict[tuple[int, int], Receipt]()  # by place
+        self._in_order = deque[Receipt]()
+        self._next_files = _NextFiles()
+        self._under_way = deque[_Writing]()
+        self._unpublished = Counts()
+        self._recorded_at = -math.inf
         self._put_in_order()
 
     def add(self, receipt: Receipt) -> bool:
         """Take a finished shard, unless it is already known: Ray can run a task twice."""
-        is_known = receipt.place < self._next or receipt.place in self._early
+        is_known = receipt.place < self._next_place or receipt.place in self._early
         if is_known or receipt.split in self._given_up:
             return False
         self._early[receipt.place] = receipt
@@ -74,33 +97,32 @@ class Publisher:
         return True
 
     def unfinished(self, splits: Sequence[Split]) -> list[tuple[Split, FinishedShards]]:
-        first, shards_before = self._next
-        early, lengths = dict[int, set[int]](), dict[int, int]()
+        next_split, next_shard = self._next_place
+        early_shards = defaultdict[int, set[int]](set)
+        shard_counts = dict[int, int]()  # known once a split's last shard has come
         for receipt in self._early.values():
-            early.setdefault(receipt.split, set()).add(receipt.number)
+            early_shards[receipt.split].add(receipt.number)
             if receipt.is_last:
-                lengths[receipt.split] = receipt.number + 1
+                shard_counts[receipt.split] = receipt.number + 1
         left = []
-        for split in splits[first:]:
-            before, others = shards_before * (split.number == first), early.get(split.number, set())
-            if split.number not in self._given_up and before + len(others) != lengths.get(
-                split.number
-            ):
-                left.append((split, FinishedShards(before, frozenset(others))))
+        for split in splits[next_split:]:
+            in_order = next_shard if split.number == next_split else 0
+            early = frozenset(early_shards[split.number])
+            is_finished = in_order + len(early) == shard_counts.get(split.number)
+            if not is_finished and split.number not in self._given_up:
+                left.append((split, FinishedShards(in_order, early)))
         return left
 
     def advance(self, submit: Submit) -> None:
         """Start the files that are full, record those that are written, and show the progress."""
         while self._in_order:
-            self._filling.append(receipt := self._in_order.popleft())
-            self._filling_games += receipt.games
-            self._filling_bytes += receipt.stored_bytes
-            if self._filling_games >= FILE_GAMES or self._filling_bytes >= _FILE_BYTES:
+            self._next_files.add(self._in_order.popleft())
+            if self._next_files.is_full:
                 self._start_files(submit)
-        while self._under_way and (
-            self._under_way[0].done.done() or len(self._under_way) > _MOST_FILES_UNDER_WAY
-        ):
-            self._record_files()
+        while len(self._under_way) > _MOST_FILES_UNDER_WAY:
+            self._record_oldest_files()
+        while self._under_way and self._under_way[0].future.done():
+            self._record_oldest_files()
         if time.monotonic() >= self._recorded_at + _SECONDS_BETWEEN_RECORDS:
             self._writer.show_progress(self._unpublished)
             self._recorded_at = time.monotonic()
@@ -109,30 +131,34 @@ class Publisher:
         self.advance(submit)
         self._start_files(submit)
         while self._under_way:
-            self._record_files()
+            self._record_oldest_files()
 
     def _put_in_order(self) -> None:
         while True:
-            split, number = self._next
-            if split in self._given_up:
-                self._early[self._next] = Receipt(split=split, number=number, is_last=True)
-            if not (receipt := self._early.pop(self._next, None)):
+            split, number = self._next_place
+            if split in self._given_up:  # an empty last shard leads on to the next split
+                self._early[self._next_place] = Receipt(split=split, number=number, is_last=True)
+            if self._next_place not in self._early:
                 return
+            receipt = self._early.pop(self._next_place)
             self._in_order.append(receipt)
-            self._next = receipt.next_place
+            self._next_place = receipt.next_place
 
     def _start_files(self, submit: Submit) -> None:
-        receipts, self._filling = self._filling, []
-        self._filling_games = self._filling_bytes = 0
-        datasets = [name for name in DATASETS if any(r.has_rows_for(name) for r in receipts)]
-        parts = self._writer.reserve_parts({name: self._part_numbers[name] for name in datasets})
-        for name in datasets:
-            self._part_numbers[name] += 1
-        done = submit(partial(_write_parts, self._writer.checkpoints, receipts, parts))
-        self._under_way.append(_Writing(done, datasets, receipts))
+        receipts = self._next_files.receipts
+        self._next_files = _NextFiles()
+        numbers = {}
+        for dataset in DATASETS:
+            if any(receipt.has_rows_for(dataset) for receipt in receipts):
+                numbers[dataset] = self._next_part_numbers[dataset]
+                self._next_part_numbers[dataset] += 1
+        parts = self._writer.reserve_parts(numbers)
+        future = submit(partial(_write_parts, self._writer.checkpoints, receipts, parts))
+        self._under_way.append(_Writing(future, list(numbers), receipts))
 
-    def _record_files(self) -> None:
-        done, datasets, receipts = self._under_way.popleft()
-        done.result()
-        self._unpublished -= sum((receipt.counts for receipt in receipts), Counts())
+    def _record_oldest_files(self) -> None:
+        """Wait until they are written."""
+        future, datasets, receipts = self._under_way.popleft()
+        future.result()
+        self._unpublished -= Counts.total(receipt.counts for receipt in receipts)
         self._writer.record_parts(datasets, receipts, self._unpublished)

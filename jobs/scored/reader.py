@@ -1,6 +1,5 @@
 """Opening the output of `score`, of any format version, as the input of other commands."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
 
@@ -9,7 +8,14 @@ import pyarrow as pa
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.inputs.finding import InputFile, digest_of
 from plyscore.jobs.scored.checkpoints import Checkpoints
-from plyscore.jobs.scored.record import DATASETS, FORMAT_VERSION, GAMES, RECORD_FILE, Record
+from plyscore.jobs.scored.record import (
+    DATASETS,
+    FORMAT_VERSION,
+    GAMES,
+    RECORD_FILE,
+    REJECTED,
+    Record,
+)
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.listing import FileInfo
@@ -24,32 +30,61 @@ Value = TypeVar("Value")
 def published_files(out: Location, record: Record, dataset: str) -> dict[Location, FileInfo]:
     """Return the files of a dataset that the record names, and refuse if one is missing."""
     present = (out / dataset).files()
-    parts = [out / part_name(dataset, n) for n in record.progress.part_numbers(dataset)]
-    if missing := [part for part in parts if part not in present]:
-        raise CallError(f"{missing[0]} is missing. Restore it, or score again with --overwrite")
+    parts = [out / part_name(dataset, number) for number in record.progress.part_numbers(dataset)]
+    for part in parts:
+        if part not in present:
+            raise CallError(f"{part} is missing. Restore it, or score again with --overwrite")
     return {part: present[part] for part in parts}
 
 
-def _dataset_files(out: Location, record: Record) -> list[list[InputFile]]:
+def dataset_files(out: Location, record: Record) -> dict[str, list[InputFile]]:
     """Return the files of each dataset, with the shards that are not yet published."""
-    files = {dataset: published_files(out, record, dataset) for dataset in DATASETS}
+    infos = {dataset: published_files(out, record, dataset) for dataset in DATASETS}
     if not record.complete:
-        checkpoints, at = Checkpoints.of(out, record.progress), record.progress
-        receipts = [each for each in checkpoints.receipts() if each.place >= (at.split, at.shard)]
+        checkpoints = Checkpoints.of(out, record.progress)
+        receipts = checkpoints.unpublished(record.progress)
         present = checkpoints.folder.files()
         for dataset in DATASETS:
-            files[dataset] |= {f: present[f] for f in checkpoints.files_of(receipts, dataset)}
-    return [
-        [InputFile.of(*file)._replace(is_scored=True) for file in each.items()]
-        for each in files.values()
-    ]
+            for file in checkpoints.files_of(receipts, dataset):
+                infos[dataset][file] = present[file]
+    return {
+        dataset: [InputFile.of(file, info)._replace(is_scored=True) for file, info in files.items()]
+        for dataset, files in infos.items()
+    }
+
+
+def _record_in(location: Location) -> Record | None:
+    info = location.info()
+    if not info or info.kind != "folder":
+        return None
+    try:
+        return Record.read(location)
+    except ForeignRecordError:
+        return None
+
+
+def _not_scored_output(location: Location) -> CallError:
+    advice = "Give the folder above it" if location.name == GAMES else "Run plyscore score first"
+    return CallError(f"{location} is not scored output, as it has no {RECORD_FILE}. {advice}")
+
+
+@checking_the_call()
+def required_record(location: Location) -> Record:
+    record = _record_in(location)
+    if not record:
+        raise _not_scored_output(location)
+    return record
 
 
 def _check_finished(out: Location, record: Record, allow_unfinished: bool) -> None:
-    if record.progress.removing:  # its files and its counts disagree for now
+    # In the first two cases, its files and its counts disagree for now.
+    if record.progress.removing:
         raise CallError(f"{out} is replacing some of its rows. Finish its score command first")
+    if record.progress.is_forgetting:
+        raise CallError(f"{out} is forgetting somebody. Finish its forget command first")
     if not record.complete and not allow_unfinished:
-        cause = "".join(f", as {name} is damaged" for name in list(record.damaged_files)[:1])
+        damaged = next(iter(record.damaged_files), None)
+        cause = f", as {damaged} is damaged" if damaged else ""
         raise CallError(
             f"{out} is an unfinished run{cause}. Finish it with its score command, "
             "or add --allow-unfinished"
@@ -68,22 +103,19 @@ class Run(NamedTuple):
     @checking_the_call()
     def at(cls, location: Location, allow_unfinished: bool) -> Self | None:
         """Open the run in a folder, or return None if that is not the OUT of a `score`."""
-        info, record = location.info(), None
-        if info and info.kind == "folder":
-            with contextlib.suppress(ForeignRecordError):
-                record = Record.read(location)
+        record = _record_in(location)
         if not record:
             return None
         _check_finished(location, record, allow_unfinished)
-        return cls(location, record, *_dataset_files(location, record))
+        files = dataset_files(location, record)
+        return cls(location, record, files[GAMES], files[REJECTED])
 
     @classmethod
     def required(cls, location: Location, allow_unfinished: bool) -> Self:
-        if run := cls.at(location, allow_unfinished):
-            return run
-        is_dataset = location.name == GAMES
-        advice = "Give the folder above it" if is_dataset else "Run plyscore score first"
-        raise CallError(f"{location} is not scored output, as it has no {RECORD_FILE}. {advice}")
+        run = cls.at(location, allow_unfinished)
+        if not run:
+            raise _not_scored_output(location)
+        return run
 
     @property
     def setting(self) -> Setting:
@@ -91,7 +123,8 @@ class Run(NamedTuple):
 
     def tables(self) -> Iterator[pa.Table]:
         """Yield all the scored games, a few thousand at a time."""
-        return (table for file in self.files for table in scored_tables(file.location))
+        for file in self.files:
+            yield from scored_tables(file.location)
 
 
 class ScoredFile(NamedTuple):
@@ -108,16 +141,21 @@ class Scored(NamedTuple):
     @classmethod
     @checking_the_call()
     def of(cls, arguments: Sequence[str], allow_unfinished: bool = False) -> Self:
-        folders = list[Location]()
+        locations = list[Location]()
         for given in arguments:
             matches = Location.of(given).matches()
-            folders += [at for at, info in matches.items() if info.kind == "folder"] or matches
-        return cls([Run.required(at, allow_unfinished) for at in dict.fromkeys(folders)])
+            folders = [match for match, info in matches.items() if info.kind == "folder"]
+            # A glob may also match files. Where there is nothing else, they are refused by name.
+            locations += folders or matches
+        return cls([Run.required(each, allow_unfinished) for each in dict.fromkeys(locations)])
 
     @property
     def files(self) -> list[ScoredFile]:
-        files = ((file, place) for place, run in enumerate(self.runs) for file in run.files)
-        return [ScoredFile(file, place, number) for number, (file, place) in enumerate(files)]
+        files = list[ScoredFile]()
+        for run_number, run in enumerate(self.runs):
+            for file in run.files:
+                files.append(ScoredFile(file, run_number, number=len(files)))
+        return files
 
     @property
     def locations(self) -> list[str]:

@@ -89,20 +89,24 @@ def _get(url: str, start: int = 0) -> requests.Response:
 
 
 def _described(reply: requests.Response) -> Resource:
-    headers, has_ranges = reply.headers, reply.status_code != HTTPStatus.OK
-    total = headers.get("Content-Range", "").rpartition("/")[2]
-    size = total if has_ranges else headers.get("Content-Length", "")
+    headers = reply.headers
+    has_ranges = reply.status_code != HTTPStatus.OK  # every request asks for a range
+    if has_ranges:
+        _, _, size = headers.get("Content-Range", "").rpartition("/")
+    else:
+        size = headers.get("Content-Length", "")
     return Resource(
-        int(size) if size.isdecimal() else None,
-        headers.get("ETag") or headers.get("Last-Modified") or "",
-        has_ranges,
-        reply.url.endswith("/") and "html" in headers.get("Content-Type", ""),
+        size=int(size) if size.isdecimal() else None,
+        version=headers.get("ETag") or headers.get("Last-Modified") or "",
+        has_ranges=has_ranges,
+        is_index=reply.url.endswith("/") and "html" in headers.get("Content-Type", ""),
     )
 
 
 def describe(url: str) -> Resource:
     """Ask with GET, since a signed URL is not valid for HEAD. A command keeps a stream."""
-    if known := downloaded(url):
+    known = downloaded(url)
+    if known:
         return known
     downloads = current_downloads()
 
@@ -129,7 +133,7 @@ def links_below(folder: str, depth: int) -> Iterator[str]:
     """Yield the URLs of the files that a folder's index page lists, to `depth` levels."""
     folder = folder.rstrip("/") + "/"
     page = _patiently(folder, lambda: _get(folder).text)
-    links = {urldefrag(urljoin(folder, html.unescape(link)))[0] for link in _LINK.findall(page)}
+    links = {urldefrag(urljoin(folder, html.unescape(link))).url for link in _LINK.findall(page)}
     for link in sorted(links):
         if link.startswith(folder) and link != folder and "?" not in link:
             if not link.endswith("/"):
@@ -142,7 +146,8 @@ class HttpFile(io.RawIOBase):
     """A seekable file that streams one download, and resumes it when the connection breaks."""
 
     def __init__(self, url: str) -> None:
-        self._url, self._position = url, 0
+        self._url = url
+        self._position = 0
         self._reply: requests.Response | None = None
         self._reply_position = 0
         self._resource: Resource | None = None
@@ -156,7 +161,9 @@ class HttpFile(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END:
             offset += self._size()
-        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        elif whence == io.SEEK_CUR:
+            offset += self._position
+        self._position = offset
         return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
@@ -179,8 +186,9 @@ class HttpFile(io.RawIOBase):
         super().close()
 
     def _size(self) -> int:
-        if (size := (self._resource or describe(self._url)).size) is not None:
-            return size
+        resource = self._resource or describe(self._url)
+        if resource.size is not None:
+            return resource.size
         while self.read(_LONGEST_SKIP):
             pass
         return self._reply_position
@@ -190,7 +198,8 @@ class HttpFile(io.RawIOBase):
         can_jump = self._resource and self._resource.has_ranges
         if self._reply is None or gap < 0 or (gap > _LONGEST_SKIP and can_jump):
             self._connect()
-        while (gap := self._position - self._reply_position) > 0:
+        while self._reply_position < self._position:
+            gap = self._position - self._reply_position
             if not self._receive(min(gap, _LONGEST_SKIP)):
                 return b""
         return self._receive(count)

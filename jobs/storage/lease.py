@@ -27,17 +27,26 @@ from plyscore.jobs.storage.locations import Location, remove_all
 logger = logging.getLogger(__name__)
 
 WORK = "_work"
-BEAT_SECONDS, MISSED_BEATS = 10.0, 4
-_LEASE_NAME, _HEARTBEAT_NAME = re.compile(r"lease-(\d+)"), re.compile(r"heartbeat-[0-9a-f]{32}")
+BEAT_SECONDS = 10.0
+MISSED_BEATS = 4
+_LOOKS_PER_BEAT = 10
+_LEASE_NAME = re.compile(r"lease-(\d+)")
+_HEARTBEAT_NAME = re.compile(r"heartbeat-[0-9a-f]{32}")
 
 
 def _folder(out: Location) -> Location:
     return out / WORK / "lease"
 
 
+def _number_of(file: Location) -> int | None:
+    """Return the number of a lease file, or None for any other file."""
+    match = _LEASE_NAME.fullmatch(file.name)
+    return int(match[1]) if match else None
+
+
 def _latest_number(out: Location) -> int | None:
-    matches = (_LEASE_NAME.fullmatch(file.name) for file in _folder(out).files())
-    return max((int(match[1]) for match in matches if match), default=None)
+    numbers = [_number_of(file) for file in _folder(out).files()]
+    return max((number for number in numbers if number is not None), default=None)
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,8 @@ def _holder(owner: str) -> bytes:
 def _is_running_here(pid: int, started: float) -> bool:
     try:
         process = psutil.Process(pid)
-        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        is_same_process = abs(process.create_time() - started) < 2  # a pid may be used again
+        return is_same_process and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 
@@ -101,20 +111,34 @@ def _is_alive(out: Location, number: int) -> bool:
             return _is_running_here(pid, started)
         lease = Lease(out, number, str(owner))
 
-    def signs() -> tuple[bytes | None, bytes | None]:
-        return lease.file.read_if_present(), lease.heartbeat.read_if_present()
-
-    first = signs()
-    for _ in range(10 * MISSED_BEATS if first[0] is not None else 0):
-        time.sleep(BEAT_SECONDS / 10)
-        if (now := signs()) != first:
-            return now[0] is not None
+    first_content = lease.file.read_if_present()
+    first_beat = lease.heartbeat.read_if_present()
+    if first_content is None:
+        return False
+    for _ in range(_LOOKS_PER_BEAT * MISSED_BEATS):
+        time.sleep(BEAT_SECONDS / _LOOKS_PER_BEAT)
+        content = lease.file.read_if_present()
+        if content is None:  # it was released
+            return False
+        if content != first_content or lease.heartbeat.read_if_present() != first_beat:
+            return True
     return False
+
+
+def _remove_earlier_holders(lease: Lease) -> None:
+    def is_earlier(file: Location) -> bool:
+        number = _number_of(file)
+        if number is None:
+            return bool(_HEARTBEAT_NAME.fullmatch(file.name))
+        return number < lease.number
+
+    remove_all(filter(is_earlier, _folder(lease.out).files()))
 
 
 def _take(out: Location) -> Lease:
     busy = JobError(f"another run is writing to {out}. Wait for it, or choose another --out")
-    if (latest := _latest_number(out)) is not None and _is_alive(out, latest):
+    latest = _latest_number(out)
+    if latest is not None and _is_alive(out, latest):
         raise busy
     lease = Lease(out, 0 if latest is None else latest + 1, secrets.token_hex(16))
     if not lease.file.create(_holder(lease.owner)):
@@ -122,12 +146,7 @@ def _take(out: Location) -> Lease:
     if not lease.is_held():
         lease.file.remove()
         raise busy
-    remove_all(
-        file
-        for file in _folder(out).files()
-        if _HEARTBEAT_NAME.fullmatch(file.name)
-        or ((match := _LEASE_NAME.fullmatch(file.name)) and int(match[1]) < lease.number)
-    )
+    _remove_earlier_holders(lease)
     return lease
 
 
@@ -154,7 +173,8 @@ def _release(lease: Lease) -> None:
 @contextlib.contextmanager
 def leased(out: Location) -> Iterator[Lease]:
     """Hold the lease of `out`. Taking it also shows at once whether `out` can be written."""
-    lease, released = _take(out), threading.Event()
+    lease = _take(out)
+    released = threading.Event()
     keeper = threading.Thread(target=_keep_alive, args=(lease, released), daemon=True)
     keeper.start()
     try:

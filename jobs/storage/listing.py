@@ -63,12 +63,16 @@ def _local_infos(paths: list[str]) -> dict[str, FileInfo]:
 
 def _local_paths(folder: str, recursive: bool) -> list[str]:
     """Walk a folder. fsspec would pass over linked and unreadable folders without a word."""
-    seen, paths = set(), []
+    seen = set()
+    paths = []
     for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
-        is_new = (real := os.path.realpath(parent)) not in seen
-        seen.add(real)
+        real_path = os.path.realpath(parent)
+        is_new = real_path not in seen  # a link may lead to a folder a second time
+        seen.add(real_path)
+        if is_new:
+            paths += [f"{parent}/{name}" for name in names]
+        # The walk goes on into the folders that are left in this list.
         folders[:] = sorted(folders) if is_new and recursive else []
-        paths += [f"{parent}/{name}" for name in names if is_new]
     return paths
 
 
@@ -83,13 +87,15 @@ def files(system: AbstractFileSystem, folder: str, recursive: bool) -> dict[str,
 
 
 def _in_either_case(letter: re.Match[str]) -> str:
-    in_extension = "." in letter.string[: letter.start()].rpartition("/")[2]
+    _, _, name_so_far = letter.string[: letter.start()].rpartition("/")
+    in_extension = "." in name_so_far
     return f"[{letter[0].lower()}{letter[0].upper()}]" if in_extension else letter[0]
 
 
 def _any_case_extension(pattern: str) -> str:
     """Make `*.pgn` find `GAMES.PGN` too."""
-    return re.sub(r"[a-z](?=[\w.*]*$)(?<!/.)", _in_either_case, pattern, flags=re.I)
+    letter_near_the_end = r"[a-z](?=[\w.*]*$)(?<!/.)"
+    return re.sub(letter_near_the_end, _in_either_case, pattern, flags=re.I)
 
 
 def matches(system: AbstractFileSystem, pattern: str) -> dict[str, FileInfo]:
@@ -117,16 +123,17 @@ def http_info(url: str) -> FileInfo:
 
 def _http_wildcard(url: str) -> re.Match[str] | None:
     """Find a wildcard in the path. In a web address, "?" starts the query and is not one."""
-    return re.match(r"(\w+://[^/]*/(?:[^*\[?]*/)?)[^/?]*[*\[]", url)
+    return re.match(r"(?P<folder>\w+://[^/]*/(?:[^*\[?]*/)?)[^/?]*[*\[]", url)
 
 
 def http_matches(pattern: str) -> list[str]:
     """Return the links that match a glob, from the index page of the folder above it."""
     from plyscore.jobs.storage import http
 
-    if not (wildcard := _http_wildcard(pattern)):
+    wildcard = _http_wildcard(pattern)
+    if not wildcard:
         return []
-    folder = wildcard[1]
+    folder = wildcard["folder"]
     rest = unquote(pattern.removeprefix(folder))
     depth = _DEEPEST_WEB_FOLDER if "**" in rest else rest.count("/") + 1
     wanted = re.compile(glob_translate(_any_case_extension(rest)))

@@ -13,22 +13,19 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 import fsspec
 
 from plyscore.jobs.errors import CallError, StorageError, without_url_secrets
 from plyscore.jobs.storage import listing
-from plyscore.jobs.storage.clients import OutageError
 from plyscore.jobs.storage.downloads import downloaded
+from plyscore.jobs.storage.failures import reported, s3_code
 from plyscore.jobs.storage.listing import FileInfo
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from plyscore.jobs.storage.threads import Item, Result, in_threads
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}  # where a file appears only when whole
@@ -37,38 +34,6 @@ _ANONYMOUS = "anonymous@"  # before a public bucket's name, as in Arrow and Ray 
 READ_AHEAD = 4 << 20
 _REQUESTS_AT_ONCE = 32
 _TRIES_TO_CREATE = 6
-# These are told by name, because importing them would slow every command's start.
-_STORAGE_LIBRARIES = {"botocore", "aiobotocore", "aiohttp", "urllib3", "gcsfs", "azure"}
-_ADVICE = {
-    "NoCredentialsError": "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. "
-    "For a public bucket, write s3://anonymous@BUCKET/PATH",
-    "PartialCredentialsError": "Set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-    "ProfileNotFound": "Correct AWS_PROFILE",
-    "EndpointConnectionError": "Check the network and AWS_ENDPOINT_URL",
-    "PermissionError": "Check the permissions or credentials",
-}
-
-
-def _s3_code(error: BaseException) -> str | None:
-    """Return the code that S3 answered with, such as NoSuchBucket."""
-    response = getattr(error.__cause__, "response", None)
-    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
-
-
-@contextlib.contextmanager
-def _reported(action: str) -> Iterator[None]:
-    """Turn what a storage library raises into one line. Any other error passes unchanged."""
-    try:
-        yield
-    except Exception as error:
-        name, library = type(error).__name__, type(error).__module__.partition(".")[0]
-        if not isinstance(error, OSError | OutageError) and library not in _STORAGE_LIBRARIES:
-            raise
-        cause = (getattr(error, "strerror", None) or str(error) or name).rstrip(".")
-        is_wrong_call = name.endswith(("CredentialsError", "ProfileNotFound"))
-        kind = CallError if is_wrong_call or _s3_code(error) == "NoSuchBucket" else StorageError
-        advice = f". {_ADVICE[name]}" if name in _ADVICE else ""
-        raise kind(f"cannot {action}: {without_url_secrets(cause)}{advice}") from error
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +44,8 @@ class Location:
 
     @classmethod
     def of(cls, text: str | Path) -> "Location":
-        if not (text := str(text)):
+        text = str(text)
+        if not text:
             raise CallError("a path is empty. Name a file or folder")
         text = text.removeprefix("file://")
         if "://" not in text:
@@ -143,24 +109,26 @@ class Location:
 
     def info(self) -> FileInfo | None:
         """Return what is here, or None if there is nothing."""
-        with _reported(f"read {self}"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        with reported(f"read {self}"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
             return listing.http_info(self.url) if self.is_http else listing.info(*self.resolved())
         return None
 
     def files(self, recursive: bool = True) -> dict["Location", FileInfo]:
         """Return the ordinary files in this folder, in the order of their names."""
-        with _reported(f"read {self}"):
+        with reported(f"read {self}"):
             if self.is_http:
                 return _with_infos(listing.http_matches(f"{self.url}/**"))
             return self._located(listing.files(*self.resolved(), recursive))
 
     def matches(self) -> dict["Location", FileInfo]:
         """Return what an argument names: this file or folder, or else the matches of this glob."""
-        found = {self: info} if (info := self.info()) else {}
-        with _reported(f"read {self}"):
-            if not found and self.is_http:
+        info = self.info()
+        if info:
+            return {self: info}
+        with reported(f"read {self}"):
+            if self.is_http:
                 found = _with_infos(listing.http_matches(self.url))
-            elif not found:
+            else:
                 found = self._located(listing.matches(*self.resolved()))
         if not found:
             hint = "the path" if self.is_local or self.is_http else "the bucket and the path"
@@ -169,19 +137,25 @@ class Location:
 
     def _located(self, infos: dict[str, FileInfo]) -> dict["Location", FileInfo]:
         """Turn the paths of a listing back into URLs like this one."""
-        path = self.resolved()[1].rstrip("/")
-        inner, link, outer = self.url.partition("::")
-        inner, outer = (inner, link + outer) if "://" in outer else (self.url, "")
-        before = inner[: inner.rfind(path)] if path and path in inner else ""
+        _, path = self.resolved()
+        path = path.rstrip("/")
+        # A chained URL has its path in its first link, and the other links go after each name.
+        first_link, separator, other_links = self.url.partition("::")
+        suffix = separator + other_links
+        if "://" not in other_links:
+            first_link = self.url
+            suffix = ""
+        prefix = first_link[: first_link.rfind(path)] if path and path in first_link else ""
         return {
-            Location(name if "://" in name else before + name + outer): info
+            Location(name if "://" in name else prefix + name + suffix): info
             for name, info in sorted(infos.items())
         }
 
     @contextlib.contextmanager
     def open(self, read_ahead: int = READ_AHEAD) -> Iterator[BinaryIO]:
-        with _reported(f"read {self}"):
-            if stream := downloaded(self.url):
+        with reported(f"read {self}"):
+            stream = downloaded(self.url)
+            if stream:
                 file = Path(stream.copy).open("rb")  # noqa: SIM115
             elif self.is_http:
                 from plyscore.jobs.storage.http import HttpFile
@@ -198,7 +172,7 @@ class Location:
             with self.open() as file:
                 return file.read()
         system, path = self.resolved()
-        with _reported(f"read {self}"):
+        with reported(f"read {self}"):
             return system.cat_file(path)
 
     def read_if_present(self) -> bytes | None:
@@ -213,7 +187,7 @@ class Location:
         """Make the file appear whole or not at all. It is drafted in `drafts`, or beside itself."""
         if self.protocol in _OBJECT_STORES:
             system, path = self._writable()
-            with _reported(f"write to {self}"):
+            with reported(f"write to {self}"):
                 system.pipe_file(path, bytes(data))
         else:
             with self.drafted(drafts) as file:
@@ -223,14 +197,15 @@ class Location:
     def drafted(self, drafts: "Location | None" = None) -> Iterator[BinaryIO]:
         """Do as `write` does, for a file that is written a little at a time."""
         system, path = self._writable()
-        with _reported(f"write to {self}"):
+        with reported(f"write to {self}"):
             if self.protocol in _OBJECT_STORES:
                 with tempfile.NamedTemporaryFile() as local:
                     yield cast(BinaryIO, local)
                     local.flush()
                     system.put_file(local.name, path)
                 return
-            draft = ((drafts or self.parent) / f".{uuid.uuid4().hex}.tmp")._writable()[1]
+            draft_location = (drafts or self.parent) / f".{uuid.uuid4().hex}.tmp"
+            _, draft = draft_location._writable()
             try:
                 with system.open(draft, "wb") as file:
                     yield file
@@ -246,7 +221,7 @@ class Location:
     def create(self, data: bytes) -> bool:
         """Write the file unless it exists, and return whether this caller was the one who did."""
         system, path = self._writable()
-        with _reported(f"write to {self}"):
+        with reported(f"write to {self}"):
             if self.is_local:
                 return _create_here(Path(path), data)
             for attempt in range(1, _TRIES_TO_CREATE + 1):
@@ -254,12 +229,13 @@ class Location:
                     system.pipe_file(path, data, mode="create")
                     break
                 except OSError as error:  # each server has its own word for "it is there"
-                    if (present := self.read_if_present()) is not None:
+                    present = self.read_if_present()
+                    if present is not None:
                         return present == data  # a request that was sent twice meets its own file
                     if error.errno == errno.ENOSYS:  # this server has no conditional writes
                         system.pipe_file(path, data)
                         return self.read() == data
-                    is_conflict = _s3_code(error) in ("ConditionalRequestConflict", "409")
+                    is_conflict = s3_code(error) in ("ConditionalRequestConflict", "409")
                     if not is_conflict or attempt == _TRIES_TO_CREATE:
                         raise
                     time.sleep(2**attempt / 20)  # another writer's request is under way
@@ -270,13 +246,13 @@ class Location:
             raise CallError(f"cannot write to {self}: a web server can only be read")
         system, path = self.resolved()
         if self.protocol not in _OBJECT_STORES:
-            with _reported(f"write to {self}"):
+            with reported(f"write to {self}"):
                 system.makedirs(posixpath.dirname(path), exist_ok=True)
         return system, path
 
     def remove(self) -> None:
         system, path = self.resolved()
-        with _reported(f"remove {self}"), contextlib.suppress(FileNotFoundError):
+        with reported(f"remove {self}"), contextlib.suppress(FileNotFoundError):
             system.rm_file(path)
 
     def remove_if_empty(self) -> None:
@@ -301,16 +277,13 @@ def _create_here(path: Path, data: bytes) -> bool:
 
 def _with_infos(urls: Iterable[str]) -> dict[Location, FileInfo]:
     """Ask for one at a time, as a public server would expect."""
-    return {location: info for location in map(Location, urls) if (info := location.info())}
+    infos = {location: location.info() for location in map(Location, urls)}
+    return {location: info for location, info in infos.items() if info}
 
 
 def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map a function that mostly waits for storage."""
-    threads = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-    try:
-        return list(threads.map(function, items))
-    finally:
-        threads.shutdown(cancel_futures=True)
+    return list(in_threads(function, items, _REQUESTS_AT_ONCE))
 
 
 def _object_store_of(location: Location) -> fsspec.AbstractFileSystem | None:
@@ -329,7 +302,7 @@ def read_all(locations: Sequence[Location]) -> list[bytes]:
         results = system.cat_ranges(paths, None, None, batch_size=_REQUESTS_AT_ONCE)
         for location, result in zip(some, results, strict=True):
             if isinstance(result, Exception):
-                with _reported(f"read {location}"):
+                with reported(f"read {location}"):
                     raise result
         contents += results
     return contents

@@ -8,7 +8,7 @@ files are still known to be ours.
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from importlib.metadata import version
 from typing import BinaryIO, NamedTuple
 
@@ -64,7 +64,8 @@ class OutputFolder:
     def check_datasets(self, *datasets: str) -> None:
         """Refuse a folder in which somebody else's Parquet file would be read as part of ours."""
         for folder in (self.root / dataset for dataset in datasets):
-            if (info := folder.info()) and info.kind != "folder":
+            info = folder.info()
+            if info and info.kind != "folder":
                 raise StorageError(f"cannot write to {folder}: it is a file")
             for file in folder.files():
                 if file.name.endswith(".parquet") and not self._owns(file.relative_to(self.root)):
@@ -94,15 +95,16 @@ class OutputFolder:
     @contextlib.contextmanager
     def drafted(self, name: str) -> Iterator[BinaryIO]:
         """Open a file that appears when the `with` block ends."""
-        with self.reserve([name])[0].location.drafted(self.root / WORK) as file:
+        (reserved,) = self.reserve([name])
+        with reserved.location.drafted(self.root / WORK) as file:
             yield file
             self._lease.check()
 
     def write_record(self, data: bytes) -> None:
         """Store the record. Files that it no longer names stay ours until they are discarded."""
         named = records.names_in(self.root, self._command, data)
-        if dropped := self._recorded - named:
-            self._store_reservations(self._reserved | dropped)
+        dropped = self._recorded - named
+        self._store_reservations(self._reserved | dropped)
         ReservedFile(self.root / self._record_name, self._lease).write(data)
         self._recorded = named
         self._reserved -= named
@@ -135,27 +137,26 @@ class OutputFolder:
         self._recorded = set()
         self.discard_unrecorded()
 
+    def discard_all_but_the_record(self) -> None:
+        self.remove(self._recorded - {self._record_name})
+        self.discard_unrecorded()
+
     def work_folder(self, kind: str, key: str) -> Location:
         """Locate unfinished work. `key` is a digest of all that the work depends on."""
         name = f"{kind}-{key}"
         assert records.WORK_FOLDER.fullmatch(name)
         return self.root / WORK / name
 
-    def clear_work(self, kind: str) -> None:
+    def clear_work(self, kind: str, keeping: Collection[Location] = ()) -> None:
         """Remove the work folders of this kind, with those of earlier tries that were given up."""
         self._lease.check()
-
-        def is_of_kind(name: str) -> bool:
-            return bool((match := records.WORK_FOLDER.fullmatch(name)) and match[1] == kind)
-
         work = self.root / WORK
-        remove_all(
-            file for file in work.files() if is_of_kind(file.relative_to(work).split("/")[0])
-        )
+        of_this_kind = [file for file in work.files() if records.work_kind(work, file) == kind]
+        remove_all(file for file in of_this_kind if file not in keeping)
         if work.is_local:  # an object store has no folders
-            for folder, _, _ in os.walk(work.url, topdown=False):
-                if is_of_kind(Location(folder).relative_to(work).split("/")[0]):
-                    Location(folder).remove_if_empty()
+            for path, _, _ in os.walk(work.url, topdown=False):
+                if records.work_kind(work, Location(path)) == kind:
+                    Location(path).remove_if_empty()
 
     def _owns(self, name: str) -> bool:
         return name in self._recorded or name in self._reserved
@@ -175,9 +176,11 @@ class OutputFolder:
 
 def _remove_drafts(root: Location) -> None:
     """Remove the half-written files of a killed run. Format version 1 drafted outside WORK too."""
-    outside = [root.files(recursive=False), (root / "_inputs").files()] if root.is_local else []
-    for files in [(root / WORK).files(), *outside]:
-        remove_all(file for file in files if DRAFT.fullmatch(file.name))
+    files = list((root / WORK).files())
+    if root.is_local:
+        files += root.files(recursive=False)
+        files += (root / "_inputs").files()
+    remove_all(file for file in files if DRAFT.fullmatch(file.name))
 
 
 @contextlib.contextmanager

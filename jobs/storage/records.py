@@ -23,7 +23,7 @@ RECORD_FILES = {
     "export": "export.json",
 }
 LEDGER_FILE = "_inputs/files.json"
-WORK_FOLDER = re.compile(r"([a-z]+)-[0-9a-f]{16}(-\d+)?")
+WORK_FOLDER = re.compile(r"(?P<kind>[a-z]+)-[0-9a-f]{16}(-\d+)?")
 _IN_WORK = re.compile(rf"/{WORK}/({WORK_FOLDER.pattern}/|lease/|reserved-\w+\.json$)")
 # The names that outputs can have, by command. They only say when a record is worth looking for.
 _OUTPUT_NAMES = {
@@ -45,7 +45,15 @@ class ForeignRecordError(CallError):
 
 def part_name(dataset: str, number: int | None) -> str:
     """Name a file of a dataset. The one with no number gives an empty dataset its columns."""
-    return f"{dataset}/part-{'empty' if number is None else f'{number:06}'}.parquet"
+    label = "empty" if number is None else f"{number:06}"
+    return f"{dataset}/part-{label}.parquet"
+
+
+def work_kind(work: Location, inside: Location) -> str | None:
+    """Return the kind of the work folder that is, or holds, a place inside OUT/_work."""
+    top_folder, _, _ = inside.relative_to(work).partition("/")
+    match = WORK_FOLDER.fullmatch(top_folder)
+    return match["kind"] if match else None
 
 
 def calibration_names(version: int) -> tuple[str, str]:
@@ -55,14 +63,16 @@ def calibration_names(version: int) -> tuple[str, str]:
 
 def _parts_present(out: Location, dataset: str) -> Iterator[str]:
     """Yield a dataset's files from the first until one is missing."""
-    present, names = (out / dataset).files(), (part_name(dataset, n) for n in itertools.count())
+    present = (out / dataset).files()
+    names = (part_name(dataset, number) for number in itertools.count())
     return itertools.takewhile(lambda name: out / name in present, names)
 
 
 def _scored_names(out: Location, record: dict[str, Any]) -> Iterator[str]:
     progress = record["progress"]
     for dataset, count in progress["parts"].items():
-        numbers = set(range(count)) - set(progress.get("removed_parts", {}).get(dataset, ()))
+        removed = progress.get("removed_parts", {}).get(dataset, ())
+        numbers = set(range(count)) - set(removed)
         yield from (part_name(dataset, number) for number in (None, *numbers))
         if record["format_version"] == 1 and not record["complete"]:
             yield from _parts_present(out, dataset)  # it wrote files before it counted them
@@ -94,7 +104,8 @@ def names_in(out: Location, command: str, data: bytes) -> set[str]:
         if command == "score":
             names = list(_scored_names(out, record))
         elif command == "calibrate":
-            names = [n for each in record["versions"] for n in calibration_names(each["version"])]
+            versions = [each["version"] for each in record["versions"]]
+            names = [name for version in versions for name in calibration_names(version)]
         elif "files" in record and record["command"] == command:
             names = record["files"]
         else:
@@ -115,10 +126,13 @@ def reservations_file(out: Location, command: str) -> Location:
 
 
 def recorded_names(out: Location, command: str) -> set[str]:
-    if (data := (out / RECORD_FILES[command]).read_if_present()) is not None:
+    data = (out / RECORD_FILES[command]).read_if_present()
+    if data is not None:
         return names_in(out, command, data)
     pair = {"puzzles.parquet", "rejected-puzzles.parquet"}  # format version 1 kept no record
-    return pair if command == "puzzles" and all((out / name).info() for name in pair) else set()
+    if command == "puzzles" and all((out / name).info() for name in pair):
+        return pair
+    return set()
 
 
 def reserved_names(out: Location, command: str) -> set[str]:
@@ -141,8 +155,10 @@ class OwnOutputs:
         return set()
 
     def __contains__(self, file: Location) -> bool:
-        return bool(_IN_WORK.search(file.url)) or any(
-            match[1] in self._names(Location(file.url[: match.start()]), command)
-            for command, pattern in self._patterns.items()
-            if (match := pattern.search(file.url))
-        )
+        if _IN_WORK.search(file.url):
+            return True
+        for command, pattern in self._patterns.items():
+            match = pattern.search(file.url)
+            if match and match[1] in self._names(Location(file.url[: match.start()]), command):
+                return True
+        return False

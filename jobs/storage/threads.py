@@ -15,7 +15,7 @@ _THREADS = min(2 * (os.cpu_count() or 1), 8)
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], count: int = _THREADS
 ) -> Iterator[Result]:
-    """Map a function that mostly runs outside Python's lock, and yield its results in order."""
+    """Map a function that waits, or runs outside Python's lock, and yield its results in order."""
     threads = ThreadPoolExecutor(count)
     try:
         yield from threads.map(function, items)

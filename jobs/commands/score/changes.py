@@ -3,11 +3,12 @@
 A file's rows give way only to a file that has all their games, or on --replace.
 """
 
-import itertools
 import logging
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from plyscore.games.formats.text import TextDecoder
 from plyscore.jobs.commands.score.overlaps import StoredGames
@@ -28,39 +29,59 @@ logger = logging.getLogger(__name__)
 
 def identified(files: Sequence[InputFile], ledger: Iterable[LedgerEntry]) -> list[InputFile]:
     """Give each file its fingerprint. One that the ledger shows to be untouched is not read."""
-    known = {
-        (e.path, e.query, e.size, e.version, e.status_changed): e.fingerprint
-        for e in ledger
-        if e.version
+    stored_fingerprints = {
+        (
+            entry.path,
+            entry.query,
+            entry.size,
+            entry.version,
+            entry.status_changed,
+        ): entry.fingerprint
+        for entry in ledger
+        if entry.version
     }
 
     def recalled(file: InputFile) -> InputFile:
-        place, info = (path_of(file.location), query_of(file.location)), file.info
-        stored = known.get((*place, file.size, info.version, info.status_changed))
-        return file._replace(fingerprint=file.fingerprint or stored)
+        state = (*_place_of(file), file.size, file.info.version, file.info.status_changed)
+        return file._replace(fingerprint=file.fingerprint or stored_fingerprints.get(state))
 
-    return with_fingerprints(list(map(recalled, files)))
+    return with_fingerprints([recalled(file) for file in files])
 
 
-def match_files(
-    files: Sequence[InputFile], ledger: Sequence[LedgerEntry]
-) -> tuple[dict[str, InputFile], list[InputFile]]:
-    """Return the files that the ledger knows by their entry's source, and the others."""
+def _place_of(file: InputFile) -> tuple[str, str]:
+    """Return the `path` and the `query` that the ledger would store."""
+    return path_of(file.location), query_of(file.location)
+
+
+class Matches(NamedTuple):
+    known: dict[str, InputFile]  # by the source of their entries in the ledger
+    unknown: list[InputFile]
+
+
+def match_files(files: Sequence[InputFile], ledger: Sequence[LedgerEntry]) -> Matches:
     by_content = {entry.fingerprint: entry for entry in ledger if entry.fingerprint}
-    by_name = dict[tuple[str, int], list[LedgerEntry]]()
+    by_name_and_size = defaultdict[tuple[str, int], list[LedgerEntry]](list)
     for entry in ledger:
         if not entry.fingerprint:  # format version 1 knew a file by its path, size and time alone
-            by_name.setdefault((Location(entry.path).name, entry.size), []).append(entry)
-    matched, unknown = dict[str, InputFile](), list[InputFile]()
-    for file in files:
+            by_name_and_size[Location(entry.path).name, entry.size].append(entry)
+
+    def entry_of(file: InputFile) -> LedgerEntry | None:
+        if file.fingerprint in by_content:
+            return by_content[file.fingerprint]
         path = path_of(file.location)
-        alike = by_name.get((Location(path).name, file.size), ())
-        named = (e for e in alike if e.path == path or e.version == file.info.version)
-        if not (found := by_content.get(file.fingerprint or "") or next(named, None)):
-            unknown.append(file)
-        elif found.source not in matched or found.is_at(file.location):
-            matched[found.source] = file
-    return matched, unknown
+        for namesake in by_name_and_size.get((Location(path).name, file.size), []):
+            if namesake.path == path or namesake.version == file.info.version:
+                return namesake
+        return None
+
+    matches = Matches({}, [])
+    for file in files:
+        found = entry_of(file)
+        if not found:
+            matches.unknown.append(file)
+        elif found.source not in matches.known or found.is_at(file.location):
+            matches.known[found.source] = file
+    return matches
 
 
 def _replace_option(file: InputFile) -> str:
@@ -77,6 +98,8 @@ class Changes:
 
 
 class _Comparison:
+    """Decides, file by file, what is to be scored and whose rows it replaces."""
+
     def __init__(self, forced: Collection[Location], encoding: str | None) -> None:
         self._forced = {path_of(location) for location in forced}
         self._encoding = encoding and TextDecoder(encoding).encoding
@@ -92,7 +115,8 @@ class _Comparison:
         # A file that is scored again may have earlier versions beside its own rows.
         examined = [*unknown, *filter(self._is_forced, self._matched.values())]
         entries = {entry.source: entry for entry in ledger}
-        missing = [e for e in ledger if e.source not in self._matched and not e.is_scored]
+        archives = [entry for entry in ledger if not entry.is_scored]
+        missing = [entry for entry in archives if entry.source not in self._matched]
         versions = dict[Location, list[Earlier]]()
         if examined and missing:
             missing = with_landmarks(missing, stored)
@@ -105,9 +129,13 @@ class _Comparison:
         by_place = {(entry.path, entry.query): entry for entry in missing}
         known = {file.location for file in self._matched.values()}
         for file in unknown:
-            if file.location not in known:
-                here = by_place.get((path_of(file.location), query_of(file.location)))
-                self._take_unknown(file, here, versions.get(file.location, []))
+            if file.location in known:
+                continue
+            here = by_place.get(_place_of(file))
+            if here and not self._is_taken(here):
+                self._take_changed(file, here)
+            else:
+                self._take_new(file, versions.get(file.location, []))
         updated = [self._updated(entry) for entry in entries.values()]
         return Changes(updated, list(self._replaced.values()), list(self._to_score.values()))
 
@@ -125,35 +153,32 @@ class _Comparison:
         self._to_score[file.location] = file
 
     def _take_lossless(self, file: InputFile, versions: list[Earlier]) -> None:
+        """Let a file take the place of the earlier versions whose games it has, every one."""
         free = [version for version in versions if not self._is_taken(version.entry)]
-        if [version.relation for version in free] == [Relation.SAME] and not self._is_forced(file):
+        is_the_same_file = len(free) == 1 and free[0].relation is Relation.SAME
+        if is_the_same_file and not self._is_forced(file):
             self._matched[free[0].entry.source] = file
             return
         for entry, relation in free:
             if relation in (Relation.SAME, Relation.CONTINUES):
                 self._score_in_place_of(entry, file)
 
-    def _take_unknown(
-        self, file: InputFile, here: LedgerEntry | None, versions: list[Earlier]
-    ) -> None:
+    def _take_changed(self, file: InputFile, here: LedgerEntry) -> None:
         """`here` is the file that was last in this one's place."""
+        if self._is_forced(file):
+            self._score_in_place_of(here, file)
+        elif here.outcome.has_games and not holds_games(file.location, self._encoding):
+            logger.warning("%s has changed, but holds no game. Its rows are kept.", file.location)
+        elif not here.landmarks:  # none of its games was scored
+            self._score_in_place_of(here, file)
+        else:
+            raise CallError(
+                f"{file.location} has changed since it was scored. To add its games beside the "
+                f"earlier ones, rename it. To put them in their place, add {_replace_option(file)}"
+            )
+
+    def _take_new(self, file: InputFile, versions: list[Earlier]) -> None:
         is_forced = self._is_forced(file)
-        if here and not self._is_taken(here):
-            if is_forced:
-                self._score_in_place_of(here, file)
-            elif here.outcome.has_games and not holds_games(file.location, self._encoding):
-                logger.warning(
-                    "%s has changed, but holds no game. Its rows are kept.", file.location
-                )
-            elif not here.landmarks:  # none of its games was scored
-                self._score_in_place_of(here, file)
-            else:
-                raise CallError(
-                    f"{file.location} has changed since it was scored. To add its games beside the "
-                    "earlier ones, rename it. To put them in their place, add "
-                    + _replace_option(file)
-                )
-            return
         for entry, relation in versions:
             if self._is_taken(entry):
                 continue
@@ -171,6 +196,7 @@ class _Comparison:
         self._to_score[file.location] = file
 
     def _take_known(self, entry: LedgerEntry, file: InputFile) -> None:
+        """Score a file that the ledger knows again, if need be, or say that it may have changed."""
         was_sampled = not entry.fingerprint or entry.size > LARGEST_READ_WHOLE
         has_new_time = entry.version != file.info.version
         usable_encodings = (None, "utf-16", self._encoding)
@@ -195,7 +221,8 @@ class _Comparison:
             )
 
     def _updated(self, entry: LedgerEntry) -> LedgerEntry:
-        if file := self._matched.get(entry.source):
+        file = self._matched.get(entry.source)
+        if file:
             self._take_known(entry, file)
             return entry.seen_as(file)
         if entry.is_partial and not entry.is_gone and entry.source not in self._replaced:
@@ -211,10 +238,11 @@ class _Comparison:
 def _with_own_sources(files: Iterable[InputFile], taken: set[str]) -> Iterator[InputFile]:
     """Number a file whose name is in use, as for a web address that differs only in its query."""
     for file in files:
-        numbered = (f"{file.source}#{number}" for number in itertools.count(2))
-        source = next(
-            name for name in itertools.chain([file.source], numbered) if name not in taken
-        )
+        source = file.source
+        number = 1
+        while source in taken:
+            number += 1
+            source = f"{file.source}#{number}"
         taken.add(source)
         yield file._replace(source=source)
 

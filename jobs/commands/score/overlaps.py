@@ -17,8 +17,10 @@ import pyarrow.compute as pc
 
 from plyscore.jobs.inputs.finding import InputFile
 from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
+from plyscore.jobs.scored.forgotten import Forgotten
+from plyscore.jobs.scored.schema import with_declared_types
 from plyscore.jobs.storage.locations import Location, side_by_side
-from plyscore.jobs.storage.tables import open_parquet, parquet_tables
+from plyscore.jobs.storage.tables import SHORT_READ_AHEAD, open_parquet, parquet_tables
 
 _GAMES_SEARCHED = 1_000_000  # for landmarks, in all the large files together
 _MOST_SEARCHED_IN_A_FILE = 100_000
@@ -65,10 +67,15 @@ def _keyed(games: pa.Table) -> pa.Table:
     return pa.table(columns, schema=_KEYED_GAMES)
 
 
+def _stored_games(part: Location) -> Iterator[pa.Table]:
+    for games in parquet_tables(part, _STORED_COLUMNS):
+        yield with_declared_types(games, part)
+
+
 def _ends_of_sources(sources: pa.Array, part: Location) -> dict[str, tuple[int, int]]:
     """Return the first and the last row of each of these sources that a file has."""
-    with open_parquet(part, read_ahead=1 << 16) as parquet:
-        rows = parquet.read(["source"], use_threads=False)
+    with open_parquet(part, SHORT_READ_AHEAD) as parquet:
+        rows = with_declared_types(parquet.read(["source"], use_threads=False), part)
     rows = rows.append_column("row", pa.array(np.arange(len(rows))))
     theirs = rows.filter(pc.is_in(rows["source"], sources))
     ends = theirs.group_by("source").aggregate([("row", "min"), ("row", "max")])
@@ -79,6 +86,7 @@ class StoredGames(NamedTuple):
     """The scored games of an OUT."""
 
     parts: Sequence[Location]  # in the order in which they were written
+    forgotten: Forgotten  # their games are not there, so they must not count in a new file either
 
     def _ends(self, sources: Collection[str]) -> dict[Location, dict[str, tuple[int, int]]]:
         if not sources:
@@ -89,7 +97,7 @@ class StoredGames(NamedTuple):
 
     def landmarks(self, sources: Collection[str]) -> dict[str, list[int]]:
         """Return the keys of each source's first and last game. One with no game is left out."""
-        firsts = dict[str, tuple[Location, int]]()
+        firsts = dict[str, tuple[Location, int]]()  # the file and the row, by source
         lasts = dict[str, tuple[Location, int]]()
         for part, ends in self._ends(sources).items():
             for source, (first, last) in ends.items():
@@ -100,7 +108,7 @@ class StoredGames(NamedTuple):
             wanted_rows[part].append(row)
         keys = dict[tuple[Location, int], int]()
         for part, rows in wanted_rows.items():
-            games = pa.concat_tables(parquet_tables(part, _STORED_COLUMNS)).take(rows)
+            games = pa.concat_tables(_stored_games(part)).take(rows)
             for row, key in zip(rows, _keys(games).to_pylist(), strict=True):
                 keys[part, row] = key
         return {source: [keys[firsts[source]], keys[lasts[source]]] for source in firsts}
@@ -108,26 +116,33 @@ class StoredGames(NamedTuple):
     def keyed(self, sources: Collection[str]) -> Iterator[pa.Table]:
         is_wanted = pc.field("source").isin(list(sources))
         for part in self._ends(sources):
-            for games in parquet_tables(part, _STORED_COLUMNS):
+            for games in _stored_games(part):
                 yield _keyed(games.filter(is_wanted))
 
 
 def _input_games(
-    files: Sequence[InputFile], encoding: str | None, only_starts: bool = False
+    files: Sequence[InputFile],
+    forgotten: Forgotten,
+    encoding: str | None,
+    only_starts: bool = False,
 ) -> Iterator[pa.Table]:
     """Yield the files' keyed games in order. Small files are always read whole."""
     large_files = sum(not file.is_small for file in files)
     most_games = min(_GAMES_SEARCHED // max(large_files, 1), _MOST_SEARCHED_IN_A_FILE)
-    for split in plan_splits(files, [False] * len(files)):
+    for split in plan_splits(files, in_ranges=[False] * len(files)):
         reader = SplitReader(split, ReadOptions(encoding=encoding))
         for games in reader:
-            yield _keyed(games.filter(games["reason"].is_null()))
+            readable = games.filter(games["reason"].is_null())
+            yield _keyed(forgotten.without_their_games(readable))
             if only_starts and not split.files[0].is_small and reader.games_read >= most_games:
                 break
 
 
 def pairs_by_landmarks(
-    files: Sequence[InputFile], landmarks: dict[str, list[int]], encoding: str | None
+    files: Sequence[InputFile],
+    landmarks: dict[str, list[int]],
+    forgotten: Forgotten,
+    encoding: str | None,
 ) -> dict[Pair, bool]:
     """Pair each file with the sources whose landmarks it has, and tell if the two begin alike."""
     sources_by_key = defaultdict[int, list[str]](list)
@@ -139,7 +154,7 @@ def pairs_by_landmarks(
     first_keys = dict[str, int]()
     pairs = dict[Pair, bool]()
     is_landmark = pc.field("key").isin(list(sources_by_key))
-    for games in _input_games(files, encoding, only_starts=True):
+    for games in _input_games(files, forgotten, encoding, only_starts=True):
         firsts = games.group_by("source", use_threads=False).aggregate([("key", "first")])
         for first in firsts.to_pylist():
             first_keys.setdefault(first["source"], first["key_first"])
@@ -167,7 +182,7 @@ def overlaps(
     """Compare all the games of these files with those that OUT has from these sources."""
     if not files:
         return {}
-    new = _distinct(_input_games(files, encoding), "new")
+    new = _distinct(_input_games(files, stored.forgotten, encoding), "new")
     earlier = _distinct(stored.keyed(sources), "earlier")
     shared = new.join(earlier, "key", join_type="inner")
     is_unchanged = pc.equal(shared["new_result"], shared["earlier_result"])

@@ -11,13 +11,17 @@ from plyscore.games.rejections import without_needless_text
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.execution.pipeline import Shard
 from plyscore.jobs.inputs.splits import ReadOptions, Split, SplitReader
+from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.publishing import FinishedShards
-from plyscore.jobs.scored.record import FileOutcome, Receipt
+from plyscore.jobs.scored.record import FileOutcome, Receipt, masked_outcomes
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.ratingnet.catalogue import DEFAULT
 
 _NODES_PER_SHARD = 400_000  # for each position: about two minutes of one core
-_MOST_SHARD_BYTES, _MOST_HELD_BYTES = 32 << 20, 256 << 20
+_LEAST_NODES_COUNTED = 500  # a smaller search is hardly any quicker
+_MOST_DOUBLINGS = 8
+_MOST_SHARD_BYTES = 32 << 20
+_MOST_HELD_BYTES = 256 << 20
 _MOST_READ_WITHOUT_A_SHARD = 1_000_000  # or what passes a narrow filter would never be saved
 
 
@@ -36,9 +40,10 @@ class ShardSizes(NamedTuple):
     def of(cls, scoring: Scoring, splits_left: int = 1) -> "ShardSizes":
         if not scoring.budget:
             most = 8192 if scoring.model.kind == DEFAULT else 1024  # two seconds of one core
-            return cls(most // 8, most, math.ceil(4 / splits_left))
-        most = math.ceil(_NODES_PER_SHARD / max(scoring.budget.nodes, 500))
-        return cls(math.ceil(most / 64), most, math.ceil(16 / splits_left), starts_small=True)
+            return cls(least=most // 8, most=most, divisor=math.ceil(4 / splits_left))
+        most = math.ceil(_NODES_PER_SHARD / max(scoring.budget.nodes, _LEAST_NODES_COUNTED))
+        least = math.ceil(most / 64)
+        return cls(least, most, divisor=math.ceil(16 / splits_left), starts_small=True)
 
     @property
     def unsaved(self) -> int:
@@ -46,8 +51,30 @@ class ShardSizes(NamedTuple):
         return 4 * self.least
 
     def next(self, number: int, games_in_sight: int) -> int:
-        most = min(self.most, self.least << min(number, 8)) if self.starts_small else self.most
+        most = self.most
+        if self.starts_small:
+            most = min(most, self.least * 2 ** min(number, _MOST_DOUBLINGS))
         return min(max(games_in_sight // self.divisor, self.least), most)
+
+
+def _copied(table: pa.Table) -> pa.Table:
+    """A pickled slice would take its whole table along."""
+    batches = table.to_batches()
+    return pa.table(pa.concat_batches(batches)) if batches else table
+
+
+def _outcomes(reader: SplitReader) -> dict[str, FileOutcome]:
+    """Return the outcome of each file that has something to report."""
+    sources = {*reader.filtered, *reader.without_games, *reader.damage, *reader.encodings}
+    return {
+        source: FileOutcome(
+            filtered=reader.filtered[source],
+            has_games=source not in reader.without_games,
+            damage=reader.damage.get(source),
+            encoding=reader.encodings.get(source),
+        )
+        for source in sources
+    }
 
 
 class ShardCutter(NamedTuple):
@@ -60,60 +87,68 @@ class ShardCutter(NamedTuple):
     options: ReadOptions
     keeps_text: bool  # while Stockfish is to come, any game can still be rejected
     longest_silence: float  # in seconds
+    forgotten: Forgotten = Forgotten()
 
     def shards(self) -> Iterator[Shard[Receipt] | None]:
         """Yield the shards, some of which may be empty, and None now and then as a sign of life."""
-        start = heard = time.perf_counter()
+        shard_begun_at = time.perf_counter()
+        last_heard_at = shard_begun_at
         for shard in self._all_shards():
             if shard and not self.finished.has(shard.label.number):
-                # It is copied, because a pickled slice would take its whole table along.
-                batches = shard.table.to_batches()
-                table = pa.table(pa.concat_batches(batches)) if batches else shard.table
-                yield Shard(table, shard.label, {"read": time.perf_counter() - start})
-                heard = time.perf_counter()
-            elif time.perf_counter() > heard + self.longest_silence:
+                table, receipt = self._without_forgotten(shard)
+                yield Shard(_copied(table), receipt, {"read": time.perf_counter() - shard_begun_at})
+                last_heard_at = time.perf_counter()
+            elif time.perf_counter() > last_heard_at + self.longest_silence:
                 yield None
-                heard = time.perf_counter()
-            start = time.perf_counter() if shard else start
+                last_heard_at = time.perf_counter()
+            if shard:
+                shard_begun_at = time.perf_counter()
+
+    def _without_forgotten(self, shard: Shard[Receipt]) -> tuple[pa.Table, Receipt]:
+        """This follows the cutting, so that a run which was stopped before `forget` can go on."""
+        table = self.forgotten.without_their_games(shard.table)
+        files = masked_outcomes(shard.label.files, self.forgotten)
+        return table, shard.label.replace(files=files, kept_out=len(shard.table) - len(table))
 
     def _all_shards(self) -> Iterator[Shard[Receipt] | None]:
         """Yield every shard, and None after each table that is read."""
         reader = SplitReader(self.split, self.options, self.filters)
-        held, number, kept, saved = reader.columns.empty_table(), 0, 0, 0
+        held = reader.columns.empty_table()
+        number = 0
+        passed = 0  # the games that have passed the filters
+        read_at_last_shard = 0
         for table in reader:
             if len(table):
                 wanted = table if self.keeps_text else without_needless_text(table)
-                held, kept = pa.concat_tables([held, wanted]), kept + len(table)
-            while self._is_full(held) or reader.games_read - saved > _MOST_READ_WITHOUT_A_SHARD:
+                held = pa.concat_tables([held, wanted])
+                passed += len(table)
+            while self._is_due(held, reader.games_read - read_at_last_shard):
                 size = self._next_size(number, held)
-                expected = max(kept * self.split.size // max(reader.bytes_read, 1), kept)
+                expected = max(passed * self.split.size // max(reader.bytes_read, 1), passed)
                 yield Shard(held[:size], self._receipt(number, expected))
-                held, number, saved = held[size:], number + 1, reader.games_read
+                held = held[size:]
+                number += 1
+                read_at_last_shard = reader.games_read
             yield None
-        while len(held) > (size := self._next_size(number, held)):
-            yield Shard(held[:size], self._receipt(number, kept))
-            held, number = held[size:], number + 1
-        files = {
-            source: FileOutcome(
-                filtered=reader.filtered[source],
-                has_games=source not in reader.without_games,
-                damage=reader.damage.get(source),
-                encoding=reader.encodings.get(source),
-            )
-            for source in {
-                *reader.filtered,
-                *reader.without_games,
-                *reader.damage,
-                *reader.encodings,
-            }
-        }
-        yield Shard(held, self._receipt(number, kept).replace(is_last=True, files=files))
+
+        size = self._next_size(number, held)
+        while len(held) > size:
+            yield Shard(held[:size], self._receipt(number, passed))
+            held = held[size:]
+            number += 1
+            size = self._next_size(number, held)
+        last_receipt = self._receipt(number, passed).replace(is_last=True, files=_outcomes(reader))
+        yield Shard(held, last_receipt)
 
     def _receipt(self, number: int, expected_games: int) -> Receipt:
         return Receipt(split=self.split.number, number=number, expected_games=expected_games)
 
-    def _is_full(self, held: pa.Table) -> bool:
-        return len(held) > self.sizes.most * self.sizes.divisor or held.nbytes > _MOST_HELD_BYTES
+    def _is_due(self, held: pa.Table, read_since_last_shard: int) -> bool:
+        return (
+            len(held) > self.sizes.most * self.sizes.divisor
+            or held.nbytes > _MOST_HELD_BYTES
+            or read_since_last_shard > _MOST_READ_WITHOUT_A_SHARD
+        )
 
     def _next_size(self, number: int, held: pa.Table) -> int:
         """Count the next shard's games. It takes fewer where their texts are very large."""
@@ -121,30 +156,3 @@ class ShardCutter(NamedTuple):
         while size > 1 and held[:size].nbytes > _MOST_SHARD_BYTES:
             size //= 2
         return size
-
-
-class GameEstimate:
-    """How many games a plan has done, and is expected to have in all."""
-
-    def __init__(self, splits: list[Split], games_before: int) -> None:
-        """`splits` are those that are not yet published."""
-        self._unopened = {split.number: split.size for split in splits}
-        self._guesses: dict[int, tuple[int, int]] = {}  # from the latest shard of each split
-        self._all_bytes = sum(self._unopened.values())
-        self._games_before = self.done = games_before
-        self._opened_bytes = self._opened_games = 0
-
-    def add(self, receipt: Receipt) -> None:
-        self.done += receipt.games
-        self._opened_bytes += self._unopened.pop(receipt.split, 0)
-        earlier = self._guesses.get(receipt.split, (-1, 0))
-        self._guesses[receipt.split] = guess = max(
-            earlier, (receipt.number, receipt.expected_games)
-        )
-        self._opened_games += guess[1] - earlier[1]
-
-    def expected(self) -> int | None:
-        """Take the splits that have not been opened to be like those that have."""
-        if not self._opened_bytes:
-            return None
-        return self._games_before + self._opened_games * self._all_bytes // self._opened_bytes

@@ -19,17 +19,20 @@ _NOT_IN_THE_JSON = {
     "sampler",
     "calibration",
     "progress",
+    "forgotten",
 }
 
 
 def _show_counts(record: Record, encoding: str | None) -> None:
-    counts, last_try = record.counts, record.last_try
+    counts = record.counts
+    last_try = record.last_try
     earlier = counts.scored + counts.rejected - round(last_try["games"])
     say(f"Scored {counts.scored:,} of {counts.read:,} games in {last_try['seconds']:,} s")
     reasons = ", ".join(f"{name} {count:,}" for name, count in record.rejected_by_reason.items())
-    lines = [
+    lines: list[tuple[str, float, str]] = [
         ("done by an earlier run", earlier, ""),
         ("left out by filters", counts.filtered, ""),
+        ("games of forgotten players, which are not counted", last_try.get("kept_out", 0), ""),
         ("rejected", counts.rejected, f" ({reasons})"),
         ("files skipped as not chess", counts.skipped_files, ""),
         ("files that were only partly scored, and are gone", len(record.partly_scored_files), ""),
@@ -68,8 +71,9 @@ def show_summary(out: Location, record: Record, encoding: str | None) -> None:
 def check_some_were_scored(out: Location, record: Record, wholly_rejected: list[str]) -> None:
     """Fail if every game of OUT was rejected, or every game of the files that were last added."""
     if wholly_rejected:
-        others = len(wholly_rejected) - 1
-        what = wholly_rejected[0] + (f" and of {others:,} more" if others else "")
+        what, *others = wholly_rejected
+        if others:
+            what += f" and of {len(others):,} more"
     elif record.counts.are_all_rejected:
         what = "the input"
     else:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from plyscore.jobs.commands.score.overlaps import (
     Overlap,
+    Pair,
     StoredGames,
     overlaps,
     pairs_by_landmarks,
@@ -81,6 +82,32 @@ def _relation_by_games(
     return Relation.OVERLAPS
 
 
+def _pairs_by_place(
+    files: dict[str, InputFile], missing: Sequence[LedgerEntry]
+) -> tuple[set[Pair], set[Pair]]:
+    """Return the pairs in which the file may be the entry's own, and in which it may continue it.
+
+    The first are alike in name and size, where the entry has no fingerprint to tell.
+    """
+    by_path = defaultdict[str, list[LedgerEntry]](list)
+    by_name_and_size = defaultdict[tuple[str, int], list[LedgerEntry]](list)
+    for entry in missing:
+        by_path[entry.path].append(entry)
+        if not entry.fingerprint:
+            by_name_and_size[_name(entry.path), entry.size].append(entry)
+    partly_scored = [entry for entry in missing if entry.is_partial]
+
+    namesakes = set[Pair]()
+    may_continue = set[Pair]()
+    for number, file in files.items():
+        path = path_of(file.location)
+        for entry in by_name_and_size[_name(path), file.size]:
+            namesakes.add((number, entry.source))
+        for entry in [*by_path[path], *partly_scored]:
+            may_continue.add((number, entry.source))
+    return namesakes, may_continue
+
+
 def earlier_versions(
     files: Sequence[InputFile],
     missing: Sequence[LedgerEntry],
@@ -92,38 +119,30 @@ def earlier_versions(
     numbered = {str(number): file._replace(source=str(number)) for number, file in enumerate(files)}
     entries = {entry.source: entry for entry in missing}
     landmarks = {entry.source: entry.landmarks or [] for entry in missing}
-    begins_alike = pairs_by_landmarks(list(numbered.values()), landmarks, encoding)
-
-    by_path = defaultdict[str, list[LedgerEntry]](list)
-    by_name_and_size = defaultdict[tuple[str, int], list[LedgerEntry]](list)
-    for entry in missing:
-        by_path[entry.path].append(entry)
-        if not entry.fingerprint:
-            by_name_and_size[_name(entry.path), entry.size].append(entry)
-    partial = [entry for entry in missing if entry.is_partial]
-    to_compare = set(begins_alike)
-    pairs = set(begins_alike)
-    for number, file in numbered.items():
-        path = path_of(file.location)
-        namesakes = {(number, entry.source) for entry in by_name_and_size[_name(path), file.size]}
-        to_compare |= namesakes
-        pairs |= namesakes | {(number, entry.source) for entry in [*by_path[path], *partial]}
+    begins_alike = pairs_by_landmarks(
+        list(numbered.values()), landmarks, stored.forgotten, encoding
+    )
+    namesakes, may_continue = _pairs_by_place(numbered, missing)
+    may_share_games = begins_alike.keys() | namesakes
 
     # These two tests spare reading a large file whole.
-    relations = dict[tuple[str, str], Relation | None]()
-    for pair in pairs:
-        file, entry = numbered[pair[0]], entries[pair[1]]
-        if begins_alike.get(pair) and _is_known_only_by_size(file, entry):
-            relations[pair] = Relation.SAME
-        elif _starts_with(file, entry):
-            relations[pair] = Relation.CONTINUES
+    relations = dict[Pair, Relation | None]()
+    for number, source in may_share_games | may_continue:
+        file = numbered[number]
+        if begins_alike.get((number, source)) and _is_known_only_by_size(file, entries[source]):
+            relations[number, source] = Relation.SAME
+        elif _starts_with(file, entries[source]):
+            relations[number, source] = Relation.CONTINUES
 
-    to_compare -= relations.keys()
+    to_compare = may_share_games - relations.keys()
     compared_files = [numbered[number] for number in sorted({number for number, _ in to_compare})]
-    found = overlaps(compared_files, {source for _, source in to_compare}, stored, encoding)
-    for pair in to_compare & found.keys():
-        file, entry = numbered[pair[0]], entries[pair[1]]
-        relations[pair] = _relation_by_games(file, entry, found[pair], bool(begins_alike.get(pair)))
+    compared_sources = {source for _, source in to_compare}
+    for pair, overlap in overlaps(compared_files, compared_sources, stored, encoding).items():
+        if pair in to_compare:
+            number, source = pair
+            relations[pair] = _relation_by_games(
+                numbered[number], entries[source], overlap, begins_alike.get(pair, False)
+            )
 
     versions = defaultdict[Location, list[Earlier]](list)
     for (number, source), relation in sorted(relations.items()):

@@ -1,0 +1,1 @@
+"""`plyscore forget`: removing people from scored output, for good."""

@@ -1,0 +1,45 @@
+"""Taking up a plan that an earlier try did not finish."""
+
+from collections.abc import Sequence
+
+from plyscore.jobs.commands.score.changes import match_files
+from plyscore.jobs.commands.score.versions import is_still_there
+from plyscore.jobs.errors import CallError
+from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.inputs.splits import Split, plan_splits
+from plyscore.jobs.scored.ledger import LedgerEntry
+from plyscore.jobs.scored.writer import ScoredWriter
+from plyscore.jobs.storage.listing import FileInfo
+from plyscore.jobs.storage.locations import Location
+
+
+def _as_planned(entry: LedgerEntry, file: InputFile | None) -> InputFile:
+    """A file that has gone still takes its place in the plan, or later splits would change."""
+    if file:
+        return file._replace(source=entry.source)
+    return InputFile(Location(entry.path), FileInfo("file", entry.size), entry.source)
+
+
+def take_up_plan(out: Location, writer: ScoredWriter, files: Sequence[InputFile]) -> list[Split]:
+    """Return the plan's splits, and give up those with a file that has since changed or gone."""
+    planned = writer.planned
+    matched = match_files(files, planned).known
+    splits = plan_splits(
+        [_as_planned(entry, matched.get(entry.source)) for entry in planned],
+        [entry.in_ranges for entry in planned],
+    )
+    unpublished_splits = splits[writer.record.progress.split :]
+    sources_by_split = [{file.source for file in split.files} for split in unpublished_splits]
+    missing_sources = set[str]().union(*sources_by_split) - matched.keys()
+    lost = [each for each in planned if each.source in missing_sources and not each.is_unfinished]
+    for entry in lost:
+        refusal = f"{out} has not finished {entry.source}. Give it as INPUT again"
+        if entry.is_scored:
+            raise CallError(f"{refusal}, or choose another --out")
+        if is_still_there(entry, files):
+            raise CallError(refusal)
+    if lost:
+        lost_sources = {entry.source for entry in lost}
+        affected = [sources for sources in sources_by_split if sources & lost_sources]
+        writer.give_up_on(set[str]().union(*affected))
+    return splits
