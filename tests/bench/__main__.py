@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.bench.doors import doors
 from tests.bench.drift import drift
 from tests.bench.engine import agreement
+from tests.bench.export import export
 from tests.bench.fair_play import boards, fields, league, played_out, rounds, sanctioned, site
 from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
@@ -34,7 +35,7 @@ _ALL += [
     boards,
     site,
 ]
-_ALL += [drift]
+_ALL += [drift, export]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

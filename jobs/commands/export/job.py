@@ -30,7 +30,7 @@ from plyscore.jobs.views.terminal import progress
 logger = logging.getLogger(__name__)
 
 _COMMAND = "export"
-# So many games take about a gibibyte, and their moves about as long as Ray takes to start.
+# Their moves take under 3 GiB to export. With fewer, Ray would spend much of the time starting.
 _MOST_GAMES_IN_MEMORY = 400_000
 _GAMES_IN_A_PART = 25_000  # when they are in memory. On Ray, each file of games gives one part
 
