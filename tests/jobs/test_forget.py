@@ -177,7 +177,8 @@ def test_texts_whose_players_cannot_be_read_go_if_they_have_the_name(tmp_path):
     whole = {"id": "abcdefgh", "moves": "e4 e5", "players": players}
     broken = json.dumps(whole).replace("Ann", NAME)[:-2]
     (tmp_path / "dumps/api.ndjson").write_text(f"{json.dumps(whole)}\n{broken}\n")
-    out = scored_text(tmp_path, f'[Event "{NAME} against Bo"]\n\n{BAD_GAME}{game("Ann", "Bo")}{BAD_GAME}')
+    without_players = f'[Event "{NAME} against Bo"]\n\n{BAD_GAME}'
+    out = scored_text(tmp_path, without_players + game("Ann", "Bo") + BAD_GAME)
     assert_record_is_true(out, 2, 3)
     forget(out, NAME)
     assert_record_is_true(out, 2, 1)
