@@ -26,13 +26,14 @@ _NOT_IN_THE_JSON = {
 def _show_counts(record: Record, encoding: str | None) -> None:
     counts = record.counts
     last_try = record.last_try
+    kept_out = round(last_try.get("kept_out", 0))
     earlier = counts.scored + counts.rejected - round(last_try["games"])
     say(f"Scored {counts.scored:,} of {counts.read:,} games in {last_try['seconds']:,} s")
     reasons = ", ".join(f"{name} {count:,}" for name, count in record.rejected_by_reason.items())
-    lines: list[tuple[str, float, str]] = [
+    lines = [
         ("done by an earlier run", earlier, ""),
         ("left out by filters", counts.filtered, ""),
-        ("games of forgotten players, which are not counted", last_try.get("kept_out", 0), ""),
+        ("games of forgotten players, which are not counted", kept_out, ""),
         ("rejected", counts.rejected, f" ({reasons})"),
         ("files skipped as not chess", counts.skipped_files, ""),
         ("files that were only partly scored, and are gone", len(record.partly_scored_files), ""),
