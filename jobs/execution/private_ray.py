@@ -15,6 +15,7 @@ import psutil
 
 from plyscore.jobs.errors import ClusterError, without_secrets
 from plyscore.jobs.execution.process import environment, kill_all, signals_ignored
+from plyscore.jobs.execution.ray_agents import without_waiting_for_agents
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +23,6 @@ logger = logging.getLogger(__name__)
 _LONGEST_TEMP_PATH = 25
 # Ray's core keeps the first token that a process reads, so a second Ray must have the same one.
 _TOKEN = secrets.token_hex(32)
-_TRIES_TO_START = 5
 
 _LINES_OF_A_LOG = 60
 _ROUTINE_LINE = re.compile(r"\s*$|:(job_id|task_name|actor_name|task_attempt_\w+):")
@@ -38,6 +38,8 @@ ON_A_BUSY_MACHINE = {
     "RAY_worker_register_timeout_seconds": "600",
     "RAY_health_check_timeout_ms": "600000",
     "RAY_grpc_keepalive_timeout_ms": "600000",
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "600",
+    "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "600",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
 }
 _FOR_THIS_USER_ALONE = {
@@ -115,21 +117,25 @@ def _stop(home: str, spared: set[psutil.Process]) -> None:
             kill_all(children - spared)
 
 
+def _has_started(start: Callable[..., None], home: str) -> bool:
+    """Start Ray, and return False if that times out."""
+    try:
+        start("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=home)
+    except Exception as error:  # Ray's timeouts have no class of their own.
+        if "timed out" not in str(error).lower():
+            raise
+        return False
+    return True
+
+
 def _start_patiently(start: Callable[..., None], home: str, spared: set[psutil.Process]) -> None:
-    """Ray gives its own helpers 15 seconds to start, and has no setting for that, so try again."""
-    for attempt in range(_TRIES_TO_START):
-        if attempt:
-            logger.warning("Ray timed out on starting, so it is started again.")
-            _stop(home, spared)
-        try:
-            start("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=home)
-            return
-        except Exception as error:  # Ray's timeouts have no class of their own.
-            if "timed out" not in str(error).lower():
-                raise
-    raise ClusterError(
-        f"Ray timed out on starting {_TRIES_TO_START} times. The machine may be too busy"
-    )
+    if _has_started(start, home):
+        return
+    logger.warning("Ray timed out on starting, so it is started again with more patience.")
+    _stop(home, spared)
+    with without_waiting_for_agents():
+        if not _has_started(start, home):
+            raise ClusterError("Ray timed out on starting twice. Run the same command again")
 
 
 @contextlib.contextmanager

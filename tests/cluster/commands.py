@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-_PATIENCE_SECONDS = 400
+_PATIENCE_SECONDS = 900  # a busy machine may be twenty times slower
 # Small files, so that a short run publishes several. A killed run's claim on the cluster ends soon.
 _PROGRAM = """
 import plyscore.jobs.cli.main as cli

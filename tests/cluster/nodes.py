@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from plyscore.jobs.execution.private_ray import ON_A_BUSY_MACHINE
+from plyscore.jobs.execution.ray_agents import without_waiting_for_agents
 from tests.servers import free_port
 
 _ROOT = Path(__file__).parents[2]
@@ -35,6 +36,12 @@ _CHEAP_AND_QUICK = {
     # Nothing reads the metrics.
     "RAY_enable_metrics_collection": "0",
     "REPORTER_UPDATE_INTERVAL_MS": "600000",
+}
+_EVERY_NODE = {
+    "node_ip_address": "127.0.0.1",
+    "object_store_memory": 400 << 20,
+    "include_log_monitor": False,
+    "no_monitor": True,
 }
 
 
@@ -121,21 +128,6 @@ def cluster(head_cpus=0, dashboard=False, **variables):
                 _kill_all([*psutil.Process(keeper.pid).children(recursive=True), keeper])
 
 
-def _add_node(nodes, options):
-    return nodes.add_node(
-        node_ip_address="127.0.0.1",
-        object_store_memory=400 << 20,
-        include_log_monitor=False,
-        no_monitor=True,
-        # A node that is given these ports does not wait for its agents, which may be slow to start.
-        metrics_agent_port=free_port(),
-        metrics_export_port=free_port(),
-        dashboard_agent_listen_port=free_port(),
-        runtime_env_agent_port=free_port(),
-        **options,
-    )
-
-
 def _kill_node(nodes, node_id):
     """Kill a node with its workers, and wait until the head has noticed."""
     node = next((node for node in nodes.list_all_nodes() if node.node_id == node_id), None)
@@ -158,7 +150,8 @@ def _keep():
             _kill_node(nodes, request["kill"])
             print("ANSWER", flush=True)
         else:
-            node = _add_node(nodes, request)
+            with without_waiting_for_agents():
+                node = nodes.add_node(**_EVERY_NODE, **request)
             print("ANSWER", node.node_id, nodes.address, flush=True)
 
 

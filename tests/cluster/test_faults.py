@@ -85,7 +85,7 @@ def test_ray_job_submit_with_over_a_thousand_keys(s3_proxy, bucket, tmp_path, mo
         submit = [Path(PLYSCORE).with_name("ray"), "job", "submit", "--address", nodes.dashboard]
         command = [*submit, "--", *score, "--address", "auto"]
         done = subprocess.run(
-            command, env=nodes.environment, capture_output=True, text=True, timeout=400
+            command, env=nodes.environment, capture_output=True, text=True, timeout=900
         )
     assert done.returncode == 0, done.stdout + done.stderr
     out = fetched(f"{bucket}/out", tmp_path / "out")

@@ -98,7 +98,7 @@ def test_auto_shares_one_free_gpu_and_leaves_busy_or_unusable_ones_alone(nodes):
     with nodes.added(cpus=1, gpus=2) as gpu_node:
         command = [sys.executable, "-c", WITH_AUTO, nodes.address]
         done = subprocess.run(
-            command, env=nodes.environment, capture_output=True, text=True, timeout=400
+            command, env=nodes.environment, capture_output=True, text=True, timeout=900
         )
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout.splitlines()[-1])
@@ -159,7 +159,7 @@ def test_the_workers_are_laid_out_again_when_the_cluster_grows(nodes, tmp_path):
 def test_training_waits_for_the_machines_that_its_workers_need(nodes, tmp_path):
     source = tmp_path / "puzzles.csv"
     source.write_text(puzzles_csv(200))
-    options = "--model", "puzzles", "--batch-size", 8, "--epochs", 5, "--workers", 2
+    options = "--model", "puzzles", "--batch-size", 4, "--epochs", 10, "--workers", 2
     with running(nodes, "train", source, "--out", tmp_path, *options) as train:
         train.wait_for(lambda: "Training on" in train.said())
         with nodes.added():

@@ -107,13 +107,13 @@ def test_it_asks_no_metadata_address(session):
 
 
 def test_a_start_that_times_out_is_tried_again():
-    failures = [Exception("The current node timed out during startup.")] * 7
+    failures = [Exception("The current node timed out during startup.")] * 3
 
     def start(*_, **__):
         if failures:
             raise failures.pop()
 
-    with pytest.raises(ClusterError, match="timed out on starting 5 times"), private_ray(start):
+    with pytest.raises(ClusterError, match="timed out on starting twice"), private_ray(start):
         pass
     with private_ray(start):
         assert not failures
