@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import empty_as_null, floats, map_distinct, mask_of
+from plyscore.games.columns import empty_as_null, floats, map_distinct, mask_of, whole
 from plyscore.games.jit import Array
 
 # Lichess calls a rating provisional while its deviation is over 110. One game then moves it by more
@@ -28,12 +28,18 @@ def expected_points(lead: Array) -> Array:
     return 1 / (1 + 10 ** (-lead / 400))
 
 
-def _size_of_change(text: str) -> int | None:
-    """Return the size of a change of rating such as "+8" or "-12", without its sign."""
-    digits = text.strip().lstrip("+-\N{MINUS SIGN}")
-    if digits.isdecimal() and len(digits) <= _MOST_DIGITS_OF_A_CHANGE:
-        return int(digits)
-    return None
+def _read_change(text: str) -> int | None:
+    """Return a change of rating such as "+8" or "-12" as a number."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    digits = text.lstrip("+-")
+    if not digits.isdecimal() or len(digits) > _MOST_DIGITS_OF_A_CHANGE:
+        return None
+    return -int(digits) if text.startswith("-") else int(digits)
+
+
+def rating_changes(written: pa.Array) -> Array:
+    """Return the values of a RatingDiff tag as numbers, or NaN where there is none."""
+    return floats(map_distinct(whole(empty_as_null(written)), _read_change, pa.int16()))
 
 
 def _is_marked(tag: Callable[[str], pa.Array], colour: str) -> Array:
@@ -59,7 +65,6 @@ def provisional_ratings(tag: Callable[[str], pa.Array], lead: Array, points: Arr
     largest_settled_change = _SETTLED_FACTOR * surprise + _SLACK
     rows = []
     for colour in ("White", "Black"):
-        written = empty_as_null(tag(f"{colour}RatingDiff"))
-        change = floats(map_distinct(written, _size_of_change, pa.int16()))
+        change = np.abs(rating_changes(tag(f"{colour}RatingDiff")))
         rows.append(_is_marked(tag, colour) | (change > largest_settled_change))
     return np.array(rows)

@@ -82,6 +82,7 @@ def _player_tags(colour: str, player: Record) -> str:
         title = user.get("title")
     tags = _tag(colour, name)
     tags += _tag(f"{colour}Elo", player.get("rating"))
+    tags += _tag(f"{colour}RatingDiff", player.get("ratingDiff"))
     tags += _tag(f"{colour}Title", title)
     if player.get("berserk"):
         tags += _tag(f"{colour}Berserk", "true")

@@ -21,6 +21,11 @@ from plyscore.strength.calibration.trend import (
 TRAITS = ("ase", "opening_ase", "acpl", "opening_imbalance", "decided_share")
 # The columns of each side that a scale reads, besides `assumed_class` and `centipawn_scale`.
 SIDE_COLUMNS = (*TRAITS, "ase_sd", "eligible_plies")
+# ASE and ACPL cap each loss, so they grow only as these powers of the centipawn's size.
+_ASE_POWER = 0.47
+_ACPL_POWER = 0.7
+_PAWNBOOK_RANGE = (600, 2900)
+
 Curve = tuple[PositiveFloat, float, PositiveFloat]  # a normal curve's weight, mean and sd
 
 
@@ -39,12 +44,22 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, precision: Array, weighted: Array, mean: Array, variance: Array) -> Self:
         """Return the evidence, given its likelihood and its posterior's mean and variance."""
-        return cls(precision, weighted, 1 / variance - precision, mean / variance - weighted)
+        return cls(
+            precision=precision,
+            weighted=weighted,
+            prior_precision=1 / variance - precision,
+            prior_weighted=mean / variance - weighted,
+        )
+
+    def without(self, is_left_out: Array) -> Self:
+        """Return the evidence with none at some rows."""
+        return self._replace(weighted=np.where(is_left_out, np.nan, self.weighted))
 
     def estimate(self) -> tuple[Array, Array]:
         """Return the posterior rating and its standard error, in whole points."""
         precision = self.precision + self.prior_precision
-        return rounded((self.weighted + self.prior_weighted) / precision), rounded(precision**-0.5)
+        mean = (self.weighted + self.prior_weighted) / precision
+        return rounded(mean), rounded(precision**-0.5)
 
 
 def rounded(values: Array) -> Array:
@@ -58,8 +73,8 @@ def traits_of(sides: pa.Table) -> Array:
     """
     values = {name: floats(sides[name]) for name in TRAITS}
     scale = floats(sides["centipawn_scale"])
-    values["ase"] = values["ase"] / scale**0.47  # ASE caps losses and takes their logarithm
-    values["acpl"] = np.log1p(values["acpl"] / scale**0.7)
+    values["ase"] = values["ase"] / scale**_ASE_POWER
+    values["acpl"] = np.log1p(values["acpl"] / scale**_ACPL_POWER)
     return np.column_stack(list(values.values()))
 
 
@@ -78,15 +93,17 @@ class PawnbookScale(Stored, frozen=True):
     @np.errstate(invalid="ignore", divide="ignore")
     def estimate(self, sides: pa.Table) -> tuple[Array, Array]:
         """Return each side's strength and its standard error."""
-        ase, sd, plies = (floats(sides[name]) for name in ("ase", "ase_sd", "eligible_plies"))
-        strength = np.clip(self.anchor_elo - self.elo_per_ase * (ase - self.anchor_ase), 600, 2900)
-        return rounded(strength), rounded(self.elo_per_ase * sd / np.sqrt(plies))
+        strength = self.anchor_elo - self.elo_per_ase * (floats(sides["ase"]) - self.anchor_ase)
+        sd_in_points = self.elo_per_ase * floats(sides["ase_sd"])
+        error = sd_in_points / np.sqrt(floats(sides["eligible_plies"]))
+        return rounded(np.clip(strength, *_PAWNBOOK_RANGE)), rounded(error)
 
     def evidence(self, sides: pa.Table) -> Evidence:
         """Return evidence weighted by each game's own error, which favours clean games."""
         strength, error = self.estimate(sides)
-        precision, nothing = np.maximum(error, 1) ** -2, np.zeros(len(sides))
-        return Evidence(precision, precision * strength, nothing, nothing)
+        precision = np.maximum(error, 1) ** -2
+        no_prior = np.zeros(len(sides))
+        return Evidence(precision, precision * strength, no_prior, no_prior)
 
 
 class FittedScale(Stored, frozen=True):
@@ -100,7 +117,7 @@ class FittedScale(Stored, frozen=True):
     trait_weights: dict[str, float]
     quality: Trend  # of the weighted sum of the traits
     length: Trend  # of the log of the number of eligible plies
-    persistence: Annotated[float, Field(ge=0, le=1)]
+    persistence: Annotated[float, Field(ge=0, le=1)]  # the correlation of one player's errors
     priors: dict[str, tuple[PositiveFloat, PositiveFloat]]  # the mean and sd of ratings
     tails: tuple[Curve, ...] = ()
 
@@ -116,50 +133,65 @@ class FittedScale(Stored, frozen=True):
 
     def evidence(self, sides: pa.Table) -> Evidence:
         """Return what each side's game says about the rating, and its time class's prior."""
-        measures = quality_and_length(sides, self.trait_weights, np.full(len(sides), CENTRE))
-        precision, weighted = np.zeros((2, len(sides)))
-        for trend, measure in zip((self.quality, self.length), measures, strict=True):
-            (at_centre, sd), slope = trend.expectation(measure), trend.slopes[0] / 1000
+        quality, length = quality_and_length(sides, self.trait_weights, np.full(len(sides), CENTRE))
+        precision = np.zeros(len(sides))
+        weighted = np.zeros(len(sides))
+        for trend, measure in [(self.quality, quality), (self.length, length)]:
+            # The measure is normal around intercept + slope x rating.
+            at_centre, sd = trend.expectation(measure)
+            slope = trend.slopes[0] / 1000
+            above_intercept = measure.values - at_centre + slope * CENTRE
             precision += (slope / sd) ** 2
-            weighted += slope * (measure.values - at_centre + slope * CENTRE) / sd**2
-        mean, sd = measures[0].classes.look_up(self.priors)
-        curves = np.array(
-            [np.broadcast_arrays(*curve, mean)[:3] for curve in [(1, mean, sd), *self.tails]]
-        )
+            weighted += slope * above_intercept / sd**2
         precision[np.isnan(weighted)] = np.nan
-        return Evidence.of(
-            precision, weighted, *_posterior(precision, weighted, *curves.swapaxes(0, 1))
+        mean, variance = _posterior(precision, weighted, self._prior(quality.classes))
+        return Evidence.of(precision, weighted, mean, variance)
+
+    def _prior(self, classes: TimeClasses) -> "_Mixture":
+        """Return each side's prior: its time class's own curve, and then the tails."""
+        class_means, class_sds = classes.look_up(self.priors)
+        each_side = np.ones(len(class_means))
+        return _Mixture(
+            shares=np.array([each_side, *(share * each_side for share, _, _ in self.tails)]),
+            means=np.array([class_means, *(mean * each_side for _, mean, _ in self.tails)]),
+            sds=np.array([class_sds, *(sd * each_side for _, _, sd in self.tails)]),
         )
 
 
-def _posterior(
-    precision: Array, weighted: Array, shares: Array, means: Array, sds: Array
-) -> tuple[Array, Array]:
-    """Return the mean and variance under a prior that is a mixture, with a row for each curve."""
-    variances = 1 / (precision + sds**-2)
-    centres = (weighted + means / sds**2) * variances
-    logs = (
-        np.log(shares * np.sqrt(variances) / sds)
-        + (centres**2 / variances - (means / sds) ** 2) / 2
-    )
-    weights = np.exp(logs - logs.max(0))
-    mean = np.average(centres, 0, weights)
-    return mean, np.average(variances + (centres - mean) ** 2, 0, weights)
+class _Mixture(NamedTuple):
+    """A mixture of normal curves, with a row for each curve and a column for each side."""
+
+    shares: Array
+    means: Array
+    sds: Array
+
+
+def _posterior(precision: Array, weighted: Array, prior: _Mixture) -> tuple[Array, Array]:
+    """Return the posterior's mean and variance, given a normal likelihood.
+
+    The posterior is a mixture too. Each curve is updated by itself, and its share is multiplied by
+    its marginal likelihood, of which the factor that all curves have in common is left out.
+    """
+    variances = 1 / (precision + prior.sds**-2)
+    means = (weighted + prior.means / prior.sds**2) * variances
+    exponents = (means**2 / variances - (prior.means / prior.sds) ** 2) / 2
+    log_shares = np.log(prior.shares * np.sqrt(variances) / prior.sds) + exponents
+    shares = np.exp(log_shares - log_shares.max(axis=0))
+    mean = np.average(means, axis=0, weights=shares)
+    variance = np.average(variances + (means - mean) ** 2, axis=0, weights=shares)
+    return mean, variance
 
 
 def quality_and_length(
     sides: pa.Table, trait_weights: dict[str, float], ratings: Array
 ) -> tuple[Observed, Observed]:
     """Return the two measures that a fitted scale uses."""
-    plies, classes = (
-        np.maximum(floats(sides["eligible_plies"]), 1),
-        TimeClasses.of(sides["assumed_class"]),
-    )
-    quality = traits_of(sides) @ [trait_weights[name] for name in TRAITS]
-    return (
-        Observed(quality, plies, ratings, classes),
-        Observed(np.log(plies), np.full(len(sides), USUAL_COUNT), ratings, classes),
-    )
+    plies = np.maximum(floats(sides["eligible_plies"]), 1)
+    classes = TimeClasses.of(sides["assumed_class"])
+    weighted_traits = traits_of(sides) @ [trait_weights[name] for name in TRAITS]
+    quality = Observed(weighted_traits, plies, ratings, classes)
+    length = Observed(np.log(plies), np.full(len(sides), USUAL_COUNT), ratings, classes)
+    return quality, length
 
 
 Scale = PawnbookScale | FittedScale

@@ -17,7 +17,8 @@ from plyscore.strength.calibration.trend import Stored
 from plyscore.strength.engine.budgets import OFF
 
 FORMAT_VERSION = 2
-MODEL_FILE, REFERENCE_ONLY = "strength-model.json", "reference"
+MODEL_FILE = "strength-model.json"
+REFERENCE_ONLY = "reference"  # the method of a version that has no scale
 _SITE_NODES = 250_000  # a site's own evaluations count as this budget
 FARTHEST_BUDGET = 4  # a scale suits budgets within this factor of its own
 
@@ -41,16 +42,19 @@ class Setting(Stored, frozen=True):
 
     def has_budget_of(self, other: "Setting") -> bool:
         """Return whether the two settings search alike, whatever their Stockfish versions."""
-        same = (self.nodes, self.lines) == (other.nodes, other.lines)
-        return same and (self.name == OFF) == (other.name == OFF)
+        if (self.name == OFF) != (other.name == OFF):
+            return False
+        return self.nodes == other.nodes and self.lines == other.lines
+
+    def _nodes_for_a_line(self) -> float:
+        if not self.nodes:
+            return _SITE_NODES
+        return min(self.nodes / (self.lines or 1), _SITE_NODES)
 
     def distance(self, other: "Setting") -> float:
         """Return the ratio of the two settings' nodes for each line, as a number from 1 up."""
-        first, second = (
-            min(each.nodes / (each.lines or 1), _SITE_NODES) if each.nodes else _SITE_NODES
-            for each in (self, other)
-        )
-        return max(first / second, second / first)
+        fewer, more = sorted([self._nodes_for_a_line(), other._nodes_for_a_line()])
+        return more / fewer
 
     @property
     def release(self) -> float:
@@ -157,6 +161,13 @@ def nearest_scales(
         raise CalibrationError(
             f"it has no strength scale fitted with a budget near that of {engine}"
         )
-    near.sort(key=lambda v: (-v.engine.distance(engine), -v.engine.releases_apart(engine)))
-    nearest = {version.pool: version for version in near}
-    return [nearest[pool] for pool in (*POOLS, None) if pool in nearest]
+
+    def remoteness(version: Version) -> tuple[float, float]:
+        return version.engine.distance(engine), version.engine.releases_apart(engine)
+
+    nearest = []
+    for pool in (*POOLS, None):
+        latest_first = [version for version in reversed(near) if version.pool == pool]
+        if latest_first:
+            nearest.append(min(latest_first, key=remoteness))
+    return nearest

@@ -1,31 +1,45 @@
 """The tables of the `players` command: each player's ratings after every game."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.board.replay import has_flag
-from plyscore.games.columns import floats, mask_of, numbers, ranks, with_columns
+from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import player_ids_of
-from plyscore.games.schema import COLOURS
 from plyscore.strength.calibration.scales import SIDE_COLUMNS, Evidence
 from plyscore.strength.careers import Careers
+from plyscore.strength.history.network import PRIOR_COLUMNS, RATING_COLUMNS, rolling_ratings
 from plyscore.strength.history.results import OPPONENT_RD, write_elos, write_glickos
-from plyscore.strength.history.rolling import RATING_COLUMNS, network_evidence, rolling
+from plyscore.strength.history.rolling import at_every_row, rolling
+from plyscore.strength.history.site_ratings import (
+    change_columns,
+    in_latest_pool,
+    site_ratings,
+    tag_includes_result,
+)
 from plyscore.strength.sides import PERSON, game_columns, named, sides_of
 
 UNTAGGED_START = 1500
 APART = ("time_class", "rating_scale")  # a player has a history for each value of these
 _OF_EACH_SIDE = (*SIDE_COLUMNS, *RATING_COLUMNS)
-_PRIOR = ("prior_rating", "prior_rating_sd")
-READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *_PRIOR]
+READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *PRIOR_COLUMNS]
 
 VALUE_COLUMNS = pa.schema(
-    dict.fromkeys(("rating", "rating_se", "strength", "strength_se", "game_elo"), pa.int32())
-    | dict.fromkeys(("glicko", "glicko_rd", "glicko_volatility"), pa.float64())
+    {
+        "rating": pa.int32(),
+        "rating_se": pa.int32(),
+        "strength": pa.int32(),
+        "strength_se": pa.int32(),
+        "game_elo": pa.int32(),
+        "glicko": pa.float64(),
+        "glicko_rd": pa.float64(),
+        "glicko_volatility": pa.float64(),
+        "site_rating": pa.int32(),
+    }
 )
 _OF_THE_GAME = ["game_id", "played_at", "colour", "opponent", "elo", "opponent_elo", "points"]
 
@@ -33,75 +47,86 @@ _OF_THE_GAME = ["game_id", "played_at", "colour", "opponent", "elo", "opponent_e
 StrengthEvidence = Callable[[pa.Table], tuple[Evidence, Array]]
 
 
+def _no_evidence(sides: pa.Table) -> tuple[Evidence, Array]:
+    unknown = np.full(len(sides), np.nan)
+    return Evidence(unknown, unknown, unknown, unknown), unknown
+
+
 def history_sides(
-    games: pa.Table, evidence_of: StrengthEvidence | None, excluded: pa.Array
+    games: pa.Table,
+    evidence_of: StrengthEvidence | None,
+    excluded: pa.Array,
+    kept: Sequence[str] = (),
 ) -> pa.Table:
-    """Return the sides of named players, with the columns that `histories` needs."""
+    """Return the sides of named players, with what `histories` needs and the `kept` columns."""
     exclusions = {
         "unrated": has_flag(games, "unrated"),
         "excluded": pc.is_in(games["game_id"], excluded),
-        "against_self": pc.equal(*(player_ids_of(games, colour) for colour in COLOURS)),
+        "against_self": pc.equal(player_ids_of(games, "white"), player_ids_of(games, "black")),
     }
-    sides = named(sides_of(with_columns(games, exclusions), _OF_EACH_SIDE, [*_PRIOR, *exclusions]))
-    unknown = np.full(len(sides), np.nan)
-    evidence, persistence = (
-        evidence_of(sides) if evidence_of else (Evidence(*[unknown] * 4), unknown)
-    )
-    added = evidence._asdict() | {"persistence": persistence, "time_class": sides["assumed_class"]}
-    return with_columns(sides.drop_columns(list(set(SIDE_COLUMNS) - {"eligible_plies"})), added)
+    games = with_columns(games, exclusions | change_columns(games))
+    of_each_side = [*_OF_EACH_SIDE, "rating_change"]
+    sides = named(sides_of(games, of_each_side, [*PRIOR_COLUMNS, *exclusions, *kept]))
+
+    evidence, persistence = (evidence_of or _no_evidence)(sides)
+    added = {
+        **evidence._asdict(),
+        "persistence": persistence,
+        "time_class": sides["assumed_class"],
+        "is_analysed": sides["eligible_plies"].is_valid(),
+    }
+    return with_columns(sides.drop_columns(list(SIDE_COLUMNS)), added)
 
 
-def _from_results(careers: Careers, counted: Array) -> Array:
-    """Return four arrays: the Elo, Glicko, RD and volatility after each game."""
-    elo, opponents, points = (floats(careers.sides[n]) for n in ("elo", "opponent_elo", "points"))
-    rows = np.flatnonzero(counted)
-    is_first = np.diff(careers.of_row[rows], prepend=-1) > 0
-    starts = np.where(is_first, np.nan_to_num(elo[rows], nan=UNTAGGED_START), np.nan)
-    # chess.com writes the ratings from after the game.
-    included = (
-        is_first & (mask_of(pc.equal(careers.sides["pool"], "chesscom")) & ~np.isnan(elo))[rows]
-    )
-    elos, glickos = np.empty(len(rows)), np.empty((len(rows), 3))
-    write_elos(starts, included, opponents[rows], points[rows], elos)
-    write_glickos(
-        starts, included, opponents[rows], np.full(len(rows), OPPONENT_RD), points[rows], glickos
-    )
-    values = np.full((4, len(counted)), np.nan)
-    values[:, rows] = elos, *glickos.T
-    return np.array([careers.carried(row) for row in values])
-
-
-def _in_latest_pool(careers: Careers) -> Array:
-    """Return whether each game's tags can be of the pool in which its player last played."""
-    pools = careers.sides["pool"]
-    numbers = np.where(mask_of(pools.is_valid()), ranks(pools), np.nan)
-    return np.isnan(numbers) | (numbers == careers.carried(numbers)[careers.lasts][careers.of_row])
-
-
-def _changes_nothing(sides: pa.Table) -> Array:
+def changes_nothing(sides: pa.Table) -> Array:
     """Return whether each game was excluded, or was unrated, as forfeits and simuls are."""
     return mask_of(sides["unrated"]) | mask_of(sides["excluded"])
 
 
-def _counts_for_results(sides: pa.Table) -> Array:
-    known = mask_of(pc.and_(sides["points"].is_valid(), sides["opponent_elo"].is_valid()))
-    return known & ~mask_of(sides["against_self"]) & ~_changes_nothing(sides)
-
-
-def _from_moves(careers: Careers) -> list[Array]:
-    """Return the network's rolling rating, its error, the rolling strength and its error."""
+def _counts_for_results(careers: Careers) -> Array:
     sides = careers.sides
-    is_left_out = _changes_nothing(sides)
-    values = list[Array]()
-    of_strength = Evidence(*(floats(sides[name]) for name in Evidence._fields))
-    for evidence, persistence in (
-        network_evidence(sides),
-        (of_strength, floats(sides["persistence"])),
-    ):
-        kept = evidence._replace(weighted=np.where(is_left_out, np.nan, evidence.weighted))
-        values += rolling(careers, kept, persistence)
-    values[1][np.isnan(careers.carried(floats(sides["rating_low"])))] = np.nan
-    return values
+    is_known = mask_of(sides["points"].is_valid()) & mask_of(sides["opponent_elo"].is_valid())
+    is_contest = ~mask_of(sides["against_self"]) & ~changes_nothing(sides)
+    return is_known & is_contest & in_latest_pool(careers)
+
+
+def _from_results(careers: Careers) -> dict[str, Array]:
+    """Return the Elo and the Glicko-2 rating after each game."""
+    rows = np.flatnonzero(_counts_for_results(careers))
+    tags = floats(careers.sides["elo"])[rows]
+    opponents = floats(careers.sides["opponent_elo"])[rows]
+    points = floats(careers.sides["points"])[rows]
+    is_first = np.diff(careers.of_row[rows], prepend=-1) > 0
+    starts = np.where(is_first, np.nan_to_num(tags, nan=UNTAGGED_START), np.nan)
+    included = is_first & ~np.isnan(tags) & tag_includes_result(careers.sides)[rows]
+
+    elos = np.empty(len(rows))
+    write_elos(starts, included, opponents, points, elos)
+    glickos = np.empty((len(rows), 3))
+    write_glickos(starts, included, opponents, np.full(len(rows), OPPONENT_RD), points, glickos)
+
+    return {
+        "game_elo": at_every_row(careers, rows, elos),
+        "glicko": at_every_row(careers, rows, glickos[:, 0]),
+        "glicko_rd": at_every_row(careers, rows, glickos[:, 1]),
+        "glicko_volatility": at_every_row(careers, rows, glickos[:, 2]),
+    }
+
+
+def _from_moves(careers: Careers) -> dict[str, Array]:
+    """Return the network's rating and the strength after each game, with their errors."""
+    sides = careers.sides
+    is_left_out = changes_nothing(sides)
+    rating, rating_se = rolling_ratings(careers, is_left_out)
+    evidence = Evidence._make(floats(sides[name]) for name in Evidence._fields)
+    persistence = floats(sides["persistence"])
+    strength, strength_se = rolling(careers, evidence.without(is_left_out), persistence)
+    return {
+        "rating": rating,
+        "rating_se": rating_se,
+        "strength": strength,
+        "strength_se": strength_se,
+    }
 
 
 def histories(careers: Careers) -> pa.Table:
@@ -110,16 +135,11 @@ def histories(careers: Careers) -> pa.Table:
     `games` is the number of games so far that are not excluded.
     """
     sides = careers.sides
-    counted = _counts_for_results(sides) & _in_latest_pool(careers)
-    values = [*_from_moves(careers), *_from_results(careers, counted)]
-    columns = {
-        **{name: sides[name] for name in (*PERSON, *APART)},
-        "games": pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64()),
-    }
+    columns = {name: sides[name] for name in (*PERSON, *APART)}
+    columns["games"] = pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64())
     columns |= {name: sides[name] for name in (*_OF_THE_GAME, "excluded")}
-    columns |= {
-        field.name: numbers(v, field.type) for field, v in zip(VALUE_COLUMNS, values, strict=True)
-    }
+    values = _from_moves(careers) | _from_results(careers) | {"site_rating": site_ratings(careers)}
+    columns |= {field.name: numbers(values[field.name], field.type) for field in VALUE_COLUMNS}
     return pa.table(columns)
 
 

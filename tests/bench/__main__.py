@@ -13,6 +13,7 @@ from tests.bench.headlines import default, engine, paper
 from tests.bench.library import library
 from tests.bench.marks import marks
 from tests.bench.network import network
+from tests.bench.players import bands, weak_spots
 from tests.bench.ratings import ratings
 from tests.bench.reading import formats, reader
 from tests.bench.scale import scale
@@ -36,6 +37,7 @@ _ALL += [
     site,
 ]
 _ALL += [drift, export]
+_ALL += [bands, weak_spots]
 BENCHMARKS = {run.__name__: run for run in _ALL}
 
 if not (SHARED / "games").is_dir():

@@ -7,11 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from plyscore import score_games
-from plyscore.games.columns import floats, with_columns
-from plyscore.games.pools import todays_ratings
 from plyscore.ratingnet.training.selection import rated_human_games, ratings_of, true_ratings
-from plyscore.strength.careers import Careers
-from plyscore.strength.history.table import APART, histories, history_sides
 from tests.support import shared_pgn
 
 _MOST_GAMES_OF_AN_OPPONENT = 100
@@ -63,30 +59,6 @@ def one_game(games, weights=None):
     }
 
 
-def several_games(games, least=10, weigh=np.ones_like, within=None):
-    """Judge `players` after each player's last game. `within` names a tag that ends a history."""
-    tags = {f"{c}_elo": todays_ratings(games, f"{c}_elo") for c in ("white", "black")}
-    if within:
-        parts = [dict(each)[within] for each in games["tags"].to_pylist()]
-        for colour in ("white", "black"):
-            tags[colour] = [
-                f"{n} {p}" for n, p in zip(games[colour].to_pylist(), parts, strict=True)
-            ]
-    sides = history_sides(with_columns(games, tags), None, pa.array([], pa.string()))
-    careers = Careers(with_columns(sides, {"run": np.zeros(len(sides))}), APART)
-    last = histories(careers).take(careers.lasts[careers.lengths >= least])
-    truth, rating, error = (floats(last[name]) for name in ("elo", "rating", "rating_se"))
-    misses, weights = np.abs(rating - truth), weigh(truth)
-    return {
-        "players": len(last),
-        "error": np.average(misses, weights=weights),
-        "bias": np.average(rating - truth, weights=weights),
-        "stated error": np.average(error, weights=weights),
-        "within one": 100 * np.average(misses <= error, weights=weights),
-        "within two": 100 * np.average(misses <= 2 * error, weights=weights),
-    }
-
-
 def _figures():
     for model in ("default", "paper", "paper-noclock"):
         yield f"Lichess, {model}", one_game(scored("test/clocked", model=model))
@@ -100,10 +72,6 @@ def _figures():
     yield "chess.com amateurs", one_game(accounts, opponents(accounts))
     yield "chess.com titled", one_game(titled)
     yield "FIDE", one_game(fide, as_tournament_players(true_ratings(fide)))
-    yield "Ten Lichess games", several_games(scored("test/players", "embedded"))
-    yield "Ten titled games", several_games(titled)
-    for name, weigh in {"": np.ones_like, ", weighted": as_tournament_players}.items():
-        yield f"A FIDE event{name}", several_games(scored("fide/test/events"), 9, weigh, "Event")
     for engine in ("quick", "standard"):
         yield f"Lichess, {engine}", one_game(scored("test/clocked", engine))
 

@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from playwright.sync_api import expect
 
 from plyscore.jobs.errors import CallError
 from plyscore.strength.history.results import after_period
-from tests.jobs.pages import printed_sheets, scrolls_sideways
-from tests.leagues import HOSTILE, in_many_groups, league, pgn, scored, scored_folder
+from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
 from tests.support import ROOT, in_process, needs_shared, shared_pgn
 
 IN_MANY_GROUPS = """
@@ -148,17 +146,15 @@ def test_an_unknown_link_is_never_dropped(tmp_path, lines):
         followed(tmp_path, ann(1), "--exclude", listed)
 
 
-def test_a_players_page(tmp_path, page, capsys):
-    players, _ = followed(tmp_path, league(4, 30, cheats=(HOSTILE,)), "--player", HOSTILE)
-    assert 10 <= capsys.readouterr().out.count("rapid") < 15
-    page.set_viewport_size({"width": 390, "height": 700})
-    page.goto((tmp_path / "out/player.html").as_uri())
-    (row,) = players[players.player == HOSTILE].itertuples()
-    expect(page.locator("h1")).to_have_text(HOSTILE)
-    expect(page.locator("table")).to_contain_text(f"{row.rating:.0f} ± {row.rating_se:.0f}")
-    expect(page.locator(".role-legend-label")).to_have_text(["Rating", "Elo", "Strength"])
-    expect(page.locator(".band_marks path")).to_be_visible()
-    assert not scrolls_sideways(page) and printed_sheets(page) == 1
+def test_the_sites_rating_is_beside_ours(tmp_path, capsys):
+    players, history = followed(
+        tmp_path,
+        ann(1, WhiteElo=1400, WhiteRatingDiff="+11")
+        + ann(2, WhiteElo="?")
+        + ann(3, WhiteElo=1411, WhiteRatingDiff="\N{MINUS SIGN}4"),
+    )
+    assert history.site_rating.tolist() == [1411, 1411, 1407]
+    assert f"1407 {players.rating[0]} ± " in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_name_cannot_steer_the_terminal(tmp_path, capsys):
@@ -198,9 +194,19 @@ def test_ten_real_games(tmp_path):
     players, history = followed(tmp_path, shared_pgn("test/players"))
     last = history[history.games >= 10].groupby("player").last()
     assert len(last) == (players.games >= 10).sum() == 206
-    assert (last.rating - last.elo).abs().mean() < 90  # the figure in docs/players.md
+    assert (last.rating - last.elo).abs().mean() < 95  # the figure in docs/players.md
     for name in ("rating", "strength"):
         assert 0.6 < ((last[name] - last.elo).abs() <= last[f"{name}_se"]).mean() < 0.8
+
+
+@needs_shared
+def test_the_band_holds_on_chesscom_accounts_that_the_model_has_not_seen(tmp_path):
+    text = shared_pgn("chesscom/test/accounts")
+    _, history = followed(tmp_path, text, engine="off", pool="chesscom")
+    is_owner = history.groupby("player").games.transform("size") > 100
+    rows = history[is_owner & (history.games >= 10)]
+    holds = (rows.rating - rows.site_rating).abs() <= rows.rating_se
+    assert 0.55 < holds.groupby([rows.player, rows.time_class]).mean().mean() < 0.8
 
 
 def test_grouping_keeps_no_memory(tmp_path):

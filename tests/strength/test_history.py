@@ -4,6 +4,7 @@ import pytest
 
 from plyscore.strength.calibration.scales import Evidence
 from plyscore.strength.careers import Careers
+from plyscore.strength.history.network import PlayerError, fit_player_error, rolling_ratings
 from plyscore.strength.history.results import after_period, next_elo
 from plyscore.strength.history.rolling import rolling
 from plyscore.strength.sides import sides_of
@@ -21,7 +22,50 @@ def test_one_players_evidence_never_reaches_another():
     sides = sides_of(scored(pgn(1, White="Ann", Black="Bob")), ["eligible_plies"])
     careers = Careers(sides.append_column("run", pa.repeat(0, len(sides))))
     evidence = Evidence(*np.array([[1, np.nan], [1500, 1500], [0, 0], [0, 0]]))
-    assert rolling(careers, evidence, 0.0)[0][0] == 1500
+    estimates, _ = rolling(careers, evidence, np.zeros(2))
+    assert estimates[0] == 1500 and np.isnan(estimates[1])
+
+
+def made_up_careers(players, games, player_sd, game_sd):
+    """Everyone is rated 1500, and the prior is flat."""
+    random = np.random.default_rng(0)
+    count = players * games
+    errors = random.normal(0, player_sd, players).repeat(games) + random.normal(0, game_sd, count)
+    sd = np.hypot(player_sd, game_sd)
+    same_for_all = {
+        "elo": 1500,
+        "pool": "lichess",
+        "rating_scale": "lichess",
+        "time_class": "rapid",
+        "played_at": pa.scalar(None, pa.timestamp("ms")),
+        "unshrunk_rating_se": sd,
+        "prior_rating": 1500,
+        "prior_rating_sd": 1e6,
+    }
+    columns = {name: pa.repeat(value, count) for name, value in same_for_all.items()}
+    columns |= {
+        "player_id": np.arange(players).repeat(games).astype(str),
+        "rating": 1500 + errors,
+        "unshrunk_rating": 1500 + errors,
+        "rating_low": 1500 + errors - 1.2816 * sd,
+        "rating_high": 1500 + errors + 1.2816 * sd,
+    }
+    return Careers(pa.table(columns), is_in_order=True)
+
+
+@pytest.mark.parametrize("player_sd", [60, 150])
+def test_the_fit_finds_the_error_that_belongs_to_a_player(player_sd):
+    fit = fit_player_error(made_up_careers(1500, 12, player_sd, game_sd=200))
+    assert fit.sd == pytest.approx(player_sd, abs=8) and fit.histories == 1500
+    assert fit.extra_sd < 40  # the band is right as it is
+
+
+@pytest.mark.parametrize(("extra_sd", "expected"), [(0, [250, 180, 163]), (100, [250, 200, 189])])
+def test_the_error_falls_towards_the_players_own_and_no_further(monkeypatch, extra_sd, expected):
+    fitted = [PlayerError(sd=150, extra_sd=extra_sd, histories=1)] * 3
+    monkeypatch.setattr("plyscore.strength.history.network._player_errors", lambda: fitted)
+    _, errors = rolling_ratings(made_up_careers(1, 30, 150, 200), np.zeros(30, bool))
+    assert errors[[0, 3, 29]].tolist() == expected
 
 
 def test_glicko_survives_the_greatest_upset():

@@ -4,14 +4,16 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from plyscore.jobs.commands.census import Census
-from plyscore.jobs.commands.grouping import PlayerGroup
+from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
 from plyscore.jobs.commands.personal_pages import earlier_pages, page_name
-from plyscore.jobs.commands.players.page import player_page
+from plyscore.jobs.commands.players.losses import FetchGames
+from plyscore.jobs.commands.players.page import player_page, with_page_columns
+from plyscore.jobs.commands.sweep.cases import fetch_games
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Executor
@@ -35,15 +37,25 @@ _PAGES = "pages"
 _LATEST_PAGE = "player.html"  # a copy of the page that was written last
 _EARLIER_PAGE = f"{_PAGES}/earlier.html"
 _MOST_PLAYERS_SHOWN = 20
+_SIDES_VERSION = 2  # of the columns under OUT/_work, which a stopped run may have left
+_BUSIEST_FIRST = [("games", "descending"), ("player", "ascending"), ("fide_id", "ascending")]
+
+
+class _Origin(NamedTuple):
+    """Where some games come from, which decides the calibration that they get."""
+
+    run: int
+    pool: str | None
+    rating_scale: str
 
 
 class _Followed(NamedTuple):
     """What one group of players adds to the result."""
 
     players: pa.Table
-    asked: pa.Table  # the history of --player
+    asked: pa.Table  # the history of --player, with what their page needs
     excluded: set[str]
-    pools: set[tuple[Any, ...]]  # each run's number, with each pool and scale of its games
+    origins: set[_Origin]
 
 
 @dataclass
@@ -52,21 +64,22 @@ class Summary:
     rows: int = 0
     person: Person | None = None  # of --player
     page: str | None = None
-    busiest: list[pa.Table] = field(default_factory=list)
+    busiest: pa.Table | None = None
     asked: list[pa.Table] = field(default_factory=list)
     excluded: set[str] = field(default_factory=set)
-    pools: set[tuple[Any, ...]] = field(default_factory=set)
+    origins: set[_Origin] = field(default_factory=set)
 
     def noting(self, groups: Iterable[_Followed]) -> Iterator[pa.Table]:
         """Yield each group's players, and note what the terminal will show."""
         for group in groups:
             self.rows += len(group.players)
-            order = [("games", "descending"), ("player", "ascending"), ("fide_id", "ascending")]
-            busiest = pa.concat_tables([*self.busiest, group.players]).sort_by(order)
-            self.busiest = [busiest[:_MOST_PLAYERS_SHOWN]]
+            candidates = group.players
+            if self.busiest:
+                candidates = pa.concat_tables([self.busiest, candidates])
+            self.busiest = candidates.sort_by(_BUSIEST_FIRST)[:_MOST_PLAYERS_SHOWN]
             self.asked.append(group.asked)
             self.excluded |= group.excluded
-            self.pools |= group.pools
+            self.origins |= group.origins
             yield group.players
 
 
@@ -76,29 +89,45 @@ def _calibration_of(run: Run, given: str | None) -> Calibration | None:
     if not given:
         return Calibration.recorded(run.record.calibration or {})
     calibration = Calibration.choose(given, run.setting)
-    if warning := calibration.engine_warning(run.setting):
+    warning = calibration.engine_warning(run.setting)
+    if warning:
         logger.warning(warning)
     return calibration
+
+
+def _warn_of_scales(
+    scored: Scored, calibrations: list[Calibration | None], origins: set[_Origin]
+) -> None:
+    warnings = set()
+    for run, pool, rating_scale in origins:
+        calibration = calibrations[run]
+        if calibration:
+            warnings.add(calibration.scale_warning(pool, rating_scale, scored.runs[run].setting))
+    for warning in sorted(filter(None, warnings)):
+        logger.warning(warning)
 
 
 def _sides(
     calibrations: list[Calibration | None], excluded: pa.Array, run: int, games: pa.Table
 ) -> pa.Table:
     calibration = calibrations[run]
-    return history_sides(games, calibration.evidence if calibration else None, excluded)
+    evidence_of = calibration.evidence if calibration else None
+    return history_sides(games, evidence_of, excluded, kept=PLACE_COLUMNS)
 
 
 def _follow(named: Sequence[str], task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
     group, file = task
-    sides = group.read()
-    careers = Careers(sides, APART)
+    careers = Careers(group.read(), APART)
     history = histories(careers)
     file.write(parquet_bytes(history.drop_columns("player_id")))
-    asked = is_of(history, named)
-    excluded = history["game_id"].filter(history["excluded"]).to_pylist()
-    kinds = sides.group_by(["run", "pool", "rating_scale"], use_threads=False).aggregate([])
-    pools = {tuple(kind.values()) for kind in kinds.to_pylist()}
-    return _Followed(latest(careers, history), history.filter(asked), set(excluded), pools)
+
+    origins = careers.sides.group_by(list(_Origin._fields), use_threads=False).aggregate([])
+    return _Followed(
+        players=latest(careers, history),
+        asked=with_page_columns(history, careers.sides).filter(is_of(history, named)),
+        excluded=set(history["game_id"].filter(history["excluded"]).to_pylist()),
+        origins={_Origin(**origin) for origin in origins.to_pylist()},
+    )
 
 
 def _keep_pages(out: OutputFolder) -> set[str]:
@@ -107,20 +136,21 @@ def _keep_pages(out: OutputFolder) -> set[str]:
     if _LATEST_PAGE not in out.recorded:
         return pages
     # An earlier release wrote this file alone, so it may be the only copy of somebody's page.
-    if not pages and (page := (out.root / _LATEST_PAGE).read_if_present()):
+    page = None if pages else (out.root / _LATEST_PAGE).read_if_present()
+    if page:
         out.write(_EARLIER_PAGE, page)
         pages.add(_EARLIER_PAGE)
     return {*pages, _LATEST_PAGE}
 
 
-def _write_page(summary: Summary, out: OutputFolder) -> list[str]:
+def _write_page(summary: Summary, out: OutputFolder, fetch: FetchGames) -> list[str]:
     """Write the page of --player, if there is one. Note it, and return the files' names."""
     history = pa.concat_tables(summary.asked)
     if not len(history):
         return []
     summary.person = Person.of(history[:1].to_pylist()[0])
     summary.page = page_name(_PAGES, summary.person)
-    page = player_page(summary.person, history)
+    page = player_page(summary.person, history, fetch)
     names = [summary.page, _LATEST_PAGE]
     for name in names:
         out.write(name, page)
@@ -148,13 +178,7 @@ class PlayersJob:
             census = Census.take(scored, executor, [] if self.player is None else [self.player])
             census.warn()
             summary = self._write(scored, census, calibrations, out, executor)
-        warnings = {
-            calibration.scale_warning(pool, scale, scored.runs[run].setting) or ""
-            for run, pool, scale in summary.pools
-            if (calibration := calibrations[run])
-        }
-        for warning in sorted(warnings - {""}):
-            logger.warning(warning)
+        _warn_of_scales(scored, calibrations, summary.origins)
         return summary
 
     def _write(
@@ -168,7 +192,7 @@ class PlayersJob:
         pages = _keep_pages(out)
         out.record(pages, complete=False)
         make = partial(_sides, calibrations, pa.array(self.excluded, pa.string()))
-        folder = out.work_folder("players", scored.digest(calibrations))
+        folder = out.work_folder("players", scored.digest(calibrations, _SIDES_VERSION))
         groups, repeats = census.group_by_player(
             scored, READ_COLUMNS, make, folder, executor, self.excluded
         )
@@ -178,7 +202,8 @@ class PlayersJob:
         followed = executor.map(partial(_follow, census.named_ids), tasks)
         summary = Summary(repeats)
         out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
-        pages.update(_write_page(summary, out))
+        fetch = partial(fetch_games, scored=scored, executor=executor)
+        pages.update(_write_page(summary, out, fetch))
         out.record(
             [PLAYERS_FILE, *parts, *pages],
             complete=True,

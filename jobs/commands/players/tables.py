@@ -5,19 +5,21 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from plyscore.games.columns import mask_of
 from plyscore.jobs.commands.census import repeats_sentence
+from plyscore.jobs.commands.players.figures import HEADINGS, figures_of, histories_in
 from plyscore.jobs.commands.players.job import PLAYERS_FILE, Summary
-from plyscore.jobs.commands.players.page import HEADINGS, histories_in, values_of
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.terminal import emit, say, show_table
 
 logger = logging.getLogger(__name__)
 
 _RESULTS = {1.0: "won", 0.5: "drew", 0.0: "lost"}
-_MOST_NAMED, _LATEST_GAMES = 5, 10
+_MOST_NAMED = 5
+_LATEST_GAMES = 10
 
 
-def _rows(history: pa.Table) -> list[list[object]]:
+def _game_rows(history: pa.Table) -> list[list[object]]:
     return [
         [
             row["time_class"],
@@ -25,42 +27,48 @@ def _rows(history: pa.Table) -> list[list[object]]:
             row["played_at"] and row["played_at"].date(),
             row["opponent"],
             _RESULTS.get(row["points"]),
-            *values_of(row),
+            row["rating_scale"],
+            *figures_of(row).values(),
         ]
         for row in history.to_pylist()
     ]
 
 
-def _show_history(name: str, history: pa.Table) -> None:
+def _show_history(name: str, rows: pa.Table) -> None:
     """A program gets every game, and a person the latest of each time class."""
-    headings = ["Class", "Game", "Date", "Opponent", "Result", *HEADINGS]
-    if not emit("table", title=name, headings=headings, rows=_rows(history)):
-        latest = [row for each in histories_in(history) for row in _rows(each)[-_LATEST_GAMES:]]
-        show_table(
-            name if len(latest) == len(history) else f"{name}: the latest games", headings, latest
-        )
+    headings = ["Class", "Game", "Date", "Opponent", "Result", "Scale", *HEADINGS]
+    if emit("table", title=name, headings=headings, rows=_game_rows(rows)):
+        return
+    latest = pa.concat_tables(history[-_LATEST_GAMES:] for history in histories_in(rows))
+    title = name if len(latest) == len(rows) else f"{name}: the latest games"
+    show_table(title, headings, _game_rows(latest))
+    unrated = mask_of(rows["unrated"]).sum()
+    if unrated:
+        say(f"Games that were unrated, and so change no rating: {unrated:,}.")
 
 
-def _show_busiest(summary: Summary) -> None:
-    busiest = summary.busiest[0]
-    headings = ["Player", "Class", "Games", *HEADINGS]
-    rows = [
-        [row["player"], row["time_class"], row["games"], *values_of(row)]
-        for row in busiest.to_pylist()
-    ]
-    if busiest["fide_id"].null_count < len(busiest):
+def _show_busiest(busiest: pa.Table, all_rows: int) -> None:
+    headings = ["Player", "Class", "Games", "Scale", *HEADINGS]
+    has_fide_ids = busiest["fide_id"].null_count < len(busiest)
+    if has_fide_ids:
         headings.append("FIDE id")
-        for row, fide_id in zip(rows, busiest["fide_id"].to_pylist(), strict=True):
-            row.append(fide_id)
-    show_table("Most games" if len(rows) < summary.rows else None, headings, rows)
+    rows = []
+    for row in busiest.to_pylist():
+        cells = [row["player"], row["time_class"], row["games"], row["rating_scale"]]
+        cells += figures_of(row).values()
+        if has_fide_ids:
+            cells.append(row["fide_id"])
+        rows.append(cells)
+    show_table("Most games" if len(rows) < all_rows else None, headings, rows)
 
 
 def show_players(summary: Summary, excluded: Sequence[str], out: Location) -> None:
     if summary.person:
         _show_history(str(summary.person), pa.concat_tables(summary.asked))
-    elif summary.rows:
-        _show_busiest(summary)
-    if unmatched := [game for game in excluded if game not in summary.excluded]:
+    elif summary.busiest:
+        _show_busiest(summary.busiest, summary.rows)
+    unmatched = [game for game in excluded if game not in summary.excluded]
+    if unmatched:
         some = ", ".join(unmatched[:_MOST_NAMED])
         logger.warning(
             "%d of the games in --exclude are in no player's history: %s", len(unmatched), some

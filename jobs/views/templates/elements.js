@@ -68,13 +68,13 @@ function fitted(container, height) {
   return { width: container.clientWidth, height, autosize: { type: "fit", contains: "padding" } };
 }
 
-// Return the scale of an axis of ratings. It spans at least 100 points, so that a rating that hardly
-// moves looks steady, and no two ticks round to the same label.
-function ratingScale(ratings) {
+// Return the scale of an axis of ratings. It spans at least so many points, so that a rating that
+// hardly moves looks steady, and no two ticks round to the same label.
+function ratingScale(ratings, leastSpan = 100) {
   const known = ratings.filter(rating => rating != null);
   const lowest = Math.min(...known);
   const highest = Math.max(...known);
-  const margin = Math.max(100 - (highest - lowest), 0) / 2;
+  const margin = Math.max(leastSpan - (highest - lowest), 0) / 2;
   return { domain: [lowest - margin, highest + margin], zero: false, nice: false, padding: 8 };
 }
 

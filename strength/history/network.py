@@ -1,0 +1,138 @@
+"""What the network's ratings of single games say about a player, and how sure that can be.
+
+However many games it sees, the network misjudges each player by some amount, because of their style
+and their openings. That error's sd was fitted for each pool, to players whom the shipped model was
+not trained on. `python -m tests.bench.player_errors_fit` fits it again.
+"""
+
+import json
+from functools import cache
+from importlib.resources import files
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from plyscore.games import POOLS
+from plyscore.games.columns import floats, mask_of
+from plyscore.games.jit import Array
+from plyscore.games.pools import scale_numbers, todays_ratings
+from plyscore.strength.calibration.scales import Evidence, rounded
+from plyscore.strength.careers import Careers
+from plyscore.strength.history.rolling import Windows, at_every_row
+
+PLAYER_ERRORS_FILE = "player-errors.json"
+RATING_COLUMNS = ("rating", "rating_low", "rating_high", "unshrunk_rating", "unshrunk_rating_se")
+PRIOR_COLUMNS = ("prior_rating", "prior_rating_sd")
+
+_SDS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9)  # the width of an 80% interval
+_SHRINKING = 0.85  # makes the interval's sd match the network's pull to the mean
+_LEAST_PRECISION_OVER_PRIOR = 1.05  # so that every game says something
+_LEAST_GAMES_TO_FIT = 5
+_SHARE_WITHIN_ONE_SD = NormalDist().cdf(1) - NormalDist().cdf(-1)
+
+
+class PlayerError(NamedTuple):
+    """The errors that more games do not remove, as sds in rating points."""
+
+    sd: float  # of the network's misjudgement of a player
+    # The prior suits the whole pool. Those with long histories can be far from its mean, as FIDE's
+    # masters are, so the pull towards it is an error too. This only widens the band.
+    extra_sd: float
+    histories: int  # that these were fitted to
+
+
+def _interval_sds(sides: pa.Table) -> Array:
+    widths = floats(sides["rating_high"]) - floats(sides["rating_low"])
+    return np.maximum(widths, 1) / _SDS_IN_INTERVAL
+
+
+def _stated_evidence(sides: pa.Table) -> Evidence:
+    """Return the evidence of ratings that come with their unshrunk value, and NaN for others."""
+    precision = floats(sides["unshrunk_rating_se"]) ** -2
+    weighted = precision * floats(sides["unshrunk_rating"])
+    return Evidence.of(precision, weighted, floats(sides["rating"]), _interval_sds(sides) ** 2)
+
+
+def _inferred_evidence(sides: pa.Table) -> Evidence:
+    """Return the evidence of ratings that have no unshrunk value, by taking a normal prior out."""
+    prior_precision = np.nan_to_num(floats(sides["prior_rating_sd"]) ** -2)
+    prior_weighted = prior_precision * np.nan_to_num(floats(sides["prior_rating"]))
+    posterior_precision = np.fmax(
+        (_SHRINKING * _interval_sds(sides)) ** -2, _LEAST_PRECISION_OVER_PRIOR * prior_precision
+    )
+    # With neither an interval nor a prior, every game gets the same weight.
+    posterior_precision[posterior_precision == 0] = 1
+    return Evidence(
+        precision=posterior_precision - prior_precision,
+        weighted=posterior_precision * floats(sides["rating"]) - prior_weighted,
+        prior_precision=prior_precision,
+        prior_weighted=prior_weighted,
+    )
+
+
+def _evidence(sides: pa.Table) -> Evidence:
+    stated = _stated_evidence(sides)
+    is_stated = ~np.isnan(stated.prior_weighted)
+    return Evidence(*np.where(is_stated, stated, _inferred_evidence(sides)))
+
+
+@cache
+def _player_errors() -> list[PlayerError]:
+    """Return the fitted errors, in the order of POOLS."""
+    fitted = json.loads((files(__package__) / PLAYER_ERRORS_FILE).read_bytes())
+    return [PlayerError(**fitted[pool]) for pool in POOLS]
+
+
+def _correlation(windows: Windows, player_sd: Array | float) -> Array:
+    """Return the share of one game's error variance that belongs to the player."""
+    usual_precision = windows.totals.precision / windows.games
+    return np.minimum(player_sd**2 * usual_precision, 1)
+
+
+def rolling_ratings(careers: Careers, is_left_out: Array) -> tuple[Array, Array]:
+    """Return the network's rating after each game, and its standard error."""
+    sides = careers.sides
+    windows = Windows.of(careers, _evidence(sides).without(is_left_out))
+    scales = scale_numbers(sides["rating_scale"])[windows.rows]
+    player_sd = np.array([error.sd for error in _player_errors()])[scales]
+    extra_sd = np.array([error.extra_sd for error in _player_errors()])[scales]
+
+    # The paper's models state no prior. Their ratings are averaged, and the error does not narrow.
+    has_prior = mask_of(sides["prior_rating"].is_valid())[windows.rows]
+    ratings, errors = windows.estimate(np.where(has_prior, _correlation(windows, player_sd), 1))
+    # One game keeps the error that the model itself states.
+    extra_variance = np.where(has_prior, extra_sd**2 * (1 - 1 / windows.games), 0)
+    errors = at_every_row(careers, windows.rows, rounded(np.sqrt(errors**2 + extra_variance)))
+    has_an_interval = ~np.isnan(careers.carried(floats(sides["rating_low"])))
+    return at_every_row(careers, windows.rows, ratings), np.where(has_an_interval, errors, np.nan)
+
+
+def fit_player_error(careers: Careers) -> PlayerError:
+    """Fit the errors to the rating tags. Each history weighs the same, however long it is.
+
+    The sd t is fitted by the method of moments. If one game's unshrunk rating has the variance v,
+    the mean of n has a mean square error of v / n + t^2 (1 - 1 / n). The extra sd is then the least
+    with which the band holds 68% of the tags.
+    """
+    windows = Windows.of(careers, _evidence(careers.sides))
+    windows = windows.where(windows.games >= _LEAST_GAMES_TO_FIT)
+    truth = todays_ratings(careers.sides, "elo")[windows.rows]
+    history_of_window = careers.of_row[windows.rows]
+    windows_of_history = np.bincount(history_of_window)
+    weights = 1 / windows_of_history[history_of_window]
+    lasting_share = 1 - 1 / windows.games
+
+    unshrunk = windows.totals.weighted / windows.totals.precision
+    variance_if_independent = 1 / windows.totals.precision  # this is v / n
+    excess = np.average((unshrunk - truth) ** 2 - variance_if_independent, weights=weights)
+    sd = np.sqrt(max(excess, 0) / np.average(lasting_share, weights=weights))
+
+    ratings, errors = windows.estimate(_correlation(windows, sd))
+    variances_needed = ((ratings - truth) ** 2 - errors**2) / lasting_share
+    extra_variance = np.quantile(
+        variances_needed, _SHARE_WITHIN_ONE_SD, weights=weights, method="inverted_cdf"
+    )
+    extra_sd = np.sqrt(max(extra_variance, 0))
+    return PlayerError(round(sd), round(extra_sd), int(np.count_nonzero(windows_of_history)))
