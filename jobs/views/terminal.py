@@ -15,8 +15,10 @@ from rich.table import Table
 
 from plyscore.jobs.errors import without_url_secrets
 
-_SECONDS_BETWEEN_LOG_LINES, _SECONDS_BETWEEN_JSON_LINES = 60, 5
-_SECONDS_TO_FIRST_LOG_LINE, _SECONDS_FOR_A_RATE = 30, 10
+_SECONDS_BETWEEN_LOG_LINES = 60
+_SECONDS_BETWEEN_JSON_LINES = 5
+_SECONDS_TO_FIRST_LOG_LINE = 30
+_SECONDS_FOR_A_RATE = 10
 _WIDTH_OF_A_LOG = 160
 _speaks_json = False
 
@@ -49,8 +51,10 @@ def printable(value: object) -> str:
 def in_words(seconds: float) -> str:
     """Return a duration such as "3.5 hours"."""
     units = {"days": 86_400, "hours": 3_600, "minutes": 60}
-    unit = next((name for name, length in units.items() if seconds >= 2 * length), None)
-    return f"{seconds / units[unit]:,.1f} {unit}" if unit else f"{seconds:.0f} seconds"
+    for unit, length in units.items():
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.0f} seconds"
 
 
 def say(text: str) -> None:
@@ -78,7 +82,8 @@ def show_detail(text: str) -> None:
 def show_table(
     title: str | None, headings: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
-    if emit("table", title=title, headings=headings, rows=(rows := list(rows))):
+    rows = list(rows)
+    if emit("table", title=title, headings=headings, rows=rows):
         return
     shown = title and printable(title)
     table = Table(*headings, title=shown, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -87,35 +92,55 @@ def show_table(
     _console().print(table)
 
 
+class _Rate:
+    """How much work is done in a second."""
+
+    def __init__(self, done_before: int) -> None:
+        self._start = (time.monotonic(), done_before)
+        self._first_report: tuple[float, int] | None = None
+
+    def at(self, now: float, done: int) -> float:
+        self._first_report = self._first_report or (now, done)
+        first_reported_at, _ = self._first_report
+        # The workers' start would make the rate far too low, so it is left out as soon as can be.
+        is_under_way = now > first_reported_at + _SECONDS_FOR_A_RATE
+        since, done_by_then = self._first_report if is_under_way else self._start
+        return (done - done_by_then) / (now - since)
+
+
 @contextlib.contextmanager
 def progress(noun: str, done_before: int = 0) -> Iterator[Callable[..., None]]:
     """Give a function that takes the work done and expected. A log gets lines in place of a bar."""
-    console, start = _console(stderr=True), time.monotonic()
+    console = _console(stderr=True)
     has_bar = console.is_terminal and not _speaks_json
-    interval = _SECONDS_BETWEEN_JSON_LINES if _speaks_json else _SECONDS_BETWEEN_LOG_LINES
-    logged_at = -math.inf if _speaks_json else start + _SECONDS_TO_FIRST_LOG_LINE - interval
-    first: tuple[float, int] | None = None
-    columns = BarColumn(20), TextColumn("{task.description}", markup=False)
+    rates = _Rate(done_before)
+    if _speaks_json:
+        next_line_at = -math.inf
+        interval = _SECONDS_BETWEEN_JSON_LINES
+    else:
+        next_line_at = time.monotonic() + _SECONDS_TO_FIRST_LOG_LINE
+        interval = _SECONDS_BETWEEN_LOG_LINES
+    columns = [BarColumn(20), TextColumn("{task.description}", markup=False)]
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not has_bar
     ) as bar:
         task = bar.add_task("starting", total=None)
 
         def show(done: int, expected: int | None, note: str = "") -> None:
-            nonlocal logged_at, first
+            nonlocal next_line_at
             now = time.monotonic()
-            first = first or (now, done)
-            # The workers' start would make the first rates far too low.
-            since, before = first if now > first[0] + _SECONDS_FOR_A_RATE else (start, done_before)
-            rate = (done - before) / (now - since)
-            left = round(max(expected - done, 0) / rate) if expected and rate else None
+            rate = rates.at(now, done)
             text = f"{done:,} {noun}, {rate:,.1f} a second"
-            text += note if left is None else f", {timedelta(seconds=left)} left{note}"
+            seconds_left = None
+            if expected and rate:
+                seconds_left = round(max(expected - done, 0) / rate)
+                text += f", {timedelta(seconds=seconds_left)} left"
+            text += note
             bar.update(task, completed=done, total=expected, description=text)
-            if not has_bar and now - logged_at >= interval:
+            if not has_bar and now >= next_line_at:
                 figures = {"done": done, "expected": expected, "per_second": round(rate, 2)}
-                if not emit("progress", of=noun, **figures, seconds_left=left):
+                if not emit("progress", of=noun, **figures, seconds_left=seconds_left):
                     console.print(text)
-                logged_at = now
+                next_line_at = now + interval
 
         yield show

@@ -53,7 +53,11 @@ def test_every_command_reads_its_scored_output(old, tmp_path, capsys, hasty_revi
     in_process("players", old / "scored", "--out", tmp_path / "players")
     for name in ("players.parquet", "history"):
         now, then = (pd.read_parquet(out / "players" / name) for out in (tmp_path, old))
-        pd.testing.assert_frame_equal(now[then.columns], then)
+        # Version 1 understated the error that belongs to a player, which moves a rolling rating.
+        unchanged = then.columns.drop(["rating", "rating_se"])
+        pd.testing.assert_frame_equal(now[unchanged], then[unchanged])
+        assert (now.rating - then.rating).abs().max() < 40
+        assert (now.rating_se >= then.rating_se).all()
     in_process("sweep", old / "scored", "--out", tmp_path / "sweep", "--deep", 0)
     assert len(pd.read_parquet(tmp_path / "sweep/player_games")) == 2 * GAMES
     in_process("evaluate", old / "scored", "--out", tmp_path / "evaluation")
