@@ -29,6 +29,9 @@ PRIOR_COLUMNS = ("prior_rating", "prior_rating_sd")
 _SDS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9)  # the width of an 80% interval
 _SHRINKING = 0.85  # makes the interval's sd match the network's pull to the mean
 _LEAST_PRECISION_OVER_PRIOR = 1.05  # so that every game says something
+# A model that is weaker than the shipped one also misjudges a player by more. This is the share of
+# the error that two games of one player have in common even among those who were trained on.
+_LEAST_CORRELATION = 0.15
 _LEAST_GAMES_TO_FIT = 5
 _SHARE_WITHIN_ONE_SD = NormalDist().cdf(1) - NormalDist().cdf(-1)
 
@@ -88,7 +91,7 @@ def _player_errors() -> list[PlayerError]:
 def _correlation(windows: Windows, player_sd: Array | float) -> Array:
     """Return the share of one game's error variance that belongs to the player."""
     usual_precision = windows.totals.precision / windows.games
-    return np.minimum(player_sd**2 * usual_precision, 1)
+    return np.clip(player_sd**2 * usual_precision, _LEAST_CORRELATION, 1)
 
 
 def rolling_ratings(careers: Careers, is_left_out: Array) -> tuple[Array, Array]:

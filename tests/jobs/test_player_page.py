@@ -126,3 +126,8 @@ def test_a_few_games_give_no_finding(opened, page):
     opened("".join(game_of_ann(n, *[("White", 0), ("Black", 250)][n % 2]) for n in range(4)))
     expect(page.locator(".headline")).to_contain_text("too few games")
     expect(page.locator(".losses")).to_have_count(0)
+
+
+def test_a_game_with_no_move_to_compare_and_no_rating_tag(opened, page):
+    opened(ann(1, "1. e4 {[%eval 0.2]} e5 {[%eval 0.2]}", WhiteElo="?"))
+    expect(page.locator(".headline")).to_contain_text("too few games")

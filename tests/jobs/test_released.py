@@ -53,7 +53,7 @@ def test_every_command_reads_its_scored_output(old, tmp_path, capsys, hasty_revi
     in_process("players", old / "scored", "--out", tmp_path / "players")
     for name in ("players.parquet", "history"):
         now, then = (pd.read_parquet(out / "players" / name) for out in (tmp_path, old))
-        # Version 1 understated the error that belongs to a player, which moves a rolling rating.
+        # The error that belongs to a player has been fitted since, which can move these two.
         unchanged = then.columns.drop(["rating", "rating_se"])
         pd.testing.assert_frame_equal(now[unchanged], then[unchanged])
         assert (now.rating - then.rating).abs().max() < 40

@@ -78,7 +78,9 @@ def _ratings_to_compare_at(history: pa.Table) -> tuple[Array, str]:
     """
     tags = floats(history["elo"])
     if not np.isnan(tags).all():
-        return np.nan_to_num(tags, nan=np.nanmean(tags)), "the player's real rating in each game"
+        return np.nan_to_num(
+            tags, nan=float(np.nanmean(tags))
+        ), "the player's real rating in each game"
     estimate = np.nanmean(floats(history["rating"]))
     return np.full(len(history), estimate), "the estimated rating, as the games record none"
 
