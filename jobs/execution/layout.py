@@ -134,11 +134,6 @@ def lay_out(machines: Machines, workload: Workload, work: Work, device: str, gpu
     )
 
 
-def lay_out_dataset(machines: Machines, device: str) -> Offer:
-    """Return what the stages on a user's own dataset may choose from."""
-    return machines.offer(device)
-
-
 def has_outgrown(cpus_before: int, cpus_now: int, workload: Workload) -> bool:
     """Tell whether a cluster has several times the CPUs that a job was laid out for.
 
