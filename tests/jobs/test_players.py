@@ -201,8 +201,8 @@ def test_ten_real_games(tmp_path):
 
 @needs_shared
 def test_the_band_holds_on_chesscom_accounts_that_the_model_has_not_seen(tmp_path):
-    text = shared_pgn("chesscom/test/accounts")
-    _, history = followed(tmp_path, text, engine="off", pool="chesscom")
+    games = scored(shared_pgn("chesscom/test/accounts"), engine="off", pool="chesscom")
+    _, history = followed(tmp_path, games, engine="off")
     is_owner = history.groupby("player").games.transform("size") > 100
     rows = history[is_owner & (history.games >= 10)]
     holds = (rows.rating - rows.site_rating).abs() <= rows.rating_se
