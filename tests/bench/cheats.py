@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from dataclasses import dataclass
 from unittest import mock
 
@@ -13,7 +14,7 @@ import numpy as np
 from plyscore.games.schema import COLOURS
 from plyscore.strength.engine.analysis import uci_position
 from plyscore.strength.engine.judge import search_move
-from plyscore.strength.engine.process import Engine, engine_name, find_stockfish
+from plyscore.strength.engine.process import Engine, Line, engine_name, find_stockfish
 from plyscore.strength.fairplay.evidence import Expectations
 from plyscore.strength.fairplay.move_inputs import ENGINES_MOVE, LOSS_BANDS, NO_LOSS
 from plyscore.strength.fairplay.moves import loss_by_the_judge
@@ -38,6 +39,32 @@ class Helper:
 
     def best_line(self, moves):
         return self._engine.search(uci_position(None, moves), self.nodes)[0]
+
+
+@dataclass
+class Ethereal:
+    """Another engine than Stockfish as the helper. It has no limit on nodes."""
+
+    depth: int
+
+    def __post_init__(self):
+        path = shutil.which("ethereal-chess", path=f"{os.environ['PATH']}:/usr/games")
+        self._engine = chess.engine.SimpleEngine.popen_uci(path)
+
+    def __str__(self):
+        return f"{self._engine.id['name']} at depth {self.depth}"
+
+    def best_line(self, moves):
+        board = chess.Board()
+        for move in moves:
+            board.push_uci(move)
+        limit = chess.engine.Limit(depth=self.depth)
+        played = self._engine.play(board, limit, info=chess.engine.INFO_SCORE)
+        centipawns = played.info["score"].relative.score(mate_score=10_000)
+        return Line(played.move.uci(), centipawns, False)
+
+    def stop(self):
+        self._engine.close()
 
 
 def _play_out(board, cheat, helper, opponent):

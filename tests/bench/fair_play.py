@@ -15,7 +15,7 @@ from plyscore import score_games
 from plyscore.games.columns import in_slices
 from plyscore.games.parse import read_games
 from plyscore.games.schema import COLOURS
-from tests.bench.cheats import Helper, played_out_pgn, swapped_moves
+from tests.bench.cheats import Ethereal, Helper, played_out_pgn, swapped_moves
 from tests.leagues import scored_folder
 from tests.support import SHARED, in_process, shared_pgn
 
@@ -167,12 +167,11 @@ def _without(games, rows):
     return games.filter(~np.isin(np.arange(len(games)), rows))
 
 
-def _with_played_out(folder, games, helped, engine):
-    helper = Helper(50_000)
+def _played_out(folder, games, helped, helper, engine):
     if not (file := folder / "played-out.pgn").exists():
         folder.mkdir(exist_ok=True)
         file.write_text(played_out_pgn(games.take(helped.row.to_numpy()), helped.colour, helper))
-    return score_games(file.read_text(), engine=engine, pool="lichess").cast(games.schema), helper
+    return score_games(file.read_text(), engine=engine, pool="lichess").cast(games.schema)
 
 
 def played_out(folder):
@@ -180,7 +179,8 @@ def played_out(folder):
     games = _scored(folder, "test/players", "quick")
     kept, dropped = _drawn(_sides(games), 16, _CHEATS)
     helped = kept[kept.number % 2 == 1]
-    new_games, helper = _with_played_out(folder / "played-out", games, helped, "quick")
+    helper = Helper(50_000)
+    new_games = _played_out(folder / "played-out", games, helped, helper, "quick")
     games = pa.concat_tables([_without(games, [*helped.row, *dropped.row]), new_games])
     players, record = _swept(folder / "played-out", games, "quick")
     is_cheat = players.player.isin(kept.player)
@@ -212,20 +212,23 @@ def boards(folder, trials=((9, 2, (0, 2399)), (5, 1, (2550, 2700)))):
 
 
 def site(folder, shares=(0.01, 0.02)):
-    """The helper plays out all or half of some players' games, among 49,000 with no scores."""
+    """Ethereal plays out all or half of some players' games, among 49,000 with no scores."""
     games = _scored(folder, "train/rapid-analysed", "off")
     kept, dropped = _drawn(_sides(games), 12, _CHEATS)
     steps = 1 + pd.factorize(kept.player)[0] % 2
     helped = kept[kept.number % steps == 0]
-    new_games, helper = _with_played_out(folder / "site", games, helped, "off")
+    helper = Ethereal(depth=13)
+    yield str(helper)
+    new_games = _played_out(folder / "site", games, helped, helper, "off")
+    helper.stop()
     games = pa.concat_tables([_without(games, [*helped.row, *dropped.row]), new_games])
     for share in shares:
         players, record = _swept(folder / "site", games, "off", "--analyse", share)
         is_cheat = players.player.isin(kept.player)
-        yield (
-            f"{helper}, --analyse {share}: {_rate(players.flagged[is_cheat])}, and "
-            f"{players.flagged[~is_cheat].sum()} others"
-        )
-    among = "--among", record["threshold"]["players"]
-    players, _ = _swept(folder / "site", games, "off", *_named(kept.player.unique()), *among)
-    yield f"With every game searched at the greatest depth: {_rate(players.flagged)}"
+        others = players.flagged[~is_cheat].sum()
+        yield f"  --analyse {share}: {_rate(players.flagged[is_cheat])}, and {others} others"
+    missed = players.player[is_cheat & ~players.flagged]
+    if len(missed):
+        among = "--among", record["threshold"]["players"]
+        players, _ = _swept(folder / "site", games, "off", *_named(missed), *among)
+        yield f"  of those missed, the deepest search flags {_rate(players.flagged)}"
