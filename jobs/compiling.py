@@ -73,7 +73,8 @@ def compile_once() -> None:
 
     One process of a machine does the work, and the others wait for it.
     """
-    if (stamp := stamp_file()).exists():
+    stamp = stamp_file()
+    if stamp.exists():
         return
     with FileLock(stamp.with_name("compiling.lock")):
         if not stamp.exists():

@@ -20,9 +20,8 @@ def _run_every_kernel() -> None:
     from plyscore.strength.history.table import histories, history_sides
 
     for model in (DEFAULT, PAPER):
-        (scored,) = score_in_process(
-            [read_games(_GAME)], Scoring.of("embedded", model=model), "cpu"
-        )
+        scoring = Scoring.of("embedded", model=model)
+        (scored,) = score_in_process([read_games(_GAME)], scoring, "cpu")
     with_measures(scored)
     MOVES.rows_of(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
@@ -32,7 +31,8 @@ def _run_every_kernel() -> None:
 
 def compile_now() -> None:
     """Compile in this process, which must be a new one: a process keeps the kernels it has run."""
-    discard_stale_code(stamp := stamp_file())
+    stamp = stamp_file()
+    discard_stale_code(stamp)
     _run_every_kernel()
     stamp.touch()
 

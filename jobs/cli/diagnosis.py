@@ -24,7 +24,8 @@ class _Log(logging.Handler):
         self.lines = deque[str](maxlen=_RECORDS_KEPT)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(line := without_secrets(self.format(record)))
+        line = without_secrets(self.format(record))
+        self.lines.append(line)
         if record.levelno >= logging.ERROR:
             report_error(record.getMessage())
         elif record.levelno >= logging.WARNING:
@@ -67,15 +68,18 @@ def _saved_log() -> str | None:
 
 
 def report_failure(error: Exception) -> int:
-    """Tell the user in one line, keep the traceback if that line is not enough, and return the exit
-    status.
+    """Tell the user in one line, and return the exit status.
+
+    The traceback is kept in a log if that line is not enough.
     """
     logger.debug("The command failed.", exc_info=error)
     if isinstance(error, JobError):
-        text, status = str(error), error.exit_status
+        text = str(error)
+        status = error.exit_status
     else:
         first_line = "".join(str(error).splitlines()[:1]).rstrip(".")
-        text, status = f"plyscore failed unexpectedly: {type(error).__name__}: {first_line}", 1
+        text = f"plyscore failed unexpectedly: {type(error).__name__}: {first_line}"
+        status = 1
     path = None
     if isinstance(error, ClusterError) or not isinstance(error, JobError):
         path = _saved_log()

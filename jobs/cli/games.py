@@ -114,25 +114,30 @@ def score(
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.storage.locations import Location
 
-    players = chosen_players(player, players_from)
-    classes = tuple(sorted(set(map(str, time_class or []))))
+    filters = Filters(
+        sample=sample,
+        seed=seed,
+        players=chosen_players(player, players_from),
+        time_classes=tuple(sorted(set(map(str, time_class or [])))),
+        since=since.date() if since else None,
+        until=until.date() if until else None,
+    )
     root = None if out is None else Location.of(out)
     runs = runs_to_rescore(inputs, root, allow_unfinished)
     scoring = choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish)
-    choices = (
-        scoring.on_scale(scale and str(scale)),
-        Filters(sample, seed, players, classes, since and since.date(), until and until.date()),
-        reading := ReadOptions(pool and str(pool), encoding),
-    )
+    scoring = scoring.on_scale(scale and str(scale))
+    reading = ReadOptions(pool and str(pool), encoding)
     if dry_run or not root:
         from plyscore.jobs.commands.score import dry_run as estimating
 
         files = inputs_of(inputs, runs, reading).files
-        estimating.dry_run(files, *choices, address, str(device))
+        estimating.dry_run(files, scoring, filters, reading, address, str(device))
         return
     job = ScoreJob(
         root,
-        *choices,
+        scoring,
+        filters,
+        reading,
         model,
         calibration,
         str(device),

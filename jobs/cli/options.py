@@ -138,7 +138,7 @@ Day = Annotated[
     Option(
         metavar="DATE",
         formats=_DATE_FORMATS,
-        help="The first or last day to score, as YYYY-MM-DD in UTC.",
+        help="The first or last day of the games to use, as YYYY-MM-DD in UTC.",
     ),
 ]
 AllowUnfinished = Annotated[

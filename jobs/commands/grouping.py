@@ -23,7 +23,9 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.strength.sides import with_commonest_spellings
 
-BYTES_PER_TASK, BYTES_PER_GROUP = 32 << 20, 64 << 20  # of scored output
+# These are sizes of scored output.
+BYTES_PER_TASK = 32 << 20
+BYTES_PER_GROUP = 64 << 20
 PLACE_COLUMNS = ("scored_file", "scored_row")  # where a game is among the scored output
 
 # Takes some files, and returns rows with a whole number for each. Equal numbers share a group.
@@ -46,7 +48,9 @@ class PlayerGroup(NamedTuple):
 
 
 def files_by_task(scored: Scored) -> list[list[ScoredFile]]:
-    tasks, room = list[list[ScoredFile]](), 0
+    """Divide the files into lists of about BYTES_PER_TASK. There is always at least one list."""
+    tasks: list[list[ScoredFile]] = []
+    room = 0
     for each in scored.files:
         if room <= 0:
             tasks.append([])

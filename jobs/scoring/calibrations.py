@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from plyscore.games import LICHESS
-from plyscore.games.columns import numbered
+from plyscore.games.columns import first_rows, numbered
 from plyscore.games.jit import Array
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.inputs.option_files import read_option_file
@@ -26,32 +26,39 @@ from plyscore.strength.calibration.versions import (
 )
 from plyscore.strength.engine.budgets import OFF
 
-DEFAULT, PAWNBOOK, _FILE = "default", "pawnbook", "file"
+DEFAULT = "default"
+PAWNBOOK = "pawnbook"
+_FILE = "file"
 _UNKNOWN_POOL = "unknown"
+
+
+def _all_versions(name: str) -> list[Version]:
+    """`name` is DEFAULT, a calibration's file, or the folder that holds that file."""
+    if name == DEFAULT:
+        return shipped_versions()
+    location = Location.of(name)
+    may_be_folder = "?" not in name  # a URL with a query names one file
+    if may_be_folder and (location / MODEL_FILE).info():
+        location /= MODEL_FILE
+    try:
+        return read_versions(read_option_file("--calibration", location, (DEFAULT, PAWNBOOK)))
+    except CalibrationError as error:
+        raise CallError(f"cannot use --calibration {location}: {error}") from error
 
 
 @checking_the_call()
 def find_versions(given: str) -> list[Version]:
     """Return the versions of a calibration, or the one version that NAME@VERSION pins."""
-    name, number = given, None
-    if match := re.fullmatch(r"(.+)@(\d{1,9})", given):
-        name, number = match[1], int(match[2])
-    if name == DEFAULT:
-        versions = shipped_versions()
-    else:
-        inside = Location.of(name) / MODEL_FILE
-        location = inside if "?" not in name and inside.info() else Location.of(name)
-        try:
-            data = read_option_file("--calibration", location, (DEFAULT, PAWNBOOK))
-            versions = read_versions(data)
-        except CalibrationError as error:
-            raise CallError(f"cannot use --calibration {location}: {error}") from error
-    if number is None:
-        return versions
-    if chosen := [version for version in versions if version.version == number]:
-        return chosen
-    numbers = ", ".join(str(version.version) for version in versions)
-    raise CallError(f"--calibration has no version {number}. It has {numbers}")
+    pinned = re.fullmatch(r"(?P<name>.+)@(?P<number>\d{1,9})", given)
+    if not pinned:
+        return _all_versions(given)
+    versions = _all_versions(pinned["name"])
+    number = int(pinned["number"])
+    chosen = [version for version in versions if version.version == number]
+    if not chosen:
+        numbers = ", ".join(str(version.version) for version in versions)
+        raise CallError(f"--calibration has no version {number}. It has {numbers}")
+    return chosen
 
 
 class Calibration(BaseModel, frozen=True):
@@ -68,7 +75,8 @@ class Calibration(BaseModel, frozen=True):
     def choose(cls, given: str, engine: Setting) -> Self:
         if given == PAWNBOOK:
             return cls(name=PAWNBOOK)
-        versions, is_default = find_versions(given), given == DEFAULT
+        versions = find_versions(given)
+        is_default = given == DEFAULT
         if engine.name == OFF:
             return cls(name=DEFAULT)  # there is no move quality to apply it to
         try:
@@ -113,14 +121,16 @@ class Calibration(BaseModel, frozen=True):
     def _applied(
         self, sides: pa.Table, width: int, apply: Callable[[Scale, pa.Table], Any]
     ) -> Array:
-        values, kinds = np.full((width, len(sides)), np.nan), sides.select(["pool", "rating_scale"])
-        numbers = numbered(*kinds.columns)
-        for number, kind in enumerate(
-            kinds.take(np.unique(numbers, return_index=True)[1]).to_pylist()
-        ):
-            if found := self._for_game(**kind):
-                rows = numbers == number
-                values[:, rows] = apply(found.scale, sides if rows.all() else sides.filter(rows))
+        """Give each side the `width` values that `apply` returns for its own scale, or NaN."""
+        values = np.full((width, len(sides)), np.nan)
+        kinds = sides.select(["pool", "rating_scale"])
+        kind_numbers = numbered(*kinds.columns)
+        for number, kind in enumerate(kinds.take(first_rows(kind_numbers)).to_pylist()):
+            calibration = self._for_game(**kind)
+            if calibration:
+                rows = kind_numbers == number
+                some = sides if rows.all() else sides.filter(rows)
+                values[:, rows] = apply(calibration.scale, some)
         return values
 
     def estimate(self, sides: pa.Table) -> tuple[Array, Array]:
@@ -147,7 +157,8 @@ class Calibration(BaseModel, frozen=True):
 
     def scale_warning(self, pool: str | None, rating_scale: str, engine: Setting) -> str | None:
         """Say if such games get no strength, or one that the first warning does not cover."""
-        if not (found := self._for_game(pool, rating_scale)):
+        found = self._for_game(pool, rating_scale)
+        if not found:
             pools = ", ".join(map(str, self._by_pool()))
             return (
                 f"The calibration was fitted on games of the pool {pools}, so games that are "

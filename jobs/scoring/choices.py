@@ -37,7 +37,8 @@ class ChosenModel:
     @classmethod
     def find(cls, given: str, flag: str = "--model") -> Self:
         """Find a shipped model by its name, or read and check a file."""
-        if given in (names := (*GAME_MODELS, PUZZLES)):
+        names = (*GAME_MODELS, PUZZLES)
+        if given in names:
             return cls(given, ModelFile.shipped(given))
         location = Location.of(given)
         file = ModelFile(str(location), read_option_file(flag, location, names))
@@ -100,18 +101,20 @@ class Scoring:
     ) -> Self:
         if engine not in ENGINE_SETTINGS:
             raise CallError(f"--engine {engine} is not one of {', '.join(ENGINE_SETTINGS)}")
-        budget, name = budget_of(engine, nodes), engine
+        budget = budget_of(engine, nodes)
         if nodes is not None and not budget:
             raise CallError(f"--nodes has no use with --engine {engine}. Leave one of them out")
         if nodes is not None and not LEAST_NODES <= nodes <= MOST_NODES:
             raise CallError(f"--nodes must be from {LEAST_NODES} to {MOST_NODES:,}")
+        setting = Setting(name=engine)
         if budget:
             try:
-                name = engine_name(found := find_stockfish(stockfish))
+                path = find_stockfish(stockfish)
+                setting = Setting(name=engine_name(path), **budget._asdict())
             except EngineError as error:
                 raise CallError(str(error)) from error
-            stockfish = stockfish and found
-        setting = Setting(name=name, **(budget._asdict() if budget else {}))
+            if stockfish:
+                stockfish = path
         chosen = cls.keeping_scores(engine, setting, model, calibration)
         return replace(chosen, budget=budget, stockfish=stockfish, keeps_scores=False)
 
@@ -120,14 +123,22 @@ class Scoring:
         cls, engine: str, setting: Setting, model: str | ChosenModel, calibration: str
     ) -> Self:
         """Choose a model and a calibration for games that were analysed with `setting`."""
-        found = (ChosenModel.find(model) if isinstance(model, str) else model).checked()
+        if isinstance(model, str):
+            model = ChosenModel.find(model)
         return cls(
-            engine, None, None, setting, found, Calibration.choose(calibration, setting), True
+            engine=engine,
+            budget=None,
+            stockfish=None,
+            setting=setting,
+            model=model.checked(),
+            calibration=Calibration.choose(calibration, setting),
+            keeps_scores=True,
         )
 
     def on_scale(self, scale: str | None) -> Self:
         """Return these choices with every estimate on one scale, if one is given."""
-        if scale and scale not in (known := self.model.file.scales):
+        if scale and scale not in self.model.file.scales:
+            known = self.model.file.scales
             raise CallError(
                 f"--model {self.model.file.name} has no scale {scale}. It has {', '.join(known)}"
             )
@@ -140,7 +151,8 @@ class Scoring:
 
     def pool_warnings(self, pools: Iterable[str | None]) -> list[str]:
         """Say which games are rated on another pool's scale unasked, and which get no strength."""
-        warnings, scales = [], self.scales()
+        scales = self.scales()
+        warnings: list[str | None] = []
         for pool in sorted(set(pools), key=str):
             scale = pool if pool and pool in scales else scales[0]
             if pool and pool != scale and not self.scale:
@@ -148,7 +160,7 @@ class Scoring:
                     f"The model has no scale for the pool {pool}, so those games are rated on the "
                     f"scale {scale}. Do not compare the estimates with the games' own rating tags."
                 )
-            warnings.append(self.calibration.scale_warning(pool, scale, self.setting) or "")
+            warnings.append(self.calibration.scale_warning(pool, scale, self.setting))
         return list(dict.fromkeys(filter(None, warnings)))
 
     @property

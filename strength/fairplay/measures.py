@@ -40,7 +40,7 @@ READ_COLUMNS = [*_OF_THE_MOVES, *_OF_THE_SCORES, *_OF_THE_ENGINE, *_OF_THE_RATIN
 LEAST_MOVES = 6  # for a mean over a game's moves
 _LEAST_TIMED = 10  # moves, for the times and for the rating network
 _LEAST_VARIANCE_OF_POINTS = 0.1  # so that one upset does not outweigh a whole event
-_WHITES_LEAD = 20  # rating points
+_WHITES_ADVANTAGE = 20  # rating points
 LEAD_SHARE = 0.9  # ratings are noisy, so a favourite scores less than Elo's formula says
 
 Columns = dict[str, Array]  # each has White's value in every game, and then Black's
@@ -133,13 +133,24 @@ def _of_times(moves: Moves) -> Columns:
     return evenness | blindness
 
 
+def _whites_lead(games: pa.Table) -> Array:
+    return floats(games["white_elo"]) - floats(games["black_elo"])
+
+
+def unsettled_by_tags(games: pa.Table) -> Array:
+    """Return whether each game's own tags show a rating to be unsettled, as colours by games."""
+    tags = whole(games["tags"])
+    points = white_points(games["result"])
+    return provisional_ratings(
+        lambda name: pc.map_lookup(tags, name, "last"), _whites_lead(games), points
+    )
+
+
 def _of_results(games: pa.Table) -> Columns:
     """Return the measure of the result, which needs both ratings to be settled."""
-    lead = floats(games["white_elo"]) - floats(games["black_elo"])
     points = white_points(games["result"])
-    tags = whole(games["tags"])
-    unsettled = provisional_ratings(lambda name: pc.map_lookup(tags, name, "last"), lead, points)
-    expected = expected_points(LEAD_SHARE * lead + _WHITES_LEAD)
+    unsettled = unsettled_by_tags(games)
+    expected = expected_points(LEAD_SHARE * _whites_lead(games) + _WHITES_ADVANTAGE)
     expected[unsettled.any(axis=0) | np.isnan(points)] = np.nan
     sd = np.sqrt(np.maximum(expected * (1 - expected), _LEAST_VARIANCE_OF_POINTS))
     whites_z = (points - expected) / sd

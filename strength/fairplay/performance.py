@@ -11,7 +11,7 @@ from plyscore.games.jit import Array
 from plyscore.games.provisional import expected_points
 from plyscore.games.schema import COLOURS
 from plyscore.strength.fairplay.evidence import USUAL_LOSSES, Expectations
-from plyscore.strength.fairplay.measures import LEAD_SHARE
+from plyscore.strength.fairplay.measures import LEAD_SHARE, lead_for
 from plyscore.strength.fairplay.move_inputs import RATINGS, at_ratings
 from plyscore.strength.fairplay.moves import Moves
 
@@ -45,10 +45,11 @@ class Performance(NamedTuple):
     @classmethod
     def of_results(cls, sides: pa.Table, rating: float, expected: float) -> Self:
         shares = floats(sides["expected_points"].drop_null()).clip(0.001, 0.999)
-        leads = 400 * np.log10(shares / (1 - shares)) + LEAD_SHARE * _GAINS[:, None]
+        leads = lead_for(shares) + LEAD_SHARE * _GAINS[:, None]
         return cls(rating + _GAINS, expected_points(leads).sum(axis=1) * expected / shares.sum())
 
     def rating_for(self, figure: float) -> float:
         """Return the rating that gives this figure, or the nearest end of the ratings."""
-        order = slice(None, None, 1 if self.figures[0] < self.figures[-1] else -1)
-        return float(np.interp(figure, self.figures[order], self.ratings[order]))
+        if self.figures[0] < self.figures[-1]:
+            return float(np.interp(figure, self.figures, self.ratings))
+        return float(np.interp(figure, self.figures[::-1], self.ratings[::-1]))
