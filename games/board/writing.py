@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from plyscore.games.board.bitboards import FILE_A, RANK_1, highest, lowest, span
+from plyscore.games.board.codes import origin_of, promotion_of, target_of
 from plyscore.games.board.replay import Replay
 from plyscore.games.board.rules import (
     BLACK,
@@ -103,9 +104,9 @@ def _write_origin(text: Array, at: int, origin: int, rivals: int) -> int:
 @kernel
 def _write_move(text: Array, at: int, board: Array, move: int) -> int:
     """Write a move's SAN, without the sign for check or mate."""
-    origin = move & 63
-    target = move >> 6 & 63
-    promotion = move >> 12
+    origin = origin_of(move)
+    target = target_of(move)
+    promotion = promotion_of(move)
     piece = piece_at(board, origin)
     if piece == KING and (own_squares(board) & (1 << target) or abs(target - origin) == 2):
         return _write_castling(text, at, target > origin)

@@ -101,10 +101,6 @@ def score(
     """
     if out is None and not dry_run:
         raise CallError("Missing option '--out'. Give the folder or URL to write to")
-    if sample is not None and not 0 < sample <= 1:
-        raise CallError("--sample must be above 0 and at most 1, such as 0.01")
-    if since and until and since > until:
-        raise CallError("--since is after --until. Swap them")
 
     from plyscore.jobs.commands.score.filters import Filters
     from plyscore.jobs.commands.score.job import ScoreJob, inputs_of
@@ -114,11 +110,11 @@ def score(
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.storage.locations import Location
 
-    filters = Filters(
+    filters = Filters.checked(
         sample=sample,
         seed=seed,
         players=chosen_players(player, players_from),
-        time_classes=tuple(sorted(set(map(str, time_class or [])))),
+        time_classes=map(str, time_class or []),
         since=since.date() if since else None,
         until=until.date() if until else None,
     )

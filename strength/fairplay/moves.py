@@ -89,6 +89,7 @@ class Moves(NamedTuple):
 
 
 def _target(codes: Array) -> Array:
+    """Return the square that each move goes to. `games.board.codes` has the layout."""
     return codes >> 6 & 63
 
 

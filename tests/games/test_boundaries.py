@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from plyscore.games.parse import read_games
 from plyscore.games.pgn.boundaries import find_games
 from plyscore.games.pgn.characters import as_text
 
@@ -19,3 +20,7 @@ def test_nothing_is_written_past_the_end_of_the_spans():
     with pytest.raises(IndexError):
         find_games(THREE_SHORTEST_GAMES, True, memory[:2])
     assert memory[2].tolist() == [0, 0]
+
+
+def test_a_file_of_the_shortest_games_is_read_whole():
+    assert len(read_games(b"e4*" * 400)) == 400
