@@ -31,6 +31,7 @@ from plyscore.jobs.api.results import (
     read_table,
 )
 from plyscore.jobs.errors import CallError
+from plyscore.jobs.storage.file_names import HISTORY, PLAYER_GAMES, PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import calibration_names
 
@@ -104,8 +105,8 @@ def players(
         }
         events = run_command("players", as_list(scored, "scored"), options)
         return PlayersResult(
-            players=read_table(root / "players.parquet"),
-            history=open_dataset(root / "history", in_memory=out is None),
+            players=read_table(root / PLAYERS_FILE),
+            history=open_dataset(root / HISTORY, in_memory=out is None),
             summary=_without_temporary_paths(events["summary"], out),
         )
 
@@ -186,8 +187,8 @@ def sweep(
         }
         events = run_command("sweep", as_list(scored, "scored"), options, progress)
         return SweepResult(
-            players=read_table(root / "players.parquet"),
-            games=open_dataset(root / "player_games", in_memory=out is None),
+            players=read_table(root / PLAYERS_FILE),
+            games=open_dataset(root / PLAYER_GAMES, in_memory=out is None),
             summary=_without_temporary_paths(events["summary"], out),
         )
 

@@ -11,6 +11,7 @@ from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Pipeline, Shard, table_of, unlabelled
 from plyscore.jobs.scoring.choices import ChosenModel
 from plyscore.jobs.scoring.stages import network_stage
+from plyscore.jobs.storage.file_names import RATED_PUZZLES_FILE, REJECTED_PUZZLES_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.storage.provenance import Provenance
@@ -19,9 +20,7 @@ from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 
 logger = logging.getLogger(__name__)
 
-_RATED_FILE = "puzzles.parquet"
-_REJECTED_FILE = "rejected-puzzles.parquet"
-_FILES = (_RATED_FILE, _REJECTED_FILE)
+_FILES = (RATED_PUZZLES_FILE, REJECTED_PUZZLES_FILE)
 _REJECTED_COLUMNS = ["source", "line_number", "puzzle_id", "reason", "detail"]
 _MOST_ROWS_NAMED = 10
 
@@ -71,14 +70,14 @@ def write_puzzle_ratings(
         rated, rejected = rate_puzzles(corpus, chosen.file, device, address)
         ratings = pa.table({"puzzle_id": rated["puzzle_id"], "rating": rated["estimate"]})
         out.provenance = Provenance.of(models=[chosen.record()])
-        out.write_parquet(_REJECTED_FILE, [rejected])
-        out.write_parquet(_RATED_FILE, [ratings])
+        out.write_parquet(REJECTED_PUZZLES_FILE, [rejected])
+        out.write_parquet(RATED_PUZZLES_FILE, [ratings])
         summary = {"model": chosen.record(), "rated": len(rated), "rejected": len(rejected)}
         out.record(_FILES, **summary)
         out.discard_unrecorded()
 
     was_shown_as_json = emit("summary", out=str(root), **summary)
     if not was_shown_as_json:
-        say(f"Rated {len(rated):,} puzzles: {root / _RATED_FILE}")
+        say(f"Rated {len(rated):,} puzzles: {root / RATED_PUZZLES_FILE}")
         if len(rejected):
-            say(f"Skipped {len(rejected):,} bad rows: {root / _REJECTED_FILE}")
+            say(f"Skipped {len(rejected):,} bad rows: {root / REJECTED_PUZZLES_FILE}")

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from plyscore.jobs.errors import CallError, StorageError
+from plyscore.jobs.storage.file_names import DATA_FILES
 from plyscore.jobs.storage.lease import WORK
 from plyscore.jobs.storage.locations import Location
 
@@ -25,18 +26,6 @@ RECORD_FILES = {
 LEDGER_FILE = "_inputs/files.json"
 WORK_FOLDER = re.compile(r"(?P<kind>[a-z]+)-[0-9a-f]{16}(-\d+)?")
 _IN_WORK = re.compile(rf"/{WORK}/({WORK_FOLDER.pattern}/|lease/|reserved-\w+\.json$)")
-# The names that outputs can have, by command. They only say when a record is worth looking for.
-_OUTPUT_NAMES = {
-    "score": r"run\.json|(games|rejected)/part-\w+\.parquet|_inputs/[\w-]+\.json",
-    "players": r"players\.(json|parquet)|history/part-\d+\.parquet",
-    "sweep": r"sweep\.json|games\.pgn|players\.(csv|parquet)|(analysed|deep)_games\.parquet"
-    r"|move_evidence\.parquet|player_games/part-\d+\.parquet",
-    "calibrate": r"strength-model\.json|samples/version-\d+\.parquet",
-    "train": r"training\.json|model\.safetensors",
-    "evaluate": r"evaluation\.json|(error-by-ply|predicted-against-true)\.png",
-    "puzzles": r"puzzles\.json|(rejected-)?puzzles\.parquet",
-    "export": r"export\.json|(sides|moves)/part-\d+\.parquet",
-}
 
 
 class ForeignRecordError(CallError):
@@ -129,7 +118,7 @@ def recorded_names(out: Location, command: str) -> set[str]:
     data = (out / RECORD_FILES[command]).read_if_present()
     if data is not None:
         return names_in(out, command, data)
-    pair = {"puzzles.parquet", "rejected-puzzles.parquet"}  # format version 1 kept no record
+    pair = set(DATA_FILES["puzzles"])  # format version 1 kept no record
     if command == "puzzles" and all((out / name).info() for name in pair):
         return pair
     return set()
@@ -139,14 +128,19 @@ def reserved_names(out: Location, command: str) -> set[str]:
     return set(json.loads(reservations_file(out, command).read_if_present() or b"[]"))
 
 
+def _possible_names(command: str) -> re.Pattern[str]:
+    """Match a URL that may be a command's output. Only then is its record worth looking for."""
+    names = [RECORD_FILES[command], *DATA_FILES[command]]
+    alternatives = "|".join(re.escape(name).replace(r"\*", "[^/]+") for name in names)
+    return re.compile(rf"/({alternatives})$")
+
+
 class OwnOutputs:
     """Recognises the outputs of any plyscore command, so that they are not taken for input."""
 
     def __init__(self) -> None:
         self._names = cache(self._read_names)
-        self._patterns = {
-            command: re.compile(rf"/({names})$") for command, names in _OUTPUT_NAMES.items()
-        }
+        self._patterns = {command: _possible_names(command) for command in RECORD_FILES}
 
     @staticmethod
     def _read_names(out: Location, command: str) -> set[str]:

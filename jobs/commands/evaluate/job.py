@@ -19,6 +19,7 @@ from plyscore.jobs.execution.pipeline import Pipeline, Shard, unlabelled
 from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
+from plyscore.jobs.storage.file_names import AGAINST_TRUE_PLOT, BY_PLY_PLOT
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import owned_output
 from plyscore.jobs.views import plots
@@ -30,8 +31,6 @@ from plyscore.strength.engine.budgets import EMBEDDED, OFF
 
 logger = logging.getLogger(__name__)
 
-_BY_PLY = "error-by-ply.png"
-_AGAINST_TRUE = "predicted-against-true.png"
 
 Plots = dict[str, bytes]  # by the name of the file
 
@@ -53,8 +52,8 @@ def _game_plots(outcomes: Outcomes, figures: Figures) -> Plots:
     scale = figures["rating_scale"]
     error_of_mean = figures["by_time_class"]["all"]["mean_mae"]["value"]
     return {
-        _BY_PLY: plots.error_by_ply(figures["mae_by_ply"], error_of_mean, scale),
-        _AGAINST_TRUE: plots.predicted_against_true(outcomes.truth, outcomes.rating, scale),
+        BY_PLY_PLOT: plots.error_by_ply(figures["mae_by_ply"], error_of_mean, scale),
+        AGAINST_TRUE_PLOT: plots.predicted_against_true(outcomes.truth, outcomes.rating, scale),
     }
 
 
@@ -72,7 +71,7 @@ class EvaluateJob:
 
     def run(self, arguments: Sequence[str]) -> None:
         with owned_output(self.out, "evaluate") as out:
-            out.check_free([_BY_PLY, _AGAINST_TRUE])
+            out.check_free([BY_PLY_PLOT, AGAINST_TRUE_PLOT])
             evaluate = self._puzzles if self.model.kind == PUZZLES else self._games
             figures, pictures = evaluate(arguments)
             for name, picture in pictures.items():
@@ -137,4 +136,4 @@ class EvaluateJob:
         figures = {"all": error_figures(truth, estimates, truth.mean())}
         show_errors(figures, "", "Puzzles")
         picture = plots.predicted_against_true(truth, estimates, "lichess puzzles")
-        return figures, {_AGAINST_TRUE: picture}
+        return figures, {AGAINST_TRUE_PLOT: picture}

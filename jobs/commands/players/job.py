@@ -19,6 +19,7 @@ from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scoring.calibrations import Calibration
+from plyscore.jobs.storage.file_names import HISTORY, PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile, owned_output
 from plyscore.jobs.storage.records import part_name
@@ -31,8 +32,6 @@ from plyscore.strength.sides import is_of
 
 logger = logging.getLogger(__name__)
 
-PLAYERS_FILE = "players.parquet"
-_HISTORY = "history"
 _PAGES = "pages"
 _LATEST_PAGE = "player.html"  # a copy of the page that was written last
 _EARLIER_PAGE = f"{_PAGES}/earlier.html"
@@ -172,7 +171,7 @@ class PlayersJob:
                 "only some of the runs have pawnbook's scale. Choose one with --calibration"
             )
         with owned_output(self.out, "players") as out, Executors(self.address) as executors:
-            out.check_datasets(_HISTORY)
+            out.check_datasets(HISTORY)
             out.check_free([PLAYERS_FILE, _LATEST_PAGE] if self.player else [PLAYERS_FILE])
             executor = executors.for_scored_bytes(scored.size)
             census = Census.take(scored, executor, [] if self.player is None else [self.player])
@@ -197,7 +196,7 @@ class PlayersJob:
             scored, READ_COLUMNS, make, folder, executor, self.excluded
         )
         out.discard_unrecorded()
-        parts = [part_name(_HISTORY, group.number) for group in groups]
+        parts = [part_name(HISTORY, group.number) for group in groups]
         tasks = list(zip(groups, out.reserve(parts), strict=True))
         followed = executor.map(partial(_follow, census.named_ids), tasks)
         summary = Summary(repeats)

@@ -8,7 +8,8 @@ import pyarrow as pa
 from plyscore.games.columns import mask_of
 from plyscore.jobs.commands.census import repeats_sentence
 from plyscore.jobs.commands.players.figures import HEADINGS, figures_of, histories_in
-from plyscore.jobs.commands.players.job import PLAYERS_FILE, Summary
+from plyscore.jobs.commands.players.job import Summary
+from plyscore.jobs.storage.file_names import PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.terminal import emit, say, show_table
 

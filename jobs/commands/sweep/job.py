@@ -16,7 +16,7 @@ from plyscore.jobs.commands.sweep.library import GameLibrary
 from plyscore.jobs.commands.sweep.previous import Previous
 from plyscore.jobs.commands.sweep.report import CASES, FILES, write_report
 from plyscore.jobs.commands.sweep.scope import Scope
-from plyscore.jobs.commands.sweep.screening import PLAYER_GAMES, screen_everyone
+from plyscore.jobs.commands.sweep.screening import screen_everyone
 from plyscore.jobs.commands.sweep.searching import Searcher
 from plyscore.jobs.commands.sweep.stages import Stages
 from plyscore.jobs.commands.sweep.summary import record_of
@@ -25,6 +25,7 @@ from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.scoring.calibrations import PAWNBOOK, find_versions
+from plyscore.jobs.storage.file_names import PLAYER_GAMES
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output

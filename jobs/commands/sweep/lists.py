@@ -10,13 +10,12 @@ import pyarrow.csv
 
 from plyscore.games.columns import string_bytes, whole, with_columns
 from plyscore.jobs.commands.sweep.findings import Findings
-from plyscore.jobs.commands.sweep.previous import PLAYERS_FILE
 from plyscore.jobs.commands.sweep.words import SIGNALS
+from plyscore.jobs.storage.file_names import CSV_FILE, PLAYERS_FILE
 from plyscore.jobs.storage.ownership import OutputFolder
 from plyscore.jobs.storage.tables import parquet_writer
 from plyscore.strength.fairplay.measures import FIGURES, figure_columns
 
-CSV_FILE = "players.csv"
 MOST_SEARCHABLE = 1_000_000  # players whom the report's search can find
 
 _PARQUET_COLUMNS = [

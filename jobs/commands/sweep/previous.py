@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from plyscore.jobs.commands.census import Census
 from plyscore.jobs.errors import CallError, checking_the_call
+from plyscore.jobs.storage.file_names import PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES
 from plyscore.jobs.storage.tables import parquet_tables
 from plyscore.strength.sides import is_of
 
-PLAYERS_FILE = "players.parquet"
 # A sweep replaces its OUT's verdicts. Until it has finished, its record keeps the earlier flags.
 _KEPT_FLAGS = "flagged_in_previous"
 

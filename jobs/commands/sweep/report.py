@@ -16,11 +16,17 @@ from plyscore.jobs.commands.sweep.cases import Case, cases_of, rows_by_player
 from plyscore.jobs.commands.sweep.event_record import without_opponents
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedCase
-from plyscore.jobs.commands.sweep.lists import CSV_FILE, write_lists
-from plyscore.jobs.commands.sweep.previous import PLAYERS_FILE
+from plyscore.jobs.commands.sweep.lists import write_lists
 from plyscore.jobs.commands.sweep.report_page import report_page
 from plyscore.jobs.commands.sweep.screening import published
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
+from plyscore.jobs.storage.file_names import (
+    CSV_FILE,
+    DEEP_GAMES_FILE,
+    MOVE_EVIDENCE_FILE,
+    PGN_FILE,
+    PLAYERS_FILE,
+)
 from plyscore.jobs.storage.ownership import OutputFolder
 from plyscore.jobs.storage.tables import joined_parquet_bytes, parquet_bytes
 from plyscore.jobs.views.moves import annotated_pgn
@@ -32,10 +38,7 @@ from plyscore.strength.roster import Person
 
 REPORT_FILE = "report.html"
 CASES = "cases"
-_PGN_FILE = "games.pgn"
-_DEEP_GAMES_FILE = "deep_games.parquet"
-_MOVES_FILE = "move_evidence.parquet"
-FILES = (PLAYERS_FILE, CSV_FILE, _PGN_FILE, _DEEP_GAMES_FILE, _MOVES_FILE, REPORT_FILE)
+FILES = (PLAYERS_FILE, CSV_FILE, PGN_FILE, DEEP_GAMES_FILE, MOVE_EVIDENCE_FILE, REPORT_FILE)
 
 # The report opens the most unusual games of its first players, and of more if they have a case.
 _LEAST_WITH_GAMES = 20
@@ -160,12 +163,12 @@ def write_report(
     search_index = write_lists(findings, out)
     files: dict[str, bytes | memoryview] = {
         REPORT_FILE: report_page(findings, cases, in_report, case_names, command, search_index),
-        _PGN_FILE: _pgn([*in_cases, *without_a_case]),
-        _MOVES_FILE: _moves(findings, [*in_cases, *without_a_case]),
+        PGN_FILE: _pgn([*in_cases, *without_a_case]),
+        MOVE_EVIDENCE_FILE: _moves(findings, [*in_cases, *without_a_case]),
     }
     if findings.stages and pc.any(pc.equal(findings.players["stage"], SEARCH)).as_py():
         searched = findings.stages.games(findings.players)
-        files[_DEEP_GAMES_FILE] = joined_parquet_bytes(map(published, searched))
+        files[DEEP_GAMES_FILE] = joined_parquet_bytes(map(published, searched))
     for name, data in files.items():
         out.write(name, data)
     return [PLAYERS_FILE, CSV_FILE, *files, *case_names.values()]

@@ -24,6 +24,7 @@ from plyscore.jobs.commands.sweep.selection import (
 )
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
+from plyscore.jobs.storage.file_names import PLAYER_GAMES
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
 from plyscore.jobs.storage.records import part_name
@@ -39,7 +40,6 @@ from plyscore.strength.fairplay.unmeasured import unmeasured_sides
 from plyscore.strength.fairplay.verdicts import TOO_FEW_GAMES
 from plyscore.strength.sides import is_of
 
-PLAYER_GAMES = "player_games"
 MOST_LISTED = 1_000  # players in the report
 # These are the columns of the games that users do not see.
 _OF_THE_WORK = ["player_id", "promise", "results_persistence", *PLACE_COLUMNS]

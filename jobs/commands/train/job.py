@@ -16,6 +16,7 @@ from plyscore.jobs.execution.layout import Machines, Workers, lay_out_training
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
 from plyscore.jobs.inputs.splits import ReadOptions
+from plyscore.jobs.storage.file_names import WEIGHTS_FILE
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
@@ -25,7 +26,6 @@ from plyscore.ratingnet.training.recipes import Recipe, Schedule
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILE = "model.safetensors"
 _STALL_MINUTES = 24 * 60  # reading stands still while the workers train
 
 
@@ -61,12 +61,12 @@ class TrainJob:
                 out.record([], **training, complete=False)
                 out.discard_unrecorded()
                 folder = out.work_folder("train", digest(training))
-                out.write(MODEL_FILE, self._train(corpus, references, folder))
-                out.record([MODEL_FILE], **training, complete=True)
+                out.write(WEIGHTS_FILE, self._train(corpus, references, folder))
+                out.record([WEIGHTS_FILE], **training, complete=True)
             out.discard_unrecorded()
             out.clear_work("train")
-        if not emit("summary", out=str(self.out), model=str(self.out / MODEL_FILE)):
-            say(f"Model: {self.out / MODEL_FILE}")
+        if not emit("summary", out=str(self.out), model=str(self.out / WEIGHTS_FILE)):
+            say(f"Model: {self.out / WEIGHTS_FILE}")
 
     def _corpus(self, arguments: Sequence[str]) -> Corpus:
         if self.kind == PUZZLES:
@@ -86,13 +86,13 @@ class TrainJob:
 
     def _is_finished(self, out: OutputFolder, training: dict[str, Any], overwrite: bool) -> bool:
         """Tell whether OUT has this very model, and refuse to lose other training by accident."""
-        out.check_free([MODEL_FILE])
+        out.check_free([WEIGHTS_FILE])
         if overwrite:
             out.clear_work("train")
             return False
         record = json.loads(out.read_record() or b"{}")
         earlier = {name: record.get(name) for name in training}
-        has_model = bool((self.out / MODEL_FILE).info())
+        has_model = bool((self.out / WEIGHTS_FILE).info())
         if earlier == training:
             # The record of unfinished training may still have an older model beside it.
             return has_model and record.get("complete", True)

@@ -13,6 +13,7 @@ import ray.train.torch
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from plyscore.jobs.storage.file_names import WEIGHTS_FILE
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import Model, load_model, new_network
 from plyscore.ratingnet.training.loop import Trainer
@@ -21,7 +22,6 @@ from plyscore.ratingnet.training.tasks import Task
 
 # Every checkpoint has the trainer's state. The last has the finished model too.
 _STATE_FILE = "state.pt"
-_MODEL_FILE = "model.safetensors"
 _GAMES_IN_MEMORY = 16_384
 _STEPS_BETWEEN_REPORTS = 50
 
@@ -59,7 +59,7 @@ def _file_of(checkpoint: ray.train.Checkpoint, name: str) -> bytes:
 
 
 def model_in(last_checkpoint: ray.train.Checkpoint) -> bytes:
-    return _file_of(last_checkpoint, _MODEL_FILE)
+    return _file_of(last_checkpoint, WEIGHTS_FILE)
 
 
 def _trainer(work: Assignment, device: torch.device) -> Trainer:
@@ -119,6 +119,6 @@ def train_on_worker(config: dict[str, Assignment]) -> None:
             _report(trainer, {})
     if is_first_worker:
         model = trainer.finished(work.validation, work.provenance)
-        _report(trainer, {_STATE_FILE: trainer.checkpoint(), _MODEL_FILE: model})
+        _report(trainer, {_STATE_FILE: trainer.checkpoint(), WEIGHTS_FILE: model})
     else:
         _report(trainer, {})
