@@ -100,6 +100,8 @@ class Drift(Stored, frozen=True):
     mean: float
     mean_absolute: float
     by_time_class: Mapping[str, ClassDrift] = {}  # those that both versions were fitted on
+    # Each class's unshrunk drift, and the two ends of its confidence interval.
+    unshrunk: Mapping[str, tuple[float, float, float]] = {}
 
 
 class Version(Stored, frozen=True):

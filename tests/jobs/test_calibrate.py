@@ -76,6 +76,8 @@ def test_a_change_in_who_plays_is_no_like_for_like_drift(tmp_path, page):
     expect(page.locator("#versions tr").nth(2)).to_contain_text("default")
     cells = page.locator("#drift tr", has_text="rapid").locator("td")
     expect(cells.nth(4)).to_have_text(f"{drift['like_for_like']:+.0f}")
+    _, low, high = versions(tmp_path / "out")[1]["drift"]["unshrunk"]["rapid"]
+    expect(cells.nth(7)).to_contain_text(f"({low:+.0f} to {high:+.0f})")
     assert printed_sheets(page) <= 3
 
 

@@ -40,6 +40,19 @@ def test_each_file_of_score_says_what_made_it_even_after_rescoring(archive, tmp_
             assert [each["name"] for each in made_by["calibrations"]] == [calibration]
 
 
+@pytest.mark.parametrize("command", [["players"], ["sweep", "--deep", 0]])
+def test_files_that_are_made_from_scored_output_say_it_too(command, tmp_path):
+    scored = scored_folder(tmp_path / "in", league(4, 2))
+    run = open_scored(scored).run
+    in_process(*command, scored, "--out", tmp_path / "out")
+    files = list((tmp_path / "out").rglob("*.parquet"))
+    assert len(files) >= 2
+    for made_by in map(provenance_of, files):
+        assert made_by["models"] == [run["model"]]
+        assert made_by["engines"] == [run["engine"]]
+        assert {each["name"] for each in made_by["calibrations"]} == {"default"}
+
+
 def test_what_several_runs_share_is_named_once(tmp_path):
     scored_folder(tmp_path / "a", league(2, 2))
     scored_folder(tmp_path / "b", league(2, 2), engine="off")

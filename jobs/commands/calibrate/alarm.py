@@ -85,3 +85,12 @@ def judge_drift(
             f"over {most_drift:g} points: {figures}. To accept it, leave out --most-drift"
         )
     return intervals
+
+
+def with_intervals(version: Version, intervals: dict[str, DriftInterval]) -> Version:
+    """Return the version with its drift's intervals, as they are stored."""
+    if not version.drift:
+        return version
+    unshrunk = {name: tuple(interval) for name, interval in intervals.items()}
+    drift = version.drift.model_copy(update={"unshrunk": unshrunk})
+    return version.model_copy(update={"drift": drift})

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from plyscore.games.pools import Population
-from plyscore.jobs.commands.calibrate.alarm import judge_drift
+from plyscore.jobs.commands.calibrate.alarm import judge_drift, with_intervals
 from plyscore.jobs.commands.calibrate.fit import Fit
 from plyscore.jobs.commands.calibrate.frame import SamplingFrame
 from plyscore.jobs.commands.calibrate.page import calibration_page
@@ -110,6 +110,7 @@ class CalibrateJob:
             except CalibrationError as error:
                 raise JobError(f"no calibration was made: {error}") from error
             intervals = judge_drift(self.out, earlier, version, sample, self.most_drift)
+            version = with_intervals(version, intervals)
             _append(out, [*earlier, version], sample, estimates)
         return Calibrated(version, is_new=True, intervals=intervals)
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from plyscore.jobs.commands.census import Census
+from plyscore.jobs.commands.fetching import fetch_games
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
 from plyscore.jobs.commands.personal_pages import earlier_pages, page_name
 from plyscore.jobs.commands.players.losses import FetchGames
 from plyscore.jobs.commands.players.page import player_page, with_page_columns
-from plyscore.jobs.commands.sweep.cases import fetch_games
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Executor
@@ -22,8 +22,8 @@ from plyscore.jobs.scoring.calibrations import Calibration
 from plyscore.jobs.storage.file_names import HISTORY, PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile, owned_output
+from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.storage.records import part_name
-from plyscore.jobs.storage.tables import joined_parquet_bytes, parquet_bytes
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.history.table import APART, READ_COLUMNS, histories, history_sides, latest
@@ -118,7 +118,7 @@ def _follow(named: Sequence[str], task: tuple[PlayerGroup, ReservedFile]) -> _Fo
     group, file = task
     careers = Careers(group.read(), APART)
     history = histories(careers)
-    file.write(parquet_bytes(history.drop_columns("player_id")))
+    file.write_parquet([history.drop_columns("player_id")])
 
     origins = careers.sides.group_by(list(_Origin._fields), use_threads=False).aggregate([])
     return _Followed(
@@ -171,6 +171,8 @@ class PlayersJob:
                 "only some of the runs have pawnbook's scale. Choose one with --calibration"
             )
         with owned_output(self.out, "players") as out, Executors(self.address) as executors:
+            used = Provenance.of(calibrations=[each.record() for each in calibrations if each])
+            out.provenance = scored.provenance._replace(calibrations=used.calibrations)
             out.check_datasets(HISTORY)
             out.check_free([PLAYERS_FILE, _LATEST_PAGE] if self.player else [PLAYERS_FILE])
             executor = executors.for_scored_bytes(scored.size)
@@ -200,7 +202,7 @@ class PlayersJob:
         tasks = list(zip(groups, out.reserve(parts), strict=True))
         followed = executor.map(partial(_follow, census.named_ids), tasks)
         summary = Summary(repeats)
-        out.write(PLAYERS_FILE, joined_parquet_bytes(summary.noting(followed)))
+        out.write_parquet(PLAYERS_FILE, summary.noting(followed))
         fetch = partial(fetch_games, scored=scored, executor=executor)
         pages.update(_write_page(summary, out, fetch))
         out.record(

@@ -9,7 +9,7 @@ import pyarrow as pa
 from plyscore.games import POOL_NAMES
 from plyscore.games.columns import floats, mask_of, whole, with_columns
 from plyscore.games.jit import Array
-from plyscore.jobs.commands.sweep.words import counted
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.history.move_losses import FIRST_COUNTED_MOVE, move_losses
 from plyscore.strength.history.table import changes_nothing
 from plyscore.strength.history.weak_spots import (

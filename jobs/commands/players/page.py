@@ -13,8 +13,8 @@ from plyscore.games.pools import todays_ratings
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS
 from plyscore.jobs.commands.players.figures import SITE_RATING, figures_of, histories_in
 from plyscore.jobs.commands.players.losses import FetchGames, losses_view
-from plyscore.jobs.commands.sweep.words import counted
 from plyscore.jobs.views.pages import render_with_charts
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.history.rolling import WINDOW
 from plyscore.strength.history.site_ratings import tag_includes_result
 from plyscore.strength.history.table import changes_nothing

@@ -15,8 +15,9 @@ from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedCase, is_mat
 from plyscore.jobs.commands.sweep.notes import about_the_threshold, case_notes, method_figures
 from plyscore.jobs.commands.sweep.player_views import GameViews, player_view
 from plyscore.jobs.commands.sweep.selection import EVENT_NAME
-from plyscore.jobs.commands.sweep.words import counted, in_a_row, kind_of_games, span_of
+from plyscore.jobs.commands.sweep.words import kind_of_games, span_of
 from plyscore.jobs.views.pages import render_with_charts
+from plyscore.jobs.views.phrases import counted, in_a_row
 from plyscore.strength.roster import Person
 
 _MOST_EVENTS_NAMED = 3  # under the title

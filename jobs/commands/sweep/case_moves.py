@@ -8,8 +8,9 @@ import chess.svg
 
 from plyscore.jobs.commands.sweep.library import HARD, OpenedCase, OpenedGame, is_match
 from plyscore.jobs.commands.sweep.player_views import matches_sentence
-from plyscore.jobs.commands.sweep.words import counted, half_up, is_notable
+from plyscore.jobs.commands.sweep.words import half_up, is_notable
 from plyscore.jobs.views.moves import plies_of
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.engine.review import Played
 
 _MOST_DIAGRAMS = 6

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from plyscore.jobs.commands.sweep.cases import Case
 from plyscore.jobs.commands.sweep.library import OpenedCase
-from plyscore.jobs.commands.sweep.words import Player, counted, half_up, percent
+from plyscore.jobs.commands.sweep.words import Player, half_up, percent
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.fairplay.measures import CHOICES, LOSS, POINTS
 from plyscore.strength.fairplay.performance import Performance
 

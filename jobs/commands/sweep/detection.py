@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats
-from plyscore.jobs.commands.sweep.words import Player, counted, half_up, percent
+from plyscore.jobs.commands.sweep.words import Player, half_up, percent
+from plyscore.jobs.views.phrases import counted
 
 _RATING_BANDS = {0: "Under 1400", 1400: "1400 to 1799", 1800: "1800 to 2299", 2300: "2300 or more"}
 _GAME_BANDS = {0: "Up to 4 games", 5: "5 to 9 games", 10: "10 to 19 games", 20: "20 or more games"}

@@ -7,7 +7,8 @@ from plyscore.jobs.commands.census import repeats_sentence, some_of
 from plyscore.jobs.commands.sweep.detection import typical_help_caught
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.verdict_words import threshold_text, verdict
-from plyscore.jobs.commands.sweep.words import OBSTACLES, STATUSES, counted, in_a_row
+from plyscore.jobs.commands.sweep.words import OBSTACLES, STATUSES
+from plyscore.jobs.views.phrases import counted, in_a_row
 from plyscore.strength.fairplay.verdicts import FLAGGED, NOT_FLAGGED, SCREENED
 
 

@@ -29,6 +29,7 @@ from plyscore.jobs.storage.file_names import PLAYER_GAMES
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, owned_output
+from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.views.terminal import warn
 from plyscore.strength.calibration.versions import FARTHEST_BUDGET, Version, shipped_versions
 from plyscore.strength.engine.judge import JUDGE_NODES
@@ -131,6 +132,7 @@ class SweepJob:
             )
             scope.census.warn()
             out = stack.enter_context(owned_output(self.out, "sweep"))
+            out.provenance = scored.provenance | self._own_provenance(baseline, stockfish)
             earlier_cases = _begin(out, previous)
 
             players, screening = screen_everyone(scored, baseline, scope, out, executor)
@@ -165,6 +167,13 @@ class SweepJob:
             count = len(kept_cases)
             warn(f"Case files of earlier sweeps, which this one kept as they were: {count:,}.")
         return findings
+
+    def _own_provenance(self, baseline: Baseline, stockfish: str | None) -> Provenance:
+        """Return what the sweep adds to the scored output's: its references and its engine."""
+        versions = [version.model_dump(mode="json") for version in baseline.versions]
+        references = {"name": self.calibration, "versions": versions}
+        engine = {"name": engine_name(stockfish)} if stockfish else None
+        return Provenance.of(engines=[engine], calibrations=[references])
 
     def _budget(self, games: int) -> float:
         """Return the nodes that Stockfish may search."""

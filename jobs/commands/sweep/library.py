@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import floats, mask_of
-from plyscore.jobs.commands.sweep.cases import Case, fetch_games
+from plyscore.jobs.commands.fetching import fetch_games
+from plyscore.jobs.commands.sweep.cases import Case
 from plyscore.jobs.commands.sweep.confirming import Confirmer
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.searching import Searcher

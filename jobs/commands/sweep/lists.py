@@ -82,7 +82,7 @@ def write_lists(findings: Findings, out: OutputFolder) -> str:
     with out.drafted(PLAYERS_FILE) as parquet_file, out.drafted(CSV_FILE) as csv_file:
         csv_file.write(codecs.BOM_UTF8)
         with (
-            parquet_writer(parquet_file, parquet_schema) as parquet,
+            parquet_writer(parquet_file, parquet_schema, out.provenance) as parquet,
             pyarrow.csv.CSVWriter(csv_file, csv_schema) as csv,
         ):
             for players in filter(len, findings.in_pieces()):

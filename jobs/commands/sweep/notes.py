@@ -10,14 +10,8 @@ from plyscore.jobs.commands.census import repeats_sentence
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.screening import counts_of
 from plyscore.jobs.commands.sweep.verdict_words import false_flag_odds, threshold_text
-from plyscore.jobs.commands.sweep.words import (
-    Player,
-    core_time,
-    counted,
-    in_a_row,
-    judge_words,
-    kind_of_games,
-)
+from plyscore.jobs.commands.sweep.words import Player, core_time, judge_words, kind_of_games
+from plyscore.jobs.views.phrases import counted, in_a_row
 from plyscore.strength.calibration.references import HARD_MOVES
 from plyscore.strength.calibration.versions import shipped_versions
 from plyscore.strength.engine.judge import PREPARED_PLIES

@@ -13,9 +13,10 @@ from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.library import OpenedGame, is_match
 from plyscore.jobs.commands.sweep.selection import EVENT_NAME, ROUND_NAME
 from plyscore.jobs.commands.sweep.verdict_words import meaning, reasons, verdict
-from plyscore.jobs.commands.sweep.words import Player, counted, is_notable
+from plyscore.jobs.commands.sweep.words import Player, is_notable
 from plyscore.jobs.views.annotations import Game
 from plyscore.jobs.views.game import game_view
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.calibration.references import TIMING
 from plyscore.strength.fairplay.table import NO_ENGINE
 

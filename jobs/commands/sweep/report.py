@@ -133,7 +133,7 @@ def _pgn(cases: Iterable[OpenedCase]) -> bytes:
     return "".join(texts.values()).encode()
 
 
-def _moves(findings: Findings, cases: Iterable[OpenedCase]) -> memoryview:
+def _moves(findings: Findings, cases: Iterable[OpenedCase]) -> pa.Table:
     """Return the evidence of the players' moves in these games."""
     person_columns = findings.players.select(["player", "fide_id"]).schema
 
@@ -143,7 +143,7 @@ def _moves(findings: Findings, cases: Iterable[OpenedCase]) -> memoryview:
 
     no_moves = of_player({}, move_evidence(SCORED_COLUMNS.empty_table()))
     tables = (of_player(case.player, case.evidence) for case in cases)
-    return parquet_bytes(pa.concat_tables([no_moves, *tables]))
+    return pa.concat_tables([no_moves, *tables])
 
 
 def write_report(
@@ -159,16 +159,17 @@ def write_report(
     unusual = [Case(case.games.take(case.unusual_rows)) for case in cases[: len(top)]]
     in_report = list(library.opened(top, unusual))
     without_a_case = [each for each in in_report if each.player["player_id"] not in case_names]
+    shown = [*in_cases, *without_a_case]
 
     search_index = write_lists(findings, out)
     files: dict[str, bytes | memoryview] = {
         REPORT_FILE: report_page(findings, cases, in_report, case_names, command, search_index),
-        PGN_FILE: _pgn([*in_cases, *without_a_case]),
-        MOVE_EVIDENCE_FILE: _moves(findings, [*in_cases, *without_a_case]),
+        PGN_FILE: _pgn(shown),
+        MOVE_EVIDENCE_FILE: parquet_bytes(_moves(findings, shown), out.provenance),
     }
     if findings.stages and pc.any(pc.equal(findings.players["stage"], SEARCH)).as_py():
         searched = findings.stages.games(findings.players)
-        files[DEEP_GAMES_FILE] = joined_parquet_bytes(map(published, searched))
+        files[DEEP_GAMES_FILE] = joined_parquet_bytes(map(published, searched), out.provenance)
     for name, data in files.items():
         out.write(name, data)
     return [PLAYERS_FILE, CSV_FILE, *files, *case_names.values()]

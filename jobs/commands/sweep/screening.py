@@ -28,7 +28,7 @@ from plyscore.jobs.storage.file_names import PLAYER_GAMES
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.ownership import OutputFolder, ReservedFile
 from plyscore.jobs.storage.records import part_name
-from plyscore.jobs.storage.tables import ipc_bytes, ipc_table, parquet_bytes
+from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.strength.calibration.sampling import SampleDesign
 from plyscore.strength.fairplay.baseline import Baseline
 from plyscore.strength.fairplay.measures import MEASURE_COLUMNS
@@ -159,7 +159,7 @@ def _screen_group(
     if selection.game_id:  # One game gives nobody a verdict, however long it is.
         obstacles = players["not_judged"].fill_null(TOO_FEW_GAMES)
         players = with_columns(players, {"not_judged": obstacles})
-    task.games_file.write(parquet_bytes(published(games)))
+    task.games_file.write_parquet([published(games)])
     task.work_file.write(ipc_bytes(games))
 
     candidates = players.filter(players["not_judged"].is_null())

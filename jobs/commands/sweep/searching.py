@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from plyscore.jobs.commands.sweep.cases import fetch_games
+from plyscore.jobs.commands.fetching import fetch_games
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.layout import Workload

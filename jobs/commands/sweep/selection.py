@@ -22,10 +22,10 @@ from plyscore.games.schema import COLOURS
 from plyscore.jobs.commands.census import Census, some_of
 from plyscore.jobs.commands.grouping import files_by_task, placed_games
 from plyscore.jobs.commands.score.filters import Filters
-from plyscore.jobs.commands.sweep.words import in_a_row
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored, ScoredFile
+from plyscore.jobs.views.phrases import in_a_row
 from plyscore.strength.roster import READ_COLUMNS as ROSTER_COLUMNS
 from plyscore.strength.rounds import stated_events_and_rounds
 from plyscore.strength.sides import standard_games

@@ -12,10 +12,11 @@ from plyscore.games.jit import Array
 from plyscore.jobs.commands.sweep.inheritance import Inheritance
 from plyscore.jobs.commands.sweep.screening import Screening
 from plyscore.jobs.commands.sweep.searching import Searcher
-from plyscore.jobs.commands.sweep.words import core_time, counted
+from plyscore.jobs.commands.sweep.words import core_time
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
+from plyscore.jobs.views.phrases import counted
 from plyscore.jobs.views.terminal import emit, warn
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay import choosing

@@ -7,9 +7,9 @@ from plyscore.jobs.commands.sweep.headline import headline
 from plyscore.jobs.commands.sweep.notes import report_notes
 from plyscore.jobs.commands.sweep.report import CASES, REPORT_FILE, case_name
 from plyscore.jobs.commands.sweep.verdict_words import game_share, score_text, status_words
-from plyscore.jobs.commands.sweep.words import counted
 from plyscore.jobs.storage.file_names import CSV_FILE
 from plyscore.jobs.storage.locations import Location
+from plyscore.jobs.views.phrases import counted
 from plyscore.jobs.views.terminal import emit, say, show_table
 from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR
 from plyscore.strength.fairplay.verdicts import FLAGGED

@@ -11,13 +11,13 @@ from plyscore.jobs.commands.sweep.words import (
     SIGNALS,
     STATUSES,
     Player,
-    counted,
     half_up,
     how_many_of,
     is_notable,
     kind_of_games,
     percent,
 )
+from plyscore.jobs.views.phrases import counted
 from plyscore.strength.calibration.references import TIMING
 from plyscore.strength.fairplay import single_game
 from plyscore.strength.fairplay.move_inputs import RATINGS

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from plyscore.games import POOL_NAMES
+from plyscore.jobs.views.phrases import counted, in_a_row
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.budgets import OFF
 from plyscore.strength.fairplay.verdicts import (
@@ -76,15 +77,6 @@ OBSTACLES = {
         "It takes about three full games.",
     ),
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def in_a_row(items: Sequence[str]) -> str:
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def half_up(value: float, digits: int = 0) -> float:
