@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Each worker keeps to one thread, since threads that wait for a busy core spin.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 PACKAGES := plyscore games ratingnet strength jobs
 
 .PHONY: setup stockfish demo test test-fast lint bench check-install check-gpu check-hosts lock
@@ -13,10 +15,10 @@ demo: setup
 	$(BIN)/plyscore score docs/sample.pgn --out demo-output --overwrite
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
 test-fast: setup
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
