@@ -10,6 +10,7 @@ from plyscore.games.pgn.boundaries import find_games, shorten_game
 from plyscore.games.pgn.characters import as_text
 
 _BYTES_KEPT_OF_LARGE_GAME = 1 << 16
+_FEWEST_BYTES_OF_A_GAME = len("e4*")
 
 
 class Entry(NamedTuple):
@@ -39,8 +40,7 @@ class _Splitter:
     def feed(self, block: bytes, final: bool = False) -> Iterator[Entry]:
         """Add a block, and yield the games that it completes. `final` means that no more follow."""
         text = self._held + block
-        # A game can be as short as `e4*`. The rows that are not written take no memory.
-        most_games = len(text) + 1
+        most_games = len(text) // _FEWEST_BYTES_OF_A_GAME + 1
         buffer = np.empty((most_games, 2), np.int64)
         count, unfinished_start = find_games(as_text(text), final, buffer)
         used = 0
