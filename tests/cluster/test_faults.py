@@ -47,7 +47,9 @@ def test_killed_drivers_engines_and_nodes(nodes, s3_proxy, bucket, tmp_path, mon
 
     def versions(folder):
         listing = s3.find(f"{bucket}/out/{folder}", detail=True)
-        return {name: info["LastModified"] for name, info in listing.items() if "lease" not in name}
+        # If the first file appears while it lists, s3fs returns the folder itself.
+        files = {name: info for name, info in listing.items() if info["type"] == "file"}
+        return {name: info["LastModified"] for name, info in files.items() if "lease" not in name}
 
     with running(nodes, *arguments) as first:
         first.wait_for(lambda: versions("games"))
