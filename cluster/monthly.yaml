@@ -29,7 +29,8 @@ spec:
                   month=$(date -u -d "$(date -u +%Y-%m-01) -1 day" +%Y-%m)
                   scored=s3://BUCKET/months/$month
                   plyscore score s3://BUCKET/dumps/$month.pgn.zst --out $scored --engine embedded
-                  plyscore calibrate $scored --population $scored --out s3://BUCKET/calibration
+                  plyscore calibrate $scored --population $scored --most-drift 50 \
+                    --out s3://BUCKET/calibration
               resources:
                 requests: {cpu: "30", memory: 100Gi, ephemeral-storage: 150Gi}
                 limits: {cpu: "30", memory: 100Gi}

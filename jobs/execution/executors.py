@@ -49,8 +49,6 @@ class Executors(contextlib.ExitStack):
         """Return the executor for scoring games."""
         return self._choose(is_small(workload))
 
-    for_a_try = for_workload
-
     def for_scored_bytes(self, size: int) -> Executor:
         """Return the executor for reading so much scored output."""
         with environment(_SPILLING_EARLY):

@@ -242,7 +242,7 @@ class ScoreJob:
             ]
             input_bytes = sum(split.size for split, _ in left)
             workload = Workload(len(left), input_bytes, self.scoring.nodes, bool(self.filters))
-            executor = executors.for_a_try(workload)
+            executor = executors.for_workload(workload)
             has_outgrown_layout = False
             receipts = executor.run(pipeline, cutters, workload, self.device)
             with contextlib.closing(receipts):
