@@ -1,5 +1,5 @@
 # On the 8th, scores last month's dump with Lichess's own analysis and adds a calibration from it,
-# as docs/monthly.md does. Stockfish is not run, so one pod is enough and KubeRay is not needed.
+# as docs/calibrating.md does. Stockfish is not run, so one pod is enough and KubeRay is not needed.
 # Replace everything in CAPITALS, and apply access.yaml first.
 apiVersion: batch/v1
 kind: CronJob
