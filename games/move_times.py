@@ -133,7 +133,11 @@ def _corrected_last_time(seconds: float, increment: float, facts: Array) -> floa
 def _fill_game(
     clocks: Array, stages: Array, white_starts: bool, facts: Array, spent: Array
 ) -> bool:
-    """Write one game's times, and return whether either side went berserk."""
+    """Write one game's times, and return whether either side went berserk.
+
+    Each side is taken by itself. Its impossible %emt times are dropped, and the gaps are filled
+    from its clocks. They stay empty if it may have gone berserk, as its increment is then unknown.
+    """
     any_berserk = False
     for first_ply in range(2):
         own_clocks = clocks[first_ply::2]
@@ -145,6 +149,8 @@ def _fill_game(
             any_berserk = True
 
         _drop_impossible_times(own_clocks, stages, own_spent)
+        # The game's last move may have earned no increment. That needs correcting only if its time
+        # comes from the clocks, and the side had an increment to lose.
         moved_last = (len(clocks) - 1) % 2 == first_ply
         derives_last_time = moved_last and math.isnan(spent[-1])
         if berserk != _MAYBE_BERSERK:

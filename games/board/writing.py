@@ -131,6 +131,7 @@ def _write_move(text: Array, at: int, board: Array, move: int) -> int:
 
 @kernel
 def _write_placement(text: Array, at: int, board: Array) -> int:
+    """Write a FEN's first field: the ranks from the eighth down, with digits for empty squares."""
     for rank in range(7, -1, -1):
         unwritten = occupied_squares(board) & (RANK_1 << 8 * rank)
         next_square = 8 * rank
@@ -218,6 +219,10 @@ def _write_games(
     sans: _Strings,
     fens: _Strings,
 ) -> None:
+    """Replay the games, and write each ply's SAN and the FEN of the position before it.
+
+    `board` and `one_move` are buffers. Room for one legal move is enough to tell check from mate.
+    """
     for game in range(len(starts)):
         copy_board(starts[game], board)
         halfmove_clock = first_halfmove_clocks[game]
@@ -232,6 +237,7 @@ def _write_games(
             opponents_before = board[opponents]
             pawns_before = board[PAWN]
             play(board, move)
+            # A pawn's move changes the pawns, and a capture changes the opponent's squares.
             resets_clock = board[PAWN] != pawns_before or board[opponents] != opponents_before
             halfmove_clock = 0 if resets_clock else halfmove_clock + 1
 

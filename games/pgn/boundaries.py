@@ -127,7 +127,11 @@ def _starts_next_game(
 
 @kernel
 def _movetext_end(text: Array, at: int, has_tags: bool, final: bool) -> tuple[int, bool]:
-    """Return where movetext ends, and whether that is certain even if more text follows."""
+    """Return where movetext ends, and whether that is certain even if more text follows.
+
+    It ends at a result outside any variation, or before the next game's tags or first move. An end
+    at the very end of the text is not certain, since the token there may be cut short.
+    """
     depth = 0
     words = 0
     has_numbers = False
@@ -137,6 +141,7 @@ def _movetext_end(text: Array, at: int, has_tags: bool, final: bool) -> tuple[in
             return at, False
         if token.kind == TAG:
             return at, True
+        # Until both sides have moved, a "1." may still be this game's own.
         if words > 1 and _starts_next_game(text, at, token.start, has_tags, has_numbers, depth):
             return at, True
 
@@ -148,7 +153,7 @@ def _movetext_end(text: Array, at: int, has_tags: bool, final: bool) -> tuple[in
             has_numbers = True
         elif token.kind == COMMENT:
             at, is_closed = comment_end(text, at, has_tags, final)
-            if not is_closed:
+            if not is_closed:  # It runs into the next game, or to the end of the text.
                 return at, at < len(text)
         elif token.kind == RESULT and depth == 0 and not _moves_go_on(text, at):
             return at, at < len(text)

@@ -60,7 +60,7 @@ def _read_time(text: Array, at: int) -> tuple[float, int]:
 def _read_command(text: Array, at: int, notes: Array) -> None:
     """Write the command whose name starts at `at` to a ply's notes.
 
-    The first value of each kind counts, except that %clkc, which is finer, replaces a %clk.
+    The first value of each kind counts, except that %clkc, which is finer, replaces any clock.
     """
     has_clock = not math.isnan(notes[CLOCK])
     has_elapsed = not math.isnan(notes[ELAPSED])
@@ -77,7 +77,8 @@ def _read_command(text: Array, at: int, notes: Array) -> None:
         read_eval(text, at + len(_EVAL), notes)
     elif starts_with(text, at, _TIMESTAMP):
         tenths, parts = _read_time(text, at + len(_TIMESTAMP))
-        # Where there is a clock too, it gives the same time.
+        # A count of tenths has no colon, and so one part. If the ply has a clock already, the
+        # move's time is worked out from the clocks instead.
         if parts == 1 and not (has_clock or has_elapsed):
             notes[ELAPSED] = tenths / 10
 

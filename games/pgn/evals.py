@@ -83,7 +83,12 @@ def _is_pending(notes: Array) -> bool:
 
 @kernel
 def read_eval(text: Array, at: int, notes: Array) -> None:
-    """Write the evaluation at `at` to a ply's notes, unless they already have one."""
+    """Write the evaluation at `at` to a ply's notes, unless they already have one.
+
+    "#3" is a mate and "0.28" is pawns. A whole number just under 32767 or 30000 is ChessBase's code
+    for a mate. Any other whole number may be pawns or centipawns, so only its place in the text is
+    noted, and `settle_evals` reads it once the whole game has been seen.
+    """
     is_first = math.isnan(notes[EVAL]) and math.isnan(notes[MATE]) and not _is_pending(notes)
     if not is_first:
         return
@@ -129,7 +134,12 @@ def _read_pending(text: Array, notes: Array) -> _Pending:
 
 @kernel
 def _pending_style(text: Array, notes: Array) -> int:
-    """Decide how a game writes the evaluations that have no decimal point."""
+    """Decide how a game writes the evaluations that have no decimal point.
+
+    One value whose comma must be decimal decides for all. Failing that, a decimal point elsewhere
+    in the game shows that it counts in pawns. Otherwise the sizes of the values decide, since a
+    lead of ten pawns is rare and one of ten centipawns is not.
+    """
     has_point = False
     has_comma = False
     small_values = 0

@@ -77,6 +77,7 @@ def collect_words(text: Array, words: Array, notes: Array, letters: Array) -> Mo
             return Movetext(status, plies, result, is_terminated)
         if token.kind == COMMENT:
             follows_a_ply = plies > 0 and depth == 0
+            # Before the first ply, row 0 is passed only as a stand-in, and is not written to.
             last_ply = max(plies - 1, 0)
             at = read_comment(text, at, notes[last_ply], follows_a_ply)
             if at == NEVER_CLOSED:

@@ -115,7 +115,7 @@ def repeats_sentence(count: int) -> str:
 
 
 class Census(NamedTuple):
-    """It is small enough to send to every worker."""
+    """Who is who in some scored output. It is small enough to send to every worker."""
 
     joins: Joins
     has_unlinked: bool
@@ -192,13 +192,16 @@ class Census(NamedTuple):
         return Grouped([PlayerGroup(*each) for each in enumerate(files)], len(repeats))
 
     def _favours(self, excluded: pa.Array, is_chosen: Favours | None, games: pa.Table) -> Array:
+        """Mark the copies to keep: excluded ones, and those that the command would judge."""
         is_excluded = mask_of(pc.is_in(games["game_id"], excluded))
         conditions = []
         if self.named:  # or they could lose a game to a copy that spells them otherwise
             conditions.append(has_game_of(self.identified(games), self.named_ids))
         if is_chosen:
             conditions.append(is_chosen(games))
-        return is_excluded | np.all(conditions, axis=0) if conditions else is_excluded
+        if not conditions:
+            return is_excluded
+        return is_excluded | np.all(conditions, axis=0)
 
     def _sides_in(
         self, columns: Sequence[str], make: MakeSides, repeats: Repeats, files: Sequence[ScoredFile]

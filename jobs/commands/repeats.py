@@ -50,8 +50,11 @@ class Repeats:
     def _add(self, file: int, rows: Array) -> None:
         bits = self._bits.get(file, np.zeros(0, np.uint8))
         missing_bytes = max(rows.max() // 8 + 1 - len(bits), 0)
-        self._bits[file] = bits = np.pad(bits, (0, missing_bytes))
-        np.bitwise_or.at(bits, rows // 8, (128 >> rows % 8).astype(np.uint8))
+        bits = np.pad(bits, (0, missing_bytes))
+        # A byte's first row is its highest bit, as `np.unpackbits` reads it.
+        bit_of_row = (128 >> rows % 8).astype(np.uint8)
+        np.bitwise_or.at(bits, rows // 8, bit_of_row)
+        self._bits[file] = bits
 
     def __len__(self) -> int:
         return sum(int(np.unpackbits(bits).sum()) for bits in self._bits.values())

@@ -85,7 +85,7 @@ def plan_splits(files: Sequence[InputFile], in_ranges: Sequence[bool] | None = N
             bundle = []
             splits.append(Split(len(splits), [file]))
         elif 0 < len(bundle) < _MOST_SMALL_FILES and bundle_bytes + file.size <= _MOST_SMALL_BYTES:
-            bundle.append(file)
+            bundle.append(file)  # The last split holds this very list, and so gains the file.
             bundle_bytes += file.size
         else:
             bundle = [file]

@@ -63,6 +63,7 @@ def with_declared_types(rows: pa.Table, file: object = "a file of scored output"
 def _check_columns(file: Location, stored: Sequence[str]) -> None:
     """Refuse a file of `games/` that lacks a column which its format version has."""
     lacking = set(SCORED_COLUMNS.names) - set(stored)
+    # A file of an earlier version lacks all the columns that each later version added.
     if lacking >= _ADDED_IN_VERSION_4:
         lacking -= _ADDED_IN_VERSION_4
         if lacking >= _ADDED_IN_VERSION_3:

@@ -103,7 +103,11 @@ def _is_running_here(pid: int, started: float) -> bool:
 
 
 def _is_alive(out: Location, number: int) -> bool:
-    """Tell whether a lease's holder still runs. Another machine's clock is not trusted."""
+    """Tell whether a lease's holder still runs.
+
+    A process on this machine is looked up. Another machine's clock is not trusted, so a holder
+    there is watched for MISSED_BEATS, and is alive if its heartbeat changes in that time.
+    """
     lease = Lease(out, number, "")
     with contextlib.suppress(ValueError, TypeError):
         table, pid, started, owner = json.loads(lease.file.read_if_present() or b"")

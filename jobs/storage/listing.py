@@ -87,6 +87,7 @@ def files(system: AbstractFileSystem, folder: str, recursive: bool) -> dict[str,
 
 
 def _in_either_case(letter: re.Match[str]) -> str:
+    """Return a glob for both cases of a letter that is in an extension, or else the letter."""
     _, _, name_so_far = letter.string[: letter.start()].rpartition("/")
     in_extension = "." in name_so_far
     return f"[{letter[0].lower()}{letter[0].upper()}]" if in_extension else letter[0]
@@ -94,6 +95,7 @@ def _in_either_case(letter: re.Match[str]) -> str:
 
 def _any_case_extension(pattern: str) -> str:
     """Make `*.pgn` find `GAMES.PGN` too."""
+    # This is a letter that only letters, digits, dots and stars follow, unless it starts a name.
     letter_near_the_end = r"[a-z](?=[\w.*]*$)(?<!/.)"
     return re.sub(letter_near_the_end, _in_either_case, pattern, flags=re.I)
 

@@ -92,6 +92,7 @@ def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
     plies = []
     for at, uci in enumerate(game["moves"]):
         choice = _confirmed_choice(annotations, at)
+        # The engine's own move is never a mistake, whatever the scores around it say.
         is_judged = annotations.confirmed[at] and choice != uci and not math.isnan(drops[at])
         drop = float(drops[at]) if is_judged else 0
         mistake = mistake_by_drop(drop)

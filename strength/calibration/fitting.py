@@ -34,7 +34,7 @@ _LEAST_RATING_SD = 10
 # One tail of a prior is a wider curve about the same mean.
 _WIDE_SHARE = 0.02
 _WIDENING = 2.0
-# The others are the sample's own players who are so many sds above or below that mean.
+# Two more are fitted to the sample's own players who are so many sds below and above that mean.
 _FAR_SDS = 2.5
 _FAR_SHARE = 0.05  # of their share of the sample
 

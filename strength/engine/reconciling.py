@@ -55,6 +55,8 @@ def reconciled(best: Sequence[Line], played: Sequence[str], settled: int = 0) ->
     plies = range(len(played))
     is_engines_move = [played[ply] == best[ply].move for ply in plies]
 
+    # A pass forwards takes a little of each error out of the later score. A pass backwards then
+    # takes most of what is left out of the earlier one, whose search saw less of the game.
     scores = original.copy()
     for ply in plies:
         if may_change[ply + 1]:

@@ -33,6 +33,7 @@ def depths(deepest: int) -> list[int]:
 
 
 def cost(positions: Array, nodes: int) -> Array:
+    """Return the nodes that it takes to judge so many positions at a depth of `nodes`."""
     return positions * (_SHORT_SEARCH_NODES + _SHARE_OF_THE_NODES * nodes)
 
 
@@ -43,7 +44,11 @@ def may_go_on(verdicts: Verdicts, nodes: int) -> Array:
 
 
 def in_doubt(verdicts: Verdicts) -> Array:
-    """Return whether a deeper search might change each player's status."""
+    """Return whether a deeper search might change each player's status.
+
+    That is so for anyone who is halfway to the threshold, or whom no strong enough engine has
+    judged, unless they have too few moves or their flag is sure.
+    """
     players = verdicts.players
     threshold = verdicts.threshold.score
     is_suspect = floats(players["priority"]) >= threshold / 2

@@ -24,7 +24,8 @@ USUAL_LOSSES = np.array([0, 3, 20, 47, 103, 211, 300])  # of each outcome, in ca
 _HELPED_SHARE = 0.3  # of a suspect's moves
 _NEVER = 1e-9
 # These two are for a game's own scores, and the judge's model has its own. The first was fitted to
-# Ethereal's moves in training games, and the second counted in those with several lines.
+# the moves that another engine, Ethereal, chose in training games. The second was counted in the
+# training games that have several lines.
 _HELPED = HelpedPlay(power=0.8, log_factors=[0, -0.35, -0.69, -0.84, -1.11, -1.9, -3.02])
 _AMONG_CHOICES: list[list[float]] = [
     [1, 0, 0, 0, 0, 0, 0],
@@ -58,7 +59,11 @@ class Expectations(NamedTuple):
         return cls(found, chances + _NEVER, _HELPED, _AMONG_CHOICES)
 
     def log_ratios(self) -> Array:
-        """Return the log of how much likelier each outcome is for a player who has some help."""
+        """Return the log of how much likelier each outcome is for a player who has some help.
+
+        Such a player has help in _HELPED_SHARE of their moves, and plays the rest honestly. So the
+        likelihood ratio is 1 - share + share * (the chance with help / the honest chance).
+        """
         ratios = self.helped.chances(self.chances) / self.chances
         return np.log1p(_HELPED_SHARE * (ratios - 1))
 

@@ -35,7 +35,7 @@ class Field(NamedTuple):
 
     mean_rating: float = 0
     line: Array = np.zeros(2)
-    covariance: Array = _PRIOR * [1, 0]  # of the line
+    covariance: Array = _PRIOR * [1, 0]  # of the line; with no mean rating, it can have no slope
     spread: float = 1  # the sd of the players' z-scores, before it is allowed for
     largest_shift: float = LARGEST_SHIFT
 
@@ -112,6 +112,8 @@ def _fit_field(careers: Careers, signal: Signal, largest_shift: float) -> Field:
 
     ratings = floats(careers.sides["judged_elo"])
     persistence = players_means(signal.persistence)
+    # With a persistence of r, the mean of n games has the variance r + (1 - r) / n. All players are
+    # given the average of that, so that a busy one counts no more than another.
     variance_of_a_mean = np.mean(persistence + (1 - persistence) / games[has_games])
     players_ratings = players_means(ratings)
     field = Field(players_ratings.mean(), largest_shift=largest_shift)
@@ -122,6 +124,7 @@ def _fit_field(careers: Careers, signal: Signal, largest_shift: float) -> Field:
         z_scores = career_z(careers, adjusted)[has_games]
         biweights = (1 - (z_scores / _OUTLIER) ** 2).clip(0) ** 2
         weighted_terms = terms.T * biweights / variance_of_a_mean
+        # These are the posterior covariance and mean of a Bayesian linear regression.
         covariance = np.linalg.inv(weighted_terms @ terms + np.linalg.inv(_PRIOR))
         line = covariance @ weighted_terms @ players_means(signal.z)
         field = field._replace(line=line, covariance=covariance)

@@ -93,7 +93,11 @@ def _depth(nodes: Array | int) -> Array:
 
 
 def _of_the_games(games: pa.Table) -> dict[str, Array]:
-    """Each row is one side, and has that player's rating in both tags."""
+    """Return the regression's inputs that are the same for all the moves of a row.
+
+    Each row is one side, and has that player's rating in both tags. The plain numbers only centre
+    an input and bring it to a size of about 1. The stored weights depend on them.
+    """
     level = _level(todays_ratings(games, "white_elo"))
     depth = _depth(np.maximum(floats(games["engine_nodes"]), JUDGE_NODES[0]))
     newness = np.interp(floats(games[RELEASE]), RELEASES, [-0.5, 0.5])
@@ -119,6 +123,11 @@ def _of_the_games(games: pa.Table) -> dict[str, Array]:
 
 
 def _of_the_searches(searches: pa.Array) -> dict[str, Array]:
+    """Return the regression's inputs that say how hard each search found its move.
+
+    A gap is how far the short search's second or third choice is behind its first. "short first"
+    and "short any" say whether the best move was its first choice, or any of them.
+    """
     places = first_of_each(searches.field("short_moves"), SHORT_LINES)
     short_moves = move_codes(searches.field("short_moves").flatten())[places]
     short_scores = floats(searches.field("short_scores").flatten())[places]

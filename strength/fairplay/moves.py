@@ -18,7 +18,7 @@ from plyscore.strength.sides import SideSums
 OPENING_PLIES = 10  # for the style and the times; nothing is judged before PREPARED_PLIES
 UNDECIDED = 400  # centipawns
 CHOICES_KNOWN = 3
-_TIME_TROUBLE = 0.12  # of the first clock
+_TIME_TROUBLE = 0.12  # as a share of the clock after the game's first ply
 
 
 class Scores(NamedTuple):
@@ -104,6 +104,11 @@ def first_of_each(lists: pa.Array, count: int) -> Array:
 
 
 def _own_scores(games: pa.Table, replay: Replay, sides: SideSums, last_targets: Array) -> Scores:
+    """Return the scores that the games were stored with.
+
+    A move is judged if it comes after the opening, in an undecided position, and is neither forced
+    nor a plain recapture. `last_targets` has the square that the move before it went to.
+    """
     plies = replay.plies
     choices = np.full((CHOICES_KNOWN, plies.sum()), -1, np.int16)
     if games["evals"].null_count == len(games):
@@ -139,6 +144,7 @@ def loss_by_the_judge(best_score: Array, played_score: Array) -> Array:
 
 
 def _judges_scores(games: pa.Table, replay: Replay) -> Scores:
+    """Return the scores of the judge's searches. A move is judged if it was searched."""
     of_each_game = whole(games[SEARCHES.name])
     searches = of_each_game.flatten()
     owners = pc.list_parent_indices(of_each_game).to_numpy()
@@ -154,7 +160,7 @@ def _judges_scores(games: pa.Table, replay: Replay) -> Scores:
     opponents_loss = np.roll(before, -1) - np.roll(after, 1)
     loss = np.where(judged, loss_by_the_judge(before, after), opponents_loss).clip(0)
 
-    # The second and third choices are those of the short search.
+    # The second and third choices are the short search's first two, other than the best move.
     best = move_codes(searches.field("best_move"))
     short_moves = searches.field("short_moves")
     short = move_codes(short_moves.flatten())[first_of_each(short_moves, CHOICES_KNOWN)]

@@ -31,7 +31,7 @@ class Performance(NamedTuple):
 
     @classmethod
     def of_moves(cls, games: pa.Table, sides: pa.Table, rating: float, expected: float) -> Self:
-        """`sides` has the player's row for each game."""
+        """Return the mean loss to expect at each rating. `sides` has the player's row per game."""
         moves = Moves.of(games)
         is_white = mask_of(pc.equal(sides["colour"], COLOURS[0]))
         is_theirs = np.append(is_white, ~is_white)[moves.sides.of_ply[moves.judged]]
@@ -39,11 +39,12 @@ class Performance(NamedTuple):
         for other_rating in _RATINGS:
             rated = at_ratings(games, np.full(len(games), other_rating))
             losses.append(Expectations.of(rated, moves).expected(USUAL_LOSSES)[is_theirs].mean())
-        curve = np.minimum.accumulate(losses)
+        curve = np.minimum.accumulate(losses)  # It must never rise, so that it can be inverted.
         return cls(_RATINGS, curve * expected / np.interp(rating, _RATINGS, curve))
 
     @classmethod
     def of_results(cls, sides: pa.Table, rating: float, expected: float) -> Self:
+        """Return the points to expect at each rating, against the same opponents."""
         shares = floats(sides["expected_points"].drop_null()).clip(0.001, 0.999)
         leads = lead_for(shares) + LEAD_SHARE * _GAINS[:, None]
         return cls(rating + _GAINS, expected_points(leads).sum(axis=1) * expected / shares.sum())

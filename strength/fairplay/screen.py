@@ -79,7 +79,11 @@ def _signals(careers: Careers, baseline: Baseline) -> tuple[dict[str, Signal], s
 
 
 def _obstacles(careers: Careers, has_reference: Array) -> pa.Array:
-    """Return why each career cannot be judged, or null where it can."""
+    """Return why each career cannot be judged, or null where it can.
+
+    Each obstacle rules out some games. A career's obstacle is the first that leaves it fewer than
+    LEAST_MOVES_PLAYED.
+    """
     sides = careers.sides
     is_rated = mask_of(sides["judged_elo"].is_valid())
     usable_games = {
@@ -126,7 +130,11 @@ def _levels_by_gain(
 
 
 def _columns_of_games(sides: pa.Table, signals: dict[str, Signal]) -> dict[str, Array | pa.Array]:
-    """`promise` says how likely a search of the game is to show help."""
+    """Return the screen's own columns for each side.
+
+    `promise` says how likely a search of the game is to show help. It is NaN where neither the
+    scores nor the networks could be compared with a reference.
+    """
     results = np.where(mask_of(sides["unsettled"]), np.nan, signals[RESULTS].z)
     level = np.fmax(signals[HARD_MOVES].z, signals[_WITHOUT_ENGINE].z)
     return {
@@ -203,7 +211,7 @@ class Screen(NamedTuple):
         return engine.nodes // (engine.lines or 1) if engine.nodes else _DEPTH_OF_EMBEDDED
 
     def _of_the_stage(self, careers: Careers, has_scores: Array) -> dict[str, Array | pa.Array]:
-        """`depth` says how strong the judge was. It is 0 where most games have no scores."""
+        """Return what judged each career. Its `depth` is 0 unless most games have scores."""
         engine = self.baseline.engine
         scored_games = careers.total(mask_of(careers.sides["eligible_plies"].is_valid()))
         is_mostly_scored = has_scores & (scored_games > careers.lengths / 2)
@@ -215,10 +223,14 @@ class Screen(NamedTuple):
 
 
 def _suspicion(careers: Careers, of_networks: Signal, results: Array) -> Array:
-    """Return a z-score that needs no engine, and says only whom to search first."""
+    """Return a z-score that needs no engine, and says only whom to search first.
+
+    It is the highest of the networks' level alone, that level with the results, and the better of
+    those two with a contrast among the games. Unlike a score, it is not corrected for that choice.
+    """
     level = career_z(careers, of_networks)
     supported = with_results(level, results, _RESULTS_WEIGHT_IN_SUSPICION)
-    best = np.fmax(level, supported)
+    best = np.fmax(level, supported)  # `fmax` passes over a test that has no data.
     among_games = contrasts(careers, of_networks)
     contrast = np.fmax(among_games.two_levels, among_games.change)
     return np.fmax(best, (best + contrast) / np.sqrt(2))

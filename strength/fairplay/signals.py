@@ -101,11 +101,16 @@ def _two_levels(careers: Careers, deviations: Array, games: Array) -> Array:
 def _change(
     careers: Careers, deviations: Array, games: Array, persistence: Array
 ) -> tuple[Array, Array]:
-    """Return a z-score for each career's sharpest rise, and the row where it starts."""
+    """Return a z-score for each career's sharpest rise, and the row where it starts.
+
+    Each game is tried as the start of a rise, by a two-sample z-test of the games from it on
+    against those before it. The largest of these is then standardised for the number of tries.
+    """
     known = np.isfinite(deviations)
     games_before = careers.so_far(known) - known
     games_after = games[careers.of_row] - games_before
-    # The deviations sum to 0, so their sum from a game on is minus their sum before it.
+    # The deviations sum to 0, so their sum from a game on is minus their sum before it. The
+    # difference of the two means is then that sum times 1 / games_before + 1 / games_after.
     sum_after = np.nan_to_num(deviations) - careers.so_far(deviations)
     sampling_variance = 1 / games_before + 1 / games_after
     difference_of_means = sum_after * sampling_variance
@@ -125,6 +130,7 @@ def _change(
 
 @np.errstate(invalid="ignore", divide="ignore")
 def contrasts(careers: Careers, level: Signal) -> Contrasts:
+    """Test how each career's games differ from its own mean, in units of their honest sd."""
     z = np.where(level.moves >= _LEAST_MOVES_FOR_CONTRAST, level.z, np.nan)
     games = careers.total(np.isfinite(z))
     means = careers.total(z) / games

@@ -74,7 +74,10 @@ class Verdicts(NamedTuple):
 
     @property
     def could_be_caught(self) -> Array:
-        """Whether each player's last judge was strong enough for their level."""
+        """Whether each player's last judge was strong enough for their level.
+
+        A judge is enough unless the one that their rating calls for is STRONGER than it.
+        """
         bands = np.digitize(floats(self.players["judged_elo"]), _RATINGS_FOR_A_DEEPER_JUDGE)
         nodes_needed = np.take(JUDGE_NODES, bands)
         return self.has_evidence & (STRONGER * floats(self.players["depth"]) > nodes_needed)

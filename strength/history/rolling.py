@@ -63,9 +63,9 @@ def rolling(careers: Careers, evidence: Evidence, persistence: Array) -> tuple[A
     """
     windows = Windows.of(careers, evidence)
     estimates, errors = windows.estimate(persistence[windows.rows])
-    return at_every_row(careers, windows.rows, estimates), at_every_row(
-        careers, windows.rows, errors
-    )
+    estimates = at_every_row(careers, windows.rows, estimates)
+    errors = at_every_row(careers, windows.rows, errors)
+    return estimates, errors
 
 
 def at_every_row(careers: Careers, rows: Array, values: Array) -> Array:

@@ -86,7 +86,12 @@ class People:
                 self._by_key[key_of_id(spelling.fide_id)].add(spelling)
 
     def request(self, typed: str) -> Request:
-        """Raise CallError if the text could mean several people."""
+        """Return the spellings that a typed name or id stands for, and how far each key reaches.
+
+        A person with a FIDE id loses every game that has the id. Their names reach only games with
+        no id, since a game with another id is a namesake's. Any other name reaches every game that
+        has it. Raise CallError if the text could mean several people.
+        """
         if player_ids(pa.array([typed])).null_count:
             raise CallError(
                 f"{typed!r} stands for nobody, or for anybody. Give a name or a FIDE id"
@@ -139,7 +144,7 @@ class People:
             )
 
     def _reaches_of_spellings(self, spellings: Sequence[Person]) -> dict[str, Reach]:
-        """The spellings are those of one FIDE id."""
+        """Return the reach of each key of one FIDE id's spellings. A shared key takes no game."""
         reaches = {}
         for spelling in spellings:
             for key in self._name_keys[spelling]:

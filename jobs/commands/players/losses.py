@@ -78,9 +78,8 @@ def _ratings_to_compare_at(history: pa.Table) -> tuple[Array, str]:
     """
     tags = floats(history["elo"])
     if not np.isnan(tags).all():
-        return np.nan_to_num(
-            tags, nan=float(np.nanmean(tags))
-        ), "the player's real rating in each game"
+        ratings = np.nan_to_num(tags, nan=float(np.nanmean(tags)))
+        return ratings, "the player's real rating in each game"
     estimate = np.nanmean(floats(history["rating"]))
     return np.full(len(history), estimate), "the estimated rating, as the games record none"
 

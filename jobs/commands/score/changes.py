@@ -59,6 +59,11 @@ class Matches(NamedTuple):
 
 
 def match_files(files: Sequence[InputFile], ledger: Sequence[LedgerEntry]) -> Matches:
+    """Find each file's entry in the ledger, by its content and wherever it now lies.
+
+    Of several copies of one file, the one at the entry's own place is preferred. The others are
+    neither known nor unknown.
+    """
     by_content = {entry.fingerprint: entry for entry in ledger if entry.fingerprint}
     by_name_and_size = defaultdict[tuple[str, int], list[LedgerEntry]](list)
     for entry in ledger:
@@ -110,6 +115,13 @@ class _Comparison:
     def changes(
         self, files: Sequence[InputFile], ledger: Sequence[LedgerEntry], stored: StoredGames
     ) -> Changes:
+        """Compare the input with the ledger, in four steps.
+
+        1. Match the files whose content the ledger knows.
+        2. Let each other file take the place of the missing ones whose games it has, every one.
+        3. Take each file that is left as a change to the one that was in its place, or else as new.
+        4. Bring the entries up to date, which also finds the known files that must be scored again.
+        """
         self._matched, unknown = match_files(files, ledger)
         unknown = without_copies(unknown)
         # A file that is scored again may have earlier versions beside its own rows.
@@ -202,6 +214,7 @@ class _Comparison:
         usable_encodings = (None, "utf-16", self._encoding)
         has_other_encoding = self._encoding and entry.outcome.encoding not in usable_encodings
         may_differ = has_other_encoding or (was_sampled and has_new_time)
+        # The plan of a stopped --replace is finished by now, so the same option asks for no more.
         is_replaced_already = entry.is_being_replaced and not may_differ
         is_forced = self._is_forced(file) and not is_replaced_already
         if entry.is_unfinished or is_forced or file.location in self._to_score:

@@ -88,7 +88,13 @@ class ScoreJob:
     _warnings: set[str] = field(default_factory=set)  # those that have been given
 
     def run(self, arguments: Sequence[str], runs: Sequence[Run]) -> Outcome:
-        """Score the archives that `arguments` name, or else the earlier `runs`."""
+        """Score the archives that `arguments` name, or else the earlier `runs`.
+
+        A plan is the list of files that one command takes on. A stopped command's plan is finished
+        first, so that the input is then compared with a settled OUT. The rows of forgotten people
+        and of replaced files are removed next, and the files that are left to score make a new
+        plan.
+        """
         start = time.monotonic()
         check_device(self.device, self.address)
         inputs = self._inputs(arguments, runs)
@@ -228,11 +234,16 @@ class ScoreJob:
     def _receipts(
         self, writer: ScoredWriter, publisher: Publisher, splits: list[Split], executors: Executors
     ) -> Iterator[Receipt]:
-        """Score the unfinished shards, and lay the workers out again when they are too few."""
+        """Score the unfinished shards, and yield the receipt of each.
+
+        If the cluster grows far beyond what the workers were laid out for, the pipeline is stopped
+        and started again on the shards that are left. The caller must add each receipt to
+        `publisher`, which is how this knows what is left.
+        """
         stages = scoring_stages(self.scoring)
         pipeline = Pipeline(ShardCutter.shards, stages, writer.checkpoints.commit)
         left = publisher.unfinished(splits)
-        if not is_private(self.address):
+        if not is_private(self.address):  # Other machines cannot read this one's downloads.
             for split, _ in left:
                 split.files[:] = map(writer.checkpoints.with_shared_copy, split.files)
         while left:
@@ -252,5 +263,6 @@ class ScoreJob:
                     if has_outgrown_layout:
                         break
             left = publisher.unfinished(splits)
+            # A pipeline that ran to its end leaves shards only if a file no longer cuts as it did.
             if left and not has_outgrown_layout:
                 raise JobError("the input changed while it was read. Run the command again")

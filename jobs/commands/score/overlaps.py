@@ -144,7 +144,11 @@ def pairs_by_landmarks(
     forgotten: Forgotten,
     encoding: str | None,
 ) -> dict[Pair, bool]:
-    """Pair each file with the sources whose landmarks it has, and tell if the two begin alike."""
+    """Pair each file with the sources whose landmarks it has, and tell if the two begin alike.
+
+    `landmarks` has the keys of each earlier source's first and last game. A pair is in the result
+    if the file has either of them, and its value is true if the file also starts with the first.
+    """
     sources_by_key = defaultdict[int, list[str]](list)
     for source, keys in landmarks.items():
         for key in keys:

@@ -98,6 +98,11 @@ def inherited_settings(given: dict[str, Any], runs: Sequence[Run]) -> dict[str, 
 
 
 def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
+    """Yield a run's entries for its archives, as the output that rescores it must list them.
+
+    A file that the run had not finished is marked as unfinished, so that it is scored whole when it
+    is next given.
+    """
     record = run.record
     ledger = read_ledger(run.location, record)
     if not ledger and record.inputs["files"]:
@@ -135,7 +140,11 @@ def _share_a_file(first: Sequence[LedgerEntry], second: Sequence[LedgerEntry]) -
 def rescoring_changes(
     files: Sequence[InputFile], ledger: Sequence[LedgerEntry], runs: Sequence[Run]
 ) -> Changes:
-    """Add the runs' new files of scores, and take over their lists of input files."""
+    """Add the runs' new files of scores, and take over their lists of input files.
+
+    `files` are the runs' Parquet files, and `ledger` is that of the new OUT. Raise CallError if OUT
+    already has some of the games from another file, since they would then be there twice.
+    """
     known, unknown = match_files(files, ledger)
     own = [entry for entry in ledger if entry.plan != INHERITED]
     own_archives = [entry for entry in own if not entry.is_scored]

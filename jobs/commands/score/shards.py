@@ -51,6 +51,7 @@ class ShardSizes(NamedTuple):
         return 4 * self.least
 
     def next(self, number: int, games_in_sight: int) -> int:
+        """Return the size of the shard with this number. Small first shards double in turn."""
         most = self.most
         if self.starts_small:
             most = min(most, self.least * 2 ** min(number, _MOST_DOUBLINGS))
@@ -111,7 +112,11 @@ class ShardCutter(NamedTuple):
         return table, shard.label.replace(files=files, kept_out=len(shard.table) - len(table))
 
     def _all_shards(self) -> Iterator[Shard[Receipt] | None]:
-        """Yield every shard, and None after each table that is read."""
+        """Yield every shard, and None after each table that is read.
+
+        Games are held back until enough are in sight for a shard of full size. Once the split is
+        read, those that are still held are cut into ever smaller shards.
+        """
         reader = SplitReader(self.split, self.options, self.filters)
         held = reader.columns.empty_table()
         number = 0

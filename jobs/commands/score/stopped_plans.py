@@ -21,7 +21,11 @@ def _as_planned(entry: LedgerEntry, file: InputFile | None) -> InputFile:
 
 
 def take_up_plan(out: Location, writer: ScoredWriter, files: Sequence[InputFile]) -> list[Split]:
-    """Return the plan's splits, and give up those with a file that has since changed or gone."""
+    """Return the plan's splits, and give up those with a file that has since changed or gone.
+
+    A file that was only left out of the input is asked for again, and is not given up. Small files
+    share a split and its shards, so all the files of a split are given up together.
+    """
     planned = writer.planned
     matched = match_files(files, planned).known
     splits = plan_splits(

@@ -114,18 +114,26 @@ def earlier_versions(
     stored: StoredGames,
     encoding: str | None,
 ) -> dict[Location, list[Earlier]]:
-    """Relate files to the entries that are `missing` from the input, which have their landmarks."""
+    """Return the `missing` entries that each file is a version of, and how it is related to them.
+
+    The entries are those of files that have left the input, and must have their landmarks: the keys
+    of their first and last scored games. A file is paired with an entry if it has one of those
+    games, or by its name or place. A pair's relation is told from sizes and bytes where that is
+    possible, and otherwise by comparing all their games.
+    """
     # Two web addresses may have one source, so the files are numbered here.
     numbered = {str(number): file._replace(source=str(number)) for number, file in enumerate(files)}
     entries = {entry.source: entry for entry in missing}
     landmarks = {entry.source: entry.landmarks or [] for entry in missing}
+    # This has every pair that shares a landmark. Its value says if their first game is the same.
     begins_alike = pairs_by_landmarks(
         list(numbered.values()), landmarks, stored.forgotten, encoding
     )
     namesakes, may_continue = _pairs_by_place(numbered, missing)
     may_share_games = begins_alike.keys() | namesakes
 
-    # These two tests spare reading a large file whole.
+    # Two kinds of file are known without reading all their games: one with the size and first game
+    # of an entry that has no fingerprint, and one that starts with all the earlier file's bytes.
     relations = dict[Pair, Relation | None]()
     for number, source in may_share_games | may_continue:
         file = numbered[number]

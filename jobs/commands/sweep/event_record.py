@@ -119,7 +119,11 @@ def _results_row(event: str, sides: Sequence[Side], is_swept: bool) -> EventRow:
 
 
 def _figures_of(sides: Sequence[Side]) -> dict[str, Any]:
-    """Return the figures of some games, under the names that a whole verdict has for them."""
+    """Return the figures of some games, under the names that a whole verdict has for them.
+
+    Points are summed over the games whose results were compared, which are those with a
+    `z_results`. The figures of the moves are means over all the judged moves.
+    """
     compared = [side for side in sides if side["z_results"] is not None]
     figures: dict[str, Any] = {"judged_moves": sum(side["judged_moves"] for side in sides)}
     for name in ("points", "expected_points"):

@@ -125,6 +125,10 @@ class GameLibrary:
             yield opened._replace(games=[self._with_telling_moves(each) for each in opened.games])
 
     def _open(self, player: Player, case: Case, table: pa.Table) -> OpenedCase:
+        """Work out the evidence of a case's moves again, from what the player's verdict used.
+
+        `table` has the scored row of each of the case's games.
+        """
         sides = case.games
         games = table.to_pylist()
         annotations = [Annotations.stored(game, self.findings.engine) for game in games]
@@ -165,6 +169,7 @@ class GameLibrary:
             self._telling.setdefault((move["game_id"], move["colour"]), []).append(move)
 
     def _with_telling_moves(self, opened: OpenedGame) -> OpenedGame:
+        """Return a game with its confirmed hard moves marked, and a note on what confirmed them."""
         moves = self._telling.get((opened.side["game_id"], opened.side["colour"]))
         if not moves:
             return opened

@@ -84,6 +84,7 @@ def _listed_games(findings: Findings, library: GameLibrary) -> pa.Table:
         games.filter(pc.invert(is_of_searched)),
     ]
     games = pa.concat_tables(best_first)
+    # A searched game is there twice, and its first row has the search's figures.
     keys = numbered(*games.select([*CAREER, "game_number"]).columns)
     _, first_rows = np.unique(keys, return_index=True)
     return games.take(first_rows).sort_by("game_number")

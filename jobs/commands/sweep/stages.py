@@ -99,7 +99,7 @@ class Stages:
 
     def _spend(self, verdicts: Verdicts, depths: list[int], are_named: bool) -> Verdicts:
         """Take turns at these depths, each for as many players as the budget allows."""
-        left_out = {}
+        left_out = {}  # by depth: the players whom its latest turn could not afford
         for nodes in depths * _PASSES:
             is_wanted = verdicts.is_candidate if are_named else choosing.in_doubt(verdicts)
             is_due = is_wanted & choosing.due_at(verdicts, nodes, self.depths)
@@ -107,6 +107,7 @@ class Stages:
             share = 1 if nodes == depths[-1] else _TURN_SHARE
             allowance = max(share * self._left, 0)
             costs = self._costs(due, nodes)
+            # Players whose searches are all inherited go first, so that they are never left out.
             free_first = np.argsort(costs > 0, kind="stable")
             chosen = affordable(due.take(free_first), costs[free_first], allowance)
             left_out[nodes] = len(due) - len(chosen)
@@ -118,7 +119,10 @@ class Stages:
         return cost(self._new_positions(players, nodes), nodes)
 
     def _new_positions(self, players: pa.Table, nodes: int) -> Array:
-        """Return each player's positions to search, less those whose searches are inherited."""
+        """Return each player's positions to search, less those whose searches are inherited.
+
+        The heirs are the players who have any inherited search at this depth.
+        """
         positions = floats(players["positions"]).copy()
         heirs = players.filter(pc.is_in(players["player_id"], self.inheritance.players(nodes)))
         for sides in self._in_batches(heirs):
