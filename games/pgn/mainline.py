@@ -164,6 +164,7 @@ def read_mainline(
         status, ply = resolve_words(start, words, moves[:plies], scratch.search)
 
     # The earliest fault is reported, unless a bracket is left open, which may be the cause of it.
+    # Move numbers that are out of step count only in a game with no other fault.
     gap = _numbering_gap(words, first_mover, is_set_up)
     if movetext.status in (OPEN_COMMENT, OPEN_VARIATION):
         _write_fault(movetext.status, plies, scratch.words, report)
