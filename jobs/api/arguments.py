@@ -67,7 +67,8 @@ def in_python_terms(message: str, arguments: Mapping[str, object]) -> str:
 
 def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Make a function's errors name its own parameters, and list them after a wrong name."""
-    parameters = inspect.signature(function).parameters
+    parameters = dict(inspect.signature(function).parameters)
+    parameters.pop("self", None)
     defaults = {name: parameter.default for name, parameter in parameters.items()}
 
     @functools.wraps(function)

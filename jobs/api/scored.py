@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from plyscore.games import LICHESS
-from plyscore.jobs.api.arguments import Day, Path, Player
+from plyscore.jobs.api.arguments import Day, Path, Player, public
 from plyscore.jobs.api.options import checked_filters
 from plyscore.jobs.commands.export.job import rows_in_memory
 from plyscore.jobs.commands.export.rows import MOVES, SIDES
@@ -32,6 +32,7 @@ class ScoredOutput(_Stored):
 
     _scored: Scored
 
+    @public
     def sides(
         self,
         *,
@@ -47,6 +48,7 @@ class ScoredOutput(_Stored):
         filters = checked_filters(player, players_from, time_class, since, until, sample, seed)
         return rows_in_memory(self._scored, SIDES, filters)
 
+    @public
     def moves(
         self,
         *,
@@ -63,6 +65,7 @@ class ScoredOutput(_Stored):
         return rows_in_memory(self._scored, MOVES, filters)
 
 
+@public
 def open_scored(out: Path, *, allow_unfinished: bool = False) -> ScoredOutput:
     """Open a folder or URL. A run that is unfinished, or has lost a file, raises CallError."""
     run = Run.required(Location.of(fspath(out)), allow_unfinished)

@@ -12,7 +12,7 @@ _MADE_FROM_SCORED_OUTPUT = {
     "export": "its tables",
     "players": "its histories and pages",
     "sweep": "its lists, report, case files and games",
-    "calibrate": "its samples, which name players",
+    "calibrate": "its samples, which name players. Then run it once without --most-drift",
     "show": "its pages",
 }
 

@@ -105,6 +105,9 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth:
     judged_moves = np.where(has_scores, level.moves, 0)
     ratings = np.where(is_judged, floats(sides["judged_elo"]), np.nan)
     mean_rating = careers.total(ratings) / careers.total(is_judged)
+    # The field's spread is that of careers, so one game keeps its own z-score.
+    has_one_game = careers.total(is_judged) == 1
+    z_level = np.where(has_one_game, careers.total(level.z), career_z(careers, level))
     z_with_help = judge_model().help_effect.of_games(judged_moves, ratings, depth)
     figures_of_careers, figures_of_games = _figures(careers, level, results, shifts)
 
@@ -115,7 +118,7 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth:
         "judged_moves": careers.total(judged_moves).astype(np.int64),
         "counted_moves": careers.total(level.counted_moves * has_scores).astype(np.int32),
         "judged_elo": numbers(mean_rating.round(), pa.int16()),
-        "z_level": rounded(career_z(careers, level)),
+        "z_level": rounded(z_level),
         "level_with_help": rounded(career_z(careers, level._replace(z=z_with_help))),
         "z_results": rounded(career_z(careers, results)),
         "z_two_levels": rounded(among_games.two_levels),

@@ -5,8 +5,10 @@ import shutil
 from datetime import date
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from plyscore.jobs.commands.sweep.event_record import EVENT_NAME, without_opponents
 from plyscore.jobs.commands.sweep.job import SweepJob
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.storage.locations import Location
@@ -169,7 +171,25 @@ def test_previous_says_who_is_new_even_in_its_own_folder_and_after_a_stop(
     said = capsys.readouterr().out
     assert "new since the previous sweep: 1 of 2" in said
     assert said.count("flagged (new)") == said.count("flagged (as before)") == 1
+    assert new_flags(*weekly) == {CHEATS[1]}
     assert new_flags("--previous", swept) == set()
+
+
+def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(tmp_path, swept, reference):
+    weekly = "--calibration", reference, "--previous", tmp_path
+    assert sweep(swept / "in", tmp_path, *weekly).flagged.sum() == 2
+    cases = contents(tmp_path / "cases")
+    assert not sweep(swept / "in", tmp_path, *weekly, "--until", "2025-01-01").flagged.any()
+    for file, flagged_case in cases.items():
+        assert file.read_bytes() != flagged_case
+        assert "An earlier sweep flagged them" in file.read_text()
+
+
+def test_only_a_match_loses_the_opponents_name():
+    events = ["Open Costa Brava", "Quill - Costa, 2025"]
+    games = pa.table({EVENT_NAME: events, "opponent": ["Costa, Leonardo"] * 2})
+    shown = without_opponents({"player": "Quill, Ansel"}, games)[EVENT_NAME]
+    assert shown.to_pylist() == ["Open Costa Brava", "Quill - …, 2025"]
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,11 @@ def losses_view(history: pa.Table, fetch_games: FetchGames) -> LossesView:
     analysed = with_columns(history, {"compared_at": ratings}).filter(history["is_analysed"])
     sides = analysed[-_MOST_GAMES:]
     left_out = list(_left_out(len(history), len(analysed), len(sides)))
-    moves = move_losses(fetch_games(sides), whole(sides["colour"]), floats(sides["compared_at"]))
+    games = fetch_games(sides)
+    if history["elo"].null_count == len(history):
+        # An estimate is on today's scale, and must not be raised as an old FIDE tag would be.
+        games = with_columns(games, {"played_at": pa.nulls(len(games), games["played_at"].type)})
+    moves = move_losses(games, whole(sides["colour"]), floats(sides["compared_at"]))
     all_moves = Losses.of(moves, np.ones(len(moves), bool))
     needed = f"A comparison needs {LEAST_GAMES} games and {LEAST_MOVES} moves."
     if not all_moves.are_enough:

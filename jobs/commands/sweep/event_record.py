@@ -41,18 +41,27 @@ class EventRow(NamedTuple):
     level: str = ""
 
 
-def without_opponents(games: pa.Table) -> pa.Table:
-    """Return the games with the opponent's name taken out of the name of any match."""
+def _word_pattern(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)", re.IGNORECASE)
+
+
+def without_opponents(player: Player, games: pa.Table) -> pa.Table:
+    """Return the games with the opponent's name taken out of the name of any match.
+
+    A match is an event with one opponent, whose name has a word of the player's own.
+    """
+    own_words = [_word_pattern(word) for word in _NAME_WORD.findall(player["player"])]
     pairs = games.group_by([EVENT_NAME, "opponent"], use_threads=False).aggregate([])
     opponents = defaultdict[str, list[str]](list)
     for pair in pairs.to_pylist():
         opponents[pair[EVENT_NAME]].append(pair["opponent"] or "")
 
     def without_opponent(event: str) -> str:
-        if len(opponents[event]) > 1:
+        names_the_player = any(word.search(event) for word in own_words)
+        if len(opponents[event]) > 1 or not names_the_player:
             return event
         for word in _NAME_WORD.findall(opponents[event][0]):
-            event = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "…", event, flags=re.IGNORECASE)
+            event = _word_pattern(word).sub("…", event)
         return event
 
     events = map_distinct(whole(games[EVENT_NAME]), without_opponent, pa.string())

@@ -8,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import whole
+from plyscore.games.columns import mask_of, whole
 from plyscore.games.jit import Array
 from plyscore.jobs.commands.sweep.scope import Scope
 from plyscore.jobs.commands.sweep.screening import MOST_LISTED, Screening, counts_of
@@ -98,8 +98,12 @@ class Findings:
 
     @property
     def with_a_case(self) -> pa.Table:
-        """Every row of each flagged or named person who is on the report's list."""
+        """Every row of each listed person who is named, is flagged, or was flagged before.
+
+        The last have an earlier case file, which would contradict the report if it were kept.
+        """
         if self.scope.census.named:
             return self.listed
-        flagged = whole(self.listed["player_id"].filter(self.listed["flagged"]))
-        return self.listed.filter(pc.is_in(self.listed["player_id"], flagged))
+        is_or_was = mask_of(self.listed["flagged"]) | mask_of(self.listed["was_flagged"])
+        people = whole(self.listed["player_id"].filter(is_or_was))
+        return self.listed.filter(pc.is_in(self.listed["player_id"], people))

@@ -8,11 +8,12 @@ the same result whether or not it was stopped on the way.
 import re
 from collections import defaultdict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
+from plyscore.games.people import name_keys
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.lease import WORK
 from plyscore.jobs.storage.locations import Location, side_by_side
@@ -20,7 +21,8 @@ from plyscore.jobs.storage.ownership import OutputFolder
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 
 _KEPT_SEARCH = re.compile(rf"{WORK}/deep-[0-9a-f]{{16}}/\w+")
-_LISTED = pa.schema({"player_id": pa.string(), "side": pa.string()})
+# The lists hold only hashes, since they are handed on even after a person has been forgotten.
+_LISTED = pa.schema({"player": pa.int64(), "side": pa.int64()})
 
 
 def copy_searches(previous: Location, out: OutputFolder) -> None:
@@ -36,10 +38,10 @@ def copy_searches(previous: Location, out: OutputFolder) -> None:
     side_by_side(copy, searches_in(previous) - searches_in(out.root))
 
 
-def _side_keys(sides: pa.Table) -> pa.ChunkedArray:
+def _side_keys(sides: pa.Table) -> Array:
     """A game may have been saved again with more moves, so its length is part of the key."""
     plies = sides["plies"].cast(pa.string())
-    return pc.binary_join_element_wise(sides["game_id"], sides["colour"], plies, " ")
+    return name_keys(pc.binary_join_element_wise(sides["game_id"], sides["colour"], plies, " "))
 
 
 def _read_list(file: Location) -> pa.Table:
@@ -57,17 +59,18 @@ class Inheritance:
         self._inherited = dict[int, pa.Table]()
         self._searched = defaultdict[int, list[pa.Table]](list)
 
-    def players(self, nodes: int) -> pa.ChunkedArray:
-        """Return the `player_id` of everyone who has inherited searches at this depth."""
-        return self._inherited_at(nodes)["player_id"]
+    def are_heirs(self, players: pa.Table, nodes: int) -> Array:
+        """Return whether each player has any inherited searches at this depth."""
+        return np.isin(name_keys(players["player_id"]), self._inherited_at(nodes)["player"])
 
     def covers(self, sides: pa.Table, nodes: int) -> Array:
         """Return whether each side's search at this depth is inherited."""
-        return mask_of(pc.is_in(_side_keys(sides), self._inherited_at(nodes)["side"]))
+        return np.isin(_side_keys(sides), self._inherited_at(nodes)["side"])
 
     def add(self, sides: pa.Table, nodes: int) -> None:
         """Note that this sweep has searched some sides."""
-        self._searched[nodes].append(pa.table([sides["player_id"], _side_keys(sides)], _LISTED))
+        keys = [name_keys(sides["player_id"]), _side_keys(sides)]
+        self._searched[nodes].append(pa.table(keys, schema=_LISTED))
 
     def hand_on(self) -> None:
         """Store the lists for the next sweep. This one must have finished."""
@@ -77,7 +80,7 @@ class Inheritance:
             file.write(ipc_bytes(sides.group_by(_LISTED.names, use_threads=False).aggregate([])))
 
     def _list_file(self, nodes: int) -> Location:
-        return self._out.work_folder("deep", digest("list", self._engine_name, nodes)) / "sides"
+        return self._out.work_folder("deep", digest("sides", self._engine_name, nodes)) / "sides"
 
     def _inherited_at(self, nodes: int) -> pa.Table:
         if not self._previous:

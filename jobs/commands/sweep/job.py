@@ -116,7 +116,7 @@ class SweepJob:
     def run(self, scored: Scored) -> Findings:
         baseline = Baseline(self._versions(), scored.common_engine(), scored.common_model_version())
         stockfish = self._stockfish()
-        previous = Previous.read(self.previous, self.out) if self.previous else None
+        previous = self._previous(scored)
         with ExitStack() as stack:
             executors = stack.enter_context(Executors(self.address))
             executor = executors.for_scored_bytes(scored.size)
@@ -157,7 +157,10 @@ class SweepJob:
             library = GameLibrary(scored, executor, findings, confirmer)
             written = write_report(findings, library, self._case_command(scored, findings), out)
             files = {*written, *screening.files, *earlier_cases}
-            out.record(files, complete=True, inputs=scored.locations, **record_of(findings))
+            record = record_of(findings)
+            if previous:
+                record |= previous.kept_when_finished(scope.census)
+            out.record(files, complete=True, inputs=scored.locations, **record)
             if stages:
                 stages.inheritance.hand_on()
             out.discard_unrecorded()
@@ -167,6 +170,13 @@ class SweepJob:
             count = len(kept_cases)
             warn(f"Case files of earlier sweeps, which this one kept as they were: {count:,}.")
         return findings
+
+    def _previous(self, scored: Scored) -> Previous | None:
+        if not self.previous:
+            return None
+        people = [*self.named, *self.listed]
+        question = scored.digest(people, self.since, self.until, list(self.events), self.game)
+        return Previous.read(self.previous, self.out, question)
 
     def _own_provenance(self, baseline: Baseline, stockfish: str | None) -> Provenance:
         """Return what the sweep adds to the scored output's: its references and its engine."""

@@ -15,8 +15,10 @@ from plyscore.jobs.storage.records import RECORD_FILES
 from plyscore.jobs.storage.tables import parquet_tables
 from plyscore.strength.sides import is_of
 
-# A sweep replaces its OUT's verdicts. Until it has finished, its record keeps the earlier flags.
+# A sweep replaces its OUT's verdicts, so its record keeps the earlier flags for when it is resumed
+# or run again. The question is a digest of its games and of the options that choose among them.
 _KEPT_FLAGS = "flagged_in_previous"
+_QUESTION = "question"
 
 
 class Flag(NamedTuple):
@@ -62,28 +64,36 @@ def _flags_in(folder: Location) -> list[Flag]:
 class Previous(NamedTuple):
     folder: Location
     flags: Sequence[Flag]
+    question: str  # that of today's sweep
 
     @classmethod
     @checking_the_call()
-    def read(cls, folder: Location, out: Location) -> Self:
+    def read(cls, folder: Location, out: Location, question: str) -> Self:
         """Open a sweep of any release. OUT itself may have none yet, as in the first week."""
         record = _record_in(folder)
         if record is None:
             if folder == out:
-                return cls(folder, [])
+                return cls(folder, [], question)
             raise CallError(
                 f"--previous {folder} is not the OUT of a sweep, as it has no "
                 f"{RECORD_FILES['sweep']} from one. Check the path"
             )
-        if record.get("complete"):
-            return cls(folder, _flags_in(folder))
-        if folder == out and _KEPT_FLAGS in record:
-            return cls(folder, [Flag(*flag) for flag in record[_KEPT_FLAGS]])
+        is_finished = record.get("complete")
+        is_todays = not is_finished or record.get(_QUESTION) == question
+        if folder == out and is_todays and _KEPT_FLAGS in record:
+            return cls(folder, [Flag(*flag) for flag in record[_KEPT_FLAGS]], question)
+        if is_finished:
+            return cls(folder, _flags_in(folder), question)
         raise CallError(f"--previous {folder} is an unfinished sweep. Finish it first")
 
     def kept_flags(self) -> dict[str, Any]:
         """Return what the record of an unfinished sweep must hold, so that it can be resumed."""
         return {_KEPT_FLAGS: self.flags}
+
+    def kept_when_finished(self, census: Census) -> dict[str, Any]:
+        """Return the same for a finished sweep, without anybody who has left the games since."""
+        present = [flag for flag in self.flags if flag.player_id(census)]
+        return {_KEPT_FLAGS: present, _QUESTION: self.question}
 
     @property
     def typed_forms(self) -> list[str]:

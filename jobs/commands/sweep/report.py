@@ -98,10 +98,11 @@ def _careers(findings: Findings, games: pa.Table, library: GameLibrary) -> Itera
     selection = findings.scope.selection
     other_games = findings.screening.other_games_of(with_a_case, selection, library.executor)
     for players in in_slices(with_a_case, _CASES_AT_ONCE):
-        cases = [Case(without_opponents(theirs)) for theirs in rows_by_player(players, games)]
-        others = map(without_opponents, rows_by_player(players, other_games))
+        people = players.to_pylist()
+        cases = list(map(Case, map(without_opponents, people, rows_by_player(players, games))))
+        others = map(without_opponents, people, rows_by_player(players, other_games))
         shown = [case.shown(_GAMES_IN_A_CASE) for case in cases]
-        opened = library.opened(players.to_pylist(), shown, finds_telling_moves=True)
+        opened = library.opened(people, shown, finds_telling_moves=True)
         yield from map(Career, cases, opened, others)
 
 
