@@ -1,5 +1,6 @@
 """The stages of `sweep` that search, on games that Stockfish played."""
 
+import itertools
 import json
 from functools import cache
 
@@ -34,8 +35,10 @@ def event(rating=1100):
         for number, opening in enumerate(OPENINGS)
     ]
     long_games = [game for game in oracle_games(SAMPLE.read_text()) if len(uci_moves(game)) > 60]
-    for number, game in enumerate(long_games * 2, 10):
-        tags = {"White": "Ann", "Black": "Bo", "WhiteElo": 3100, "BlackElo": 3100}
+    # Each has both sides of every game, so that neither has only the winners' moves.
+    pairings = itertools.product([("Ann", "Bo"), ("Bo", "Ann")], long_games)
+    for number, ((white, black), game) in enumerate(pairings, 10):
+        tags = {"White": white, "Black": black, "WhiteElo": 3100, "BlackElo": 3100}
         texts.append(pgn(number, str(game.mainline_moves()), **tags))
     return "".join(texts)
 
