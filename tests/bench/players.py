@@ -31,7 +31,7 @@ _MOST_ANALYSED_HISTORIES = 60
 _MADE_UP_PLAYERS = 200
 
 
-def _history(games, least_games, evidence_of=None):
+def history_rows(games, least_games, evidence_of=None):
     """Return the rows of the players who have so many games, with the `truth` of each."""
     careers = careers_in(games, evidence_of)
     history = with_columns(histories(careers), {"pool": careers.sides["pool"]})
@@ -79,14 +79,14 @@ def _analysed(source, rows):
     games = games.filter(pc.is_in(games["game_id"], pa.array(last.game_id, pa.string())))
     scoring = Scoring.of("quick")
     games = pa.concat_tables(score_in_process([games], scoring))
-    analysed = _history(games, WINDOW, scoring.calibration.evidence)
+    analysed = history_rows(games, WINDOW, scoring.calibration.evidence)
     return analysed[analysed.player_id.isin(last.player_id)]
 
 
 def bands(_folder):
     for source, engine, least_games in _SETS:
         evidence_of = None if engine == "off" else Scoring.of(engine).calibration.evidence
-        rows = _history(scored(source, engine), least_games, evidence_of)
+        rows = history_rows(scored(source, engine), least_games, evidence_of)
         yield from _lines(f"{source}, {engine}", rows)
         if source in ("chesscom/test/accounts", "fide/test/players"):
             yield from _lines(f"{source}, quick", _analysed(source, rows))

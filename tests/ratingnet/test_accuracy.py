@@ -10,7 +10,8 @@ from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games, true_ratings
-from tests.bench.ratings import as_tournament_players, one_game, opponents, several_games
+from tests.bench.players import history_rows
+from tests.bench.ratings import as_tournament_players, one_game, opponents
 from tests.support import needs_shared, shared_pgn
 
 pytestmark = [needs_shared, pytest.mark.slow]
@@ -60,7 +61,9 @@ def test_amateurs_on_chesscom():
 def test_titled_players_on_chesscom():
     games = scored(read_rated("chesscom", "titled"))  # A player's history needs all their games.
     assert_accurate(one_game(games), most_error=230, most_bias=100)
-    assert several_games(games)["within two"] > 90
+    latest = history_rows(games, least_games=10).groupby("history").tail(1)
+    errors = (latest.rating - latest.truth).abs()
+    assert (errors <= 2 * latest.rating_se).mean() > 0.9
 
 
 def test_games_over_the_board():
