@@ -28,7 +28,7 @@ from plyscore.ratingnet.training.puzzle_objective import PuzzleObjective
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 from plyscore.ratingnet.training.teaching import TaughtObjective, teachers_labels
 
-_SHARE_OF_PLAYERS_HELD_OUT = 0.04
+SHARE_OF_PLAYERS_HELD_OUT = 0.04
 _TAUGHT_CLOCKED_WEIGHT = 3
 
 _SHARE_OF_PUZZLES_HELD_OUT = 0.04
@@ -53,7 +53,7 @@ class GameTask:
 
     def held_out(self, games: pa.Table) -> Array:
         """Return whether each game is kept out of training."""
-        return self.statistics.counts.held_out(games, _SHARE_OF_PLAYERS_HELD_OUT)
+        return self.statistics.counts.held_out(games, SHARE_OF_PLAYERS_HELD_OUT)
 
     def is_reference(self, games: pa.Table) -> Array:
         """Return whether each game is from a reference source, on a scale that is learned."""

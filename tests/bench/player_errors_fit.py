@@ -17,7 +17,7 @@ from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.ratingnet.training.selection import rated_human_games
 from plyscore.ratingnet.training.statistics import GameCounts
-from plyscore.ratingnet.training.tasks import _HELD_OUT_PLAYERS
+from plyscore.ratingnet.training.tasks import SHARE_OF_PLAYERS_HELD_OUT
 from plyscore.strength.careers import Careers
 from plyscore.strength.history import network
 from plyscore.strength.history.table import APART, history_sides
@@ -57,12 +57,14 @@ def _held_out_names(games, counts):
     for colour in COLOURS:
         # A game is held out if either player is, so ask about one player at a time.
         alone = with_columns(games, dict.fromkeys(COLOURS, games[colour]))
-        names.update(games[colour].filter(counts.held_out(alone, _HELD_OUT_PLAYERS)).to_pylist())
+        names.update(
+            games[colour].filter(counts.held_out(alone, SHARE_OF_PLAYERS_HELD_OUT)).to_pylist()
+        )
     return pa.array(sorted(filter(None, names)))
 
 
 def _held_out_careers(games, counts):
-    games = games.filter(counts.held_out(games, _HELD_OUT_PLAYERS))
+    games = games.filter(counts.held_out(games, SHARE_OF_PLAYERS_HELD_OUT))
     scored = pa.concat_tables(score_in_process(in_slices(games, 2_000), Scoring.of("embedded")))
     sides = careers_in(scored).sides
     sides = sides.filter(pa.compute.is_in(sides["player"], _held_out_names(games, counts)))

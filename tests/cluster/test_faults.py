@@ -89,7 +89,8 @@ def test_ray_job_submit_with_over_a_thousand_keys(s3_proxy, bucket, tmp_path, mo
         done = subprocess.run(
             command, env=nodes.environment, capture_output=True, text=True, timeout=900
         )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Scored 1,010 of 1,010" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0
     out = fetched(f"{bucket}/out", tmp_path / "out")
     assert_same_scores(games_in(out), score_games("".join(games), engine="off"))
 

@@ -77,7 +77,7 @@ SLOW_SHARDS = """
 import time
 import plyscore.jobs.commands.score.shards as shards
 import plyscore.jobs.execution.executors as executors
-shards.ShardSizes.of = lambda *_: shards.ShardSizes(2, 2, 1)
+shards.ShardSizes.of = lambda *_, **__: shards.ShardSizes(2, 2, 1)
 start_ray = executors.Executors._start_ray
 
 def start_slow_executor(self):
