@@ -150,7 +150,9 @@ def _keep():
             _kill_node(nodes, request["kill"])
             print("ANSWER", flush=True)
         else:
-            with without_waiting_for_agents():
+            # Jobs are submitted through an agent, so a node with a dashboard must wait for it.
+            has_dashboard = request.get("include_dashboard")
+            with contextlib.nullcontext() if has_dashboard else without_waiting_for_agents():
                 node = nodes.add_node(**_EVERY_NODE, **request)
             print("ANSWER", node.node_id, nodes.address, flush=True)
 
