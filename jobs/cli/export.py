@@ -12,6 +12,7 @@ from plyscore.jobs.cli.options import (
     Json,
     Out,
     PlayersFrom,
+    SampleSeed,
     ScoredInputs,
     TimeClass,
     Verbose,
@@ -34,7 +35,7 @@ def export(
     sample: Annotated[
         float | None, Option(metavar="FRACTION", help="Export only this share of the games.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")] = 0,
+    seed: SampleSeed = 0,
     player: Annotated[
         list[str] | None,
         Option(
@@ -55,6 +56,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Write scored games as a flat table of sides or of moves."""
+    from plyscore.jobs.commands.census import repeats_sentence
     from plyscore.jobs.commands.export.job import ExportJob
     from plyscore.jobs.commands.export.rows import FLAT_TABLES
     from plyscore.jobs.commands.score.filters import Filters
@@ -67,5 +69,5 @@ def export(
     job = ExportJob(Location.of(out), FLAT_TABLES[table], filters, address)
     summary = job.run(Scored.of(scored, allow_unfinished))
     if not emit("summary", out=str(job.out), table=table, **summary._asdict()):
-        say(f"Games left out as repeats of others: {summary.repeated_games:,}.")
+        say(repeats_sentence(summary.repeated_games))
         say(f"Wrote {summary.rows:,} rows from {summary.games:,} games: {job.out / table}")

@@ -21,11 +21,13 @@ from plyscore.jobs.cli.options import (
     Overwrite,
     PlayersFrom,
     Pool,
+    SampleSeed,
     Scale,
     Stockfish,
     TimeClass,
     Verbose,
     existing_paths,
+    plain,
 )
 from plyscore.jobs.errors import CallError
 
@@ -69,7 +71,7 @@ def score(
     sample: Annotated[
         float | None, Option(metavar="FRACTION", help="Score only this share of the games.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")] = 0,
+    seed: SampleSeed = 0,
     player: Annotated[
         list[str] | None,
         Option(
@@ -120,9 +122,9 @@ def score(
     )
     root = None if out is None else Location.of(out)
     runs = runs_to_rescore(inputs, root, allow_unfinished)
-    scoring = choose_scoring(runs, engine and str(engine), nodes, model, calibration, stockfish)
-    scoring = scoring.on_scale(scale and str(scale))
-    reading = ReadOptions(pool and str(pool), encoding)
+    scoring = choose_scoring(runs, plain(engine), nodes, model, calibration, stockfish)
+    scoring = scoring.on_scale(plain(scale))
+    reading = ReadOptions(plain(pool), encoding)
     if dry_run or not root:
         from plyscore.jobs.commands.score import dry_run as estimating
 
@@ -185,5 +187,5 @@ def show(
     from plyscore.jobs.inputs.splits import ReadOptions
 
     options = ReadOptions(pool and str(pool), encoding)
-    choices = engine and str(engine), nodes, model, calibration, stockfish
+    choices = plain(engine), nodes, model, calibration, stockfish
     ShowJob(options, scale and str(scale), *choices).run(file, game, out)

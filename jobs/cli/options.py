@@ -133,6 +133,7 @@ Address = Annotated[
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Discard what an earlier run wrote to OUT, and start again.")
 ]
+SampleSeed = Annotated[int, Option(metavar="N", help="The seed that chooses the sample.")]
 Day = Annotated[
     datetime | None,
     Option(

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import stdtrit
 
-from plyscore.games.columns import floats, mask_of, numbered
+from plyscore.games.columns import first_rows, floats, mask_of, numbered
 from plyscore.games.jit import Array
 from plyscore.strength.calibration.fitting import fit_pawnbook, fit_scale
 from plyscore.strength.calibration.scales import SIDE_COLUMNS, PawnbookScale, Scale
@@ -96,7 +96,7 @@ def _jackknife_standard_errors(old: FittedTo, new: FittedTo, classes: Sequence[s
     # The two sides of a game are alike too, so a game's second side is also left out with the
     # group of its first. That counts such a side twice, and makes the interval a little too wide.
     games = numbered(both["game_id"])
-    _, first_sides = np.unique(games, return_index=True)
+    first_sides = first_rows(games)
     game_groups = player_groups[first_sides][games]
 
     replicates = []

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import first_in_each_group, floats, numbered, with_columns
+from plyscore.games.columns import first_in_each_group, first_rows, floats, numbered, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
 
@@ -79,8 +79,8 @@ def _stratum_numbers(sides: pa.Table) -> Array:
 
 def _strata(sides: pa.Table) -> list[Stratum]:
     """Return the strata of the sides, in the order of their `_stratum_numbers`."""
-    _, first_rows = np.unique(_stratum_numbers(sides), return_index=True)
-    rows = sides.select(_STRATUM).take(first_rows).to_pylist()
+    firsts = first_rows(_stratum_numbers(sides))
+    rows = sides.select(_STRATUM).take(firsts).to_pylist()
     return [tuple(row.values()) for row in rows]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from plyscore.games.columns import floats, numbered
+from plyscore.games.columns import first_rows, floats, numbered
 from plyscore.games.jit import Array
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.signals import Signal, career_z
@@ -59,7 +59,7 @@ Fields = dict[Cohort, Field]
 def cohorts(sides: pa.Table) -> Iterator[tuple[Cohort, Array]]:
     """Yield each pool and time class, with a mask of its sides."""
     numbers = numbered(*sides.select(COHORT).columns)
-    for number, first in enumerate(np.unique(numbers, return_index=True)[1]):
+    for number, first in enumerate(first_rows(numbers)):
         pool, time_class = (sides[name][first].as_py() for name in COHORT)
         yield (pool, time_class), numbers == number
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import stdtr
 
-from plyscore.games.columns import floats, mask_of
+from plyscore.games.columns import first_rows, floats, mask_of
 from plyscore.games.jit import Array
 from plyscore.games.phases import PHASES
 from plyscore.games.schema import COLOURS
@@ -121,7 +121,7 @@ def _has(moves: pa.Table, column: str, value: str) -> Array:
 
 def _commonest_openings(moves: pa.Table) -> list[tuple[str, str]]:
     """Return the openings that have the most games, each with the player's colour in it."""
-    _, first_moves = np.unique(moves["game"], return_index=True)
+    first_moves = first_rows(moves["game"].to_numpy())
     games = moves.select(["opening", "colour"]).take(first_moves).to_pylist()
     counts = Counter((game["opening"], game["colour"]) for game in games if game["opening"])
     return [opening for opening, _ in counts.most_common(MOST_OPENINGS)]

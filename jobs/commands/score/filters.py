@@ -63,6 +63,11 @@ def _moment(day: date, time_of_day: time) -> pa.Scalar:
     return pa.scalar(datetime.combine(day, time_of_day, UTC), TIMESTAMP)
 
 
+def check_days(since: date | None, until: date | None) -> None:
+    if since and until and since > until:
+        raise CallError("--since is after --until. Swap them")
+
+
 def _day(given: date | str | None, option: str) -> date | None:
     if isinstance(given, datetime):
         return given.date()
@@ -104,8 +109,7 @@ class Filters:
                 raise CallError(f"--time-class {name} is not one of {', '.join(TIME_CLASSES)}")
         first_day = _day(since, "--since")
         last_day = _day(until, "--until")
-        if first_day and last_day and first_day > last_day:
-            raise CallError("--since is after --until. Swap them")
+        check_days(first_day, last_day)
         return cls(sample, seed, tuple(players), tuple(classes), first_day, last_day)
 
     def __bool__(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from plyscore.jobs.commands.personal_pages import earlier_pages
-from plyscore.jobs.commands.score.filters import Filters
+from plyscore.jobs.commands.score.filters import Filters, check_days
 from plyscore.jobs.commands.sweep.confirming import Confirmer
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.inheritance import Inheritance, copy_searches
@@ -96,8 +96,7 @@ class SweepJob:
             raise CallError("--among must be a number of people, from 1")
         if self.among and not self.named and not self.listed:
             raise CallError("--among is for use with --player or --players-from")
-        if self.since and self.until and self.since > self.until:
-            raise CallError("--since is after --until. Swap them")
+        check_days(self.since, self.until)
         if not all(any(map(str.isalnum, event)) for event in self.events):
             raise CallError("--event has no letter or digit. Give the event's name")
         if self.game is None:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import in_slices, numbered, with_columns
+from plyscore.games.columns import first_rows, in_slices, numbered, with_columns
 from plyscore.jobs.commands.personal_pages import page_name
 from plyscore.jobs.commands.sweep.case_files import Career, case_page
 from plyscore.jobs.commands.sweep.cases import Case, cases_of, rows_by_player
@@ -86,8 +86,8 @@ def _listed_games(findings: Findings, library: GameLibrary) -> pa.Table:
     games = pa.concat_tables(best_first)
     # A searched game is there twice, and its first row has the search's figures.
     keys = numbered(*games.select([*CAREER, "game_number"]).columns)
-    _, first_rows = np.unique(keys, return_index=True)
-    return games.take(first_rows).sort_by("game_number")
+    firsts = first_rows(keys)
+    return games.take(firsts).sort_by("game_number")
 
 
 def _careers(findings: Findings, games: pa.Table, library: GameLibrary) -> Iterator[Career]:
