@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from plyscore.jobs.commands.personal_pages import earlier_pages
 from plyscore.jobs.commands.score.filters import Filters, check_days
@@ -45,6 +46,11 @@ _LEAST_GAMES_FOR_A_SHARE = 200
 _MOST_DEEP = 10_000
 _LEAST_NODES = JUDGE_NODES[0] // FARTHEST_BUDGET
 _MOST_NODES = JUDGE_NODES[-1] * FARTHEST_BUDGET
+
+
+class _Stockfish(NamedTuple):
+    path: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -139,7 +145,7 @@ class SweepJob:
             stages = None
             confirmer = None
             if stockfish:
-                name = engine_name(stockfish)
+                name = stockfish.name
                 stages = Stages(
                     searcher=Searcher(self.stockfish, name, scored, out, executors),
                     screening=screening,
@@ -148,7 +154,7 @@ class SweepJob:
                     inheritance=Inheritance(out, self.previous, name),
                 )
                 verdicts = stages.run(verdicts, bool(scope.census.named), self.deep)
-                reviewer = stack.enter_context(Reviewer(stockfish, ENGINES_HERE))
+                reviewer = stack.enter_context(Reviewer(stockfish.path, ENGINES_HERE))
                 answers = out.work_folder("deep", digest("first choices", name, DEEP_ENOUGH))
                 confirmer = Confirmer(reviewer, answers)
 
@@ -177,11 +183,11 @@ class SweepJob:
         question = scored.digest(people, self.since, self.until, list(self.events), self.game)
         return Previous.read(self.previous, self.out, question)
 
-    def _own_provenance(self, baseline: Baseline, stockfish: str | None) -> Provenance:
+    def _own_provenance(self, baseline: Baseline, stockfish: _Stockfish | None) -> Provenance:
         """Return what the sweep adds to the scored output's: its references and its engine."""
         versions = [version.model_dump(mode="json") for version in baseline.versions]
         references = {"name": self.calibration, "versions": versions}
-        engine = {"name": engine_name(stockfish)} if stockfish else None
+        engine = {"name": stockfish.name} if stockfish else None
         return Provenance.of(engines=[engine], calibrations=[references])
 
     def _budget(self, games: int) -> float:
@@ -193,16 +199,15 @@ class SweepJob:
         by_games = _DEFAULT_SHARE * games * NODES_OF_A_STANDARD_GAME
         return max(_DEFAULT_HOURS * NODES_A_CORE_HOUR, by_games)
 
-    def _stockfish(self) -> str | None:
-        """Return the path of a Stockfish that works, or None if none is wanted."""
+    def _stockfish(self) -> _Stockfish | None:
+        """Return a Stockfish that works, or None if none is wanted."""
         if self.deep == 0 or self.hours == 0:
             return None
         try:
             path = find_stockfish(self.stockfish)
-            engine_name(path)
+            return _Stockfish(path, engine_name(path))
         except EngineError as error:
             raise CallError(f"{error}. --deep 0 sweeps without Stockfish") from None
-        return path
 
     def _versions(self) -> list[Version]:
         """Return the references. A file's come after the shipped ones, and so are preferred."""
