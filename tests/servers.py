@@ -1,13 +1,20 @@
 """An S3 server on loopback, and an environment that reaches nothing else."""
 
 import contextlib
+import errno
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import time
 import uuid
 from pathlib import Path
+
+# The limit on any wait for something that must come. A busy machine may be twenty times slower.
+PATIENCE_SECONDS = 900
+# These are below the ports that the system hands out by itself, and above those of Ray's workers.
+_QUIET_PORTS = range(20_000, 32_000)
 
 
 def keep_to_loopback():
@@ -23,13 +30,23 @@ def keep_to_loopback():
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         AWS_EC2_METADATA_DISABLED="true",
         RAY_USAGE_STATS_ENABLED="0",
+        # A Ray with no dashboard would send its events to whatever listens on the port 8265.
+        SCAN_EVENT_DIR_INTERVAL_SECONDS="86400",
     )
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until it is used, since no program that asks for any port gets it."""
+    while True:
+        port = secrets.choice(_QUIET_PORTS)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            else:
+                return port
 
 
 @contextlib.contextmanager
@@ -42,6 +59,7 @@ def s3(host="127.0.0.1"):
                 if probe.connect_ex((host, port)) == 0:
                     break
             time.sleep(0.1)
+        assert server.poll() is None, "the S3 server did not start"
         os.environ["AWS_ENDPOINT_URL"] = f"http://{host}:{port}"
         try:
             yield

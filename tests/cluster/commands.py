@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 
-_PATIENCE_SECONDS = 900  # a busy machine may be twenty times slower
+from tests.servers import PATIENCE_SECONDS
+
 # Small files, so that a short run publishes several. A killed run's claim on the cluster ends soon.
 _PROGRAM = """
 import plyscore.jobs.cli.main as cli
@@ -32,7 +33,7 @@ class Command:
 
     def wait_for(self, condition):
         """Return the condition's first true value. The command must not end before that."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not (found := condition()):
             assert self.process.poll() is None, self.said()
             assert time.monotonic() < deadline, self.said()
@@ -40,7 +41,7 @@ class Command:
         return found
 
     def finish(self, status=0):
-        assert self.process.wait(_PATIENCE_SECONDS) == status, self.said()
+        assert self.process.wait(PATIENCE_SECONDS) == status, self.said()
         return self.said()
 
 

@@ -8,13 +8,16 @@ import secrets
 import subprocess
 import sys
 import tempfile
+import time
+from functools import wraps
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
 from plyscore.jobs.execution.private_ray import ON_A_BUSY_MACHINE
 from plyscore.jobs.execution.ray_agents import without_waiting_for_agents
-from tests.servers import free_port
+from tests.servers import PATIENCE_SECONDS, free_port
 
 _ROOT = Path(__file__).parents[2]
 _ON_LOOPBACK = {
@@ -42,20 +45,24 @@ _EVERY_NODE = {
     "object_store_memory": 400 << 20,
     "include_log_monitor": False,
     "no_monitor": True,
+    # Any free port. By default, every head on the machine wants the same one for its agent.
+    "dashboard_agent_listen_port": 0,
 }
 
 
 class Nodes:
     """A running cluster. A command that joins it needs its `address` and `environment`."""
 
-    def __init__(self, keeper, environment, head_cpus, dashboard_port):
+    def __init__(self, keeper, environment, head_cpus, has_dashboard):
+        # Agents send their events to this port even where no dashboard listens.
+        dashboard_port = free_port()
         self._keeper = keeper
         self.environment = environment
         self.home = Path(environment["HOME"])  # worker_setup.py reads and leaves notes there
         self.dashboard = f"http://127.0.0.1:{dashboard_port}"
         self.head, self.address = self._ask(
             num_cpus=head_cpus,
-            include_dashboard=bool(dashboard_port),
+            include_dashboard=has_dashboard,
             dashboard_port=dashboard_port,
         )
         if not head_cpus:
@@ -63,7 +70,10 @@ class Nodes:
 
     def _ask(self, **request):
         print(json.dumps(request), file=self._keeper.stdin, flush=True)
-        return next(line.split()[1:] for line in self._keeper.stdout if line.startswith("ANSWER"))
+        for line in self._keeper.stdout:
+            if line.startswith("ANSWER"):
+                return line.split()[1:]
+        raise RuntimeError(f"the cluster's keeper has died of the request {request}")
 
     def add(self, cpus=1, gpus=0):
         """Returns the node's id."""
@@ -123,7 +133,7 @@ def cluster(head_cpus=0, dashboard=False, **variables):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([sys.executable, "-m", __name__], env=environment, **pipes) as keeper:
             try:
-                yield Nodes(keeper, environment, head_cpus, free_port() if dashboard else None)
+                yield Nodes(keeper, environment, head_cpus, dashboard)
             finally:
                 _kill_all([*psutil.Process(keeper.pid).children(recursive=True), keeper])
 
@@ -140,6 +150,44 @@ def _kill_node(nodes, node_id):
     nodes.wait_for_nodes(timeout=300)
 
 
+def _add_node(nodes, options):
+    with without_waiting_for_agents():
+        return nodes.add_node(**_EVERY_NODE | options)
+
+
+def _add_head_that_takes_jobs(nodes, options):
+    """Jobs are submitted, and their logs read, through the head's agent."""
+    from ray._private import services
+    from ray._raylet import persist_port
+
+    port = free_port()
+    start_raylet = services.start_raylet
+
+    @wraps(start_raylet)
+    def start_with_the_agents_port(**given):
+        # This corrects without_waiting_for_agents, which has noted that the agent has no port.
+        persist_port(given["session_dir"], given["node_id"], "dashboard_agent_listen_port", port)
+        return start_raylet(**given)
+
+    with mock.patch.object(services, "start_raylet", start_with_the_agents_port):
+        head = _add_node(nodes, options | {"dashboard_agent_listen_port": port})
+    _wait_for_agent(head)
+    return head
+
+
+def _wait_for_agent(node):
+    """The dashboard looks for this entry too, but refuses a job after ten seconds without it."""
+    from ray._private.ray_constants import KV_NAMESPACE_DASHBOARD
+    from ray.dashboard.consts import DASHBOARD_AGENT_ADDR_NODE_ID_PREFIX
+
+    key = f"{DASHBOARD_AGENT_ADDR_NODE_ID_PREFIX}{node.node_id}".encode()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not node.get_gcs_client().internal_kv_get(key, KV_NAMESPACE_DASHBOARD):
+        log = Path(node.get_logs_dir_path(), "dashboard_agent.log")
+        assert time.monotonic() < deadline, log.read_text()
+        time.sleep(0.1)
+
+
 def _keep():
     """The keeper's program. It answers each line of JSON with a line that starts with ANSWER."""
     from ray.cluster_utils import Cluster
@@ -150,10 +198,8 @@ def _keep():
             _kill_node(nodes, request["kill"])
             print("ANSWER", flush=True)
         else:
-            # Jobs are submitted through an agent, so a node with a dashboard must wait for it.
-            has_dashboard = request.get("include_dashboard")
-            with contextlib.nullcontext() if has_dashboard else without_waiting_for_agents():
-                node = nodes.add_node(**_EVERY_NODE, **request)
+            add = _add_head_that_takes_jobs if request.get("include_dashboard") else _add_node
+            node = add(nodes, request)
             print("ANSWER", node.node_id, nodes.address, flush=True)
 
 

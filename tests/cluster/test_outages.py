@@ -53,7 +53,7 @@ def clusters_proxy(bucket, nodes, s3_proxy, monkeypatch):
 
 
 def read_from_a_server_that_restarts():
-    with WebServer() as first:
+    with WebServer(free_port()) as first:
         file = Location.of(f"{first.url}/a")
         assert not file.info()
         first.shutdown()
