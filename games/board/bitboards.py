@@ -15,6 +15,7 @@ from plyscore.games.jit import inline_kernel
 FILE_A = 0x0101_0101_0101_0101
 RANK_1 = 0xFF
 _FILES_A_TO_G = 0x7F7F_7F7F_7F7F_7F7F
+_RANKS_1_TO_7 = 0x00FF_FFFF_FFFF_FFFF
 
 
 @inline_kernel
@@ -92,3 +93,21 @@ def leftwards(squares: int) -> int:
 def rightwards(squares: int) -> int:
     """Move every square one file to the right. Those on the h-file drop off the board."""
     return (squares << 1) & ~FILE_A
+
+
+@inline_kernel
+def all_above(squares: int) -> int:
+    """Return every square that is above one of these on its file."""
+    filled = squares << 8
+    for ranks in (1, 2, 4):
+        filled |= filled << (8 * ranks)
+    return filled
+
+
+@inline_kernel
+def all_below(squares: int) -> int:
+    """Return every square that is below one of these on its file."""
+    filled = (squares >> 8) & _RANKS_1_TO_7
+    for ranks in (1, 2, 4):
+        filled |= filled >> (8 * ranks)
+    return filled

@@ -12,9 +12,9 @@ from plyscore.games.jit import Array, inline_kernel
 
 Step = tuple[int, int]  # A step is a number of files to the right, and of ranks up.
 
-# In each list, the first two directions lead to higher squares and the last two to lower ones.
+# In each list, the first two directions lead to higher squares. The last two are their opposites.
 _STRAIGHT_STEPS = [(1, 0), (0, 1), (-1, 0), (0, -1)]
-_DIAGONAL_STEPS = [(1, 1), (-1, 1), (1, -1), (-1, -1)]
+_DIAGONAL_STEPS = [(1, 1), (-1, 1), (-1, -1), (1, -1)]
 _DIRECTIONS = _STRAIGHT_STEPS + _DIAGONAL_STEPS
 # These are where each kind of line starts in _DIRECTIONS.
 STRAIGHT = 0
@@ -24,7 +24,6 @@ _KNIGHT_STEPS = [(1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), 
 _WHITE_PAWN_CAPTURES = [(-1, 1), (1, 1)]
 _BLACK_PAWN_CAPTURES = [(-1, -1), (1, -1)]
 _A1 = 0
-_H8 = 63
 
 
 def _reach(steps: list[Step], repeats: int = 1) -> Array:
@@ -47,9 +46,11 @@ def _rays(direction: Step) -> Array:
 
 KING_ATTACKS = _reach(_DIRECTIONS)
 KNIGHT_ATTACKS = _reach(_KNIGHT_STEPS)
-# These two tables have a row for White and a row for Black.
+# A slider would attack these squares on an empty board.
+STRAIGHT_LINES = _reach(_STRAIGHT_STEPS, repeats=7)
+DIAGONAL_LINES = _reach(_DIAGONAL_STEPS, repeats=7)
+# This table has a row for White and a row for Black.
 PAWN_ATTACKS = np.stack([_reach(_WHITE_PAWN_CAPTURES), _reach(_BLACK_PAWN_CAPTURES)])
-SQUARES_AHEAD = np.stack([_rays((0, 1)), _rays((0, -1))])
 # This one has a row for each direction.
 _RAYS = np.stack([_rays(direction) for direction in _DIRECTIONS])
 
@@ -93,17 +94,16 @@ def sliders_reaching(square: int, sliders: int, occupied: int, lines: int) -> in
 def slider_attacks(square: int, occupied: int, lines: int) -> int:
     """Return the squares attacked from `square` along STRAIGHT or DIAGONAL `lines`.
 
-    In each direction they are the ray from `square`, less the ray from the nearest blocker. Nothing
-    lies beyond a corner, so a corner stands in for the blocker on a ray that has none.
+    On each line they run from the nearest blocker below to the nearest one above. Subtracting the
+    first from the blockers above changes just the bits of that run. This method is known as
+    obstruction difference. A corner stands in for the blocker below, on a line that has none.
     """
     attacks = 0
     for rising in range(lines, lines + 2):
-        ray = _RAYS[rising, square]
-        blocker = lowest((ray & occupied) | bit(_H8))
-        attacks |= ray ^ _RAYS[rising, blocker]
-
-        falling = rising + 2
-        ray = _RAYS[falling, square]
-        blocker = highest((ray & occupied) | bit(_A1))
-        attacks |= ray ^ _RAYS[falling, blocker]
+        ray_above = _RAYS[rising, square]
+        ray_below = _RAYS[rising + 2, square]
+        blockers_above = ray_above & occupied
+        blocker_below = highest((ray_below & occupied) | bit(_A1))
+        run = blockers_above ^ (blockers_above - bit(blocker_below))
+        attacks |= run & (ray_above | ray_below)
     return attacks

@@ -123,10 +123,12 @@ def king_square(board: Array, side: int) -> int:
 @inline_kernel
 def piece_at(board: Array, square: int) -> int:
     """Return the type of the piece on a square, or NO_PIECE."""
+    # The loop does not stop early, because a processor cannot predict where it would.
+    found = NO_PIECE
     for piece in range(PIECE_TYPES):
         if contains(board[piece], square):
-            return piece
-    return NO_PIECE
+            found = piece
+    return found
 
 
 @kernel

@@ -6,9 +6,11 @@ The results are kept in an attack table, which has a row of bitboards for each s
 from plyscore.games.board.bitboards import count, leftwards, lowest, rightwards, without_lowest
 from plyscore.games.board.reach import (
     DIAGONAL,
+    DIAGONAL_LINES,
     KING_ATTACKS,
     KNIGHT_ATTACKS,
     STRAIGHT,
+    STRAIGHT_LINES,
     between,
     slider_attacks,
 )
@@ -26,7 +28,7 @@ from plyscore.games.board.rules import (
     opponent,
     pieces,
 )
-from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.games.jit import Array, inline_kernel
 
 # A side's row starts with the squares that each type of piece attacks. These fields follow.
 ANY = 6  # The side attacks these squares with at least one piece.
@@ -69,20 +71,20 @@ def sliders_attacking(board: Array, square: int, occupied: int) -> int:
 def _pinned(board: Array, side: int) -> int:
     """Return a side's pieces that stand alone between their king and an enemy slider."""
     king = king_square(board, side)
-    enemies = occupied_by(board, opponent(side))
-    # These would give check if the king's own pieces were off the board.
-    aimed_at_king = sliders_attacking(board, king, enemies) & enemies
+    straight = STRAIGHT_LINES[king] & (board[ROOK] | board[QUEEN])
+    diagonal = DIAGONAL_LINES[king] & (board[BISHOP] | board[QUEEN])
+    aimed_at_king = (straight | diagonal) & occupied_by(board, opponent(side))
     pinned = 0
     while aimed_at_king:
         slider = lowest(aimed_at_king)
         aimed_at_king = without_lowest(aimed_at_king)
-        blockers = between(king, slider) & occupied_by(board, side)
+        blockers = between(king, slider) & occupied_squares(board)
         if count(blockers) == 1:
             pinned |= blockers
-    return pinned
+    return pinned & occupied_by(board, side)
 
 
-@kernel
+@inline_kernel
 def write_attacks(board: Array, side: int, row: Array) -> None:
     """Fill one side's row of the attack table."""
     ahead = pawn_steps(board, side)

@@ -9,6 +9,7 @@ from plyscore.games.board.rules import (
     KING,
     KNIGHT,
     PAWN,
+    QUEEN,
     WHITE,
     king_square,
     occupied_by,
@@ -65,10 +66,11 @@ def _held_by_pins(board: Array, attacks: Array, square: int) -> int:
 @inline_kernel
 def _cheapest_type(board: Array, squares: int) -> int:
     """Return the type of the least valuable piece on some occupied squares."""
-    piece = PAWN
-    while not squares & board[piece]:
-        piece += 1
-    return piece
+    cheapest = KING
+    for piece in range(QUEEN, PAWN - 1, -1):
+        if squares & board[piece]:
+            cheapest = piece
+    return cheapest
 
 
 @inline_kernel

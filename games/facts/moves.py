@@ -150,9 +150,11 @@ def _is_in_check(board: Array, attacks: Array, side: int) -> bool:
 @inline_kernel
 def _write_side(before: Array, after: Array, start: int, row: Array) -> None:
     """Write one side's facts from `start` on, and how the move changed them."""
-    for fact in range(SIDE_FACTS):
-        row[start + fact] = after[fact]
-        row[CHANGES + start + fact] = after[fact] - before[fact]
+    facts = row[start : start + SIDE_FACTS]
+    changes = row[CHANGES + start :]
+    for fact in range(len(facts)):
+        facts[fact] = after[fact]
+        changes[fact] = after[fact] - before[fact]
 
 
 @inline_kernel

@@ -4,14 +4,15 @@ import numpy as np
 
 from plyscore.games.board.bitboards import (
     RANK_1,
+    all_above,
+    all_below,
     count,
+    highest,
     leftwards,
     lowest,
     rightwards,
-    whole_file,
-    without_lowest,
 )
-from plyscore.games.board.reach import KING_ATTACKS, SQUARES_AHEAD
+from plyscore.games.board.reach import KING_ATTACKS
 from plyscore.games.board.rules import (
     BISHOP,
     CASTLING,
@@ -20,6 +21,7 @@ from plyscore.games.board.rules import (
     PAWN,
     QUEEN,
     ROOK,
+    WHITE,
     back_rank,
     king_square,
     occupied_by,
@@ -118,23 +120,19 @@ def _write_pawns(board: Array, side: int, facts: Array) -> None:
     enemy_pawns = pieces(board, opponent(side), PAWN)
     # A pawn is passed if none of these squares is ahead of it.
     barriers = enemy_pawns | leftwards(enemy_pawns) | rightwards(enemy_pawns)
-    pawn_files = 0  # This gathers every square of the files that have a pawn.
-    passed = 0
+    blocked = all_below(barriers) if side == WHITE else all_above(barriers)
+    passed = pawns & ~blocked
     furthest_passed = 0
-    remaining = pawns
-    while remaining:
-        square = lowest(remaining)
-        remaining = without_lowest(remaining)
-        pawn_files |= whole_file(file_of(square))
-        if not SQUARES_AHEAD[side, square] & barriers:
-            passed += 1
-            furthest_passed = max(furthest_passed, relative_rank(rank_of(square), side))
+    if passed:
+        square = highest(passed) if side == WHITE else lowest(passed)
+        furthest_passed = relative_rank(rank_of(square), side)
 
+    pawn_files = pawns | all_above(pawns) | all_below(pawns)
     number_of_files = count(pawn_files & RANK_1)
     neighbouring_files = leftwards(pawn_files) | rightwards(pawn_files)
     facts[_DOUBLED] = count(pawns) - number_of_files
     facts[_ISOLATED] = count(pawns & ~neighbouring_files)
-    facts[_PASSED] = passed
+    facts[_PASSED] = count(passed)
     facts[_FURTHEST_PASSED] = furthest_passed
     facts[_OPEN_ROOKS] = count(pieces(board, side, ROOK) & ~pawn_files)
 

@@ -3,8 +3,8 @@
 These are a network's inputs, so they are quick and nearly right rather than exact.
 """
 
-from plyscore.games.board.bitboards import count, lowest, without_lowest
-from plyscore.games.board.reach import KING_ATTACKS, PAWN_ATTACKS, between
+from plyscore.games.board.bitboards import count, leftwards, lowest, rightwards, without_lowest
+from plyscore.games.board.reach import KING_ATTACKS, between
 from plyscore.games.board.rules import (
     KING,
     KNIGHT,
@@ -12,6 +12,7 @@ from plyscore.games.board.rules import (
     PAWN,
     QUEEN,
     ROOK,
+    WHITE,
     king_square,
     occupied_by,
     occupied_squares,
@@ -21,10 +22,10 @@ from plyscore.games.board.rules import (
 )
 from plyscore.games.facts.attacks import ANY, PINNED, TWICE, attacks_from, pawn_steps
 from plyscore.games.facts.exchanges import VALUES, exchange
-from plyscore.games.jit import Array, inline_kernel, kernel
+from plyscore.games.jit import Array, inline_kernel
 
 
-@kernel
+@inline_kernel
 def best_captures(board: Array, attacks: Array, side: int) -> tuple[int, int, int]:
     """Return the two largest gains from captures, and the square of the larger or NO_SQUARE."""
     enemy = opponent(side)
@@ -80,7 +81,7 @@ def _mates(board: Array, attacks: Array, side: int, piece: int, square: int) -> 
     return not between(king, square) & blockable
 
 
-@kernel
+@inline_kernel
 def safe_checks(board: Array, attacks: Array, side: int) -> tuple[int, bool]:
     """Return the number of safe checks, and whether one of them mates."""
     king = king_square(board, opponent(side))
@@ -100,17 +101,20 @@ def safe_checks(board: Array, attacks: Array, side: int) -> tuple[int, bool]:
 
 
 @inline_kernel
-def _forking_squares(board: Array, side: int, piece: int, targets: int) -> int:
+def _pawn_forking_squares(side: int, targets: int) -> int:
+    """Return the squares from which a pawn would attack two `targets`."""
+    between_targets = leftwards(targets) & rightwards(targets)
+    return between_targets >> 8 if side == WHITE else between_targets << 8
+
+
+@inline_kernel
+def _forking_squares(board: Array, piece: int, targets: int) -> int:
     """Return the squares from which a piece of this type would attack two or more `targets`."""
     once = 0
     twice = 0
     while targets:
-        target = lowest(targets)
+        attacking_squares = attacks_from(piece, lowest(targets), occupied_squares(board))
         targets = without_lowest(targets)
-        if piece == PAWN:
-            attacking_squares = PAWN_ATTACKS[opponent(side), target]
-        else:
-            attacking_squares = attacks_from(piece, target, occupied_squares(board))
         twice |= once & attacking_squares
         once |= attacking_squares
     return twice
@@ -127,7 +131,7 @@ def _worth_more_than(board: Array, piece: int) -> int:
     return dearer
 
 
-@kernel
+@inline_kernel
 def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
     """Return the number of safe forks by pawns and knights, and the number by sliders.
 
@@ -140,14 +144,14 @@ def forks(board: Array, attacks: Array, side: int) -> tuple[int, int]:
 
     pushes = pawn_steps(board, side) & ~occupied_squares(board)
     safe_or_defended_pushes = pushes & (safe | attacks[side, ANY])
-    short_forks = count(_forking_squares(board, side, PAWN, enemy_pieces) & safe_or_defended_pushes)
+    short_forks = count(_pawn_forking_squares(side, enemy_pieces) & safe_or_defended_pushes)
     long_forks = 0
     for piece in range(KNIGHT, QUEEN + 1):
         destinations = attacks[side, piece] & safe
         targets = enemy_pieces & (_worth_more_than(board, piece) | undefended)
         if not destinations or count(targets) < 2:
             continue
-        found = count(_forking_squares(board, side, piece, targets) & destinations)
+        found = count(_forking_squares(board, piece, targets) & destinations)
         if piece == KNIGHT:
             short_forks += found
         else:
