@@ -6,7 +6,10 @@ A game's opening keys are the hashes of its first BOOK_PLIES positions, with 0 p
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from plyscore.games.columns import mask_of
 from plyscore.games.facts.moves import BOOK_PLIES
 from plyscore.games.jit import Array
 
@@ -82,11 +85,11 @@ class Book(NamedTuple):
 
         `offsets` says where each game starts among the plies. Out of the book, both are 0.
         """
-        entries = np.searchsorted(self.keys, opening_keys).clip(max=BOOK_SIZE - 1)
-        is_found = (self.keys[entries] == opening_keys) & (opening_keys != _NO_POSITION)
+        entries = pc.index_in(opening_keys.ravel(), pa.array(self.keys))
+        is_found = mask_of(entries.is_valid()) & (opening_keys.ravel() != _NO_POSITION)
         opening_plies = offsets[:-1, None] + np.arange(BOOK_PLIES)
-        found_plies = opening_plies[is_found]
-        found_entries = entries[is_found]
+        found_plies = opening_plies.ravel()[is_found]
+        found_entries = entries.filter(is_found).to_numpy()
 
         all_plies = offsets[-1]
         popularity = np.zeros((all_plies, 2), np.int8)

@@ -29,10 +29,12 @@ def write_inputs(numbers: Array, centre: Array, features: Array, out: Array) -> 
         given_numbers = numbers[ply]
         out_numbers = out[ply]
         out_features = out[ply][len(centre) :]
+        given_features = features[:, ply]
         for index in range(len(centre)):
-            store(out_numbers, index, load(given_numbers[index]) - load(centre[index]))
+            centred = np.int8(given_numbers[index] - centre[index])  # Bytes vectorise best.
+            store(out_numbers, index, load(centred))
         for index in range(len(features)):
-            store(out_features, index, features[index, ply])
+            store(out_features, index, given_features[index])
 
 
 @float_kernel
