@@ -6,10 +6,11 @@ A file differs if an earlier release wrote it, or if a program such as DuckDB ha
 import itertools
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from plyscore.games import LICHESS
-from plyscore.games.columns import with_columns
+from plyscore.games.columns import mask_of, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS, GAME_COLUMNS, REJECTION_COLUMNS
 from plyscore.games.scores import centipawn_scale_by_date
@@ -27,6 +28,7 @@ REJECTED_COLUMNS = pa.schema(
     [GAME_COLUMNS.field("source"), GAME_COLUMNS.field("source_index"), *REJECTION_COLUMNS]
 )
 _TYPES = {field.name: field.type for field in [*SCORED_COLUMNS, *REJECTED_COLUMNS]}
+_MOST_SLICED_AROUND = 16
 
 FIRST_WITH_SCALES = 3  # the format version; every earlier rating is on Lichess's scale
 _ALWAYS_READ = ("rating_scale", "played_at", "engine_nodes")
@@ -119,11 +121,20 @@ def scored_tables(
             yield games if is_current else upgraded(games)
 
 
+def _without_rows(table: pa.Table, is_left_out: Array) -> pa.Table:
+    """A filter copies every other row, so it is quicker to slice around a few."""
+    rows = np.flatnonzero(is_left_out).tolist()
+    if len(rows) > _MOST_SLICED_AROUND:
+        return table.filter(~is_left_out)
+    neighbours = itertools.pairwise([-1, *rows, len(table)])
+    return pa.concat_tables(table[before + 1 : after] for before, after in neighbours)
+
+
 def scored_and_rejected(games: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Divide a table that has been through the stages into the rows of each dataset."""
     reasons = games["reason"]
     scored = games.select(SCORED_COLUMNS.names)
-    if reasons.null_count < len(games):  # a filter would copy the table even if it kept every row
-        scored = scored.filter(reasons.is_null())
+    if reasons.null_count < len(games):
+        scored = _without_rows(scored, mask_of(reasons.is_valid()))
     rejected = games.select(REJECTED_COLUMNS.names).filter(reasons.is_valid())
     return scored.cast(SCORED_COLUMNS), rejected.cast(REJECTED_COLUMNS)

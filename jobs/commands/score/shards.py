@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from plyscore.games.columns import with_columns
 from plyscore.games.rejections import without_needless_text
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.execution.pipeline import Shard
@@ -59,8 +61,9 @@ class ShardSizes(NamedTuple):
 
 
 def _copied(table: pa.Table) -> pa.Table:
-    """A pickled slice would take its whole table along."""
-    batches = table.to_batches()
+    """A pickled slice would take its whole table along, and a null text the bytes that it had."""
+    texts = table["text"].take(np.arange(len(table)))
+    batches = with_columns(table, {"text": texts}).to_batches()
     return pa.table(pa.concat_batches(batches)) if batches else table
 
 
