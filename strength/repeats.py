@@ -33,7 +33,7 @@ from plyscore.games.columns import (
     with_columns,
 )
 from plyscore.games.jit import Array
-from plyscore.games.names import could_be_account, simplified
+from plyscore.games.names import could_be_account, index_keys, simplified
 from plyscore.games.people import FIDE_ID_COLUMNS, player_ids
 from plyscore.games.schema import COLOURS
 from plyscore.strength.same_game import Player, PlayerKey, Record, is_same_game, player_keys
@@ -196,6 +196,29 @@ def _may_share_a_player(traces: pa.Table, keys: Array) -> Array:
     return shares_a_name | has_personal_names
 
 
+def _keys_of_names(names: pa.Array) -> pa.Array:
+    """Return a list of each name's `index_keys`, which is null for a null name."""
+    encoded = names.dictionary_encode()
+    simple_names = simplified(encoded.dictionary).to_pylist()
+    keys = [list(set(index_keys(name))) for name in simple_names]
+    return pa.array(keys, pa.list_(pa.string())).take(encoded.indices)
+
+
+def _shares_a_player_key(traces: pa.Table) -> Array:
+    """Return whether another trace of each one's key may have one of its `player_keys`."""
+    keys = whole(traces[KEY])
+    shares = np.zeros(len(traces), bool)
+    for colour in COLOURS:
+        fide_ids = traces[f"{colour}_fide_id"]
+        shares |= mask_of(fide_ids.is_valid()) & (count_in_group(numbered(keys, fide_ids)) > 1)
+
+        name_keys = _keys_of_names(whole(traces[colour]))
+        rows = pc.list_parent_indices(name_keys).to_numpy()
+        is_shared = count_in_group(numbered(keys.take(rows), name_keys.flatten())) > 1
+        shares[rows[is_shared]] = True
+    return shares
+
+
 def repeats_among(traces: pa.Table, carried: Sequence[str]) -> pa.Table:
     """Return the `carried` columns of each copy but the best. A record may be there twice.
 
@@ -215,5 +238,7 @@ def repeats_among(traces: pa.Table, carried: Sequence[str]) -> pa.Table:
     has_unlinked_record = count_in_group(keys, counted=~has_link(traces)) > 0
     may_be_copy = has_several_ids & has_unlinked_record & _may_share_a_player(traces, keys)
     doubtful = np.flatnonzero(~is_repeat & may_be_copy)
+    # Comparing is slow, so records that would meet no other are left out first.
+    doubtful = doubtful[_shares_a_player_key(traces.take(doubtful))]
     is_repeat[doubtful] = _follows_another_of_its_group(_game_numbers(traces.take(doubtful)))
     return traces.select(carried).filter(is_repeat)

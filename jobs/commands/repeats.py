@@ -23,12 +23,14 @@ from plyscore.jobs.scored.reader import Scored, ScoredFile
 from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
+from plyscore.jobs.storage.threads import in_threads
 from plyscore.jobs.views.terminal import say
 from plyscore.strength.repeats import KEY, READ_COLUMNS, has_link, repeats_among, traces_of
 
 # `count_repeats` reads all of OUT in one process, which a cluster should not wait for.
 MOST_GAMES_COUNTED = 5_000_000
 _GAMES_PER_PARTITION = 100_000
+_THREADS = 2  # Much of the work holds Python's lock, and each thread needs memory.
 
 Favours = Callable[[pa.Table], Array]  # marks the copies that must be kept before any other
 
@@ -92,6 +94,14 @@ def find_repeats(
     return Repeats(executor.map(_repeats_in_group, groups))
 
 
+def _write_traces(has_unlinked: bool, partitions: list[Path], files: list[ScoredFile]) -> None:
+    """Give each partition's folder a file with its share of these files' traces."""
+    shares = divided(*_traces(has_unlinked, _favours_none, files), len(partitions))
+    name = digest([file.number for file in files])
+    for folder, traces in zip(partitions, shares, strict=True):
+        (folder / name).write_bytes(ipc_bytes(traces))
+
+
 def _repeats_in_partition(folder: Path) -> pa.Table:
     traces = pa.concat_tables(ipc_table(file.read_bytes()) for file in folder.iterdir())
     return repeats_among(traces, PLACE_COLUMNS)
@@ -100,7 +110,7 @@ def _repeats_in_partition(folder: Path) -> pa.Table:
 def count_repeats(scored: Scored) -> int | None:
     """Count the repeats in this process, or return None if there are over MOST_GAMES_COUNTED games.
 
-    The traces wait in temporary files, and only one partition of them is in memory at a time.
+    The traces wait in temporary files, and each thread holds only one partition of them at a time.
     """
     if scored.games > MOST_GAMES_COUNTED:
         return None
@@ -109,12 +119,11 @@ def count_repeats(scored: Scored) -> int | None:
     count = max(math.ceil(scored.games / _GAMES_PER_PARTITION), 1)
     with TemporaryDirectory(prefix="plyscore-") as root:
         partitions = [Path(root, str(number)) for number in range(count)]
-        for task, files in enumerate(files_by_task(scored)):
-            shares = divided(*_traces(has_unlinked, _favours_none, files), count)
-            for folder, traces in zip(partitions, shares, strict=True):
-                folder.mkdir(exist_ok=True)
-                (folder / str(task)).write_bytes(ipc_bytes(traces))
-        return len(Repeats(map(_repeats_in_partition, partitions)))
+        for folder in partitions:
+            folder.mkdir()
+        write_traces = partial(_write_traces, has_unlinked, partitions)
+        list(in_threads(write_traces, files_by_task(scored), _THREADS))
+        return len(Repeats(in_threads(_repeats_in_partition, partitions, _THREADS)))
 
 
 def show_repeats(count: int | None) -> None:
