@@ -2,11 +2,20 @@ import os
 
 import pytest
 
+from plyscore.jobs.execution.process import collect_rarely
 from tests import servers
 from tests.cluster.flaky_s3 import FlakyS3
 from tests.cluster.nodes import cluster
 
 servers.keep_to_loopback()
+collect_rarely()  # as the command does
+
+# These start first, so that no worker is left alone with a long file at the end.
+_LONG_FILES = ("tests/cluster/", "tests/games/test_fuzz.py", "tests/test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(_LONG_FILES))
 
 
 @pytest.fixture(scope="session")

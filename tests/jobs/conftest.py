@@ -1,11 +1,14 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.jobs.shuffled import BAD_GAME, shuffle_shards
 from tests.leagues import CHEATS, league, scored_folder
 from tests.support import in_process, rated_pgn
+
+# Playwright's own limits, of 5 and 30 seconds, are too short for a busy machine.
+_BROWSERS_PATIENCE_MS = 120_000
 
 
 @pytest.fixture
@@ -52,11 +55,18 @@ def swept(tmp_path_factory, reference):
     return folder
 
 
+@pytest.fixture
+def brief_report(monkeypatch):
+    """A sweep writes out the games of three players. Those of twenty take most of its time."""
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.report._LEAST_WITH_GAMES", 3)
+
+
 @pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium")
     if not program:
         pytest.skip("needs Chromium")
+    expect.set_options(timeout=_BROWSERS_PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -67,6 +77,7 @@ def browser():
 def page(browser):
     """A browser's page that fails the test if it has an error, or asks the network for anything."""
     page = browser.new_page(offline=True)
+    page.set_default_timeout(_BROWSERS_PATIENCE_MS)
     trouble = []
 
     def check_request(request):

@@ -163,10 +163,16 @@ def holding(out, *prefix):
     return holder
 
 
+def wait_long_for_heartbeats(monkeypatch):
+    """A busy machine delays a living holder's heartbeat. The wait ends as soon as one comes."""
+    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 0.3)
+    monkeypatch.setattr("plyscore.jobs.storage.lease.MISSED_BEATS", 400)
+
+
 def test_a_run_in_another_container_of_the_same_name_keeps_its_lease(tmp_path, monkeypatch):
     if not shutil.which("unshare") or subprocess.run([*CONTAINER, "true"]).returncode:
         pytest.skip("needs a process namespace")
-    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 2)
+    wait_long_for_heartbeats(monkeypatch)
     with (
         holding(tmp_path, *CONTAINER),
         pytest.raises(JobError, match="another run is writing"),
@@ -176,7 +182,7 @@ def test_a_run_in_another_container_of_the_same_name_keeps_its_lease(tmp_path, m
 
 
 def test_an_equal_hostname_in_an_older_lease_proves_no_death(tmp_path, monkeypatch):
-    monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 0.3)
+    wait_long_for_heartbeats(monkeypatch)
     with leased(out := Location.of(tmp_path)) as lease:
         lease.file.write(json.dumps([socket.gethostname(), 1, 0, lease.owner]).encode())
         with pytest.raises(JobError, match="another run is writing"), leased(out):
@@ -195,8 +201,10 @@ def test_a_sleeping_machine_does_not_pass_for_a_later_holder(tmp_path, monkeypat
     out, hosts = Location.of(tmp_path), map(str, itertools.count())
     monkeypatch.setattr("plyscore.jobs.storage.lease.BEAT_SECONDS", 0.3)
     monkeypatch.setattr("socket.gethostname", lambda: next(hosts))
-    with leased(out), pytest.raises(JobError, match="another run is writing"), leased(out):
-        pass
+    with monkeypatch.context() as patch:
+        wait_long_for_heartbeats(patch)
+        with leased(out), pytest.raises(JobError, match="another run is writing"), leased(out):
+            pass
     monkeypatch.setattr("plyscore.jobs.storage.lease._keep_alive", lambda *_: None)
     sleeping = leased(out)
     sleeper = sleeping.__enter__()

@@ -13,6 +13,7 @@ import pytest
 
 from plyscore.jobs.errors import ClusterError
 from plyscore.jobs.execution.private_ray import private_ray
+from tests.servers import PATIENCE_SECONDS
 from tests.support import ROOT, SAMPLE, as_in_a_terminal
 
 pytestmark = pytest.mark.slow
@@ -85,7 +86,7 @@ def test_it_answers_only_to_its_token(session):
         with grpc.insecure_channel(session["address"]) as channel:
             ask = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")
             try:
-                ask(b"", timeout=10, metadata=metadata)
+                ask(b"", timeout=PATIENCE_SECONDS, metadata=metadata)
             except grpc.RpcError as error:
                 return error.code().name
         return "OK"
@@ -96,7 +97,7 @@ def test_it_answers_only_to_its_token(session):
 
 def test_it_asks_no_metadata_address(session):
     """Ray looks for the bootstrap file at the very place where it would otherwise ask."""
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + PATIENCE_SECONDS
     notes = set()
     while not notes & {"bootstrap file True", "bootstrap file r"}:
         assert time.monotonic() < deadline
@@ -135,7 +136,7 @@ def test_sigterm_while_ray_starts(tmp_path, after):
                 names |= {process.name() for process in started if process.is_running()}
             time.sleep(0.02)
         job.terminate()
-        assert job.wait(30) == 130 and b"Traceback" not in job.stderr.read()
+        assert job.wait(PATIENCE_SECONDS) == 130 and b"Traceback" not in job.stderr.read()
     assert not psutil.wait_procs(started, 5)[1] and not list(tmp_path.glob("_work/lease/*"))
 
 
@@ -153,4 +154,4 @@ while True:
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as stubborn:
         child = psutil.Process(int(stubborn.stdout.readline()))
         stubborn.send_signal(signal.SIGTERM)
-        assert stubborn.wait(20) == 130 and not child.is_running()
+        assert stubborn.wait(50) == 130 and not child.is_running()

@@ -53,7 +53,9 @@ def searches_in(out):
     }
 
 
-def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys):
+def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys, monkeypatch):
+    # Moves are confirmed at a fraction of the usual depth, which test_case_files.py has.
+    monkeypatch.setattr("plyscore.strength.engine.review.DEEP_ENOUGH", 5000)
     command = "sweep", scored_folder(tmp_path / "in", event(), engine="off"), "--out", tmp_path
     in_process(*command, "--deep", 0)
     assert set(players_in(tmp_path).status) == {"screened"} and not searches_in(tmp_path)

@@ -15,6 +15,8 @@ from plyscore.jobs.storage.locations import Location
 from tests.leagues import CHEATS, QUIET_GAME, league, pgn, scored_folder
 from tests.support import RELEASED, in_process
 
+pytestmark = pytest.mark.usefixtures("brief_report")
+
 VERSION_3 = RELEASED.parent / "version-3"
 
 

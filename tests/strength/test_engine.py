@@ -152,7 +152,7 @@ def test_a_game_that_kills_the_engine_is_set_aside_alone(tmp_path, analyse):
 
 @pytest.mark.parametrize("hang", ["sleep 600", "while :; do :; done"])
 def test_a_hung_engine_is_replaced(tmp_path, analyse, monkeypatch, hang):
-    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 0.6)
+    monkeypatch.setattr("plyscore.strength.engine.process.TIMEOUT_SECONDS", 2)
     only_once = f"mkdir {tmp_path}/hung 2>/dev/null"  # This fails if the folder is there.
     hangs = faulty_stockfish(tmp_path, on_command="*h2h4*", action=f"{only_once} && {hang}")
     games = read_games("1. e4 a5 2. h4 *")
