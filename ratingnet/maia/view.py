@@ -1,0 +1,151 @@
+"""Maia's view of each move: how likely it was at several ratings, and how open the choice was.
+
+Two networks are run, those for 1100 and 1900. For any other rating, the log chances are taken from
+the straight line through theirs, and normalised again.
+"""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from plyscore.games.board.codes import NO_MOVE
+from plyscore.games.board.replay import Replay, move_codes
+from plyscore.games.columns import lists, mask_of, offsets_of, whole
+from plyscore.games.jit import Array
+from plyscore.ratingnet.maia.files import RATINGS
+from plyscore.ratingnet.maia.network import ILLEGAL, Maia, Opinions
+from plyscore.ratingnet.maia.positions import Positions
+
+# Maia is costly, so it reads only these plies. The opening book knows the earlier ones, and the
+# networks disagree less about the later ones.
+FIRST_PLY = 4
+END_PLY = 100
+
+# Each ply has a row of these numbers. Stored weights and cached views depend on their order.
+PLAYED = slice(0, 5)  # the log chance of the move played, at each of _RATINGS_OF_PLAYED
+ENGINES = slice(5, 8)  # that of the engine's move, at each of _RATINGS_OF_ENGINES
+ENTROPIES = slice(8, 10)  # of each network's chances
+LIKELIEST = slice(10, 12)  # the highest chance that each network gives to a move
+LEGAL_MOVES = 12
+LIKELIER_MOVES = 13  # how many moves were likelier than the one played, at the middle rating
+DISAGREEMENT = 14  # the sd of the log ratio of the two networks' chances
+BEFORE = slice(15, 18)  # each network's chance of a win minus a loss, then the chance of a draw
+AFTER = slice(18, 21)  # the same after the move, still for its mover
+VIEW_WIDTH = 21
+
+VIEW_COLUMN = "maia_view"
+_RATINGS_OF_PLAYED = (500, 1100, 1500, 1900, 2500)
+_RATINGS_OF_ENGINES = (1100, 1900, 2500)
+_MIDDLE_RATING = 1500
+_SIGNS_FOR_THE_OPPONENT = [-1, -1, 1]
+
+
+def log_chances_at(opinions: Opinions, *ratings: float) -> Tensor:
+    """Return each move's log chance, as ratings x positions x moves."""
+    low, high = opinions.log_chances
+    low_rating, high_rating = RATINGS
+    shares = (low.new_tensor(ratings) - low_rating) / (high_rating - low_rating)
+    logits = low + shares[:, None, None] * (high - low)
+    return logits.masked_fill(opinions.codes == NO_MOVE, ILLEGAL).log_softmax(-1)
+
+
+def of_moves(by_choice: Tensor, opinions: Opinions, codes: Array) -> Tensor:
+    """Return the values (... x positions x moves) for one move in each position.
+
+    They are NaN where the code is not that of a legal move.
+    """
+    wanted = torch.tensor(codes, device=by_choice.device)[:, None]
+    is_wanted = (opinions.codes == wanted) & (wanted != NO_MOVE)
+    values = (by_choice * is_wanted).sum(-1)
+    return torch.where(is_wanted.any(-1), values, torch.nan)
+
+
+def _disagreement(opinions: Opinions, chances: Tensor) -> Tensor:
+    low, high = opinions.log_chances
+    log_ratios = high - low
+    mean = (chances * log_ratios).sum(-1, keepdim=True)
+    return (chances * (log_ratios - mean) ** 2).sum(-1).sqrt()
+
+
+def _view_before_moves(opinions: Opinions, played: Array, engines: Array) -> Array:
+    """Return the rows of some positions, up to the end of BEFORE."""
+    chances = opinions.log_chances.exp()
+    (middle_chances,) = log_chances_at(opinions, _MIDDLE_RATING).exp()
+    chance_of_played = of_moves(middle_chances, opinions, played)
+    wins, draws, losses = opinions.outcomes.unbind(-1)
+    columns = [
+        *of_moves(log_chances_at(opinions, *_RATINGS_OF_PLAYED), opinions, played),
+        *of_moves(log_chances_at(opinions, *_RATINGS_OF_ENGINES), opinions, engines),
+        *-(chances * opinions.log_chances).sum(-1),
+        *chances.amax(-1),
+        (opinions.codes != NO_MOVE).sum(-1),
+        (middle_chances > chance_of_played[:, None]).sum(-1),
+        _disagreement(opinions, middle_chances),
+        *(wins - losses),
+        draws.mean(0),
+    ]
+    return torch.stack(columns, dim=1).cpu().numpy()
+
+
+def _engines_moves(games: pa.Table, replay: Replay) -> Array:
+    """Return the code of the engine's move at each ply, or NO_MOVE."""
+    has_best_moves = mask_of(games["best_moves"].is_valid())
+    names = whole(pc.list_flatten(games["best_moves"]))
+    is_known = np.repeat(has_best_moves, replay.plies)
+    is_known[is_known] = mask_of(names.is_valid())
+    codes = np.full(len(replay.codes), NO_MOVE)
+    codes[is_known] = move_codes(names.drop_null())
+    return codes
+
+
+def view_of(games: pa.Table, maia: Maia) -> Array:
+    """Return a row for each ply of some games. It is NaN where Maia does not read the ply."""
+    replay = Replay.of(games)
+    positions = Positions.of(replay)
+    has_move = np.ones(len(positions.boards), bool)
+    has_move[replay.last_positions] = False
+    played = np.full(len(has_move), NO_MOVE)
+    played[has_move] = replay.codes
+    engines = np.full(len(has_move), NO_MOVE)
+    engines[has_move] = _engines_moves(games, replay)
+
+    # The position at END_PLY is read only for its outcomes, which are those after the last move.
+    is_read = (positions.plies_played >= FIRST_PLY) & (positions.plies_played <= END_PLY)
+    read = np.flatnonzero(is_read)
+    by_position = np.full((len(has_move), VIEW_WIDTH), np.nan, np.float16)
+    for start in range(0, len(read), maia.batch_size):
+        rows = read[start : start + maia.batch_size]
+        opinions = maia.opinions(positions, rows)
+        by_position[rows, : BEFORE.stop] = _view_before_moves(opinions, played[rows], engines[rows])
+
+    by_position[:-1, AFTER] = by_position[1:, BEFORE] * _SIGNS_FOR_THE_OPPONENT
+    by_position[~is_read | (positions.plies_played == END_PLY)] = np.nan
+    return by_position[has_move]
+
+
+def view_column(games: pa.Table, maia: Maia) -> pa.Array:
+    """Return the VIEW_COLUMN of some games, which has each game's rows in one list."""
+    offsets = offsets_of(games["plies"].to_numpy()) * VIEW_WIDTH
+    return lists(pa.array(view_of(games, maia).ravel()), offsets)
+
+
+def stored_view(games: pa.Table) -> Array:
+    """Return a row for each ply from the VIEW_COLUMN. It is NaN for a game that has no view."""
+    plies = games["plies"].to_numpy()
+    has_view = np.repeat(mask_of(games[VIEW_COLUMN].is_valid()), plies)
+    view = np.full((len(has_view), VIEW_WIDTH), np.nan, np.float16)
+    view[has_view] = pc.list_flatten(games[VIEW_COLUMN]).to_numpy().reshape(-1, VIEW_WIDTH)
+    return view
+
+
+def view_keys(games: pa.Table) -> pa.Array:
+    """Return a key for each game, from all that its view depends on."""
+    played = pc.binary_join(games["moves"], " ")
+    engines = pc.binary_join(games["best_moves"], " ").fill_null("")
+    texts = pc.binary_join_element_wise(played, engines, "/").cast(pa.binary()).to_pylist()
+    keys = [hashlib.blake2b(text, digest_size=16).digest() for text in texts]
+    return pa.array(keys, pa.binary())
