@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from plyscore.games import LICHESS
 
 DEFAULT = "default"
+LARGE = "large"
 PAPER = "paper"
 PAPER_NOCLOCK = "paper-noclock"
 PUZZLES = "puzzles"
-GAME_MODELS = (DEFAULT, PAPER, PAPER_NOCLOCK)
+GAME_MODELS = (DEFAULT, LARGE, PAPER, PAPER_NOCLOCK)
+CAUSAL_MODELS = (DEFAULT, LARGE)  # These have one architecture, but `large` also reads Maia.
 
 # A safetensors file starts with the length of its header, and then the header as a JSON object.
 _HEADER_START = 8

@@ -16,6 +16,11 @@ def low_precision(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
+def training_precision(device: torch.device) -> torch.dtype:
+    """Return the type for the largest products in training. Gradients would underflow float16."""
+    return torch.bfloat16 if low_precision(device) == torch.bfloat16 else torch.float32
+
+
 def plies_per_batch(device: torch.device) -> int:
     """Return a batch size at which the overhead of each torch operation is small."""
     return 262_144 if device.type == "cuda" else 32_768

@@ -12,21 +12,28 @@ from safetensors import SafetensorError
 
 from plyscore.games import LICHESS
 from plyscore.ratingnet.catalogue import (
+    CAUSAL_MODELS,
     DEFAULT,
+    LARGE,
     PAPER,
     PAPER_NOCLOCK,
     PUZZLES,
     ModelError,
     ModelFile,
 )
-from plyscore.ratingnet.default.network import CausalNetwork
+from plyscore.ratingnet.default.network import CausalNetwork, Shape
 from plyscore.ratingnet.estimates import Interval
 from plyscore.ratingnet.migration import from_version_1
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Network = CausalNetwork | PaperNetwork | PuzzleNetwork
+
+_NEW_SHAPES = {
+    DEFAULT: Shape(width=96, embedding=48, summary=40, head=40, reads_maia=False),
+    LARGE: Shape(width=192, embedding=96, summary=64, head=64, reads_maia=True),
+}
 
 # Reading a damaged or foreign file can fail in any of these ways.
 _READING_ERRORS = (
@@ -53,13 +60,23 @@ class Model(NamedTuple):
 
 def new_network(kind: str, dropout: float = 0.0) -> Network:
     """Return an untrained network with the architecture of a shipped model."""
-    if kind == DEFAULT:
-        return CausalNetwork(dropout=dropout)
+    if kind in CAUSAL_MODELS:
+        return CausalNetwork(_NEW_SHAPES[kind], dropout)
     if kind in (PAPER, PAPER_NOCLOCK):
         return PaperNetwork(uses_clocks=kind == PAPER, dropout=dropout)
     if kind == PUZZLES:
         return PuzzleNetwork(dropout=dropout)
     raise ValueError(f"{kind} is not a kind of model")
+
+
+def network_with(state: dict[str, torch.Tensor], kind: str, dropout: float = 0.0) -> Network:
+    """Return a network with these weights. A causal one's layers take their sizes from them."""
+    if kind in CAUSAL_MODELS:
+        network: Network = CausalNetwork(Shape.of(state), dropout)
+    else:
+        network = new_network(kind, dropout)
+    network.load_state_dict(state)
+    return network
 
 
 def model_bytes(model: Model) -> bytes:
@@ -93,8 +110,7 @@ def _own_model(file: ModelFile) -> Model:
         if kind == DEFAULT:
             state = from_version_1(state)
 
-    network = new_network(kind)
-    network.load_state_dict(state)
+    network = network_with(state, kind)
     intervals = {
         scale: Interval(*fields) for scale, fields in header["intervals"].items() if fields
     }

@@ -1,6 +1,6 @@
-"""The default network, and the wrapper that runs it for inference."""
+"""The network of the default and large models, and the wrapper that runs it for inference."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +19,14 @@ from plyscore.ratingnet import beliefs
 from plyscore.ratingnet.beliefs import EVIDENCE_WIDTH, PRIOR_ROWS
 from plyscore.ratingnet.default import context, features, layers
 from plyscore.ratingnet.default.book import BOOK_SIZE, Book
-from plyscore.ratingnet.default.encoder import MoveEncoder
+from plyscore.ratingnet.default.encoder import INPUTS_WITHOUT_MAIA, MoveEncoder
 from plyscore.ratingnet.default.fused import PRIOR_MOVES
-from plyscore.ratingnet.default.pruning import without_unused_units
+from plyscore.ratingnet.default.pruning import State, without_unused_units
 from plyscore.ratingnet.default.seconds import whole_seconds
 from plyscore.ratingnet.estimates import Estimates
 from plyscore.ratingnet.grid import GRID_POINTS
 from plyscore.ratingnet.hardware import low_precision, plies_per_batch
+from plyscore.ratingnet.maia.view import stored_view
 from plyscore.ratingnet.sequences import Batch, Sequences, after_each_ply, at_last_move, at_last_ply
 from plyscore.ratingnet.tensors import is_known, linear_without_bias
 
@@ -38,11 +39,37 @@ class Evidence(NamedTuple):
     so_far: Tensor  # games x plies x colours x 4
     whole: Tensor  # games x colours x 4, knowing how the game ended
     own: Tensor  # games x moves x colours x 4, after 0, 1, 2... of one side's moves
+
+
+class SampledEvidence(NamedTuple):
+    """The evidence at a few stages of each game, which is all that training needs."""
+
+    so_far: Tensor  # games x stages x colours x 4
+    whole: Tensor  # games x colours x 4
+    own: Tensor  # games x stages x colours x 4
     hidden: Tensor  # games x plies x units: the encoder's hidden layer
 
 
+class Shape(NamedTuple):
+    """The number of units in each layer of a network, and whether it reads Maia's view."""
+
+    width: int
+    embedding: int
+    summary: int
+    head: int
+    reads_maia: bool
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        """Return the shape that some stored weights have."""
+        width, inputs = state["reader.read.weight"].shape
+        summary, embedding = state["summarise.weight"].shape
+        head = len(state["as_player.weight"])
+        return cls(width, embedding, summary, head, reads_maia=inputs > INPUTS_WITHOUT_MAIA)
+
+
 class CausalNetwork(nn.Module):
-    """The default model. Its evidence at each ply depends only on the moves so far.
+    """The default and large models. The evidence at each ply depends only on the moves so far.
 
     `reader` embeds each move. Then, for each colour and at each moment of the game:
 
@@ -65,15 +92,9 @@ class CausalNetwork(nn.Module):
     prior: Tensor  # scales x time controls x PRIOR_ROWS x GRID_POINTS
     rescales_by_date: Tensor  # true for weights that learned from today's centipawns alone
 
-    def __init__(
-        self,
-        width: int = 160,
-        embedding: int = 64,
-        summary: int = 48,
-        head: int = 48,
-        dropout: float = 0,
-    ) -> None:
+    def __init__(self, shape: Shape, dropout: float = 0) -> None:
         super().__init__()
+        width, embedding, summary, head, reads_maia = shape
         prior = torch.ones(len(POOLS), context.CONTROLS, PRIOR_ROWS, GRID_POINTS)
         self.register_buffer("prior", prior)
         self.register_buffer("rescales_by_date", torch.tensor(False))
@@ -81,7 +102,7 @@ class CausalNetwork(nn.Module):
         self.register_buffer("book_popularity", torch.zeros((BOOK_SIZE, 2), dtype=torch.int8))
         self.register_buffer("book_labels", torch.zeros(BOOK_SIZE, dtype=torch.int16))
 
-        self.reader = MoveEncoder(width, embedding, dropout)
+        self.reader = MoveEncoder(width, embedding, reads_maia, dropout)
         self.summarise = nn.Linear(embedding, summary)
         self.count = nn.Linear(2, summary, bias=False)
         self.own = nn.Linear(summary, EVIDENCE_WIDTH)
@@ -125,6 +146,8 @@ class CausalNetwork(nn.Module):
             "opening": opening,
             "seconds": whole_seconds(games, replay, per_game["base_increment"]),
         }
+        if self.reader.reads_maia:
+            per_ply["maia"] = stored_view(games)
         has_scores = games["evals"].null_count < len(games)
         if has_scores or not is_lean:
             per_ply |= self._engine_inputs(games, replay)
@@ -138,34 +161,59 @@ class CausalNetwork(nn.Module):
         return {"scores": scores, "agreement": agreement_with_engine(games, replay)}
 
     def forward(self, batch: Batch) -> Evidence:
-        hidden, embeddings = self.reader(batch)
-        summaries = self._summaries(embeddings)
-
-        # One product gives each summary's two roles: as the player, and as the opponent.
-        role_weights = torch.cat([self.as_player.weight, self.as_opponent.weight])
-        roles = linear_without_bias(summaries, role_weights)
+        _, embeddings = self.reader(batch)
+        means = layers.running_means(embeddings)
+        # A copy for each colour is faster to add than a broadcast.
+        moves = torch.arange(means.shape[1], device=means.device)[:, None].repeat(1, 2)
+        summaries = self._summaries(means, moves)
+        roles = self._roles(summaries)
         so_far = layers.evidence_by_ply(roles, self.as_player.bias, self.joint.weight)
         so_far = so_far + self.joint.bias
 
         last_head = layers.paired(at_last_move(roles, batch), self.as_player.bias)
-        last_embedding = relu(at_last_ply(embeddings, batch)).float()
-        whole = at_last_ply(so_far, batch) + self._from_ending(batch, last_head, last_embedding)
-        whole = whole + self._from_centipawn(batch)[:, None]
-
+        whole = self._of_whole_game(batch, last_head, embeddings)
         own = linear_without_bias(summaries, self.own.weight) + self.own.bias
-        return Evidence(so_far, whole, own, hidden)
+        return Evidence(so_far, whole, own)
 
-    def _summaries(self, embeddings: Tensor) -> Tensor:
-        """Return a summary of each colour's play, as games x moves x colours x units."""
-        means = layers.running_means(embeddings)
-        moves = torch.arange(means.shape[1], device=embeddings.device)[:, None, None]
+    def at_stages(self, batch: Batch, plies_played: Tensor) -> SampledEvidence:
+        """Return the evidence that `forward` gives after some numbers of plies (games x stages).
+
+        Each game's last stage must be its end.
+        """
+        hidden, embeddings = self.reader(batch)
+        ply_numbers = torch.arange(embeddings.shape[1], device=embeddings.device)
+        colours = torch.arange(2, device=embeddings.device)[:, None]
+        is_played = ply_numbers < plies_played[..., None, None]
+        is_counted = is_played & (ply_numbers % 2 == colours)  # games x stages x colours x plies
+        moves = is_counted.sum(-1)
+        sums = is_counted.flatten(1, 2).float() @ relu(embeddings).float()
+        means = sums.unflatten(1, (-1, 2)) / (moves[..., None] + PRIOR_MOVES)
+
+        summaries = self._summaries(means, moves)
+        heads = layers.paired(self._roles(summaries), self.as_player.bias)
+        whole = self._of_whole_game(batch, heads[:, -1], embeddings)
+        return SampledEvidence(self.joint(relu(heads)), whole, self.own(summaries), hidden)
+
+    def _summaries(self, means: Tensor, moves: Tensor) -> Tensor:
+        """Return a summary of each colour's play, from its running means after so many moves."""
         # Both measures of the number of moves rise from 0 towards 1: one quickly, and one slowly.
         quick_progress = moves / (moves + PRIOR_MOVES)
         slow_progress = moves / (moves + _MOVES_OF_A_LONG_GAME)
-        progress = torch.cat([quick_progress, slow_progress], dim=-1)
+        progress = torch.stack([quick_progress, slow_progress], dim=-1)
         bias = self.summarise.bias + self.count(progress)
-        bias_by_colour = bias.repeat(1, 2, 1)  # A copy is faster to add than a broadcast.
-        return linear_without_bias(means, self.summarise.weight).add_(bias_by_colour).relu_()
+        return linear_without_bias(means, self.summarise.weight).add_(bias).relu_()
+
+    def _roles(self, summaries: Tensor) -> Tensor:
+        """Return each summary's units as the player, and then its units as the opponent."""
+        role_weights = torch.cat([self.as_player.weight, self.as_opponent.weight])
+        return linear_without_bias(summaries, role_weights)
+
+    def _of_whole_game(self, batch: Batch, last_head: Tensor, embeddings: Tensor) -> Tensor:
+        """Return the evidence that also knows how each game ended, as games x colours x 4."""
+        last_embedding = relu(at_last_ply(embeddings, batch)).float()
+        of_the_moves = self.joint(relu(last_head))
+        of_the_ending = self._from_ending(batch, last_head, last_embedding)
+        return of_the_moves + of_the_ending + self._from_centipawn(batch)[:, None]
 
     def _from_ending(self, batch: Batch, last_head: Tensor, last_embedding: Tensor) -> Tensor:
         """Return the evidence in how each game ended, as games x colours x 4."""
@@ -192,9 +240,7 @@ class CausalNetwork(nn.Module):
 def _pruned(network: CausalNetwork) -> CausalNetwork:
     """Return a copy of a trained network without its unused units."""
     state = without_unused_units(network.state_dict())
-    embedding, width = state["reader.mark.weight"].shape
-    head, summary = state["as_player.weight"].shape
-    pruned = CausalNetwork(width, embedding, summary, head)
+    pruned = CausalNetwork(Shape.of(state))
     pruned.load_state_dict(state)
     return pruned
 

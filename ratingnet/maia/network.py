@@ -39,7 +39,9 @@ def _placed(layer: Layer, device: torch.device) -> Layer:
 
 def _on_device(weights: Weights, device: torch.device) -> Weights:
     layers = weights._asdict()
-    blocks = [Block._make(_placed(layer, device) for layer in each) for each in layers.pop("blocks")]
+    blocks = [
+        Block._make(_placed(layer, device) for layer in each) for each in layers.pop("blocks")
+    ]
     return Weights(blocks=blocks, **{name: _placed(layers[name], device) for name in layers})
 
 

@@ -6,6 +6,7 @@ from torch import Tensor
 from plyscore.ratingnet.default.book import UNNAMED
 from plyscore.ratingnet.default.context import UNKNOWN_CAUSE, UNKNOWN_CONTROL, UNKNOWN_RESULT
 from plyscore.ratingnet.default.features import clamped, earlier
+from plyscore.ratingnet.maia.view import ENGINES
 from plyscore.ratingnet.sequences import Batch
 
 # Each input is hidden in this share of the games.
@@ -112,6 +113,13 @@ def _from_random_engines(batch: Batch) -> Batch:
     }
 
 
+def _without_engines_move(view: Tensor, games: Tensor) -> Tensor:
+    """Return Maia's view as it would be if no engine had searched some of the games."""
+    view = view.clone()
+    view[games, :, ENGINES] = torch.nan
+    return view
+
+
 def _with_random_gaps(batch: Batch) -> Batch:
     """Return the batch with each kind of input hidden in some of its games."""
     no_scores = _random_games(batch, _WITHOUT_SCORES)
@@ -121,6 +129,8 @@ def _with_random_gaps(batch: Batch) -> Batch:
     no_clocks = _random_games(batch, _WITHOUT_CLOCKS)
     no_cause = _random_games(batch, _WITHOUT_CAUSE)
     unnamed_openings = batch["opening"].clamp(max=UNNAMED)
+    if "maia" in batch:
+        batch = batch | {"maia": _without_engines_move(batch["maia"], no_scores)}
     return batch | {
         "scores": _masked(batch["scores"], no_scores),
         "centipawn": _masked(batch["centipawn"], no_scores),

@@ -12,12 +12,13 @@ from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
 from plyscore.games.pools import scale_numbers
 from plyscore.games.schema import COLOURS
+from plyscore.ratingnet.maia.view import VIEW_COLUMN
 
 KEY_RANGE = 2**32  # Every key from `name_keys` is below this.
 
-# A source's games with and without clocks or %eval may come from different kinds of player. So each
-# combination, on each scale, is a subpopulation with a prior of its own.
-_SUBPOPULATIONS_PER_SCALE = 4
+# A source's games with and without clocks, %eval or Maia's view may come from different kinds of
+# player. So each combination, on each scale, is a subpopulation with a prior of its own.
+_SUBPOPULATIONS_PER_SCALE = 8
 _SUBPOPULATIONS_PER_SOURCE = _SUBPOPULATIONS_PER_SCALE * len(POOLS)
 
 _LEAST_SOURCE_GAMES = 500  # Smaller sources are merged into source 0.
@@ -34,6 +35,13 @@ def has_clocks(games: pa.Table) -> Array:
 def is_analysed(games: pa.Table) -> Array:
     """Return whether each game's scores are from our own Stockfish, and not from %eval."""
     return mask_of(games["engine_nodes"].is_valid())
+
+
+def has_view(games: pa.Table) -> Array:
+    """Return whether each game has Maia's view."""
+    if VIEW_COLUMN not in games.column_names:
+        return np.zeros(len(games), bool)
+    return mask_of(games[VIEW_COLUMN].is_valid())
 
 
 def _player_keys(games: pa.Table) -> Array:
@@ -88,11 +96,12 @@ class GameCounts:
         return pc.add(places, 1).fill_null(0).to_numpy().astype(int)
 
     def subpopulation_of(self, games: pa.Table) -> Array:
-        """Return a number for each game's source, scale, and whether it has clocks and %eval."""
+        """Return a number for each game's source and scale, and the inputs that it has."""
         has_embedded_scores = mask_of(games["evals"].is_valid()) & ~is_analysed(games)
         return (
             _SUBPOPULATIONS_PER_SOURCE * self.source_of(games)
             + _SUBPOPULATIONS_PER_SCALE * scale_numbers(games["rating_scale"])
+            + 4 * has_view(games)
             + 2 * has_clocks(games)
             + has_embedded_scores
         )

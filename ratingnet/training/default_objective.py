@@ -1,6 +1,7 @@
-"""The default network's loss."""
+"""The loss of the default and large networks."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,8 +14,8 @@ from plyscore.ratingnet import beliefs
 from plyscore.ratingnet.beliefs import RATING, SKILL, Belief
 from plyscore.ratingnet.default.context import CLASSES
 from plyscore.ratingnet.default.features import advantage
-from plyscore.ratingnet.default.network import CausalNetwork, Evidence
-from plyscore.ratingnet.sequences import Batch, at_last_move, game_means
+from plyscore.ratingnet.default.network import CausalNetwork, SampledEvidence
+from plyscore.ratingnet.sequences import Batch
 from plyscore.ratingnet.training.augmentation import augmented, scores_in_todays_centipawns
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.priors import GRID
@@ -25,7 +26,9 @@ from plyscore.ratingnet.training.statistics import TrainingStatistics
 _LEAD_WEIGHT = 0.5
 _ENGINE_WEIGHT = 1.5
 _OWN_TRAJECTORY_WEIGHT = 0.5
-_BEFORE_ANY_MOVE_WEIGHT = 0.02
+_TEACHERS_WEIGHT = 0.7  # The true ratings get the rest.
+
+_RANDOM_STAGES = 8  # The loss is taken at this many plies of a game, and at its end.
 
 _HUBER_SDS = 2.0  # Beyond this many sds, an error's loss grows only linearly.
 _SCORE_TARGETS = 4
@@ -37,41 +40,82 @@ _SHRINKAGE_GAMES = 400
 _SHARE_OF_A_SHIFT = 0.7
 
 
-def _negative_log_likelihood(belief: Belief, truth: Tensor) -> Tensor:
-    """Return the negative log-likelihood of the truth under a normal with Huber's heavier tails."""
-    z_scores = (belief.mean - truth) * belief.variance.rsqrt()
-    misfit = huber_loss(z_scores, torch.zeros_like(z_scores), reduction="none", delta=_HUBER_SDS)
-    return misfit + belief.variance.log() / 2
+class _Target(NamedTuple):
+    """What one of each game's ratings should be: its true value, and any teacher's belief."""
+
+    truth: Tensor
+    taught: Belief | None = None
+
+    def loss(self, belief: Belief) -> Tensor:
+        """Return the negative log-likelihood under a normal with Huber's heavier tails.
+
+        A teacher's part is the cross-entropy of its belief. The teacher knows more about a game
+        than its student, so that part has the same optimum as the truth's, with far less noise.
+        """
+        z_scores = (belief.mean - self.truth) * belief.variance.rsqrt()
+        zeros = torch.zeros_like(z_scores)
+        misfit = huber_loss(z_scores, zeros, reduction="none", delta=_HUBER_SDS)
+        if self.taught:
+            mean_squared_error = (belief.mean - self.taught.mean) ** 2 + self.taught.variance
+            misfit = misfit.lerp(mean_squared_error / (2 * belief.variance), _TEACHERS_WEIGHT)
+        return misfit + belief.variance.log() / 2
 
 
-def _joint_loss(evidence: Evidence, prior: Tensor, batch: Batch) -> Tensor:
-    """Return each game's loss on its level and lead: the mean over its plies, plus the whole's."""
+class _Targets(NamedTuple):
+    """The level and White's lead are games x 1. The others are games x 1 x colours."""
+
+    level: _Target
+    lead: _Target
+    ratings: _Target
+    leads: _Target
+
+
+@torch.no_grad()
+def _targets(batch: Batch, prior: Tensor) -> _Targets:
+    white, black = batch["ratings"].split(1, dim=1)
+    level = (white + black) / 2
+    lead = (white - black) / 2
+    truths = [level, lead, batch["ratings"][:, None], torch.stack([lead, -lead], dim=-1)]
+    if "teachers_evidence" not in batch:
+        return _Targets._make(map(_Target, truths))
+
+    evidence = batch["teachers_evidence"][:, None]
+    taught_level, taught_lead = beliefs.level_and_lead(beliefs.of_both_colours(evidence), prior)
+    taught_ratings = beliefs.joint_posterior(evidence, prior)
+    taught_leads = Belief(
+        mean=torch.stack([taught_lead.mean, -taught_lead.mean], dim=-1),
+        variance=taught_lead.variance[..., None],
+    )
+    taught = [taught_level, taught_lead, taught_ratings, taught_leads]
+    return _Targets._make(map(_Target, truths, taught))
+
+
+def _random_stages(batch: Batch) -> Tensor:
+    """Return numbers of plies as games x stages: one from each equal part of a game, and all."""
+    plies = batch["plies"][:, None]
+    parts = torch.arange(_RANDOM_STAGES, device=plies.device)
+    shares = (parts + torch.rand(len(plies), _RANDOM_STAGES, device=plies.device)) / _RANDOM_STAGES
+    drawn = (shares * plies).round().long()
+    return torch.cat([drawn, plies], dim=1)
+
+
+def _joint_loss(evidence: SampledEvidence, prior: Tensor, targets: _Targets) -> Tensor:
+    """Return each game's loss on its level and lead: the mean over its stages, plus the whole's."""
     stages = torch.cat([evidence.so_far, evidence.whole[:, None]], dim=1)
     level, lead = beliefs.level_and_lead(beliefs.of_both_colours(stages), prior)
-    white, black = batch["ratings"].split(1, dim=1)
-    level_loss = _negative_log_likelihood(level, (white + black) / 2)
-    lead_loss = _negative_log_likelihood(lead, (white - black) / 2)
-    by_stage = level_loss + _LEAD_WEIGHT * lead_loss
-
-    over_the_plies = game_means(by_stage[:, :-1], batch["played"])
+    by_stage = targets.level.loss(level) + _LEAD_WEIGHT * targets.lead.loss(lead)
+    over_the_plies = by_stage[:, :-1].mean(dim=1)
     of_the_whole_game = by_stage[:, -1]
     return over_the_plies + of_the_whole_game
 
 
-def _own_loss(evidence: Evidence, prior: Tensor, batch: Batch) -> Tensor:
-    """Return each game's loss on the ratings from own moves: after every move, and the last."""
-    true_ratings = batch["ratings"][:, None]
-    true_leads = (true_ratings - true_ratings.flip(-1)) / 2
+def _own_loss(evidence: SampledEvidence, prior: Tensor, targets: _Targets) -> Tensor:
+    """Return the loss on the ratings from own moves, as games x colours."""
     rating, lead = beliefs.own_posterior(evidence.own, prior)
-    rating_loss = _negative_log_likelihood(rating, true_ratings)
-    lead_loss = _negative_log_likelihood(lead, true_leads)
-    by_move = rating_loss + _LEAD_WEIGHT * lead_loss  # games x moves x colours
-
-    is_played = batch["played"].unflatten(1, (-1, 2))
-    over_the_moves = game_means(by_move[:, 1:], is_played)
-    of_trajectory = over_the_moves + _BEFORE_ANY_MOVE_WEIGHT * by_move[:, 0]
-    by_colour = _OWN_TRAJECTORY_WEIGHT * of_trajectory + at_last_move(by_move, batch)
-    return (by_colour * batch["side_weights"]).mean(dim=1)
+    by_stage = targets.ratings.loss(rating) + _LEAD_WEIGHT * targets.leads.loss(lead)
+    over_the_moves = by_stage[:, :-1].mean(dim=1)
+    after_the_last_move = by_stage[:, -1]
+    return _OWN_TRAJECTORY_WEIGHT * over_the_moves + after_the_last_move
 
 
 def _score_targets(batch: Batch) -> Tensor:
@@ -93,20 +137,26 @@ def _adapt_to(network: CausalNetwork, statistics: TrainingStatistics) -> None:
     network.reader.scale[:NUMBERS] = torch.tensor(2**-exponents)
 
 
-def _whole_game_posterior(evidence: Evidence, prior: Tensor) -> Belief:
+def whole_game_evidence(network: CausalNetwork, batch: Batch) -> Tensor:
+    """Return the evidence of each whole game, as games x colours x 4."""
+    return network.at_stages(batch, batch["plies"][:, None]).whole
+
+
+def _whole_game_posterior(network: CausalNetwork, batch: Batch, prior: Tensor) -> Belief:
     """Return both ratings from the whole game, as games x colours."""
-    as_one_stage = beliefs.joint_posterior(evidence.whole[:, None], prior)
+    as_one_stage = beliefs.joint_posterior(whole_game_evidence(network, batch)[:, None], prior)
     return Belief(as_one_stage.mean[:, 0], as_one_stage.variance[:, 0])
 
 
 class CausalObjective(Objective):
-    """The default network's loss, on an augmented batch.
+    """A causal network's loss, on an augmented batch.
 
-    It is the negative log-likelihood of the true ratings, under the network's posterior at every
-    ply. Each game has the prior of its own subpopulation. An auxiliary loss on predicting hidden
+    It is the negative log-likelihood of the true ratings, under the network's posterior at random
+    plies. Each game has the prior of its own subpopulation. An auxiliary loss on predicting hidden
     engine scores is added, and so is the penalty on the skills' curves.
     """
 
+    MUON_MATRICES = tuple(f"network.reader.{layer}.weight" for layer in ("read", "mix", "mark"))
     priors: Tensor  # subpopulations x time controls x PRIOR_ROWS x GRID_POINTS
 
     def __init__(
@@ -136,14 +186,16 @@ class CausalObjective(Objective):
 
     def forward(self, batch: Batch) -> Tensor:
         shown = augmented(batch)
-        evidence = self.network(shown)
+        evidence = self.network.at_stages(shown, _random_stages(batch))
         prior = self._training_priors(shown)
-        rating_loss = _joint_loss(evidence, prior, batch) + _own_loss(evidence, prior, batch)
+        targets = _targets(batch, prior)
+        own_loss = (_own_loss(evidence, prior, targets) * batch["side_weights"]).mean(dim=1)
+        rating_loss = _joint_loss(evidence, prior, targets) + own_loss
         engine_loss = self._engine_loss(evidence.hidden, batch, shown)
         return rating_loss.mean() + _ENGINE_WEIGHT * engine_loss + self.skills.penalty()
 
     def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        rating = _whole_game_posterior(self.network(batch), self._training_priors(batch))
+        rating = _whole_game_posterior(self.network, batch, self._training_priors(batch))
         return rating.mean - batch["ratings"], rating.sd
 
     def _training_priors(self, batch: Batch) -> Tensor:
@@ -159,8 +211,9 @@ class CausalObjective(Objective):
         targets = _score_targets(batch)
         was_hidden = shown["scores"][..., 1:].isnan()
         counted = ~targets.isnan() & was_hidden & batch["played"][..., None]
-        squared_errors = (self.score_head(hidden) - targets.nan_to_num(0.0)) ** 2
-        return (squared_errors * counted).sum() / counted.sum().clamp(min=1)
+        games = counted.flatten(1).any(dim=1)  # Few games count, so the others are left out first.
+        errors = self.score_head(hidden[games].float()) - targets[games].nan_to_num(0.0)
+        return (errors**2 * counted[games]).sum() / counted.sum().clamp(min=1)
 
     @torch.no_grad()
     def finish(self, validation: Iterable[Batch]) -> None:
@@ -184,7 +237,7 @@ class CausalObjective(Objective):
         games = torch.zeros_like(error_sums)
         for batch in batches:
             prior = self.network.prior[batch["scale"], batch["control"]]
-            rating = _whole_game_posterior(self.network(batch), prior)
+            rating = _whole_game_posterior(self.network, batch, prior)
             errors = (rating.mean - batch["ratings"]).mean(dim=1)
             cells = batch["scale"], self.skills.time_class[batch["control"]]
             error_sums.index_put_(cells, errors, accumulate=True)

@@ -17,6 +17,7 @@ from plyscore.ratingnet.hardware import plies_per_batch
 from plyscore.ratingnet.models import Model, model_bytes
 from plyscore.ratingnet.sequences import Batch, Sequences
 from plyscore.ratingnet.training.batches import drawn_batches
+from plyscore.ratingnet.training.muon import Muon
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
 from plyscore.ratingnet.training.tasks import GameTask, Task
@@ -24,9 +25,13 @@ from plyscore.ratingnet.training.tasks import GameTask, Task
 _LARGEST_GRADIENT_NORM = 1.0
 
 
-def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
-    """Return an optimiser that decays the layers' weights, and no other parameter."""
+def _optimisers(objective: Objective, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """Return optimisers that decay the layers' weights, and no other parameter.
+
+    The objective names any matrices that should learn by Muon, and Adam takes the rest.
+    """
     parameters = dict(objective.named_parameters())
+    matrices = [parameters.pop(name) for name in objective.MUON_MATRICES]
     weights = [values for name, values in parameters.items() if "weight" in name]
     others = [values for name, values in parameters.items() if "weight" not in name]
     groups: list[dict[str, Any]] = [
@@ -35,7 +40,10 @@ def _optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
     ]
     # Only the paper's recipe has a patience. It decays weights through the gradient, as Adam does.
     algorithm = torch.optim.Adam if recipe.patience else torch.optim.AdamW
-    return algorithm(groups, lr=recipe.learning_rate, fused=True)
+    adam = algorithm(groups, fused=True)
+    if not matrices:
+        return [adam]
+    return [adam, Muon(matrices, recipe.weight_decay)]
 
 
 class Trainer:
@@ -49,7 +57,7 @@ class Trainer:
         self._schedule = schedule
         self._device = device
         self._objective = task.objective(model.network, is_new).to(device)
-        self._optimiser = _optimiser(self._objective, schedule.recipe)
+        self._optimisers = _optimisers(self._objective, schedule.recipe)
         self.step = 0
         self.round_errors: list[float] = []  # the mean absolute validation errors, in points
 
@@ -75,13 +83,14 @@ class Trainer:
             yield ends_round
 
     def _take_step(self, loss_of: nn.Module, batch: Batch) -> None:
-        for group in self._optimiser.param_groups:
-            group["lr"] = self._schedule.rate(self.step, self.round_errors)
         self._objective.train()
-        self._optimiser.zero_grad()
+        self._objective.zero_grad()
         loss_of(batch).backward()
         nn.utils.clip_grad_norm_(self._objective.parameters(), _LARGEST_GRADIENT_NORM)
-        self._optimiser.step()
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = self._schedule.rate(self.step, self.round_errors)
+            optimiser.step()
         self.step += 1
 
     def _examples(self, table: pa.Table) -> Sequences:
@@ -112,17 +121,18 @@ class Trainer:
     def checkpoint(self) -> bytes:
         """Return the state that `restore` needs to resume the training."""
         objective_state = self._objective.state_dict()
-        optimiser_state = self._optimiser.state_dict()
+        optimiser_states = [optimiser.state_dict() for optimiser in self._optimisers]
         file = io.BytesIO()
-        torch.save([objective_state, optimiser_state, self.step, self.round_errors], file)
+        torch.save([objective_state, optimiser_states, self.step, self.round_errors], file)
         return file.getvalue()
 
     def restore(self, checkpoint: bytes) -> None:
         """Resume from the bytes that `checkpoint` gave."""
         state = torch.load(io.BytesIO(checkpoint), self._device, weights_only=True)
-        objective_state, optimiser_state, self.step, self.round_errors = state
+        objective_state, optimiser_states, self.step, self.round_errors = state
         self._objective.load_state_dict(objective_state)
-        self._optimiser.load_state_dict(optimiser_state)
+        for optimiser, optimiser_state in zip(self._optimisers, optimiser_states, strict=True):
+            optimiser.load_state_dict(optimiser_state)
 
     def finished(self, validation: pa.Table, provenance: dict[str, Any]) -> bytes:
         """Return the trained model's file, with intervals fitted to the validation games."""

@@ -12,6 +12,9 @@ from plyscore.ratingnet.sequences import Batch
 class Objective(nn.Module):
     """A network with any layers that are used only in training. Calling it gives a batch's loss."""
 
+    # These parameters learn by Muon, which orthogonalises each step and so needs fewer of them.
+    MUON_MATRICES: tuple[str, ...] = ()
+
     def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return the estimates minus the true ratings, and the network's own sds for them."""
         raise NotImplementedError

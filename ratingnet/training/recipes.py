@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PAPER_NOCLOCK, PUZZLES
+from plyscore.ratingnet.catalogue import DEFAULT, LARGE, PAPER, PAPER_NOCLOCK, PUZZLES
 
 _WARM_UP_SHARE = 0.05  # of the steps
 _MOST_STEPS_IN_A_ROUND = 2000
@@ -36,15 +36,12 @@ _OF_THE_PAPER = Recipe(
     patience=10,
     trims=True,
 )
+_CAUSAL = Recipe(
+    epochs=9, batch_size=128, learning_rate=4e-3, weight_decay=0.2, dropout=0.1, most_plies=200
+)
 RECIPES = {
-    DEFAULT: Recipe(
-        epochs=9,
-        batch_size=64,
-        learning_rate=2.5e-3,
-        weight_decay=0.25,
-        dropout=0.1,
-        most_plies=200,
-    ),
+    DEFAULT: _CAUSAL,
+    LARGE: _CAUSAL,
     PAPER: _OF_THE_PAPER,
     PAPER_NOCLOCK: _OF_THE_PAPER,
     PUZZLES: Recipe(

@@ -17,7 +17,13 @@ from plyscore.games.pools import LOWEST_RATINGS, Population
 from plyscore.ratingnet.beliefs import standardised
 from plyscore.ratingnet.default.book import Book
 from plyscore.ratingnet.default.context import controls
-from plyscore.ratingnet.training.counts import GameCounts, game_weights, has_clocks, is_analysed
+from plyscore.ratingnet.training.counts import (
+    GameCounts,
+    game_weights,
+    has_clocks,
+    has_view,
+    is_analysed,
+)
 from plyscore.ratingnet.training.population import population_priors
 from plyscore.ratingnet.training.priors import density, fit_priors
 from plyscore.ratingnet.training.selection import ratings_of
@@ -29,6 +35,7 @@ _GAMES_AT_ONCE = 5000
 _SOURCE_SIZE_EXPONENT = -0.08
 _CLOCKED_WEIGHT = 1.3
 _ANALYSED_WEIGHT = 1.3
+_VIEWED_WEIGHT = 2
 _LARGEST_IMPORTANCE_WEIGHT = 2
 
 # A side's weight in the loss is a power of its own weight, over a power of its game's. The division
@@ -187,13 +194,14 @@ class TrainingStatistics:
     def sampling_weights(self, games: pa.Table) -> Array:
         """Return how often to draw each game.
 
-        Small sources, games with clocks or our own scores, and ratings that the training games lack
-        get more. Busy players get less.
+        Small sources get more, and so do games with clocks, our own scores or Maia's view, and
+        ratings that the training games lack. Busy players get less.
         """
         source_sizes = self.counts.source_games[self.counts.source_of(games)]
         weights = source_sizes**_SOURCE_SIZE_EXPONENT
         weights[has_clocks(games)] *= _CLOCKED_WEIGHT
         weights[is_analysed(games)] *= _ANALYSED_WEIGHT
+        weights[has_view(games)] *= _VIEWED_WEIGHT
         weights *= game_weights(self.counts.side_weights(games))
         weights *= _importance_weights(self.scales, games)
         return weights

@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from plyscore.jobs.storage.file_names import WEIGHTS_FILE
 from plyscore.ratingnet.catalogue import ModelFile
-from plyscore.ratingnet.models import Model, load_model, new_network
+from plyscore.ratingnet.models import Model, load_model, network_with, new_network
 from plyscore.ratingnet.training.loop import Trainer
 from plyscore.ratingnet.training.recipes import Schedule
 from plyscore.ratingnet.training.tasks import Task
@@ -65,9 +65,11 @@ def model_in(last_checkpoint: ray.train.Checkpoint) -> bytes:
 def _trainer(work: Assignment, device: torch.device) -> Trainer:
     """Return a trainer that is at its start, or at the latest checkpoint."""
     torch.manual_seed(work.seed)  # every worker starts from the same weights
-    network = new_network(work.kind, work.schedule.recipe.dropout)
+    dropout = work.schedule.recipe.dropout
     if work.start:
-        network.load_state_dict(load_model(work.start).network.state_dict())
+        network = network_with(load_model(work.start).network.state_dict(), work.kind, dropout)
+    else:
+        network = new_network(work.kind, dropout)
     trainer = Trainer(work.task, Model(work.kind, network), not work.start, work.schedule, device)
     checkpoint = ray.train.get_checkpoint()
     if checkpoint:
