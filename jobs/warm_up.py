@@ -10,11 +10,13 @@ _PUZZLE = {"fen": ["4k3/8/8/8/8/8/8/R3K3 b - - 0 1"], "line": ["e8d8 a1a8"]}
 
 
 def _run_every_kernel() -> None:
+    from plyscore.games.board.replay import Replay
     from plyscore.games.parse import read_games
     from plyscore.jobs.commands.export.rows import MOVES
-    from plyscore.jobs.scoring.choices import Scoring
+    from plyscore.jobs.scoring.choices import ChosenModel, Scoring
     from plyscore.jobs.scoring.stages import score_in_process, start_network
-    from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PUZZLES, ModelFile
+    from plyscore.ratingnet.catalogue import DEFAULT, PAPER, PUZZLES
+    from plyscore.ratingnet.maia.network import compile_for_maia
     from plyscore.strength.careers import Careers
     from plyscore.strength.fairplay.measures import with_measures
     from plyscore.strength.history.table import histories, history_sides
@@ -26,7 +28,8 @@ def _run_every_kernel() -> None:
     MOVES.rows_of(scored)
     sides = history_sides(scored, None, pa.array([], pa.string()))
     histories(Careers(sides.append_column("run", pa.repeat(0, len(sides)))))
-    start_network(ModelFile.shipped(PUZZLES))(pa.table(_PUZZLE))
+    start_network(ChosenModel.find(PUZZLES))(pa.table(_PUZZLE))
+    compile_for_maia(Replay.of(scored))
 
 
 def compile_now() -> None:

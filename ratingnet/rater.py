@@ -15,6 +15,8 @@ from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.beliefs import RATING_SD, in_points
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.estimates import Estimates
+from plyscore.ratingnet.maia.network import Maia
+from plyscore.ratingnet.maia.view import VIEW_COLUMN, view_column
 from plyscore.ratingnet.models import Model, Network
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
@@ -63,12 +65,17 @@ def _trajectories(estimates: Estimates) -> dict[str, Array]:
 class Rater:
     """A stage that adds RATING_COLUMNS, on each game's `rating_scale`.
 
-    They are null for games from a set position, which no model was trained on.
+    They are null for games from a set position, which no model was trained on. A large model needs
+    `maia`.
     """
 
     def __init__(
-        self, model: Model, estimate: Callable[[Sequences], Estimates] | None = None
+        self,
+        model: Model,
+        estimate: Callable[[Sequences], Estimates] | None = None,
+        maia: Maia | None = None,
     ) -> None:
+        self._maia = maia
         self._network = model.network
         self._intervals = model.intervals
         self._estimate = estimate or estimator(model)
@@ -101,6 +108,9 @@ class Rater:
         while done < len(games):
             some_games = games.slice(done, self._most_games)
             try:
+                if self._maia:
+                    view = view_column(some_games, self._maia)
+                    some_games = with_columns(some_games, {VIEW_COLUMN: view})
                 parts.append(self._estimate(lean_inputs(self._network, some_games)))
                 done += len(some_games)
             except torch.OutOfMemoryError:

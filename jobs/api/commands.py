@@ -265,6 +265,7 @@ def evaluate(
     out: Path | None = None,
     *,
     model: Path = "default",
+    maia: Path | None = None,
     engine: Engine | None = None,
     nodes: int | None = None,
     stockfish: Path | None = None,
@@ -281,6 +282,8 @@ def evaluate(
         inputs: Files, folders, globs or URLs of games or puzzles, or scored output.
         out: The folder or URL for the figures and plots. Without one, no file is kept.
         model: The name of a shipped model, or a file from `plyscore train`.
+        maia: The folder with Maia's files, for a large model. By default it is MAIA_PATH, or
+            else they are fetched once.
         engine: Where the scores of positions come from. By default archives get none, and scored
             output keeps those that it has.
         nodes: How many nodes Stockfish searches in a usual position.
@@ -300,6 +303,7 @@ def evaluate(
         options = {
             "out": root.url,
             "model": model,
+            "maia": maia,
             "engine": engine,
             "nodes": nodes,
             "stockfish": stockfish,

@@ -36,6 +36,7 @@ def score_dataset(
     nodes: int | None = None,
     stockfish: Path | None = None,
     model: Path = "default",
+    maia: Path | None = None,
     calibration: Path = "default",
     device: Device = "auto",
     pool: Pool | None = None,
@@ -48,7 +49,7 @@ def score_dataset(
     after `column` are those of `score_games`.
     """
     options = CheckedOptions.of(
-        engine, nodes, stockfish, model, calibration, device, pool, scale, encoding
+        engine, nodes, stockfish, model, maia, calibration, device, pool, scale, encoding
     )
     machines = live_machines()
     offer = machines.offer(settled_device(machines, device))

@@ -47,6 +47,7 @@ def score_games(
     stockfish: Path | None = None,
     engines: int | None = None,
     model: Path = "default",
+    maia: Path | None = None,
     calibration: Path = "default",
     device: Device = "auto",
     pool: Pool | None = None,
@@ -64,6 +65,8 @@ def score_games(
         stockfish: The Stockfish to run. By default it is found in STOCKFISH_PATH or PATH.
         engines: How many Stockfishes to run at once. By default each CPU has one, up to 8.
         model: The name of a shipped model, or a file from `plyscore train`.
+        maia: The folder with Maia's files, for a large model. By default it is MAIA_PATH, or
+            else they are fetched once.
         calibration: The strength scale: "default", "pawnbook", or a file from `calibrate`.
         device: Where the network runs.
         pool: Whose ratings are in the tags, for games that have no link or FIDE id to say so.
@@ -73,7 +76,7 @@ def score_games(
     if not isinstance(text, str | bytes):
         raise TypeError(f"score_games takes text or bytes, not {type(text).__name__}")
     options = CheckedOptions.of(
-        engine, nodes, stockfish, model, calibration, device, pool, scale, encoding
+        engine, nodes, stockfish, model, maia, calibration, device, pool, scale, encoding
     )
     scored, rejected = _score(_tables_in(text, options.reading), options, engines)
     _warn_of(scored, rejected, options)
@@ -91,6 +94,7 @@ def score_files(
     stockfish: Path | None = None,
     engines: int | None = None,
     model: Path = "default",
+    maia: Path | None = None,
     calibration: Path = "default",
     device: Device = "auto",
     pool: Pool | None = None,
@@ -122,7 +126,7 @@ def score_files(
         progress: Whether to show a progress bar on stderr.
     """
     options = CheckedOptions.of(
-        engine, nodes, stockfish, model, calibration, device, pool, scale, encoding
+        engine, nodes, stockfish, model, maia, calibration, device, pool, scale, encoding
     )
     filters = checked_filters(player, players_from, time_class, since, until, sample, seed)
     listed = [inputs] if isinstance(inputs, str | PathLike) else inputs

@@ -13,7 +13,7 @@ from plyscore.jobs.execution.layout import DEVICES
 from plyscore.jobs.inputs.option_files import check_encoding
 from plyscore.jobs.inputs.player_lists import chosen_players
 from plyscore.jobs.inputs.splits import ReadOptions
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 
 
 def _check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
@@ -33,6 +33,7 @@ class CheckedOptions(NamedTuple):
         nodes: int | None,
         stockfish: Path | None,
         model: Path,
+        maia: Path | None,
         calibration: Path,
         device: str,
         pool: str | None,
@@ -44,7 +45,8 @@ class CheckedOptions(NamedTuple):
         _check_choice("device", device, DEVICES)
         check_encoding(encoding)
         program = fspath(stockfish) if stockfish else None
-        scoring = Scoring.of(engine, nodes, fspath(model), fspath(calibration), program)
+        chosen = ChosenModel.for_scoring(fspath(model), fspath(maia) if maia else None)
+        scoring = Scoring.of(engine, nodes, chosen, fspath(calibration), program)
         scoring = scoring.on_scale(scale)
         if scoring.engine_warning:
             warn_caller(scoring.engine_warning, CalibrationWarning)

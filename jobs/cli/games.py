@@ -16,6 +16,7 @@ from plyscore.jobs.cli.options import (
     EngineSetting,
     Inputs,
     Json,
+    MaiaFolder,
     Model,
     Nodes,
     Overwrite,
@@ -57,6 +58,7 @@ def score(
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
+    maia: MaiaFolder = None,
     calibration: Calibration = "default",
     device: Device = AUTO,
     address: Address = None,
@@ -110,6 +112,7 @@ def score(
     from plyscore.jobs.commands.score.summary import check_some_were_scored, show_summary
     from plyscore.jobs.inputs.player_lists import chosen_players
     from plyscore.jobs.inputs.splits import ReadOptions
+    from plyscore.jobs.scoring.choices import ChosenModel
     from plyscore.jobs.storage.locations import Location
 
     filters = Filters.checked(
@@ -122,7 +125,8 @@ def score(
     )
     root = None if out is None else Location.of(out)
     runs = runs_to_rescore(inputs, root, allow_unfinished)
-    scoring = choose_scoring(runs, plain(engine), nodes, model, calibration, stockfish)
+    chosen_model = ChosenModel.for_scoring(model, maia)
+    scoring = choose_scoring(runs, plain(engine), nodes, chosen_model, calibration, stockfish)
     scoring = scoring.on_scale(plain(scale))
     reading = ReadOptions(plain(pool), encoding)
     if dry_run or not root:
@@ -175,6 +179,7 @@ def show(
     nodes: Nodes = None,
     stockfish: Stockfish = None,
     model: Model = "default",
+    maia: MaiaFolder = None,
     calibration: Calibration = "default",
     pool: Pool = None,
     scale: Scale = None,
@@ -187,5 +192,5 @@ def show(
     from plyscore.jobs.inputs.splits import ReadOptions
 
     options = ReadOptions(pool and str(pool), encoding)
-    choices = plain(engine), nodes, model, calibration, stockfish
+    choices = plain(engine), nodes, model, calibration, stockfish, maia
     ShowJob(options, scale and str(scale), *choices).run(file, game, out)

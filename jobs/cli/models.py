@@ -13,6 +13,7 @@ from plyscore.jobs.cli.options import (
     EngineSetting,
     Inputs,
     Json,
+    MaiaFolder,
     ModelKind,
     Nodes,
     Out,
@@ -40,8 +41,17 @@ def train(
         str | None,
         Option(
             metavar="NAME|PATH",
-            help="A default model whose trajectories a paper model learns, not true ratings.",
+            help="A default or large model whose estimates this one learns from.",
         ),
+    ] = None,
+    maia: MaiaFolder = None,
+    maia_games: Annotated[
+        int,
+        Option(min=1, max=500_000, metavar="N", help="The most games that Maia reads for large."),
+    ] = 100_000,
+    maia_cache: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Keep what Maia has read here, for later training to use."),
     ] = None,
     pool: Pool = None,
     prior: Priors = None,
@@ -89,13 +99,21 @@ def train(
     Run the same command again to continue stopped training.
     """
     from plyscore.jobs.commands.train.job import TrainJob
+    from plyscore.jobs.commands.train.lesson import MaiaPlan
     from plyscore.jobs.inputs.priors import read_priors
     from plyscore.jobs.inputs.splits import ReadOptions
     from plyscore.jobs.scoring.choices import choose_start, choose_teacher
+    from plyscore.jobs.scoring.maia import find_maia
     from plyscore.jobs.storage.locations import Location
-    from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT
+    from plyscore.ratingnet.catalogue import LARGE
+    from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT_RECIPES
 
     kind, weights = choose_start(plain(model), start)
+    chosen_teacher = choose_teacher(kind, teacher) if teacher else None
+    maia_plan = None
+    if kind == LARGE or (chosen_teacher and chosen_teacher.kind == LARGE):
+        cache = Location.of(maia_cache) if maia_cache else None
+        maia_plan = MaiaPlan(find_maia(maia), maia_games, cache)
     changes = {
         "epochs": epochs,
         "batch_size": batch_size,
@@ -104,7 +122,7 @@ def train(
         "most_plies": plies,
     }
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
-    usual_recipe = TAUGHT if teacher else RECIPES[kind]
+    usual_recipe = TAUGHT_RECIPES[kind] if teacher else RECIPES[kind]
     recipe = usual_recipe._replace(**given)
     if anneal:
         recipe = recipe._replace(patience=None)
@@ -121,7 +139,8 @@ def train(
         ReadOptions(plain(pool), encoding),
         allow_unfinished,
         read_priors(prior or []),
-        choose_teacher(kind, teacher) if teacher else None,
+        chosen_teacher.file if chosen_teacher else None,
+        maia_plan,
     )
     job.run(inputs, overwrite)
 
@@ -131,6 +150,7 @@ def evaluate(
     model: Annotated[
         str, Option(metavar="NAME|PATH", help="The model to judge, of games or of puzzles.")
     ] = "default",
+    maia: MaiaFolder = None,
     engine: Annotated[
         EngineSetting | None,
         Option(
@@ -159,7 +179,7 @@ def evaluate(
 
     job = EvaluateJob(
         out=Location.of(out),
-        model=ChosenModel.find(model),
+        model=ChosenModel.for_scoring(model, maia),
         engine=plain(engine),
         nodes=nodes,
         stockfish=stockfish,

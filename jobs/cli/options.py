@@ -108,8 +108,17 @@ Model = Annotated[
     str,
     Option(
         metavar="NAME|PATH",
-        help="The rating model: default, paper, paper-noclock, or a file from plyscore train.",
+        help="The rating model: default, large, paper, paper-noclock, or a file from plyscore "
+        "train. large is the most accurate, and needs Maia.",
         callback=_existing_model,
+    ),
+]
+MaiaFolder = Annotated[
+    str | None,
+    Option(
+        metavar="FOLDER",
+        help="The folder with Maia's files. By default it is MAIA_PATH, or else a large model "
+        "fetches them once.",
     ),
 ]
 Calibration = Annotated[

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import REJECTION_COLUMNS
-from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.inputs.finding import InputFile, find_inputs, holds_games, without_copies
 from plyscore.jobs.inputs.puzzles import find_puzzle_files, read_puzzle_rows
 from plyscore.jobs.inputs.splits import (
@@ -68,7 +67,7 @@ class Corpus(NamedTuple):
         files = find_puzzle_files(arguments)
         return cls([partial(read_puzzle_rows, file.location) for file in files], files)
 
-    def workload(self, engine_nodes: int = 0) -> Workload:
-        """Return the size of the job, by which an executor is chosen."""
-        total_bytes = sum(file.size for file in self.files)
-        return Workload(len(self.readers), total_bytes, engine_nodes)
+    @property
+    def size(self) -> int:
+        """The bytes of all the files."""
+        return sum(file.size for file in self.files)

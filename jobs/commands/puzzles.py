@@ -8,6 +8,7 @@ import pyarrow as pa
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
+from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import Pipeline, Shard, table_of, unlabelled
 from plyscore.jobs.scoring.choices import ChosenModel
 from plyscore.jobs.scoring.stages import network_stage
@@ -33,7 +34,7 @@ def _run_network(corpus: Corpus, model: ModelFile, device: str, address: str | N
     """Return every row of the input, in its order, with an `estimate` or a `reason`."""
     stage = network_stage(ChosenModel(PUZZLES, model))
     pipeline = Pipeline(_shards, [stage], table_of)
-    workload = corpus.workload()
+    workload = Workload(len(corpus.readers), corpus.size)
     tables = []
     rows_done = 0
     with Executors(address) as executors, progress("puzzles") as show_progress:

@@ -16,6 +16,7 @@ from plyscore.strength.engine.budgets import BUDGETS
 # The most that is done without Ray, whose start would take longer than the work.
 _SCORED_BYTES = 64 << 20
 _INPUT_BYTES = 8 << 20
+_NETWORK_SECONDS = 10
 _INPUT_BYTES_FOR_STOCKFISH = 128 << 10
 
 # A shuffle would fill a private Ray's object store, which by default takes 30% of the memory.
@@ -24,6 +25,8 @@ _SPILLING_EARLY = {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": "0.015"}
 
 def is_small(workload: Workload) -> bool:
     """Tell whether scoring would be over sooner without Ray."""
+    if workload.least_games * workload.network_seconds > _NETWORK_SECONDS:
+        return False
     if not workload.uses_engine:
         return workload.input_bytes <= _INPUT_BYTES
     times_standard = max(workload.engine_nodes / BUDGETS["standard"].nodes, 1)

@@ -12,7 +12,7 @@ from plyscore.jobs.execution.devices import NO_GPU, RULES, WORKERS_PER_GPU, Offe
 DEVICES = tuple(RULES)
 
 # A game with clocks takes this much as plain PGN. Compressed input has more games than we count.
-_BYTES_PER_GAME = 2_500
+BYTES_PER_GAME = 2_500
 # An actor takes seconds to start, which less input than this would not repay.
 _BYTES_PER_ENGINE = 300
 _BYTES_PER_RATER = 300_000
@@ -73,6 +73,7 @@ class Workload(NamedTuple):
     input_bytes: int
     engine_nodes: int = 0  # for each position, or 0 where Stockfish does not run
     is_filtered: bool = False  # if so, reading may be most of the work
+    network_seconds: float = 0  # for each game
 
     @property
     def uses_engine(self) -> bool:
@@ -81,7 +82,7 @@ class Workload(NamedTuple):
     @property
     def least_games(self) -> int:
         """A low estimate of the games to score. A filter may leave none."""
-        return 0 if self.is_filtered else self.input_bytes // _BYTES_PER_GAME
+        return 0 if self.is_filtered else self.input_bytes // BYTES_PER_GAME
 
 
 def on_gpus(gpus: int, may_grow: bool = False) -> Workers:

@@ -5,18 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from plyscore.jobs.errors import CallError
+from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.inputs.option_files import read_option_file
 from plyscore.jobs.scoring.calibrations import Calibration
+from plyscore.jobs.scoring.maia import find_maia
 from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import (
+    CAUSAL_MODELS,
     DEFAULT,
     GAME_MODELS,
+    LARGE,
     PAPER,
     PAPER_NOCLOCK,
     PUZZLES,
     ModelError,
     ModelFile,
 )
+from plyscore.ratingnet.costs import COSTS
+from plyscore.ratingnet.maia.files import MaiaFiles
 from plyscore.strength.calibration.versions import Setting
 from plyscore.strength.engine.budgets import (
     ENGINE_SETTINGS,
@@ -33,6 +39,7 @@ from plyscore.strength.engine.process import EngineError, engine_name, find_stoc
 class ChosenModel:
     kind: str  # the name of the shipped model that it is built like
     file: ModelFile
+    maia: MaiaFiles | None = None  # only for a large model
 
     @classmethod
     def find(cls, given: str, flag: str = "--model") -> Self:
@@ -49,6 +56,12 @@ class ChosenModel:
             return cls(load_model(file).kind, file)
         except ModelError as error:
             raise CallError(str(error)) from error
+
+    @classmethod
+    def for_scoring(cls, given: str, maia: str | None = None) -> Self:
+        """Find a model, and Maia's files if it reads them. `maia` is the value of --maia."""
+        model = cls.find(given)
+        return replace(model, maia=find_maia(maia)) if model.kind == LARGE else model
 
     def checked(self, for_puzzles: bool = False) -> Self:
         if for_puzzles != (self.kind == PUZZLES):
@@ -72,11 +85,11 @@ def choose_start(kind: str | None, start: str | None) -> tuple[str, ModelFile | 
     return kind or model.kind, model.file
 
 
-def choose_teacher(kind: str, teacher: str) -> ModelFile:
+def choose_teacher(kind: str, teacher: str) -> ChosenModel:
     model = ChosenModel.find(teacher, "--teacher")
-    if model.kind != DEFAULT or kind not in (PAPER, PAPER_NOCLOCK):
-        raise CallError("--teacher must be a default model, and --model a paper one")
-    return model.file
+    if model.kind not in CAUSAL_MODELS or kind == PUZZLES:
+        raise CallError("--teacher must be a default or large model, and --model one of games")
+    return model
 
 
 @dataclass(frozen=True)
@@ -124,7 +137,7 @@ class Scoring:
     ) -> Self:
         """Choose a model and a calibration for games that were analysed with `setting`."""
         if isinstance(model, str):
-            model = ChosenModel.find(model)
+            model = ChosenModel.for_scoring(model)
         return cls(
             engine=engine,
             budget=None,
@@ -167,6 +180,11 @@ class Scoring:
     def nodes(self) -> int:
         """The nodes for a usual position, or 0 where Stockfish is not to run."""
         return self.budget.nodes if self.budget else 0
+
+    def workload(self, splits: int, input_bytes: int, is_filtered: bool = False) -> Workload:
+        """Return the size of the job of scoring some input, by which an executor is chosen."""
+        network_seconds = COSTS[self.model.kind].seconds
+        return Workload(splits, input_bytes, self.nodes, is_filtered, network_seconds)
 
     @property
     def engine_warning(self) -> str | None:

@@ -23,7 +23,7 @@ from plyscore.jobs.execution.pipeline import (
     work_of,
 )
 from plyscore.jobs.scoring.choices import ChosenModel, Scoring
-from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
+from plyscore.ratingnet.catalogue import PUZZLES
 from plyscore.ratingnet.costs import COSTS, Cost
 from plyscore.strength.engine.analysis import Analyser, use_embedded
 from plyscore.strength.engine.budgets import OFF
@@ -84,22 +84,26 @@ class _MoveQuality:
             raise JobError(f"{error}, even in the start position. Check its build") from error
 
 
-def start_network(file: ModelFile, device: str = "cpu") -> TableFunction:
+def start_network(chosen: ChosenModel, device: str = "cpu") -> TableFunction:
     """Start the stage that rates games, or puzzles if the model is for them."""
-    from plyscore.ratingnet.models import load_model  # torch is imported only where it runs
+    import torch  # It is slow to import, so it is imported only where it runs.
+
+    from plyscore.ratingnet.maia.network import Maia
+    from plyscore.ratingnet.models import load_model
     from plyscore.ratingnet.puzzles.rater import PuzzleRater
     from plyscore.ratingnet.rater import Rater, estimator
 
-    model = load_model(file)
+    model = load_model(chosen.file)
     # The estimator moves its network to the device. The rater prepares inputs with a CPU's copy.
-    estimate = estimator(load_model(file), device)
+    estimate = estimator(load_model(chosen.file), device)
     if model.kind == PUZZLES:
         return PuzzleRater(model, estimate)
-    return Rater(model, estimate)
+    maia = Maia(chosen.maia, torch.device(device)) if chosen.maia else None
+    return Rater(model, estimate, maia)
 
 
 def network_stage(model: ChosenModel) -> Stage:
-    return Stage("network", Needs.DEVICE, partial(start_network, model.file), COSTS[model.kind])
+    return Stage("network", Needs.DEVICE, partial(start_network, model), COSTS[model.kind])
 
 
 def scoring_stages(scoring: Scoring) -> list[Stage]:

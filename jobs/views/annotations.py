@@ -71,6 +71,17 @@ def _stored_source(game: Game, engine: Setting) -> str:
     return "The scores came with the game. Their depth is unknown, so no mistake is marked."
 
 
+class Finders(NamedTuple):
+    """The share of Lichess players of a rating who would play some move, by Maia's prediction."""
+
+    share: float
+    rating: int
+
+    def __str__(self) -> str:
+        share = "under 1%" if self.share < 0.01 else f"{min(self.share, 0.99):.0%}"
+        return f"{share} of players rated {self.rating}"
+
+
 class Annotations(NamedTuple):
     """One search's view of a game. Its scores, marks and accuracies are all shown from here."""
 
@@ -81,6 +92,7 @@ class Annotations(NamedTuple):
     telling: Mapping[int, float] = {}  # an honest player's chance of some moves, by ply from 0
     # Only Lichess searches deeply enough to mark a move by a long mate, or by a score beyond CLAMP.
     is_from_lichess: bool = False
+    finders: Mapping[int, Finders] = {}  # of the moves that some mistakes missed, by ply from 0
 
     @classmethod
     def stored(cls, game: Game, engine: Setting) -> Self:

@@ -8,7 +8,7 @@ import chess
 import chess.engine
 import chess.pgn
 
-from plyscore.jobs.views.annotations import ANNOTATOR, Annotations, Game
+from plyscore.jobs.views.annotations import ANNOTATOR, Annotations, Finders, Game
 from plyscore.jobs.views.marks import (
     MISTAKES,
     TELLING,
@@ -41,6 +41,7 @@ class Ply(NamedTuple):
     mistake: Mistake | None
     chance: float | None  # An honest player's, if this is a telling move.
     seconds: float | None
+    finders: Finders | None = None  # Of the move that a mistake missed, if Maia is at hand.
 
     @property
     def mark(self) -> Mark:
@@ -67,6 +68,8 @@ class Ply(NamedTuple):
             return self.mistake.reason
         if not self.best:
             return ""
+        if self.finders:
+            return f"The engine prefers {self.best}, which {self.finders} would find."
         is_best = self.label.endswith(f" {self.best}")
         return "The engine's move." if is_best else f"The engine prefers {self.best}."
 
@@ -119,6 +122,7 @@ def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
             mistake=mistake,
             chance=annotations.telling.get(at),
             seconds=times[at],
+            finders=annotations.finders.get(at),
         )
         plies.append(ply)
     return plies

@@ -7,7 +7,7 @@ hold bfloat16. Every innermost loop goes along one row of units, so that it vect
 import numpy as np
 
 from plyscore.games.jit import Array, float_kernel
-from plyscore.ratingnet.default.bfloat16 import load, store
+from plyscore.ratingnet.bfloat16 import load, store
 
 PRIOR_MOVES = 6  # A running mean starts with this many zeros, so that early moves count less.
 LABELS_OF_A_PLY = 6

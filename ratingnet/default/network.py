@@ -258,6 +258,16 @@ class FastCausalNetwork:
         self._network.reader.to(low_precision(device))
 
     @torch.inference_mode()
+    def whole_evidence(self, games: pa.Table) -> Array:
+        """Return only the evidence of each whole game, as games x colours x 4."""
+        inputs = self._network.inputs(games).to(self._device)
+        whole = torch.empty((len(games), 2, EVIDENCE_WIDTH), device=self._device)
+        for rows in inputs.by_length(plies_per_batch(self._device)):
+            batch = inputs.batch(rows)
+            whole[batch["rows"]] = self._network.at_stages(batch, batch["plies"][:, None]).whole
+        return _as_array(whole)
+
+    @torch.inference_mode()
     def __call__(self, inputs: Sequences) -> Estimates:
         inputs = inputs.to(self._device)
         priors = self._network.prior[inputs.per_game["scale"], inputs.per_game["control"]]

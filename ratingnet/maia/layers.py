@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from plyscore.games.jit import Array, float_kernel
-from plyscore.ratingnet.default.bfloat16 import load, store
+from plyscore.ratingnet.bfloat16 import load, store
 from plyscore.ratingnet.tensors import kernel_arrays
 
 _ZERO = np.float32(0)  # A plain 0.0 would make a kernel compute in float64.

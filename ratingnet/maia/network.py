@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import conv2d, linear
 
 from plyscore.games.board.codes import NO_MOVE
+from plyscore.games.board.replay import Replay
 from plyscore.games.jit import Array
 from plyscore.ratingnet.hardware import low_precision
 from plyscore.ratingnet.maia.layers import activate, add_gated, mean_over_squares
@@ -78,8 +79,7 @@ class Maia:
 
     def __init__(self, files: Sequence[bytes], device: torch.device) -> None:
         self.device = device
-        # On a CPU, a batch's planes should stay in the cache.
-        self.batch_size = 4096 if device.type == "cuda" else 128
+        self.batch_size = 4096 if device.type == "cuda" else 256
         self._networks = [_on_device(read_weights(file), device) for file in files]
         every_byte = np.arange(256, dtype=np.uint8)[:, None]
         bits_of_byte = np.unpackbits(every_byte, axis=1, bitorder="little")
@@ -110,3 +110,12 @@ class Maia:
         halfmoves = torch.tensor(positions.halfmoves[rows], device=self.device)
         planes[:, HALFMOVE_PLANE] *= halfmoves[:, None, None]
         return planes.contiguous(memory_format=torch.channels_last)
+
+
+def compile_for_maia(games: Replay) -> None:
+    """Run each of this package's kernels, which can be done without Maia's files."""
+    Positions.of(games).choices(rows=np.arange(2))
+    dtype = low_precision(torch.device("cpu"))
+    planes = torch.zeros((2, 64, 8, 8), dtype=dtype).contiguous(memory_format=torch.channels_last)
+    means = mean_over_squares(planes)
+    add_gated(planes, planes, means, means)

@@ -25,7 +25,7 @@ from plyscore.ratingnet.maia.positions import Positions
 FIRST_PLY = 4
 END_PLY = 100
 
-# Each ply has a row of these numbers. Stored weights and cached views depend on their order.
+# Each ply has a row of these numbers. Stored weights depend on their order.
 PLAYED = slice(0, 5)  # the log chance of the move played, at each of _RATINGS_OF_PLAYED
 ENGINES = slice(5, 8)  # that of the engine's move, at each of _RATINGS_OF_ENGINES
 ENTROPIES = slice(8, 10)  # of each network's chances
@@ -36,6 +36,7 @@ DISAGREEMENT = 14  # the sd of the log ratio of the two networks' chances
 BEFORE = slice(15, 18)  # each network's chance of a win minus a loss, then the chance of a draw
 AFTER = slice(18, 21)  # the same after the move, still for its mover
 VIEW_WIDTH = 21
+VIEW_VERSION = 1  # Raise it with any change to the rows, so that cached views are made again.
 
 VIEW_COLUMN = "maia_view"
 _RATINGS_OF_PLAYED = (500, 1100, 1500, 1900, 2500)

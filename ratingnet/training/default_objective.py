@@ -22,6 +22,8 @@ from plyscore.ratingnet.training.priors import GRID
 from plyscore.ratingnet.training.skills import Skills
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 
+TEACHERS_EVIDENCE = "teachers_evidence"
+
 # These weigh the parts of the loss.
 _LEAD_WEIGHT = 0.5
 _ENGINE_WEIGHT = 1.5
@@ -76,10 +78,10 @@ def _targets(batch: Batch, prior: Tensor) -> _Targets:
     level = (white + black) / 2
     lead = (white - black) / 2
     truths = [level, lead, batch["ratings"][:, None], torch.stack([lead, -lead], dim=-1)]
-    if "teachers_evidence" not in batch:
+    if TEACHERS_EVIDENCE not in batch:
         return _Targets._make(map(_Target, truths))
 
-    evidence = batch["teachers_evidence"][:, None]
+    evidence = batch[TEACHERS_EVIDENCE][:, None]
     taught_level, taught_lead = beliefs.level_and_lead(beliefs.of_both_colours(evidence), prior)
     taught_ratings = beliefs.joint_posterior(evidence, prior)
     taught_leads = Belief(
@@ -137,14 +139,10 @@ def _adapt_to(network: CausalNetwork, statistics: TrainingStatistics) -> None:
     network.reader.scale[:NUMBERS] = torch.tensor(2**-exponents)
 
 
-def whole_game_evidence(network: CausalNetwork, batch: Batch) -> Tensor:
-    """Return the evidence of each whole game, as games x colours x 4."""
-    return network.at_stages(batch, batch["plies"][:, None]).whole
-
-
 def _whole_game_posterior(network: CausalNetwork, batch: Batch, prior: Tensor) -> Belief:
     """Return both ratings from the whole game, as games x colours."""
-    as_one_stage = beliefs.joint_posterior(whole_game_evidence(network, batch)[:, None], prior)
+    evidence = network.at_stages(batch, batch["plies"][:, None]).whole
+    as_one_stage = beliefs.joint_posterior(evidence[:, None], prior)
     return Belief(as_one_stage.mean[:, 0], as_one_stage.variance[:, 0])
 
 

@@ -48,8 +48,7 @@ RECIPES = {
         epochs=6, batch_size=128, learning_rate=3e-3, weight_decay=0.3, dropout=0.2, most_plies=64
     ),
 }
-# This is for a paper model that has a teacher.
-TAUGHT = Recipe(
+_OF_A_TAUGHT_PAPER = Recipe(
     epochs=2,
     batch_size=32,
     learning_rate=2e-3,
@@ -58,6 +57,14 @@ TAUGHT = Recipe(
     most_plies=40,
     trims=True,
 )
+# A teacher's labels have little noise, so its student needs less holding back.
+_OF_A_TAUGHT_CAUSAL = _CAUSAL._replace(weight_decay=0.08, dropout=0)
+TAUGHT_RECIPES = {
+    DEFAULT: _OF_A_TAUGHT_CAUSAL,
+    LARGE: _OF_A_TAUGHT_CAUSAL,
+    PAPER: _OF_A_TAUGHT_PAPER,
+    PAPER_NOCLOCK: _OF_A_TAUGHT_PAPER,
+}
 
 
 def _count_plateaus(errors: list[float], patience: int) -> int:

@@ -9,19 +9,19 @@ import pyarrow.compute as pc
 import torch
 
 from plyscore.games import LICHESS
-from plyscore.games.columns import floats, mask_of
+from plyscore.games.columns import floats, mask_of, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
-from plyscore.ratingnet.beliefs import standardised
+from plyscore.ratingnet.beliefs import EVIDENCE_WIDTH, standardised
 from plyscore.ratingnet.catalogue import ModelFile
-from plyscore.ratingnet.default.network import CausalNetwork
+from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.models import Network, load_model
 from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.puzzles.choices import FIRST_ALTERNATIVE
 from plyscore.ratingnet.puzzles.network import PuzzleNetwork
 from plyscore.ratingnet.sequences import Sequences
 from plyscore.ratingnet.training.counts import KEY_RANGE, game_weights, has_clocks
-from plyscore.ratingnet.training.default_objective import CausalObjective
+from plyscore.ratingnet.training.default_objective import TEACHERS_EVIDENCE, CausalObjective
 from plyscore.ratingnet.training.objectives import Objective
 from plyscore.ratingnet.training.paper_objective import PaperObjective
 from plyscore.ratingnet.training.puzzle_objective import PuzzleObjective
@@ -42,13 +42,10 @@ class GameTask:
     """The split, examples and objective for training on games."""
 
     statistics: TrainingStatistics
-    teacher: ModelFile | None = None
 
     @property
     def scales(self) -> tuple[str, ...]:
-        """The scales that the model learns. A taught model has its teacher's first scale."""
-        if self.teacher:
-            return load_model(self.teacher).scales[:1]
+        """The scales that the model learns."""
         return tuple(self.statistics.scales)
 
     def held_out(self, games: pa.Table) -> Array:
@@ -66,21 +63,69 @@ class GameTask:
         if isinstance(network, CausalNetwork):
             return CausalObjective(network, self.statistics, is_new)
         assert isinstance(network, PaperNetwork)
-        if self.teacher:
-            return TaughtObjective(network, self.statistics, is_new)
         return PaperObjective(network, self.statistics)
 
     def examples(self, network: Network, games: pa.Table) -> Sequences:
         """Return the network's inputs, with the labels that its loss needs."""
-        per_ply = {}
-        if self.teacher and isinstance(network, PaperNetwork):
-            per_ply = teachers_labels(load_model(self.teacher), games, network.uses_clocks)
-        return network.inputs(games).labelled(self.statistics.labels(games), **per_ply)
+        return network.inputs(games).labelled(self.statistics.labels(games))
 
     def sampling_weights(self, games: pa.Table) -> Array:
         """Return how often to draw each game."""
-        if not self.teacher:
-            return self.statistics.sampling_weights(games)
+        return self.statistics.sampling_weights(games)
+
+
+@dataclass(frozen=True)
+class TaughtCausalTask(GameTask):
+    """Training a default or large model on true ratings, and on a teacher's belief about them."""
+
+    teacher: ModelFile
+
+    def with_evidence(self, games: pa.Table) -> pa.Table:
+        """Add the teacher's evidence from each whole game, which every epoch then uses."""
+        if not len(games):
+            return games
+        network = load_model(self.teacher).network
+        assert isinstance(network, CausalNetwork)
+        evidence = FastCausalNetwork(network, torch.device("cpu")).whole_evidence(games)
+        column = pa.FixedSizeListArray.from_arrays(evidence.ravel(), 2 * EVIDENCE_WIDTH)
+        return with_columns(games, {TEACHERS_EVIDENCE: column})
+
+    def objective(self, network: Network, is_new: bool) -> Objective:
+        teacher = load_model(self.teacher).network
+        assert isinstance(network, CausalNetwork)
+        assert isinstance(teacher, CausalNetwork)
+        # The teacher's evidence is about its own measure of skill, so the student takes that over.
+        network.prior.copy_(teacher.prior)
+        return super().objective(network, is_new)
+
+    def examples(self, network: Network, games: pa.Table) -> Sequences:
+        examples = super().examples(network, games)
+        if TEACHERS_EVIDENCE not in games.column_names:  # Validation games have none.
+            return examples
+        evidence = pc.list_flatten(games[TEACHERS_EVIDENCE]).to_numpy()
+        return examples.labelled({TEACHERS_EVIDENCE: evidence.reshape(-1, 2, EVIDENCE_WIDTH)})
+
+
+@dataclass(frozen=True)
+class TaughtPaperTask(GameTask):
+    """Training a paper model on a teacher's trajectories, which are on its first scale."""
+
+    teacher: ModelFile
+
+    @property
+    def scales(self) -> tuple[str, ...]:
+        return self.teacher.scales[:1]
+
+    def objective(self, network: Network, is_new: bool) -> Objective:
+        assert isinstance(network, PaperNetwork)
+        return TaughtObjective(network, self.statistics, is_new)
+
+    def examples(self, network: Network, games: pa.Table) -> Sequences:
+        assert isinstance(network, PaperNetwork)
+        per_ply = teachers_labels(load_model(self.teacher), games, network.uses_clocks)
+        return super().examples(network, games).labelled({}, **per_ply)
+
+    def sampling_weights(self, games: pa.Table) -> Array:
         # A teacher's labels are as good in any pool or source, and games with clocks are few.
         weights = game_weights(self.statistics.counts.side_weights(games))
         return weights * np.where(has_clocks(games), _TAUGHT_CLOCKED_WEIGHT, 1)

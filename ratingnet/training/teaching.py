@@ -1,4 +1,4 @@
-"""Knowledge distillation: the paper's network learns what a default model says at every ply."""
+"""Knowledge distillation: the paper's network learns what a causal model says at every ply."""
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +66,7 @@ def _facts_by_colour(replay: Replay) -> Array:
 
 
 def teachers_labels(teacher: Model, games: pa.Table, uses_clocks: bool) -> dict[str, Array]:
-    """Return labels for every ply, from a default model that sees no more than its student."""
+    """Return labels for every ply, from a teacher that knows no more than its student."""
     shown = _as_the_student_sees(games, uses_clocks)
     shown = with_columns(shown, {"rating_scale": pa.repeat(teacher.scales[0], len(games))})
     estimates = estimator(teacher)(lean_inputs(teacher.network, shown))

@@ -13,7 +13,6 @@ from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.devices import RULES, Work, usable_gpu
 from plyscore.jobs.execution.executors import check_device, is_small
 from plyscore.jobs.execution.in_process import ENGINES_HERE, wants_gpu_here
-from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import work_of
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import InputFile, without_copies
@@ -129,7 +128,7 @@ def dry_run(
     splits = plan_splits(without_copies(files))
     found = _check_some_were_read(survey(splits, filters, options) if splits else None)
     input_bytes = sum(split.size for split in splits)
-    workload = Workload(len(splits), input_bytes, scoring.nodes, bool(filters))
+    workload = scoring.workload(len(splits), input_bytes, bool(filters))
     work = work_of(scoring_stages(scoring), workload.least_games)
     if address or not is_small(workload):
         place = _on_ray(work, device, address)

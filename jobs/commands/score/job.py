@@ -23,7 +23,6 @@ from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
 from plyscore.jobs.commands.score.stopped_plans import take_up_plan
 from plyscore.jobs.errors import CallError, JobError, checking_the_call
 from plyscore.jobs.execution.executors import Executors, check_device
-from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.execution.pipeline import Pipeline
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private
 from plyscore.jobs.inputs.finding import InputFile, Inputs, find_inputs, holds_games
@@ -252,7 +251,7 @@ class ScoreJob:
                 for split, finished in left
             ]
             input_bytes = sum(split.size for split, _ in left)
-            workload = Workload(len(left), input_bytes, self.scoring.nodes, bool(self.filters))
+            workload = self.scoring.workload(len(left), input_bytes, bool(self.filters))
             executor = executors.for_workload(workload)
             has_outgrown_layout = False
             receipts = executor.run(pipeline, cutters, workload, self.device)

@@ -13,7 +13,7 @@ from plyscore.jobs.scored.ledger import INHERITED, LedgerEntry, path_of, read_le
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scored.record import FileOutcome
 from plyscore.jobs.scored.schema import check_games_file
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.storage.locations import Location, side_by_side
 from plyscore.jobs.storage.records import OwnOutputs
 from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
@@ -47,7 +47,7 @@ def choose_scoring(
     runs: Sequence[Run],
     engine: str | None,
     nodes: int | None,
-    model: str,
+    model: ChosenModel,
     calibration: str,
     stockfish: str | None,
 ) -> Scoring:

@@ -17,8 +17,10 @@ from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.publishing import FinishedShards
 from plyscore.jobs.scored.record import FileOutcome, Receipt, masked_outcomes
 from plyscore.jobs.scoring.choices import Scoring
-from plyscore.ratingnet.catalogue import DEFAULT
+from plyscore.ratingnet.catalogue import DEFAULT, LARGE, PAPER, PAPER_NOCLOCK
 
+# Each of these takes one core some seconds.
+_GAMES_WITHOUT_ENGINE = {DEFAULT: 8192, LARGE: 128, PAPER: 1024, PAPER_NOCLOCK: 1024}
 _NODES_PER_SHARD = 400_000  # for each position: about two minutes of one core
 _LEAST_NODES_COUNTED = 500  # a smaller search is hardly any quicker
 _MOST_DOUBLINGS = 8
@@ -41,7 +43,7 @@ class ShardSizes(NamedTuple):
     @classmethod
     def of(cls, scoring: Scoring, splits_left: int = 1) -> "ShardSizes":
         if not scoring.budget:
-            most = 8192 if scoring.model.kind == DEFAULT else 1024  # two seconds of one core
+            most = _GAMES_WITHOUT_ENGINE[scoring.model.kind]
             return cls(least=most // 8, most=most, divisor=math.ceil(4 / splits_left))
         most = math.ceil(_NODES_PER_SHARD / max(scoring.budget.nodes, _LEAST_NODES_COUNTED))
         least = math.ceil(most / 64)

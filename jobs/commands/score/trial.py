@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from plyscore.games.columns import in_slices
+from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.execution.in_process import InProcessExecutor
 from plyscore.jobs.execution.pipeline import (
     Pipeline,
@@ -17,15 +18,15 @@ from plyscore.jobs.execution.pipeline import (
     unlabelled,
 )
 from plyscore.jobs.scored.schema import scored_and_rejected
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.storage.tables import parquet_bytes
+from plyscore.ratingnet.catalogue import DEFAULT, LARGE
 from plyscore.strength.engine.budgets import BUDGETS, OFF
 
 # How long each part is tried for.
 _SECONDS_OF_NETWORK = 2
 _SECONDS_OF_STOCKFISH = 8
-_GAMES_AT_ONCE = 1024
 # What Stockfish's columns add to a ply. These were measured, as a few games cannot show them.
 _BYTES_FOR_ONE_LINE = 6.8
 _BYTES_FOR_SEVERAL_LINES = 17.0
@@ -50,7 +51,7 @@ def _cost_without_stockfish(examples: pa.Table, scoring: Scoring) -> PlyCost:
     run_stages(Shard(examples[:1], None))  # the first call loads the kernels, and is not timed
     start = time.perf_counter()
     done = []
-    for games in in_slices(examples, _GAMES_AT_ONCE):
+    for games in in_slices(examples, ShardSizes.of(scoring).least):
         done.append(run_stages(Shard(games, None)).table)
         if time.perf_counter() > start + _SECONDS_OF_NETWORK:
             break
@@ -58,7 +59,14 @@ def _cost_without_stockfish(examples: pa.Table, scoring: Scoring) -> PlyCost:
     parquet_bytes(scored)  # a run writes each game twice: in a checkpoint, and when it publishes
     size = len(parquet_bytes(scored))
     seconds = time.perf_counter() - start
-    return PlyCost(seconds / _plies(scored), size / _plies(scored))
+    cost = PlyCost(seconds / _plies(scored), size / _plies(scored))
+    if scoring.model.kind != LARGE:
+        return cost
+    # So few games were rated that their file is mostly its header. `default` has the same columns.
+    of_default = _cost_without_stockfish(
+        examples, replace(scoring, model=ChosenModel.find(DEFAULT))
+    )
+    return cost._replace(size=of_default.size)
 
 
 def _seconds_of_stockfish(examples: pa.Table, scoring: Scoring) -> float:

@@ -20,7 +20,8 @@ from plyscore.jobs.execution.in_process import ENGINES_HERE
 from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scoring.calibrations import DEFAULT
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
+from plyscore.jobs.scoring.maia import maia_at_hand
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.views.annotations import Annotations, Game, scores_source
@@ -86,6 +87,7 @@ class ShowJob:
     model: str
     calibration: str
     stockfish: str | None
+    maia: str | None
 
     def run(self, file: str, which: str, out: str | None) -> None:
         location = Location.of(file)
@@ -95,7 +97,8 @@ class ShowJob:
             check_page(page, location)
         run = Run.at(location, allow_unfinished=True)
         scoring = self._scoring(run)
-        if scoring:
+        maia = maia_at_hand(self.maia)
+        if scoring or maia:
             compile_once()
         number, row = self._find(wanted, location, run)
 
@@ -109,6 +112,10 @@ class ShowJob:
         scored_by = scoring or run
         assert scored_by
         annotations = _annotations(game, scored_by.setting, review)
+        if maia and annotations.marks_mistakes:
+            from plyscore.jobs.commands.show.missed_moves import with_finders  # It imports torch.
+
+            annotations = with_finders(annotations, row, maia)
         show_moves(game, annotations)
 
         if page:
@@ -143,9 +150,8 @@ class ShowJob:
         return self._chosen_scoring([run], engine).on_scale(run.record.scale)
 
     def _chosen_scoring(self, runs: list[Run], engine: str | None) -> Scoring:
-        return choose_scoring(
-            runs, engine, self.nodes, self.model, self.calibration, self.stockfish
-        )
+        model = ChosenModel.for_scoring(self.model, self.maia)
+        return choose_scoring(runs, engine, self.nodes, model, self.calibration, self.stockfish)
 
     @contextlib.contextmanager
     def _reviewing(self, game: Game) -> Iterator[Callable[[], tuple[Review, str] | None]]:

@@ -31,12 +31,21 @@ def _largest(sizes: dict[int, float]) -> list[int]:
     return sorted(by_size[:_MOST_TURNING_POINTS])
 
 
-def _worst_mistakes(plies: list[Ply]) -> list[list[object]]:
+def _worst_mistakes(plies: list[Ply], with_finders: bool) -> list[list[object]]:
     drops = {at: ply.drop for at, ply in enumerate(plies) if ply.mistake}
     worst = [plies[at] for at in _largest(drops)]
-    return [
-        [ply.label + ply.mark.text, f"{ply.drop:z.0f}", ply.evaluation, ply.best] for ply in worst
-    ]
+    rows = []
+    for ply in worst:
+        row: list[object] = [
+            ply.label + ply.mark.text,
+            f"{ply.drop:z.0f}",
+            ply.evaluation,
+            ply.best,
+        ]
+        if with_finders:
+            row.append(str(ply.finders or ""))
+        rows.append(row)
+    return rows
 
 
 def _largest_rating_changes(game: Game, plies: list[Ply]) -> list[list[object]]:
@@ -53,7 +62,9 @@ def show_moves(game: Game, annotations: Annotations) -> None:
     _show_sides(game, annotations, plies)
     if annotations.marks_mistakes:
         headings = ["Move", "Winning chances lost", "Score after", "Engine's move"]
-        rows = _worst_mistakes(plies)
+        if annotations.finders:
+            headings.append("Found by")
+        rows = _worst_mistakes(plies, with_finders=bool(annotations.finders))
     else:
         headings = ["Move", "Change in the mover's rating"]
         rows = _largest_rating_changes(game, plies)

@@ -1,21 +1,26 @@
 """Making examples from the input of `train`: reading, shuffling and holding players out."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import ray
 from ray.data import DataContext, Dataset
 
-from plyscore.games.pools import Population
 from plyscore.jobs.commands.corpus import Corpus, Reader
+from plyscore.jobs.commands.train.lesson import Lesson
+from plyscore.jobs.commands.train.views import views_of, with_views
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.ray_datasets import read_tables, tables_of
 from plyscore.jobs.execution.ray_executor import WHOLE_BLOCKS
-from plyscore.ratingnet.catalogue import DEFAULT, PUZZLES, ModelFile
+from plyscore.jobs.storage.locations import Location
+from plyscore.ratingnet.catalogue import CAUSAL_MODELS, LARGE, PUZZLES
 from plyscore.ratingnet.puzzles.rater import parse_puzzles
+from plyscore.ratingnet.training.counts import has_view
+from plyscore.ratingnet.training.maia_games import games_for_maia
 from plyscore.ratingnet.training.selection import (
     LEAST_EXAMPLES,
     mislabelled_sources,
@@ -23,7 +28,13 @@ from plyscore.ratingnet.training.selection import (
     training_table,
 )
 from plyscore.ratingnet.training.statistics import TrainingStatistics
-from plyscore.ratingnet.training.tasks import GameTask, PuzzleTask, Task
+from plyscore.ratingnet.training.tasks import (
+    GameTask,
+    PuzzleTask,
+    Task,
+    TaughtCausalTask,
+    TaughtPaperTask,
+)
 from plyscore.strength.quality.centipawns import with_embedded_scores
 
 logger = logging.getLogger(__name__)
@@ -39,16 +50,7 @@ class Examples(NamedTuple):
     validation: pa.Table
 
 
-class Lesson(NamedTuple):
-    """What is to be learned from the input."""
-
-    kind: str
-    references: list[str]
-    populations: Mapping[str, Population]
-    teacher: ModelFile | None
-
-
-def prepare(lesson: Lesson, corpus: Corpus, seed: int) -> Examples:
+def prepare(lesson: Lesson, corpus: Corpus, seed: int, work: Location, device: str) -> Examples:
     """Read and shuffle the examples, and divide them into those to train and to validate on."""
     # Without a fixed order, the same seed would not give the same shuffle.
     DataContext.get_current().execution_options.preserve_order = True
@@ -62,10 +64,28 @@ def prepare(lesson: Lesson, corpus: Corpus, seed: int) -> Examples:
     examples = examples.random_shuffle(seed=seed).materialize()
     sample = pa.concat_tables(tables_of(examples.limit(_MOST_SURVEYED)))
     usable = pc.scalar(True) if lesson.kind == PUZZLES else _with_true_ratings(lesson, sample)
-    task, validation = _task(lesson, sample.filter(usable))
-    wanted = pc.scalar(True) if lesson.teacher else usable  # a teacher labels any game
+    sample = sample.filter(usable)
+    _check_references(lesson, sample)
+
+    if lesson.maia:
+        chosen = games_for_maia(sample, lesson.references, lesson.maia.most_games)
+        views = views_of(chosen, lesson.maia.files, lesson.maia.cache or work, device)
+        sample = with_views(sample, views)
+        examples = examples.map_batches(
+            partial(_with_shared_views, [ray.put(views)]), **WHOLE_BLOCKS
+        )
+
+    task = _task(lesson, sample)
+    validation = _validation(lesson, task, sample)
+    # A paper model's teacher labels any game, whatever its tags say.
+    wanted = pc.scalar(True) if isinstance(task, TaughtPaperTask) else usable
     training = examples.map_batches(partial(_training_rows, task, wanted), **WHOLE_BLOCKS)
     return Examples(task, training.materialize(), validation)
+
+
+def _with_shared_views(references: list[Any], games: pa.Table) -> pa.Table:
+    (views,) = ray.get(references)
+    return with_views(games, views)
 
 
 def _rated_puzzles(read: Reader) -> Iterator[pa.Table]:
@@ -80,7 +100,8 @@ def _rated_games(read: Reader) -> Iterator[pa.Table]:
 
 
 def _training_rows(task: Task, wanted: pc.Expression, table: pa.Table) -> pa.Table:
-    return table.filter(~task.held_out(table)).filter(wanted)
+    rows = table.filter(~task.held_out(table)).filter(wanted)
+    return task.with_evidence(rows) if isinstance(task, TaughtCausalTask) else rows
 
 
 def _with_true_ratings(lesson: Lesson, sample: pa.Table) -> pc.Expression:
@@ -109,7 +130,7 @@ def _scales_to_learn(lesson: Lesson, sample: pa.Table) -> list[str]:
     scales = [scale for scale, fault in faults.items() if not fault]
     if not scales:
         raise CallError(f"the input cannot teach a scale: {next(iter(faults.values()))}")
-    if lesson.kind != DEFAULT:
+    if lesson.kind not in CAUSAL_MODELS:
         scales = scales[:1]
     for scale, fault in faults.items():
         if scale not in scales:
@@ -121,19 +142,32 @@ def _scales_to_learn(lesson: Lesson, sample: pa.Table) -> list[str]:
     return scales
 
 
-def _task(lesson: Lesson, sample: pa.Table) -> tuple[Task, pa.Table]:
-    """Return the task, and the held-out rows of the reference sources."""
-    references = lesson.references
-    if references and not set(references) & set(sample["source"].unique().to_pylist()):
+def _check_references(lesson: Lesson, sample: pa.Table) -> None:
+    sources = sample["source"].unique().to_pylist()
+    if lesson.references and not set(lesson.references) & set(sources):
         raise CallError("no example comes from a --reference file. Give it as INPUT too")
-    task: Task
+
+
+def _task(lesson: Lesson, sample: pa.Table) -> Task:
     if lesson.kind == PUZZLES:
-        task = PuzzleTask.of(sample, references)
-    else:
-        statistics = TrainingStatistics.of(sample, references, lesson.populations)
-        task = GameTask(statistics, lesson.teacher)
+        return PuzzleTask.of(sample, lesson.references)
+    statistics = TrainingStatistics.of(sample, lesson.references, lesson.populations)
+    if not lesson.teacher:
+        return GameTask(statistics)
+    if lesson.kind not in CAUSAL_MODELS:
+        return TaughtPaperTask(statistics, lesson.teacher)
+    unknown_scales = statistics.scales.keys() - set(lesson.teacher.scales)
+    if unknown_scales:
+        raise CallError(f"--teacher has no scale {min(unknown_scales)}. Leave those games out")
+    return TaughtCausalTask(statistics, lesson.teacher)
+
+
+def _validation(lesson: Lesson, task: Task, sample: pa.Table) -> pa.Table:
+    """Return the held-out rows of the reference sources."""
     held_out = task.held_out(sample)
-    validation = sample.filter(held_out & task.is_reference(sample))[:_MOST_VALIDATED]
-    if not len(validation) or held_out.all():
+    is_validated = held_out & task.is_reference(sample)
+    if lesson.kind == LARGE:  # Its interval must be that of games which Maia has read.
+        is_validated &= has_view(sample)
+    if not is_validated.any() or held_out.all():
         raise CallError("the input has too few players to hold some out. Add more games")
-    return task, validation
+    return sample.filter(is_validated)[:_MOST_VALIDATED]

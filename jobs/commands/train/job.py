@@ -9,6 +9,7 @@ from typing import Any
 
 from plyscore.games.pools import Population
 from plyscore.jobs.commands.corpus import Corpus
+from plyscore.jobs.commands.train.lesson import Lesson, MaiaPlan
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import check_device
@@ -44,6 +45,7 @@ class TrainJob:
     allow_unfinished: bool = False
     populations: Mapping[str, Population] = field(default_factory=dict)
     teacher: ModelFile | None = None
+    maia: MaiaPlan | None = None
 
     def run(self, arguments: Sequence[str], overwrite: bool) -> None:
         check_device(self.device, self.address)
@@ -78,6 +80,7 @@ class TrainJob:
             "model": self.kind,
             "start": self.start.version if self.start else None,
             "teacher": self.teacher.version if self.teacher else None,
+            "maia_games": self.maia.most_games if self.maia else None,
             "seed": self.seed,
             "pool": self.reading.pool,
             "priors": {pool: list(population) for pool, population in self.populations.items()},
@@ -106,7 +109,7 @@ class TrainJob:
         compile_once()
         with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
             from plyscore.jobs.commands.train.driver import run_workers
-            from plyscore.jobs.commands.train.examples import Lesson, prepare
+            from plyscore.jobs.commands.train.examples import prepare
             from plyscore.jobs.commands.train.worker import Assignment
             from plyscore.jobs.execution.gpus import settled_device
             from plyscore.jobs.execution.ray_executor import live_machines
@@ -116,8 +119,8 @@ class TrainJob:
             workers = lay_out_training(machines, device, self.workers)
             _say_what_is_missing(workers, machines)
 
-            lesson = Lesson(self.kind, references, self.populations, self.teacher)
-            task, training, validation = prepare(lesson, corpus, self.seed)
+            lesson = Lesson(self.kind, references, self.populations, self.teacher, self.maia)
+            task, training, validation = prepare(lesson, corpus, self.seed, folder, device)
             count = training.count()
             held_out = len(validation)
             logger.warning("Training on %d examples, and validating on %d.", count, held_out)
