@@ -16,7 +16,8 @@ from plyscore.ratingnet.beliefs import RATING_SD, in_points
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
 from plyscore.ratingnet.estimates import Estimates
 from plyscore.ratingnet.maia.network import Maia
-from plyscore.ratingnet.maia.view import VIEW_COLUMN, view_column
+from plyscore.ratingnet.maia.stored import VIEW_COLUMN
+from plyscore.ratingnet.maia.view import view_column
 from plyscore.ratingnet.models import Model, Network
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork

@@ -21,6 +21,7 @@ def keep_to_loopback():
     """Before anything imports Ray or botocore."""
     for name in [name for name in os.environ if name.startswith("AWS_") or name == "RAY_ADDRESS"]:
         del os.environ[name]
+    os.environ.pop("MAIA_PATH", None)
     os.environ.update(
         AWS_ACCESS_KEY_ID="dummy-key-id",
         AWS_SECRET_ACCESS_KEY="dummy-secret-key",

@@ -23,11 +23,13 @@ from plyscore.ratingnet.schema import RATING_COLUMNS
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+MAIA = SHARED / "maia"
 SAMPLE = ROOT / "docs" / "sample.pgn"
 RELEASED = ROOT / "tests" / "released" / "version-1"
 PLYSCORE = str(Path(sys.executable).parent / "plyscore")
 
 needs_shared = pytest.mark.skipif(not (SHARED / "games").is_dir(), reason="needs ../shared")
+needs_maia = pytest.mark.skipif(not MAIA.is_dir(), reason="needs ../shared/maia")
 
 
 def shared_pgn(name):

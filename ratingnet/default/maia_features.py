@@ -7,7 +7,7 @@ feature to a size of about 1. Stored weights depend on the factors, and on the o
 import torch
 from torch import Tensor
 
-from plyscore.ratingnet.maia import view
+from plyscore.ratingnet.maia import stored
 from plyscore.ratingnet.tensors import is_known
 
 MAIA_FEATURES = 32
@@ -38,19 +38,19 @@ def _of_the_engines_move(log_chances: Tensor) -> list[Tensor]:
 
 
 def _of_the_choice(numbers: Tensor) -> list[Tensor]:
-    low_entropy, high_entropy = numbers[view.ENTROPIES]
-    low_likeliest, high_likeliest = numbers[view.LIKELIEST]
-    likelier_moves = numbers[view.LIKELIER_MOVES]
+    low_entropy, high_entropy = numbers[stored.ENTROPIES]
+    low_likeliest, high_likeliest = numbers[stored.LIKELIEST]
+    likelier_moves = numbers[stored.LIKELIER_MOVES]
     return [
         low_entropy - 1.5,
         high_entropy - 1.5,
         3 * (high_entropy - low_entropy),
         3 * low_likeliest - 1.5,
         3 * high_likeliest - 1.5,
-        numbers[view.LEGAL_MOVES].log() - 3,
+        numbers[stored.LEGAL_MOVES].log() - 3,
         likelier_moves.log1p() - 0.7,
         2 * likelier_moves.clamp(max=1) - 1,
-        3 * numbers[view.DISAGREEMENT] - 2,
+        3 * numbers[stored.DISAGREEMENT] - 2,
     ]
 
 
@@ -75,8 +75,8 @@ def maia_features(rows: Tensor) -> list[Tensor]:
     """Return the features of Maia's view, which is games x plies x VIEW_WIDTH."""
     numbers = rows.movedim(-1, 0).contiguous()
     return [
-        *_of_the_move_played(numbers[view.PLAYED].clamp(min=_LEAST_LOG_CHANCE)),
-        *_of_the_engines_move(numbers[view.ENGINES].clamp(min=_LEAST_LOG_CHANCE)),
+        *_of_the_move_played(numbers[stored.PLAYED].clamp(min=_LEAST_LOG_CHANCE)),
+        *_of_the_engines_move(numbers[stored.ENGINES].clamp(min=_LEAST_LOG_CHANCE)),
         *_of_the_choice(numbers),
-        *_of_the_outcome(numbers[view.BEFORE], numbers[view.AFTER]),
+        *_of_the_outcome(numbers[stored.BEFORE], numbers[stored.AFTER]),
     ]

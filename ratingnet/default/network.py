@@ -26,7 +26,7 @@ from plyscore.ratingnet.default.seconds import whole_seconds
 from plyscore.ratingnet.estimates import Estimates
 from plyscore.ratingnet.grid import GRID_POINTS
 from plyscore.ratingnet.hardware import low_precision, plies_per_batch
-from plyscore.ratingnet.maia.view import stored_view
+from plyscore.ratingnet.maia.stored import stored_view
 from plyscore.ratingnet.sequences import Batch, Sequences, after_each_ply, at_last_move, at_last_ply
 from plyscore.ratingnet.tensors import is_known, linear_without_bias
 

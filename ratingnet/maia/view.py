@@ -4,8 +4,6 @@ Two networks are run, those for 1100 and 1900. For any other rating, the log cha
 the straight line through theirs, and normalised again.
 """
 
-import hashlib
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,28 +17,19 @@ from plyscore.games.jit import Array
 from plyscore.ratingnet.maia.files import RATINGS
 from plyscore.ratingnet.maia.network import ILLEGAL, Maia, Opinions
 from plyscore.ratingnet.maia.positions import Positions
+from plyscore.ratingnet.maia.stored import (
+    AFTER,
+    BEFORE,
+    RATINGS_OF_ENGINES,
+    RATINGS_OF_PLAYED,
+    VIEW_WIDTH,
+)
 
 # Maia is costly, so it reads only these plies. The opening book knows the earlier ones, and the
 # networks disagree less about the later ones.
 FIRST_PLY = 4
 END_PLY = 100
 
-# Each ply has a row of these numbers. Stored weights depend on their order.
-PLAYED = slice(0, 5)  # the log chance of the move played, at each of _RATINGS_OF_PLAYED
-ENGINES = slice(5, 8)  # that of the engine's move, at each of _RATINGS_OF_ENGINES
-ENTROPIES = slice(8, 10)  # of each network's chances
-LIKELIEST = slice(10, 12)  # the highest chance that each network gives to a move
-LEGAL_MOVES = 12
-LIKELIER_MOVES = 13  # how many moves were likelier than the one played, at the middle rating
-DISAGREEMENT = 14  # the sd of the log ratio of the two networks' chances
-BEFORE = slice(15, 18)  # each network's chance of a win minus a loss, then the chance of a draw
-AFTER = slice(18, 21)  # the same after the move, still for its mover
-VIEW_WIDTH = 21
-VIEW_VERSION = 1  # Raise it with any change to the rows, so that cached views are made again.
-
-VIEW_COLUMN = "maia_view"
-_RATINGS_OF_PLAYED = (500, 1100, 1500, 1900, 2500)
-_RATINGS_OF_ENGINES = (1100, 1900, 2500)
 _MIDDLE_RATING = 1500
 _SIGNS_FOR_THE_OPPONENT = [-1, -1, 1]
 
@@ -79,8 +68,8 @@ def _view_before_moves(opinions: Opinions, played: Array, engines: Array) -> Arr
     chance_of_played = of_moves(middle_chances, opinions, played)
     wins, draws, losses = opinions.outcomes.unbind(-1)
     columns = [
-        *of_moves(log_chances_at(opinions, *_RATINGS_OF_PLAYED), opinions, played),
-        *of_moves(log_chances_at(opinions, *_RATINGS_OF_ENGINES), opinions, engines),
+        *of_moves(log_chances_at(opinions, *RATINGS_OF_PLAYED), opinions, played),
+        *of_moves(log_chances_at(opinions, *RATINGS_OF_ENGINES), opinions, engines),
         *-(chances * opinions.log_chances).sum(-1),
         *chances.amax(-1),
         (opinions.codes != NO_MOVE).sum(-1),
@@ -132,21 +121,3 @@ def view_column(games: pa.Table, maia: Maia) -> pa.Array:
     """Return the VIEW_COLUMN of some games, which has each game's rows in one list."""
     offsets = offsets_of(games["plies"].to_numpy()) * VIEW_WIDTH
     return lists(pa.array(view_of(games, maia).ravel()), offsets)
-
-
-def stored_view(games: pa.Table) -> Array:
-    """Return a row for each ply from the VIEW_COLUMN. It is NaN for a game that has no view."""
-    plies = games["plies"].to_numpy()
-    has_view = np.repeat(mask_of(games[VIEW_COLUMN].is_valid()), plies)
-    view = np.full((len(has_view), VIEW_WIDTH), np.nan, np.float16)
-    view[has_view] = pc.list_flatten(games[VIEW_COLUMN]).to_numpy().reshape(-1, VIEW_WIDTH)
-    return view
-
-
-def view_keys(games: pa.Table) -> pa.Array:
-    """Return a key for each game, from all that its view depends on."""
-    played = pc.binary_join(games["moves"], " ")
-    engines = pc.binary_join(games["best_moves"], " ").fill_null("")
-    texts = pc.binary_join_element_wise(played, engines, "/").cast(pa.binary()).to_pylist()
-    keys = [hashlib.blake2b(text, digest_size=16).digest() for text in texts]
-    return pa.array(keys, pa.binary())

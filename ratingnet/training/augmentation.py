@@ -6,7 +6,7 @@ from torch import Tensor
 from plyscore.ratingnet.default.book import UNNAMED
 from plyscore.ratingnet.default.context import UNKNOWN_CAUSE, UNKNOWN_CONTROL, UNKNOWN_RESULT
 from plyscore.ratingnet.default.features import clamped, earlier
-from plyscore.ratingnet.maia.view import ENGINES
+from plyscore.ratingnet.maia.stored import ENGINES
 from plyscore.ratingnet.sequences import Batch
 
 # Each input is hidden in this share of the games.

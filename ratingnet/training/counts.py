@@ -12,7 +12,7 @@ from plyscore.games.jit import Array
 from plyscore.games.people import name_keys
 from plyscore.games.pools import scale_numbers
 from plyscore.games.schema import COLOURS
-from plyscore.ratingnet.maia.view import VIEW_COLUMN
+from plyscore.ratingnet.maia.stored import VIEW_COLUMN
 
 KEY_RANGE = 2**32  # Every key from `name_keys` is below this.
 

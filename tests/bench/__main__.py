@@ -9,7 +9,7 @@ from tests.bench.drift import drift
 from tests.bench.engine import agreement
 from tests.bench.export import export
 from tests.bench.fair_play import boards, fields, league, played_out, rounds, sanctioned, site
-from tests.bench.headlines import default, engine, paper
+from tests.bench.headlines import default, engine, large, paper
 from tests.bench.library import library
 from tests.bench.marks import marks
 from tests.bench.network import network
@@ -22,7 +22,7 @@ from tests.bench.small import small
 from tests.servers import keep_to_loopback
 from tests.support import SHARED
 
-_ALL = [default, paper, engine, small, doors, shapes, reader, formats, network, library]
+_ALL = [default, large, paper, engine, small, doors, shapes, reader, formats, network, library]
 _ALL += [
     ratings,
     agreement,

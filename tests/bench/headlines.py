@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from tests.bench.data import clocked_games, pgn_file
 from tests.bench.timing import plyscore_seconds
-from tests.support import SHARED
+from tests.support import MAIA, SHARED
 
 
 def _plain_loop(job, path, games):
@@ -40,6 +40,11 @@ def default(folder):
 def paper(folder):
     options = "--engine", "off", "--model", "paper"
     return _against_the_loop(folder, "paper", 30_000, "rating", 2_000, *options)
+
+
+def large(folder):
+    options = "--engine", "off", "--model", "large", "--maia", MAIA
+    return _against_the_loop(folder, "large", 2_000, "rating", 2_000, *options)
 
 
 def engine(folder):

@@ -1,7 +1,8 @@
 """python -m tests.bench.network [GAMES]: each network on a GPU against the CPU and eager PyTorch.
 
 Without a GPU, it runs on the CPU. It needs only torch, numba and pyarrow, so the games are random.
-The weights are the shipped ones if safetensors is installed, and else untrained.
+The weights are the shipped ones if safetensors is installed, and else untrained. Maia, which is
+nearly all the work of `large`, also needs protobuf and its files in ../shared.
 """
 
 import copy
@@ -11,6 +12,7 @@ import sys
 import timeit
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +24,7 @@ from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS
 from plyscore.jobs.execution.devices import WORKERS_PER_GPU
 from plyscore.ratingnet.beliefs import RATING_SD
-from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
+from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork, Shape
 from plyscore.ratingnet.hardware import runs_kernels
 from plyscore.ratingnet.paper.fast import FastPaperNetwork
 from plyscore.ratingnet.paper.network import PaperNetwork
@@ -31,6 +33,8 @@ from plyscore.ratingnet.schema import network_columns
 from plyscore.strength.schema import EVALUATION_COLUMNS
 
 _EAGER_BATCHES = 32, 1024  # the paper's size, and one that fills a GPU
+_SHAPE_OF_DEFAULT = Shape(width=96, embedding=48, summary=40, head=40, reads_maia=False)
+_MAIA = Path(__file__).parents[3] / "shared" / "maia"
 _TOLERANCES = {"default": 6, "paper": 2}  # in points; the CPU has the default one in bfloat16
 
 
@@ -150,6 +154,27 @@ def _gradients(name, network, device, games):
     return _within(f"{name} in training", *outputs, _TOLERANCES["paper"])
 
 
+def _maia(device, games):
+    from plyscore.ratingnet.maia.files import RATINGS, file_name
+    from plyscore.ratingnet.maia.network import Maia
+    from plyscore.ratingnet.maia.stored import PLAYED
+    from plyscore.ratingnet.maia.view import view_of
+
+    files = [(_MAIA / file_name(rating)).read_bytes() for rating in RATINGS]
+    few_games = games[:32]
+    on_cpu = Maia(files, torch.device("cpu"))
+    cpu_rate = len(few_games) / _seconds(partial(view_of, few_games, on_cpu), repeats=1)
+    yield f"Maia, cpu: {cpu_rate:,.1f} games/s"
+    if device.type == "cpu":
+        return
+    on_device = Maia(files, device)
+    gaps = np.abs(view_of(few_games, on_device) - view_of(few_games, on_cpu))[:, PLAYED]
+    assert np.nanmean(gaps) < 0.05, "Maia's log chances are far from the CPU's"
+    rate = len(games) / _seconds(partial(view_of, games, on_device), repeats=3)
+    yield f"Maia, {device}: {rate:,.0f} games/s with the card to itself"
+    yield f"large: gpu_speedup={rate / WORKERS_PER_GPU / cpu_rate:.1f} at least"
+
+
 def network(_folder=None, count=None):
     """With a count of games, a CPU goes through the GPU's comparisons too, to test this file."""
     has_gpu = runs_kernels("cuda")
@@ -160,7 +185,7 @@ def network(_folder=None, count=None):
         yield f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
     games = random_games(count or (8192 if has_gpu else 1024))
     for name, make, make_fast in [
-        ("default", CausalNetwork, FastCausalNetwork),
+        ("default", partial(CausalNetwork, _SHAPE_OF_DEFAULT), FastCausalNetwork),
         ("paper", PaperNetwork, FastPaperNetwork),
         ("puzzles", PuzzleNetwork, None),
     ]:
@@ -171,6 +196,8 @@ def network(_folder=None, count=None):
             yield from _against_the_cpu(name, weights, make_fast, device, games[:2048])
         if compares:
             yield _gradients(name, weights, device, games)
+    if _MAIA.is_dir() and find_spec("google") and find_spec("google.protobuf"):
+        yield from _maia(device, games[:2048])
 
 
 if __name__ == "__main__":

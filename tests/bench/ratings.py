@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from plyscore import score_games
 from plyscore.ratingnet.training.selection import rated_human_games, ratings_of, true_ratings
-from tests.support import shared_pgn
+from tests.support import MAIA, shared_pgn
 
 _MOST_GAMES_OF_AN_OPPONENT = 100
 _FIDE_MEAN, _FIDE_SD = 2150, 300
@@ -17,11 +17,14 @@ _FIDE_MEAN, _FIDE_SD = 2150, 300
 @cache
 def scored(name, engine="off", model="default"):
     pool = name.split("/")[0].replace("test", "lichess")
-    return rated_human_games(score_games(shared_pgn(name), engine=engine, model=model, pool=pool))
+    games = score_games(shared_pgn(name), engine=engine, model=model, pool=pool, maia=MAIA)
+    return rated_human_games(games)
 
 
-def fide_games():
-    return pa.concat_tables(scored(f"fide/test/{name}") for name in ("players", "events"))
+def fide_games(model="default"):
+    return pa.concat_tables(
+        scored(f"fide/test/{name}", model=model) for name in ("players", "events")
+    )
 
 
 def opponents(games):

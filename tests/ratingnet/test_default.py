@@ -15,9 +15,10 @@ from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.default.network import FastCausalNetwork
 from plyscore.ratingnet.rater import Rater, estimator
 from plyscore.ratingnet.schema import network_columns
+from plyscore.ratingnet.sequences import after_each_ply
 from plyscore.strength.quality.centipawns import with_embedded_scores
 from tests.ratingnet.common import DEVICES, MIXED_PGN, shipped
-from tests.support import assert_same_scores, oracle_games, rated_pgn
+from tests.support import assert_same_scores, on_lichess, oracle_games, rated_pgn
 
 TRAJECTORIES = [
     "white_trajectory",
@@ -149,8 +150,9 @@ def test_games_from_other_positions_get_no_ratings():
         assert games[column].is_valid().to_pylist() == [False, True]
 
 
-def test_the_weights_are_small():
-    assert len(ModelFile.shipped("default").data) < 5_000_000
+@pytest.mark.parametrize("name", ["default", "large"])
+def test_the_weights_are_small(name):
+    assert len(ModelFile.shipped(name).data) < 5_000_000
 
 
 def test_a_gpu_out_of_memory_gets_smaller_batches(monkeypatch):
@@ -167,3 +169,18 @@ def test_a_gpu_out_of_memory_gets_smaller_batches(monkeypatch):
     monkeypatch.setattr(FastCausalNetwork, "__call__", with_little_memory)
     assert_same_scores(score_games(rated_pgn(21), engine="off"), expected)
     assert sizes == [21, 10, 5, 5, 5, 5, 1]
+
+
+def test_training_sees_the_evidence_that_inference_gives():
+    network = shipped("default").network
+    games = network_columns(on_lichess(with_embedded_scores(read_games(with_evals(rated_pgn(6))))))
+    batch = network.inputs(games).batch(np.arange(6))
+    plies = batch["plies"][:, None]
+    stages = torch.cat([torch.tensor([[1, 2, 7]]).expand(6, -1), plies], dim=1)
+    with torch.no_grad():
+        every_ply = network(batch)
+        sampled = network.at_stages(batch, stages)
+    rows = torch.arange(6)[:, None]
+    assert torch.allclose(sampled.so_far, every_ply.so_far[rows, stages - 1], atol=1e-4)
+    assert torch.allclose(sampled.own, after_each_ply(every_ply.own)[rows, stages - 1], atol=1e-4)
+    assert torch.allclose(sampled.whole, every_ply.whole, atol=1e-4)

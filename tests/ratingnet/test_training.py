@@ -17,7 +17,9 @@ from plyscore.ratingnet.evaluation import error_figures
 from plyscore.ratingnet.models import Model, load_model, new_network
 from plyscore.ratingnet.rater import estimator
 from plyscore.ratingnet.training.loop import Trainer
-from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT, Schedule
+from plyscore.ratingnet.training.maia_games import games_for_maia
+from plyscore.ratingnet.training.muon import Muon
+from plyscore.ratingnet.training.recipes import RECIPES, TAUGHT_RECIPES, Schedule
 from plyscore.ratingnet.training.selection import (
     mislabelled_sources,
     scale_faults,
@@ -25,7 +27,7 @@ from plyscore.ratingnet.training.selection import (
     true_ratings,
 )
 from plyscore.ratingnet.training.statistics import TrainingStatistics
-from plyscore.ratingnet.training.tasks import GameTask
+from plyscore.ratingnet.training.tasks import GameTask, TaughtCausalTask, TaughtPaperTask
 from plyscore.ratingnet.training.teaching import teachers_labels
 from plyscore.strength.quality.centipawns import with_embedded_scores
 from tests.ratingnet.common import shipped
@@ -40,14 +42,17 @@ def examples(text):
 GAMES = examples(rated_pgn(300))
 
 
-def task_for(games, teacher=None):
-    return GameTask(TrainingStatistics.of(games, references=[], populations={}), teacher)
+def task_for(games, kind="default", teacher=None):
+    statistics = TrainingStatistics.of(games, references=[], populations={})
+    if not teacher:
+        return GameTask(statistics)
+    return (TaughtCausalTask if kind == "default" else TaughtPaperTask)(statistics, teacher)
 
 
 def new_trainer(kind, recipe, games=GAMES, teacher=None):
     torch.manual_seed(0)
     return Trainer(
-        task_for(games, teacher),
+        task_for(games, kind, teacher),
         Model(kind, new_network(kind)),
         is_new=True,
         schedule=Schedule.of(recipe, len(games)),
@@ -114,7 +119,8 @@ def test_a_teacher_sees_no_more_than_its_student():
 
 def test_a_taught_network_learns_nothing_from_the_rating_tags():
     def weights_after(games):
-        student = new_trainer("paper", for_two_steps(TAUGHT), teacher=ModelFile.shipped("default"))
+        recipe = for_two_steps(TAUGHT_RECIPES["paper"])
+        student = new_trainer("paper", recipe, teacher=ModelFile.shipped("default"))
         before = weights_of(student)["network.fc2.weight"]
         train(student, games, validation=GAMES[:4])
         after = weights_of(student)["network.fc2.weight"]
@@ -123,6 +129,42 @@ def test_a_taught_network_learns_nothing_from_the_rating_tags():
 
     swapped = {"white_elo": GAMES["black_elo"], "black_elo": GAMES["white_elo"]}
     assert weights_after(GAMES).equal(weights_after(with_columns(GAMES, swapped)))
+
+
+@pytest.mark.slow
+def test_a_student_follows_its_teacher_where_the_tags_say_nothing():
+    recipe = RECIPES["default"]._replace(epochs=6, batch_size=30)
+    trainer = new_trainer("default", recipe)
+    train(trainer, GAMES, validation=GAMES[:100])
+    teacher = ModelFile("teacher", trainer.finished(GAMES[:100], provenance={}))
+
+    shuffled = GAMES.take(np.random.default_rng(0).permutation(len(GAMES)))
+    mislabelled = with_columns(GAMES, {name: shuffled[name] for name in ("white_elo", "black_elo")})
+    student = new_trainer("default", recipe, mislabelled, teacher)
+    taught = task_for(mislabelled, "default", teacher).with_evidence(mislabelled)
+    train(student, taught, validation=GAMES[:100])
+    assert student.round_errors[-1] < 280  # Guessing the mean gives 350.
+
+
+def test_muon_takes_an_equal_step_in_every_direction():
+    torch.manual_seed(0)
+    matrix = torch.nn.Parameter(torch.zeros(40, 8))
+    matrix.grad = torch.randn(40, 8) * torch.logspace(0, 1.5, 8)
+    optimiser = Muon([matrix], weight_decay=0)
+    optimiser.param_groups[0]["lr"] = 1
+    optimiser.step()
+    sizes = torch.linalg.svdvals(matrix.detach())
+    assert sizes.max() < 2 * sizes.min()
+    assert (matrix * matrix.grad).sum() < 0
+
+
+def test_maia_reads_the_references_first_and_more_games_keep_the_fewer():
+    sources = pa.array(["reference"] * 20 + ["other"] * (len(GAMES) - 20))
+    games = with_columns(GAMES, {"source": sources})
+    fewer = games_for_maia(games, ["reference"], most=50)
+    more = games_for_maia(games[::-1], ["reference"], most=90)
+    assert fewer["source"].to_pylist() == ["reference"] * 20 + ["other"] * 30
+    assert set(fewer["game_id"].to_pylist()) < set(more["game_id"].to_pylist())
 
 
 @pytest.mark.slow

@@ -28,7 +28,8 @@ from plyscore.ratingnet.catalogue import LARGE
 from plyscore.ratingnet.costs import COSTS
 from plyscore.ratingnet.maia.files import MaiaFiles
 from plyscore.ratingnet.maia.network import Maia
-from plyscore.ratingnet.maia.view import VIEW_COLUMN, VIEW_VERSION, view_column, view_keys
+from plyscore.ratingnet.maia.stored import VIEW_COLUMN, VIEW_VERSION, view_keys
+from plyscore.ratingnet.maia.view import view_column
 
 _KEY = "key"
 _VIEWS = pa.schema({_KEY: pa.binary(), VIEW_COLUMN: pa.list_(pa.float16())})
