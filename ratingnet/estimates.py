@@ -6,7 +6,7 @@ import numpy as np
 
 from plyscore.games.jit import Array
 
-_QUANTILES = (0.1, 0.9)  # the ends of the 80% interval
+_COVERAGE = 0.8
 _LENGTHS = (10, 35, 65, 120)  # Errors are measured in games of about so many plies.
 # The quantiles of a length are shrunk towards those of all games by the weight of this many games.
 _SHRINKAGE_GAMES = 50
@@ -28,10 +28,19 @@ class Estimates(NamedTuple):
     prior: Array | None = None  # Its two columns are the mean and sd of a rating before any move.
 
 
-def _quantiles(errors: Array, weights: Array) -> Array:
-    """Return the weighted quantiles of errors that are games x colours."""
+def _ends(errors: Array, weights: Array, coverage: float) -> Array:
+    """Return the ends of the central share of some weighted errors, which are games x colours."""
+    quantiles = [(1 - coverage) / 2, (1 + coverage) / 2]
     side_weights = weights.repeat(2)
-    return np.quantile(errors.ravel(), _QUANTILES, weights=side_weights, method="inverted_cdf")
+    return np.quantile(errors.ravel(), quantiles, weights=side_weights, method="inverted_cdf")
+
+
+def _cautious_coverage(games: int) -> float:
+    """Return 80% plus the standard error of measuring that on so many games.
+
+    An interval that is too narrow misleads more than one that is too wide.
+    """
+    return _COVERAGE + np.sqrt(_COVERAGE * (1 - _COVERAGE) / games)
 
 
 class Interval(NamedTuple):
@@ -52,13 +61,14 @@ class Interval(NamedTuple):
         """
         if len(plies) < _LEAST_GAMES:
             return None
-        overall = _quantiles(errors, weights)
         nearest_length = np.abs(plies[:, None] - _LENGTHS).argmin(axis=1)
         ends = []
         for index in range(len(_LENGTHS)):
             rows = nearest_length == index
             games = rows.sum()
-            own = _quantiles(errors[rows], weights[rows]) if games else overall
+            coverage = _cautious_coverage(games + _SHRINKAGE_GAMES)
+            overall = _ends(errors, weights, coverage)
+            own = _ends(errors[rows], weights[rows], coverage) if games else overall
             ends.append(overall + (own - overall) * games / (games + _SHRINKAGE_GAMES))
         low, high = np.round(ends, 4).T.tolist()
         return cls(list(_LENGTHS), low, high)

@@ -53,3 +53,22 @@ $(WORK)/%-quick.done: $(WORK)/chesscom.done $(WORK)/titled.done $(WORK)/fide.don
 
 SCORED := $(addprefix $(WORK)/,$(POOLS) titled $(POOLS:=-standard) $(POOLS:=-quick))
 games: $(SCORED:=.done)
+
+# The models. Maia's views are kept in one cache, which the later steps use again.
+TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 \
+	--reference $(GAMES)/train/random-clocked.pgn.zst --reference $(GAMES)/train/random-2024.pgn.zst
+WITH_MAIA := --maia-games 46000 --maia-cache $(WORK)/maia
+
+$(WORK)/large.done: $(SCORED:=.done)
+	$(TRAIN) --model large $(WITH_MAIA) --epochs 7 --out $(basename $@)
+	touch $@
+
+# This step needs no teacher, so it can run beside the one above.
+$(WORK)/untaught.done: $(SCORED:=.done)
+	$(TRAIN) --model default --epochs 4 --out $(basename $@)
+	touch $@
+
+$(WORK)/default.done: $(WORK)/untaught.done $(WORK)/large.done
+	$(TRAIN) --start $(WORK)/untaught/model.safetensors --teacher $(WORK)/large/model.safetensors \
+		$(WITH_MAIA) --epochs 5 --seed 1 --out $(basename $@)
+	touch $@

@@ -32,6 +32,14 @@ _TEACHERS_WEIGHT = 0.7  # The true ratings get the rest.
 
 _RANDOM_STAGES = 8  # The loss is taken at this many plies of a game, and at its end.
 
+_HIDDEN_LAYERS = (
+    "reader.read",
+    "reader.mix",
+    "reader.mark",
+    "summarise",
+    "as_player",
+    "as_opponent",
+)
 _HUBER_SDS = 2.0  # Beyond this many sds, an error's loss grows only linearly.
 _SCORE_TARGETS = 4
 _LEAST_INPUT_SD = 0.3
@@ -154,7 +162,7 @@ class CausalObjective(Objective):
     engine scores is added, and so is the penalty on the skills' curves.
     """
 
-    MUON_MATRICES = tuple(f"network.reader.{layer}.weight" for layer in ("read", "mix", "mark"))
+    MUON_MATRICES = tuple(f"network.{layer}.weight" for layer in _HIDDEN_LAYERS)
     priors: Tensor  # subpopulations x time controls x PRIOR_ROWS x GRID_POINTS
 
     def __init__(
