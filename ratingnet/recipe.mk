@@ -57,7 +57,7 @@ games: $(SCORED:=.done)
 # The models. Maia's views are kept in one cache, which the later steps use again.
 TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 \
 	--reference $(GAMES)/train/random-clocked.pgn.zst --reference $(GAMES)/train/random-2024.pgn.zst
-WITH_MAIA := --maia-games 46000 --maia-cache $(WORK)/maia
+WITH_MAIA := --maia-games 44000 --maia-cache $(WORK)/maia
 
 $(WORK)/large.done: $(SCORED:=.done)
 	$(TRAIN) --model large $(WITH_MAIA) --epochs 7 --out $(basename $@)
