@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 PACKAGES := plyscore games ratingnet strength jobs
 
-.PHONY: setup stockfish demo test test-fast lint bench check-install check-gpu check-hosts lock
+.PHONY: setup stockfish demo test test-fast lint bench check-install check-gpu check-hosts models lock
 
 setup: stockfish $(INSTALLED)
 	@$(BIN)/python -m compileall -q $(PACKAGES)
@@ -38,6 +38,9 @@ check-gpu: setup
 
 check-hosts: setup
 	$(BIN)/python -m tests.cluster.hosts
+
+models: setup
+	$(MAKE) -f ratingnet/recipe.mk $(ONLY)
 
 lock: $(INSTALLED)
 	echo '# What `make`, CI and the image install, from `make lock`. pyproject.toml has the ranges.' > constraints.txt

@@ -2,15 +2,21 @@
 
 GAMES ?= ../shared/games
 WORK ?= build/models
+PUZZLES ?= ../shared/puzzles
 PLYSCORE ?= .venv/bin/plyscore
-# The searches at `standard` took Stockfish 17.1, and those at `quick` took 15.1.
-NEW_STOCKFISH ?= stockfish
-OLD_STOCKFISH ?= stockfish
+PYTHON ?= .venv/bin/python
+# For the shipped models, these were Stockfish 17.1 and 15.1.
+NEW_STOCKFISH ?= /usr/games/stockfish
+OLD_STOCKFISH ?= /usr/games/stockfish
 
 POOLS := lichess chesscom fide
 LICHESS_FILES := random-clocked random-2024 analysed-clocked rapid-analysed slow-clocked \
 	accounts-clocked one-account-clocked older-unclocked
 SCORE := $(PLYSCORE) score
+
+.PHONY: models papers puzzles
+.DEFAULT_GOAL := models
+.SECONDARY:
 
 # A step is done once its mark exists, since a folder is there from the step's start.
 $(WORK)/lichess.done:
@@ -36,8 +42,8 @@ $(WORK)/fide.done: $(WORK)/fide-rapid.pgn $(WORK)/fide-blitz.pgn
 	$(SCORE) $(GAMES)/fide/train/classical.pgn.zst $^ --pool fide --engine embedded --out $(basename $@)
 	touch $@
 
-# Samples with our own searches teach the networks what agreeing with the engine means, and give
-# the references for honest play. They reach rare ratings and long time controls.
+# These samples reach rare ratings and long time controls. With our own searches, they teach the
+# networks what the engine's move says.
 lichess_SAMPLE := $(patsubst %,$(GAMES)/train/%.pgn.zst,random-clocked random-2024 analysed-clocked slow-clocked accounts-clocked) \
 	--sample 0.036
 chesscom_SAMPLE := $(WORK)/chesscom $(WORK)/titled --sample 0.013
@@ -52,7 +58,6 @@ $(WORK)/%-quick.done: $(WORK)/chesscom.done $(WORK)/titled.done $(WORK)/fide.don
 	touch $@
 
 SCORED := $(addprefix $(WORK)/,$(POOLS) titled $(POOLS:=-standard) $(POOLS:=-quick))
-games: $(SCORED:=.done)
 
 # The models. Maia's views are kept in one cache, which the later steps use again.
 TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 \
@@ -72,3 +77,49 @@ $(WORK)/default.done: $(WORK)/untaught.done $(WORK)/large.done
 	$(TRAIN) --start $(WORK)/untaught/model.safetensors --teacher $(WORK)/large/model.safetensors \
 		$(WITH_MAIA) --epochs 5 --seed 1 --out $(basename $@)
 	touch $@
+
+# A sweep of games with no engine scores needs references that were fitted with the games' model.
+lichess_FOR_default := $(WORK)/lichess --sample 0.4
+chesscom_FOR_default := $(WORK)/chesscom $(WORK)/titled --sample 0.5
+fide_FOR_default := $(WORK)/fide --sample 0.5
+lichess_FOR_large := $(lichess_SAMPLE)
+chesscom_FOR_large := $(chesscom_SAMPLE)
+fide_FOR_large := $(fide_SAMPLE)
+
+define reference
+$(WORK)/$(1)-reference-$(2).done: $(WORK)/$(2).done
+	$(SCORE) $($(1)_FOR_$(2)) --seed 3 --pool $(1) --engine off --model $(WORK)/$(2)/model.safetensors \
+		--out $(WORK)/$(1)-by-$(2)
+	$(PLYSCORE) calibrate $(WORK)/$(1)-by-$(2) --method reference --out $$(basename $$@)
+	touch $$@
+endef
+$(foreach model,large default,$(foreach pool,$(POOLS),$(eval $(call reference,$(pool),$(model)))))
+
+# Of two references that suit equally, a sweep takes the later, so the larger samples come last.
+REFERENCES := $(POOLS:%=$(WORK)/%-reference-large) $(POOLS:%=$(WORK)/%-reference-default)
+
+models: $(REFERENCES:=.done)
+	cp $(WORK)/large/model.safetensors ratingnet/weights/large.safetensors
+	cp $(WORK)/default/model.safetensors ratingnet/weights/default.safetensors
+	$(PYTHON) -m tests.bench.add_references $(REFERENCES)
+	$(PYTHON) -m tests.bench.player_errors_fit
+
+# Each of the paper's networks first learns from the starts of games, which is cheaper.
+TEACH := $(PLYSCORE) train $(WORK)/lichess $(WORK)/chesscom --teacher $(WORK)/large/model.safetensors $(WITH_MAIA)
+
+$(WORK)/%-taught.done: $(WORK)/large.done
+	$(TEACH) --model $* --epochs 10 --out $(basename $@)
+	touch $@
+
+$(WORK)/%-finished.done: $(WORK)/%-taught.done
+	$(TEACH) --start $(basename $<)/model.safetensors --epochs 1 --plies 120 --learning-rate 5e-4 --out $(basename $@)
+	touch $@
+
+papers: $(WORK)/paper-finished.done $(WORK)/paper-noclock-finished.done
+	cp $(WORK)/paper-finished/model.safetensors ratingnet/weights/paper.safetensors
+	cp $(WORK)/paper-noclock-finished/model.safetensors ratingnet/weights/paper-noclock.safetensors
+
+puzzles:
+	$(PLYSCORE) train $(PUZZLES)/train.csv $(PUZZLES)/train-theme-biased.csv --reference $(PUZZLES)/train.csv \
+		--model puzzles --out $(WORK)/puzzles
+	cp $(WORK)/puzzles/model.safetensors ratingnet/weights/puzzles.safetensors
