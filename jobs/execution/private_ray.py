@@ -120,7 +120,15 @@ def _stop(home: str, spared: set[psutil.Process]) -> None:
 def _has_started(start: Callable[..., None], home: str) -> bool:
     """Start Ray, and return False if that times out."""
     try:
-        start("local", include_dashboard=False, _node_ip_address="127.0.0.1", _temp_dir=home)
+        start(
+            "local",
+            include_dashboard=False,
+            # Even with no dashboard, Ray sends events and its token to that port. Any user could
+            # listen on the usual one, but nobody can on port 0.
+            dashboard_port=0,
+            _node_ip_address="127.0.0.1",
+            _temp_dir=home,
+        )
     except Exception as error:  # Ray's timeouts have no class of their own.
         if "timed out" not in str(error).lower():
             raise

@@ -39,7 +39,7 @@ sys.addaudithook(note)
 """
 # The tests look at the second Ray of this program, which lasts until its input is closed.
 SESSION = """
-import json, os, sys
+import json, os, sys, time
 from plyscore.jobs.execution.ray_session import ray_session
 facts = {}
 with ray_session(None):
@@ -50,6 +50,10 @@ with ray_session(None):
     facts["niceness"] = ray.get(ray.remote(lambda: os.nice(0)).remote())
     facts["address"] = ray.get_runtime_context().gcs_address
     facts["token"] = os.environ["RAY_AUTH_TOKEN"]
+    from ray.experimental.internal_kv import _internal_kv_get
+    while not (published := _internal_kv_get(b"dashboard", namespace=b"dashboard")):
+        time.sleep(0.1)
+    facts["events_go_to"] = published.decode()
     print(json.dumps(facts), flush=True)
     sys.stdin.read()
 """
@@ -93,6 +97,10 @@ def test_it_answers_only_to_its_token(session):
 
     assert status() == status(("authorization", "Bearer wrong")) == "UNAUTHENTICATED"
     assert status(("authorization", f"Bearer {session['token']}")) == "OK"
+
+
+def test_it_sends_its_token_to_no_port_that_somebody_else_could_open(session):
+    assert session["events_go_to"] == "127.0.0.1:0"
 
 
 def test_it_asks_no_metadata_address(session):

@@ -1,5 +1,6 @@
 """The whole command, with real Ray, Stockfish and an S3 server."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -14,13 +15,15 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from plyscore import score_games
+from plyscore import CallError, score_games
+from tests.servers import PATIENCE_SECONDS
 from tests.support import (
     SAMPLE,
     as_in_a_terminal,
     as_lichess_frames,
     assert_same_scores,
     games_in,
+    in_process,
     plyscore,
     rated_pgn,
 )
@@ -78,6 +81,15 @@ def is_running(process):
         return False
 
 
+def count_engines(processes):
+    count = 0
+    for process in filter(is_running, processes):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "stockfish" in process.name():
+                count += 1
+    return count
+
+
 def addresses(process):
     try:
         return {
@@ -101,18 +113,18 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         "2500",
         *ON_RAY,
     ]
+    least_engines = min(numba.config.NUMBA_DEFAULT_NUM_THREADS, 2)  # one file fans out
     with as_in_a_terminal(*arguments) as job:
         processes, seen = set(), set()
-        while len(list(out.glob("_work/*/*.json"))) < 3:
+        # One engine may finish several shards before the next has started.
+        while len(list(out.glob("_work/*/*.json"))) < 3 or count_engines(processes) < least_engines:
             assert job.poll() is None, job.stderr.read()
             processes |= set(psutil.Process(job.pid).children(recursive=True))
             seen = seen.union(*map(addresses, processes))
             time.sleep(0.2)
-        engines = [p for p in processes if is_running(p) and "stockfish" in p.name()]
         os.killpg(job.pid, signal.SIGINT)
-        assert job.wait(60) == 130
+        assert job.wait(PATIENCE_SECONDS) == 130
         assert b"Traceback" not in job.stderr.read()
-    assert len(engines) >= min(numba.config.NUMBA_DEFAULT_NUM_THREADS, 2)  # one file fans out
     assert not list(filter(is_running, processes))
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in seen} <= {"127.0.0.1", "::1"}
     assert not json.loads((out / "run.json").read_text())["complete"]
@@ -136,8 +148,9 @@ def test_damage_filters_and_overwrite(tmp_path):
 
     (out / "games" / "_notes.txt").write_text("mine")
     again = ["score", tmp_path / "whole.pgn", "--out", out, *settings, "--since", "2024-01-27"]
-    assert "--overwrite" in plyscore(*again, status=2).stderr
-    plyscore(*again, "--overwrite")
+    with pytest.raises(CallError, match="--overwrite"):
+        in_process(*again)
+    assert not in_process(*again, "--overwrite")
     games = games_in(out)
     assert (games["white"].to_pylist(), games["evals"].null_count) == (["w26", "w27"], 2)
     assert pd.read_parquet(out / "rejected").shape == (0, 5)
