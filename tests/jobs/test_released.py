@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from plyscore import CallError, open_scored, score_games
+from plyscore import CallError, open_scored, score_files, score_games
 from plyscore.games.columns import floats
 from plyscore.games.parse import read_games
 from plyscore.jobs.scored.schema import scored_tables, upgraded
@@ -112,6 +112,12 @@ def test_its_model_gives_the_same_ratings(old):
     games = score_games(text, engine="embedded", model=weights, calibration=old / "calibration")
     then = games_in(old / "remodelled")
     assert_same_scores(games, then, set(RATING_COLUMNS.names) & set(then.column_names))
+
+
+def test_a_model_of_format_version_2_gives_the_same_ratings():
+    weights = VERSION_4 / "default.safetensors"
+    games = score_files(VERSION_3 / "dumps", engine="embedded", model=weights)
+    assert_same_scores(games, games_in(VERSION_4 / "scored"), RATING_COLUMNS.names)
 
 
 def test_format_version_2_is_read_and_rescored(tmp_path):
