@@ -43,7 +43,7 @@ def shuffle_shards(monkeypatch):
         stages,
         "start_network",
         lambda model, placement: networks.setdefault(
-            model.name, cache(lambda: start_network(model, placement))
+            model.file.name, cache(lambda: start_network(model, placement))
         )(),
     )
     return places

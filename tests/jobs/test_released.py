@@ -114,6 +114,7 @@ def test_its_model_gives_the_same_ratings(old):
     assert_same_scores(games, then, set(RATING_COLUMNS.names) & set(then.column_names))
 
 
+@pytest.mark.filterwarnings("ignore::plyscore.JobWarning")
 def test_a_model_of_format_version_2_gives_the_same_ratings():
     weights = VERSION_4 / "default.safetensors"
     games = score_files(VERSION_3 / "dumps", engine="embedded", model=weights)
@@ -223,10 +224,13 @@ def test_format_version_4_opens_whole_and_its_folders_can_be_written_to_again(tm
         assert set(now.player) == set(then.player)
 
 
-def test_the_monthly_command_adds_to_format_version_4_as_it_is(tmp_path, committed):
+def test_format_version_4_is_added_to_only_with_its_own_model(tmp_path, committed):
     out = shutil.copytree(VERSION_4 / "scored", tmp_path / "scored")
     dumps = shutil.copytree(VERSION_3 / "dumps", tmp_path / "dumps")
     (dumps / "february.pgn").write_text(league(2, 3, first_game=900))
-    in_process("score", dumps, "--engine", "embedded", "--out", out)
+    monthly = "score", dumps, "--engine", "embedded", "--out", out
+    with pytest.raises(CallError, match=r"another model.*plyscore score"):
+        in_process(*monthly)
+    in_process(*monthly, "--model", VERSION_4 / "default.safetensors")
     assert len(games_in(out)) == 63 + 3
     assert len(committed) == 1
