@@ -90,6 +90,8 @@ def bands(_folder):
         yield from _lines(f"{source}, {engine}", rows)
         if source in ("chesscom/test/accounts", "fide/test/players"):
             yield from _lines(f"{source}, quick", _analysed(source, rows))
+    rows = history_rows(scored("test/players", "embedded", "large"), WINDOW)
+    yield from _lines("test/players, embedded, large", rows)
 
 
 def _moves_of_sides(games):

@@ -62,21 +62,24 @@ def one_game(games, weights=None):
     }
 
 
-def _figures():
-    for model in ("default", "paper", "paper-noclock"):
-        yield f"Lichess, {model}", one_game(scored("test/clocked", model=model))
+def _of_a_causal_model(model):
     for engine in ("off", "embedded"):
-        yield f"Lichess rapid, {engine}", one_game(scored("test/players", engine))
-    accounts, titled, fide = (
-        scored("chesscom/test/accounts"),
-        scored("chesscom/test/titled"),
-        fide_games(),
-    )
+        yield f"Lichess rapid, {engine}", one_game(scored("test/players", engine, model))
+    accounts = scored("chesscom/test/accounts", model=model)
     yield "chess.com amateurs", one_game(accounts, opponents(accounts))
-    yield "chess.com titled", one_game(titled)
+    yield "chess.com titled", one_game(scored("chesscom/test/titled", model=model))
+    fide = fide_games(model)
     yield "FIDE", one_game(fide, as_tournament_players(true_ratings(fide)))
-    for engine in ("quick", "standard"):
-        yield f"Lichess, {engine}", one_game(scored("test/clocked", engine))
+    for engine in ("off", "standard"):
+        yield f"Lichess, {engine}", one_game(scored("test/clocked", engine, model))
+
+
+def _figures():
+    for model in ("paper", "paper-noclock"):
+        yield f"{model}, Lichess", one_game(scored("test/clocked", model=model))
+    for model in ("default", "large"):
+        for name, figures in _of_a_causal_model(model):
+            yield f"{model}, {name}", figures
 
 
 def ratings(_folder):

@@ -3,13 +3,16 @@
 import json
 import re
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from plyscore import score_games
-from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.maia.files import RATINGS, file_name
-from plyscore.ratingnet.models import load_model
+from plyscore.ratingnet.maia.network import Maia
+from plyscore.ratingnet.maia.stored import VIEW_COLUMN, VIEW_VERSION, view_keys
+from plyscore.ratingnet.maia.view import view_column
 from plyscore.ratingnet.schema import RATING_COLUMNS
 from tests.jobs.web import WebServer
 from tests.support import (
@@ -95,18 +98,21 @@ def test_show_says_how_many_would_have_found_the_move(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_training_uses_the_cache_and_a_large_model_teaches(nodes, tmp_path):
-    (tmp_path / "games.pgn").write_text(rated_pgn(200, most_plies=12))
-    cache = tmp_path / "cache"
+def test_training_reads_only_the_games_that_the_cache_lacks(nodes, tmp_path):
+    text = rated_pgn(200, most_plies=12)
+    (tmp_path / "games.pgn").write_text(text)
+    known = score_games(text, engine="off")[:150]
+    files = [(MAIA / file_name(rating)).read_bytes() for rating in RATINGS]
+    views = view_column(known, Maia(files, torch.device("cpu")))
+    cache = tmp_path / "cache" / f"views-{VIEW_VERSION}"
+    cache.mkdir(parents=True)
+    pq.write_table(pa.table({"key": view_keys(known), VIEW_COLUMN: views}), cache / "old.parquet")
 
-    def train(out, *options):
-        shared = "--maia", MAIA, "--maia-cache", cache, "--epochs", 1, "--address", nodes.address
-        command = "train", tmp_path / "games.pgn", "--out", tmp_path / out, *shared, *options
-        plyscore(*command, env=nodes.environment)
-        return load_model(ModelFile(out, (tmp_path / out / "model.safetensors").read_bytes()))
-
-    assert train("large", "--model", "large", "--maia-games", 120).kind == "large"
-    assert pq.read_table(cache / "views-1").num_rows == 120
-    teacher = tmp_path / "large" / "model.safetensors"
-    assert train("student", "--teacher", teacher, "--maia-games", 150).kind == "default"
-    assert pq.read_table(cache / "views-1").num_rows == 150
+    command = "train", tmp_path / "games.pgn", "--out", tmp_path / "out", "--epochs", 1
+    models = "--model", "large", "--teacher", "large", "--maia", MAIA, "--maia-cache", cache.parent
+    plyscore(*command, *models, "--address", nodes.address, env=nodes.environment)
+    keys = pq.read_table(cache)["key"]
+    assert len(keys) == len(keys.unique()) == 200
+    trained = tmp_path / "out" / "model.safetensors"
+    games = score_games(rated_pgn(1), engine="off", model=trained, maia=MAIA)
+    assert games["white_rating"].null_count == 0

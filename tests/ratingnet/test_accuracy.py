@@ -6,13 +6,13 @@ import pytest
 
 from plyscore import score_games
 from plyscore.games.parse import read_games
-from plyscore.jobs.scoring.choices import Scoring
+from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.scoring.stages import score_in_process
 from plyscore.ratingnet.evaluation import Outcomes, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games, true_ratings
 from tests.bench.players import history_rows
 from tests.bench.ratings import as_tournament_players, one_game, opponents
-from tests.support import needs_shared, shared_pgn
+from tests.support import MAIA, needs_maia, needs_shared, shared_pgn
 
 pytestmark = [needs_shared, pytest.mark.slow]
 
@@ -51,6 +51,14 @@ def test_lichess_games(model, most_share):
     figures = game_figures(Outcomes.of(games))
     assert figures["by_time_class"]["all"]["share"]["value"] < most_share
     assert 0.74 < figures["interval_coverage"]["all"]["value"] < 0.86
+
+
+@needs_maia
+def test_maia_makes_the_ratings_better():
+    games = rated_human_games(read_games(shared_pgn("test/clocked"), "lichess"))[:200]
+    with_maia = Scoring.of("off", model=ChosenModel.for_scoring("large", str(MAIA)))
+    of_large = one_game(pa.concat_tables(score_in_process([games], with_maia)))
+    assert of_large["error"] < one_game(scored(games))["error"] - 5
 
 
 def test_amateurs_on_chesscom():
