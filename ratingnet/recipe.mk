@@ -75,7 +75,7 @@ $(WORK)/untaught.done: $(SCORED:=.done)
 
 $(WORK)/default.done: $(WORK)/untaught.done $(WORK)/large.done
 	$(TRAIN) --start $(WORK)/untaught/model.safetensors --teacher $(WORK)/large/model.safetensors \
-		$(WITH_MAIA) --epochs 5 --seed 1 --out $(basename $@)
+		$(WITH_MAIA) --epochs 4 --seed 1 --out $(basename $@)
 	touch $@
 
 # A sweep of games with no engine scores needs references that were fitted with the games' model.

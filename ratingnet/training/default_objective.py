@@ -50,54 +50,64 @@ _SHRINKAGE_GAMES = 400
 _SHARE_OF_A_SHIFT = 0.7
 
 
-class _Target(NamedTuple):
-    """What one of each game's ratings should be: its true value, and any teacher's belief."""
+class _Truth(NamedTuple):
+    """A true rating."""
 
-    truth: Tensor
-    taught: Belief | None = None
+    value: Tensor
 
     def loss(self, belief: Belief) -> Tensor:
-        """Return the negative log-likelihood under a normal with Huber's heavier tails.
-
-        A teacher's part is the cross-entropy of its belief. The teacher knows more about a game
-        than its student, so that part has the same optimum as the truth's, with far less noise.
-        """
-        z_scores = (belief.mean - self.truth) * belief.variance.rsqrt()
+        """Return the negative log-likelihood under a normal with Huber's heavier tails."""
+        z_scores = (belief.mean - self.value) * belief.variance.rsqrt()
         zeros = torch.zeros_like(z_scores)
         misfit = huber_loss(z_scores, zeros, reduction="none", delta=_HUBER_SDS)
-        if self.taught:
-            mean_squared_error = (belief.mean - self.taught.mean) ** 2 + self.taught.variance
-            misfit = misfit.lerp(mean_squared_error / (2 * belief.variance), _TEACHERS_WEIGHT)
         return misfit + belief.variance.log() / 2
+
+
+class _Taught(NamedTuple):
+    """A teacher's belief about a rating."""
+
+    belief: Belief
+
+    def loss(self, belief: Belief) -> Tensor:
+        """Return the cross-entropy of two normals.
+
+        The teacher knows more about a game than its student does, so this has the same optimum as
+        the truth's loss, with far less noise.
+        """
+        mean_squared_error = (belief.mean - self.belief.mean) ** 2 + self.belief.variance
+        return (mean_squared_error / belief.variance + belief.variance.log()) / 2
 
 
 class _Targets(NamedTuple):
     """The level and White's lead are games x 1. The others are games x 1 x colours."""
 
-    level: _Target
-    lead: _Target
-    ratings: _Target
-    leads: _Target
+    level: _Truth | _Taught
+    lead: _Truth | _Taught
+    ratings: _Truth | _Taught
+    leads: _Truth | _Taught
 
 
-@torch.no_grad()
-def _targets(batch: Batch, prior: Tensor) -> _Targets:
+def _true_targets(batch: Batch) -> _Targets:
     white, black = batch["ratings"].split(1, dim=1)
-    level = (white + black) / 2
     lead = (white - black) / 2
-    truths = [level, lead, batch["ratings"][:, None], torch.stack([lead, -lead], dim=-1)]
-    if TEACHERS_EVIDENCE not in batch:
-        return _Targets._make(map(_Target, truths))
-
-    evidence = batch[TEACHERS_EVIDENCE][:, None]
-    taught_level, taught_lead = beliefs.level_and_lead(beliefs.of_both_colours(evidence), prior)
-    taught_ratings = beliefs.joint_posterior(evidence, prior)
-    taught_leads = Belief(
-        mean=torch.stack([taught_lead.mean, -taught_lead.mean], dim=-1),
-        variance=taught_lead.variance[..., None],
+    return _Targets(
+        level=_Truth((white + black) / 2),
+        lead=_Truth(lead),
+        ratings=_Truth(batch["ratings"][:, None]),
+        leads=_Truth(torch.stack([lead, -lead], dim=-1)),
     )
-    taught = [taught_level, taught_lead, taught_ratings, taught_leads]
-    return _Targets._make(map(_Target, truths, taught))
+
+
+def _taught_targets(batch: Batch, prior: Tensor) -> _Targets:
+    evidence = batch[TEACHERS_EVIDENCE][:, None]
+    level, lead = beliefs.level_and_lead(beliefs.of_both_colours(evidence), prior)
+    leads = Belief(torch.stack([lead.mean, -lead.mean], dim=-1), lead.variance[..., None])
+    return _Targets(
+        level=_Taught(level),
+        lead=_Taught(lead),
+        ratings=_Taught(beliefs.joint_posterior(evidence, prior)),
+        leads=_Taught(leads),
+    )
 
 
 def _random_stages(batch: Batch) -> Tensor:
@@ -126,6 +136,13 @@ def _own_loss(evidence: SampledEvidence, prior: Tensor, targets: _Targets) -> Te
     over_the_moves = by_stage[:, :-1].mean(dim=1)
     after_the_last_move = by_stage[:, -1]
     return _OWN_TRAJECTORY_WEIGHT * over_the_moves + after_the_last_move
+
+
+def _rating_loss(
+    evidence: SampledEvidence, prior: Tensor, targets: _Targets, batch: Batch
+) -> Tensor:
+    own_loss = _own_loss(evidence, prior, targets) * batch["side_weights"]
+    return _joint_loss(evidence, prior, targets).mean() + own_loss.mean()
 
 
 def _score_targets(batch: Batch) -> Tensor:
@@ -194,11 +211,16 @@ class CausalObjective(Objective):
         shown = augmented(batch)
         evidence = self.network.at_stages(shown, _random_stages(batch))
         prior = self._training_priors(shown)
-        targets = _targets(batch, prior)
-        own_loss = (_own_loss(evidence, prior, targets) * batch["side_weights"]).mean(dim=1)
-        rating_loss = _joint_loss(evidence, prior, targets) + own_loss
+        rating_loss = _rating_loss(evidence, prior, _true_targets(batch), batch)
+        if TEACHERS_EVIDENCE in batch:
+            # Only the truth may move the skills. The teacher's targets depend on them, so under
+            # this loss they would chase their own effect and drift.
+            fixed_prior = prior.detach()
+            targets = _taught_targets(batch, fixed_prior)
+            taught_loss = _rating_loss(evidence, fixed_prior, targets, batch)
+            rating_loss = rating_loss.lerp(taught_loss, _TEACHERS_WEIGHT)
         engine_loss = self._engine_loss(evidence.hidden, batch, shown)
-        return rating_loss.mean() + _ENGINE_WEIGHT * engine_loss + self.skills.penalty()
+        return rating_loss + _ENGINE_WEIGHT * engine_loss + self.skills.penalty()
 
     def errors(self, batch: Batch) -> tuple[Tensor, Tensor]:
         rating = _whole_game_posterior(self.network, batch, self._training_priors(batch))
