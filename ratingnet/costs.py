@@ -15,7 +15,7 @@ class Cost(NamedTuple):
 # The seconds were measured. The speed-ups are guesses, which `make check-gpu` would measure.
 COSTS = {
     DEFAULT: Cost(seconds=0.00024, gpu_speedup=2),
-    LARGE: Cost(seconds=0.07, gpu_speedup=30),
+    LARGE: Cost(seconds=0.08, gpu_speedup=30),
     PAPER: Cost(seconds=0.0028, gpu_speedup=6),
     PAPER_NOCLOCK: Cost(seconds=0.0028, gpu_speedup=6),
     PUZZLES: Cost(seconds=0.0003, gpu_speedup=2),
