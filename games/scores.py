@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.board.replay import Replay
+from plyscore.games.board.codes import NO_MOVE
+from plyscore.games.board.replay import Replay, move_codes
 from plyscore.games.board.rules import WHITE
-from plyscore.games.columns import floats, mask_of, milliseconds, per_ply
+from plyscore.games.columns import floats, mask_of, milliseconds, per_ply, whole
 from plyscore.games.jit import Array
 
 # Lichess's scores grew with each Stockfish until version 15.1 reset the scale. Each figure is the
@@ -53,6 +54,17 @@ def scores_around(games: pa.Table, replay: Replay) -> tuple[Array, Array]:
     first_plies = replay.offsets[:-1][has_plies]
     before[first_plies] = at_start[has_plies]
     return movers_sign * before, movers_sign * after
+
+
+def engines_moves(games: pa.Table, replay: Replay) -> Array:
+    """Return the code of the engine's move at each ply, or NO_MOVE."""
+    has_best_moves = mask_of(games["best_moves"].is_valid())
+    names = whole(pc.list_flatten(games["best_moves"]))
+    is_known = np.repeat(has_best_moves, replay.plies)
+    is_known[is_known] = mask_of(names.is_valid())
+    codes = np.full(len(replay.codes), NO_MOVE)
+    codes[is_known] = move_codes(names.drop_null())
+    return codes
 
 
 def agreement_with_engine(games: pa.Table, replay: Replay) -> Array:

@@ -6,14 +6,14 @@ the straight line through theirs, and normalised again.
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from plyscore.games.board.codes import NO_MOVE
-from plyscore.games.board.replay import Replay, move_codes
-from plyscore.games.columns import lists, mask_of, offsets_of, whole
+from plyscore.games.board.replay import Replay
+from plyscore.games.columns import lists, offsets_of
 from plyscore.games.jit import Array
+from plyscore.games.scores import engines_moves
 from plyscore.ratingnet.maia.files import RATINGS
 from plyscore.ratingnet.maia.network import ILLEGAL, Maia, Opinions
 from plyscore.ratingnet.maia.positions import Positions
@@ -81,17 +81,6 @@ def _view_before_moves(opinions: Opinions, played: Array, engines: Array) -> Arr
     return torch.stack(columns, dim=1).cpu().numpy()
 
 
-def _engines_moves(games: pa.Table, replay: Replay) -> Array:
-    """Return the code of the engine's move at each ply, or NO_MOVE."""
-    has_best_moves = mask_of(games["best_moves"].is_valid())
-    names = whole(pc.list_flatten(games["best_moves"]))
-    is_known = np.repeat(has_best_moves, replay.plies)
-    is_known[is_known] = mask_of(names.is_valid())
-    codes = np.full(len(replay.codes), NO_MOVE)
-    codes[is_known] = move_codes(names.drop_null())
-    return codes
-
-
 def view_of(games: pa.Table, maia: Maia) -> Array:
     """Return a row for each ply of some games. It is NaN where Maia does not read the ply."""
     replay = Replay.of(games)
@@ -101,7 +90,7 @@ def view_of(games: pa.Table, maia: Maia) -> Array:
     played = np.full(len(has_move), NO_MOVE)
     played[has_move] = replay.codes
     engines = np.full(len(has_move), NO_MOVE)
-    engines[has_move] = _engines_moves(games, replay)
+    engines[has_move] = engines_moves(games, replay)
 
     # The position at END_PLY is read only for its outcomes, which are those after the last move.
     is_read = (positions.plies_played >= FIRST_PLY) & (positions.plies_played <= END_PLY)

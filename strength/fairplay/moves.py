@@ -10,7 +10,7 @@ from plyscore.games.board.replay import Replay, move_codes
 from plyscore.games.columns import floats, mask_of, per_ply, whole
 from plyscore.games.facts.moves import MoveFacts, move_facts
 from plyscore.games.jit import Array
-from plyscore.games.scores import scores_around
+from plyscore.games.scores import engines_moves, scores_around
 from plyscore.strength.engine.judge import PREPARED_PLIES, SEARCHES
 from plyscore.strength.quality.moves import LEAST_KNOWN_SHARE, cp_loss
 from plyscore.strength.sides import SideSums
@@ -115,9 +115,7 @@ def _own_scores(games: pa.Table, replay: Replay, sides: SideSums, last_targets: 
         unknown = np.full(plies.sum(), np.nan)
         return Scores(np.zeros(plies.sum(), bool), unknown, unknown, choices)
 
-    best_moves = whole(games["best_moves"])
-    has_best_move = np.repeat(mask_of(best_moves.is_valid()), plies)
-    choices[0, has_best_move] = move_codes(best_moves.flatten())
+    choices[0] = engines_moves(games, replay)
     lines = whole(games["line_moves"])
     if lines.null_count < len(lines):
         codes = move_codes(lines.flatten().flatten())

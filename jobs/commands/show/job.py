@@ -97,7 +97,7 @@ class ShowJob:
             check_page(page, location)
         run = Run.at(location, allow_unfinished=True)
         scoring = self._scoring(run)
-        maia = maia_at_hand(self.maia)
+        maia = (scoring and scoring.model.maia) or maia_at_hand(self.maia)
         if scoring or maia:
             compile_once()
         number, row = self._find(wanted, location, run)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -71,9 +71,7 @@ def prepare(lesson: Lesson, corpus: Corpus, seed: int, work: Location, device: s
         chosen = games_for_maia(sample, lesson.references, lesson.maia.most_games)
         views = views_of(chosen, lesson.maia.files, lesson.maia.cache or work, device)
         sample = with_views(sample, views)
-        examples = examples.map_batches(
-            partial(_with_shared_views, [ray.put(views)]), **WHOLE_BLOCKS
-        )
+        examples = examples.map_batches(partial(_with_shared_views, ray.put(views)), **WHOLE_BLOCKS)
 
     task = _task(lesson, sample)
     validation = _validation(lesson, task, sample)
@@ -83,9 +81,8 @@ def prepare(lesson: Lesson, corpus: Corpus, seed: int, work: Location, device: s
     return Examples(task, training.materialize(), validation)
 
 
-def _with_shared_views(references: list[Any], games: pa.Table) -> pa.Table:
-    (views,) = ray.get(references)
-    return with_views(games, views)
+def _with_shared_views(views: "ray.ObjectRef[pa.Table]", games: pa.Table) -> pa.Table:
+    return with_views(games, ray.get(views))
 
 
 def _rated_puzzles(read: Reader) -> Iterator[pa.Table]:

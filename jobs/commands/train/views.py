@@ -1,6 +1,5 @@
 """Having Maia read training games on Ray, and keeping its views so that none is made twice."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import partial
 
@@ -21,6 +20,7 @@ from plyscore.jobs.execution.pipeline import (
     unlabelled,
 )
 from plyscore.jobs.execution.ray_executor import RayExecutor
+from plyscore.jobs.storage.fingerprints import digest
 from plyscore.jobs.storage.locations import Location, read_all
 from plyscore.jobs.storage.tables import parquet_bytes, parquet_table
 from plyscore.jobs.views.terminal import progress
@@ -83,7 +83,7 @@ def views_of(games: pa.Table, files: MaiaFiles, cache: Location, device: str) ->
     unread = games.select(_READ_BY_MAIA).filter(~mask_of(pc.is_in(keys, kept[_KEY])))
     if len(unread):
         for views in _new_views(unread, files, device):
-            name = hashlib.sha256(b"".join(views[_KEY].to_pylist())).hexdigest()[:16]
+            name = digest([key.hex() for key in views[_KEY].to_pylist()])
             (folder / f"{name}.parquet").write(parquet_bytes(views))
             tables.append(views)
     return pa.concat_tables(tables).combine_chunks()
