@@ -60,8 +60,8 @@ $(WORK)/%-quick.done: $(WORK)/chesscom.done $(WORK)/titled.done $(WORK)/fide.don
 SCORED := $(addprefix $(WORK)/,$(POOLS) titled $(POOLS:=-standard) $(POOLS:=-quick))
 
 # The models. Maia's views are kept in one cache, which the later steps use again.
-TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 \
-	--reference $(GAMES)/train/random-clocked.pgn.zst --reference $(GAMES)/train/random-2024.pgn.zst
+UNSELECTED := --reference $(GAMES)/train/random-clocked.pgn.zst --reference $(GAMES)/train/random-2024.pgn.zst
+TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 $(UNSELECTED)
 WITH_MAIA := --maia-games 44000 --maia-cache $(WORK)/maia
 
 $(WORK)/large.done: $(SCORED:=.done)
@@ -104,15 +104,18 @@ models: $(REFERENCES:=.done)
 	$(PYTHON) -m tests.bench.add_references $(REFERENCES)
 	$(PYTHON) -m tests.bench.player_errors_fit
 
-# Each of the paper's networks first learns from the starts of games, which is cheaper.
-TEACH := $(PLYSCORE) train $(WORK)/lichess $(WORK)/chesscom --teacher $(WORK)/large/model.safetensors $(WITH_MAIA)
+# The paper's network first learns from the starts of games, which is cheaper. Its teacher is the
+# shipped default model, which is better than the large one on games that Maia has not read.
+TEACH := $(PLYSCORE) train $(WORK)/lichess $(WORK)/chesscom --teacher default $(UNSELECTED)
 
-$(WORK)/%-taught.done: $(WORK)/large.done
-	$(TEACH) --model $* --epochs 10 --out $(basename $@)
+$(WORK)/paper-taught.done: $(WORK)/lichess.done $(WORK)/chesscom.done
+	$(TEACH) --model paper --epochs 4 --out $(basename $@)
 	touch $@
 
-$(WORK)/%-finished.done: $(WORK)/%-taught.done
-	$(TEACH) --start $(basename $<)/model.safetensors --epochs 1 --plies 120 --learning-rate 5e-4 --out $(basename $@)
+# Both of the paper's models then go on from there, with longer games.
+$(WORK)/%-finished.done: $(WORK)/paper-taught.done
+	$(TEACH) --model $* --start $(basename $<)/model.safetensors --epochs 0.3 --plies 120 \
+		--learning-rate 8e-4 --seed 1 --out $(basename $@)
 	touch $@
 
 papers: $(WORK)/paper-finished.done $(WORK)/paper-noclock-finished.done

@@ -22,6 +22,7 @@ PLANES = 12  # one for each kind of piece of each colour
 FIRST_FILTERS = 32
 BOARD_WIDTH = 256
 LSTM_WIDTH = 64
+LSTM_LAYERS = 3
 SLOPE = 0.01  # of the leaky ReLU, below 0
 
 _LARGEST_SIDE_AS_A_MATRIX = 4
@@ -94,7 +95,7 @@ class PaperNetwork(nn.Module):
         self.conv4 = nn.Conv2d(128, BOARD_WIDTH, kernel_size=3, padding=1)
         self.bn4 = nn.BatchNorm2d(BOARD_WIDTH)
         self.lstm = nn.LSTM(
-            BOARD_WIDTH + 1, LSTM_WIDTH, num_layers=3, batch_first=True, bidirectional=True
+            BOARD_WIDTH + 1, LSTM_WIDTH, LSTM_LAYERS, batch_first=True, bidirectional=True
         )
         self.fc1 = nn.Linear(2 * LSTM_WIDTH, 32)
         self.fc2 = nn.Linear(32, 2)

@@ -86,11 +86,13 @@ class Trainer:
         self._objective.train()
         self._objective.zero_grad()
         loss_of(batch).backward()
+        self._objective.before_step()
         nn.utils.clip_grad_norm_(self._objective.parameters(), _LARGEST_GRADIENT_NORM)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = self._schedule.rate(self.step, self.round_errors)
             optimiser.step()
+        self._objective.after_step()
         self.step += 1
 
     def _examples(self, table: pa.Table) -> Sequences:

@@ -41,7 +41,8 @@ class Muon(torch.optim.Optimizer):
             for matrix in group["params"]:
                 momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
                 momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-                direction = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
-                scale = _SIZE_OF_A_STEP * math.sqrt(max(matrix.shape))
+                # A convolution's weights count as a matrix with a row for each filter.
+                direction = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1))
+                scale = _SIZE_OF_A_STEP * math.sqrt(max(direction.shape))
                 matrix *= 1 - group["lr"] * group["weight_decay"]
-                matrix -= group["lr"] * scale * direction
+                matrix -= group["lr"] * scale * direction.view_as(matrix)

@@ -19,6 +19,12 @@ class Objective(nn.Module):
         """Return the estimates minus the true ratings, and the network's own sds for them."""
         raise NotImplementedError
 
+    def before_step(self) -> None:
+        """Amend the gradients, before the optimisers use them."""
+
+    def after_step(self) -> None:
+        """Amend the weights, after the optimisers have changed them."""
+
     def finish(self, validation: Iterable[Batch]) -> None:
         """Put anything that was learned outside the network into it."""
 

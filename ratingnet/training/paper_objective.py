@@ -7,6 +7,7 @@ from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.sequences import Batch, at_last_ply, game_means
 from plyscore.ratingnet.training.objectives import Objective, SourceScales
 from plyscore.ratingnet.training.statistics import TrainingStatistics
+from plyscore.ratingnet.training.wiring import WiredUnits
 
 _TRAJECTORY_WEIGHT = 0.2
 
@@ -18,6 +19,16 @@ class PaperObjective(Objective):
         super().__init__()
         self.network = network
         self.scales = SourceScales(statistics.is_reference)
+        wired_units = WiredUnits(network.lstm)
+        self._wired_units = wired_units if wired_units.are_present() else None
+
+    def before_step(self) -> None:
+        if self._wired_units:
+            self._wired_units.clear_gradients()
+
+    def after_step(self) -> None:
+        if self._wired_units:
+            self._wired_units.restore()
 
     def forward(self, batch: Batch) -> Tensor:
         by_ply = self._errors_by_ply(batch).abs().mean(dim=-1)

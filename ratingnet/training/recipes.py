@@ -50,8 +50,8 @@ RECIPES = {
 }
 _OF_A_TAUGHT_PAPER = Recipe(
     epochs=2,
-    batch_size=32,
-    learning_rate=2e-3,
+    batch_size=64,
+    learning_rate=4e-3,
     weight_decay=0.05,
     dropout=0,
     most_plies=40,

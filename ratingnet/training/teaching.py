@@ -12,18 +12,13 @@ from plyscore.games.facts.moves import move_facts
 from plyscore.games.facts.position import SIDE_FACTS
 from plyscore.games.jit import Array
 from plyscore.ratingnet.models import Model
-from plyscore.ratingnet.paper.network import (
-    BOARD_WIDTH,
-    CLOCK_MEAN,
-    CLOCK_SD,
-    LSTM_WIDTH,
-    PaperNetwork,
-)
+from plyscore.ratingnet.paper.network import BOARD_WIDTH, LSTM_LAYERS, LSTM_WIDTH, PaperNetwork
 from plyscore.ratingnet.rater import estimator, lean_inputs
 from plyscore.ratingnet.schema import null_where
 from plyscore.ratingnet.sequences import Batch, at_last_ply, game_means
 from plyscore.ratingnet.training.paper_objective import PaperObjective
 from plyscore.ratingnet.training.statistics import TrainingStatistics
+from plyscore.ratingnet.training.wiring import FORGET_GATE, INPUT_GATE, WiredUnits, by_gate
 
 _TIME_COLUMNS = ["clocks", "move_times", "time_control", "time_class"]
 _SCORE_COLUMNS = ["evals", "mates", "start_eval", "centipawn_scale"]
@@ -35,17 +30,15 @@ _HINTS_WEIGHT = 0.3
 _LAST_PLY_WEIGHT = 0.3
 _LEAST_FACT_SD = 0.5
 
-# torch keeps an LSTM's gates one after another, in this order.
-_INPUT_GATE = slice(0, LSTM_WIDTH)
-_FORGET_GATE = slice(LSTM_WIDTH, 2 * LSTM_WIDTH)
-_CANDIDATE = slice(2 * LSTM_WIDTH, 3 * LSTM_WIDTH)
 _LARGEST_FORGET_BIAS = 4  # With this bias, a cell remembers for about 50 plies.
 
-_CLOCK_UNITS = 24  # in each direction of the first LSTM layer
-_USUAL_BASES = np.array([60, 60, 120, 180, 180, 180, 300, 300, 600])
-_THRESHOLD_SHARES = (0.6, 1)  # A clock unit switches within this range of shares of its base.
-_SWITCH_WIDTH = 0.2  # It switches over this share of its base.
-_SHARE_OF_OTHER_WEIGHTS = 0.1  # It keeps this share of its weights for the board.
+_LSTM_MATRICES = tuple(
+    f"lstm.weight_{inputs}_l{layer}{direction}"
+    for inputs in ("ih", "hh")
+    for layer in range(LSTM_LAYERS)
+    for direction in ("", "_reverse")
+)
+_HIDDEN_MATRICES = ("conv1.weight", "conv2.weight", "conv3.weight", *_LSTM_MATRICES, "fc1.weight")
 
 
 def _as_the_student_sees(games: pa.Table, uses_clocks: bool) -> pa.Table:
@@ -85,25 +78,9 @@ def teachers_labels(teacher: Model, games: pa.Table, uses_clocks: bool) -> dict[
 def _start_with_long_memories(lstm: nn.LSTM) -> None:
     """Give the units memories of many lengths. One that forgets slowly also takes in little."""
     for _, _, _, hidden_bias in lstm.all_weights:
-        hidden_bias[_FORGET_GATE] = torch.empty(LSTM_WIDTH).uniform_(0, _LARGEST_FORGET_BIAS)
-        hidden_bias[_INPUT_GATE] = -hidden_bias[_FORGET_GATE] / 2
-
-
-@torch.no_grad()
-def _start_with_clock_switches(lstm: nn.LSTM) -> None:
-    """Make some units of the first layer switch as the clock passes a usual reading.
-
-    A second is 1/380 of the clock input, so ordinary weights take very long to notice the pace.
-    """
-    bases = torch.tensor(np.resize(_USUAL_BASES, _CLOCK_UNITS))
-    steepness = CLOCK_SD / (_SWITCH_WIDTH * bases)
-    first_layer = lstm.all_weights[:2]  # It has two directions.
-    for input_weight, _, input_bias, _ in first_layer:
-        thresholds = bases * torch.empty(_CLOCK_UNITS).uniform_(*_THRESHOLD_SHARES)
-        weights = input_weight[_CANDIDATE][:_CLOCK_UNITS]
-        weights *= _SHARE_OF_OTHER_WEIGHTS
-        weights[:, -1] = steepness  # The clock is the last input.
-        input_bias[_CANDIDATE][:_CLOCK_UNITS] = -steepness * (thresholds - CLOCK_MEAN) / CLOCK_SD
+        biases = by_gate(hidden_bias)
+        biases[FORGET_GATE].uniform_(0, _LARGEST_FORGET_BIAS)
+        biases[INPUT_GATE] = -biases[FORGET_GATE] / 2
 
 
 def _step_loss(errors: Tensor) -> Tensor:
@@ -114,7 +91,7 @@ def _step_loss(errors: Tensor) -> Tensor:
     """
     step_errors = errors.diff(dim=1, prepend=errors[:, :1])
     ply_numbers = torch.arange(errors.shape[1], device=errors.device)
-    weights = (ply_numbers + 8) / 4
+    weights = (ply_numbers + 8) / 8
     return step_errors.abs().mean(dim=-1) * weights
 
 
@@ -126,16 +103,16 @@ class TaughtObjective(PaperObjective):
     true ratings.
     """
 
+    MUON_MATRICES = tuple(f"network.{name}" for name in _HIDDEN_MATRICES)
     centre: Tensor
     spread: Tensor
 
     def __init__(self, network: PaperNetwork, statistics: TrainingStatistics, is_new: bool) -> None:
-        super().__init__(network, statistics)
-        self.scales.requires_grad_(False)
         if is_new:
             _start_with_long_memories(network.lstm)
-            if network.uses_clocks:
-                _start_with_clock_switches(network.lstm)
+            WiredUnits(network.lstm).restore()
+        super().__init__(network, statistics)
+        self.scales.requires_grad_(False)
         self.register_buffer("centre", torch.tensor(statistics.number_means[:SIDE_FACTS]).float())
         self.register_buffer("spread", torch.tensor(statistics.number_sds[:SIDE_FACTS]).float())
         self.facts = nn.Linear(BOARD_WIDTH, 2 * SIDE_FACTS)
