@@ -26,22 +26,29 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# docs/measurements.md has the results. ONLY="reader default" runs only those benchmarks.
 bench: setup
 	$(BIN)/python -m tests.bench $(ONLY)
 
+# This installs the last commit from a wheel and from a git URL, and runs it read-only.
 check-install: stockfish
 	PYTHON=$(PYTHON) sh .ci/check-install
 
+# This compares a GPU with the CPU, and prints the gains for ratingnet/costs.py. Its first step needs
+# only torch, numba and pyarrow.
 check-gpu: setup
 	$(BIN)/python -m tests.bench.network
 	$(BIN)/pytest -k cuda -rs
 
+# This runs three hosts in network namespaces, and cuts a link. It needs unshare and ip.
 check-hosts: setup
 	$(BIN)/python -m tests.cluster.hosts
 
+# This trains the shipped models again.
 models: setup
 	$(MAKE) -f ratingnet/recipe.mk $(ONLY)
 
+# This pins the installed versions.
 lock: $(INSTALLED)
 	echo '# What `make`, CI and the image install, from `make lock`. pyproject.toml has the ranges.' > constraints.txt
 	$(BIN)/pip freeze --exclude plyscore | sed 's/+[a-z0-9]*$$//' >> constraints.txt

@@ -99,14 +99,15 @@ def _derive_times(clocks: Array, stages: Array, is_berserk: bool, spent: Array) 
         increment = 0.0 if is_berserk else stages[stage, INCREMENT]
         seconds = clock_before + increment - clocks[move]
         moves_in_stage += 1
-        if moves_in_stage == stages[stage, MOVES]:
+        if moves_in_stage == stages[stage, MOVES]:  # A stage of 0 moves lasts to the end.
             moves_in_stage = 0
             has_next_stage = stage + 1 < len(stages) and not math.isnan(stages[stage + 1, SECONDS])
             if has_next_stage:  # If there is none, the last stage repeats.
                 stage += 1
-            # Some clocks add the new stage's time only later. A rise shows that this one did now.
-            clock_rose = seconds < 0
-            seconds = seconds + stages[stage, SECONDS] if clock_rose else math.nan
+            # Some clocks add the new stage's time only later. A rise beyond the increment shows
+            # that this one did now. With no such rise we cannot tell, so the time is unknown.
+            has_new_time = seconds < 0
+            seconds = seconds + stages[stage, SECONDS] if has_new_time else math.nan
         # A negative time means that the opponent or an arbiter added to the clock.
         if math.isnan(spent[move]) and seconds > -_ROUNDING_ERROR:
             spent[move] = to_millisecond(seconds)

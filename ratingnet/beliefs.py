@@ -83,7 +83,10 @@ def _likelihood(pair: Tensor) -> Likelihood:
 
 
 def of_both_colours(evidence: Tensor) -> Tensor:
-    """Add up the colours' evidence, which gives evidence on the level and on White's lead."""
+    """Add up the colours' evidence, which gives evidence on the level and on White's lead.
+
+    The raw numbers are added, and not their likelihoods. The network is trained under this rule.
+    """
     white, black = evidence.unbind(-2)
     return white + black * evidence.new_tensor(_WITH_THE_LEAD_REVERSED)
 

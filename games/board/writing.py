@@ -8,14 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.board.bitboards import FILE_A, RANK_1, highest, lowest, span
+from plyscore.games.board.bitboards import (
+    bit,
+    contains,
+    highest,
+    lowest,
+    span,
+    whole_file,
+    whole_rank,
+)
 from plyscore.games.board.codes import origin_of, promotion_of, target_of
 from plyscore.games.board.replay import Replay
 from plyscore.games.board.rules import (
     BLACK,
     BOARD_SIZE,
     CASTLING,
-    COLOURS,
     EN_PASSANT,
     KING,
     NO_PROMOTION,
@@ -25,15 +32,21 @@ from plyscore.games.board.rules import (
     ROOK,
     TURN,
     WHITE,
+    back_rank,
     copy_board,
     in_check,
+    king_square,
     legal_moves,
+    occupied_by,
     occupied_squares,
+    opponent,
     origins,
     own_squares,
     piece_at,
+    pieces,
     play,
 )
+from plyscore.games.board.squares import file_of, rank_of, square_at
 from plyscore.games.columns import distinct, whole
 from plyscore.games.jit import Array, inline_kernel, kernel
 
@@ -65,8 +78,8 @@ def _write(text: Array, at: int, character: int) -> int:
 
 @inline_kernel
 def _write_square(text: Array, at: int, square: int) -> int:
-    at = _write(text, at, _LETTER_A + square % 8)
-    return _write(text, at, _DIGIT_1 + square // 8)
+    at = _write(text, at, _LETTER_A + file_of(square))
+    return _write(text, at, _DIGIT_1 + rank_of(square))
 
 
 @kernel
@@ -92,12 +105,12 @@ def _write_castling(text: Array, at: int, is_kingside: bool) -> int:
 @kernel
 def _write_origin(text: Array, at: int, origin: int, rivals: int) -> int:
     """Write as much of a square as tells it from the `rivals`, which can make the same move."""
-    shares_file = rivals & (FILE_A << origin % 8) != 0
-    shares_rank = rivals & (RANK_1 << origin // 8 * 8) != 0
+    shares_file = (rivals & whole_file(file_of(origin))) != 0
+    shares_rank = (rivals & whole_rank(rank_of(origin))) != 0
     if rivals and (shares_rank or not shares_file):
-        at = _write(text, at, _LETTER_A + origin % 8)
+        at = _write(text, at, _LETTER_A + file_of(origin))
     if shares_file:
-        at = _write(text, at, _DIGIT_1 + origin // 8)
+        at = _write(text, at, _DIGIT_1 + rank_of(origin))
     return at
 
 
@@ -108,15 +121,15 @@ def _write_move(text: Array, at: int, board: Array, move: int) -> int:
     target = target_of(move)
     promotion = promotion_of(move)
     piece = piece_at(board, origin)
-    if piece == KING and (own_squares(board) & (1 << target) or abs(target - origin) == 2):
+    if piece == KING and (own_squares(board) & bit(target) or abs(target - origin) == 2):
         return _write_castling(text, at, target > origin)
 
     if piece == PAWN:
-        is_capture = origin % 8 != target % 8
+        is_capture = file_of(origin) != file_of(target)
         if is_capture:
-            at = _write(text, at, _LETTER_A + origin % 8)
+            at = _write(text, at, _LETTER_A + file_of(origin))
     else:
-        is_capture = occupied_squares(board) & (1 << target) != 0
+        is_capture = contains(occupied_squares(board), target)
         at = _write(text, at, _PIECE_LETTERS[WHITE, piece])
         rivals = origins(board, piece, target) & ~(1 << origin)
         at = _write_origin(text, at, origin, rivals)
@@ -133,14 +146,14 @@ def _write_move(text: Array, at: int, board: Array, move: int) -> int:
 def _write_placement(text: Array, at: int, board: Array) -> int:
     """Write a FEN's first field: the ranks from the eighth down, with digits for empty squares."""
     for rank in range(7, -1, -1):
-        unwritten = occupied_squares(board) & (RANK_1 << 8 * rank)
+        unwritten = occupied_squares(board) & whole_rank(rank)
         next_square = 8 * rank
         while unwritten:
             square = lowest(unwritten)
-            unwritten ^= 1 << square
+            unwritten ^= bit(square)
             if square > next_square:
                 at = _write(text, at, _DIGIT_0 + square - next_square)
-            side = board[COLOURS + BLACK] >> square & 1
+            side = BLACK if contains(occupied_by(board, BLACK), square) else WHITE
             at = _write(text, at, _PIECE_LETTERS[side, piece_at(board, square)])
             next_square = square + 1
         empty_squares = 8 * (rank + 1) - next_square
@@ -157,17 +170,15 @@ def _write_castling_rights(text: Array, at: int, board: Array) -> int:
     if not board[CASTLING]:
         return _write(text, at, _DASH)
     for side in (WHITE, BLACK):
-        own = board[COLOURS + side]
-        first_square = 56 * side
-        unwritten = board[CASTLING] & (RANK_1 << first_square)
+        unwritten = board[CASTLING] & back_rank(side)  # These rooks may still castle.
         while unwritten:
-            rook = highest(unwritten)
-            unwritten ^= 1 << rook
-            is_kingside = rook > lowest(board[KING] & own)
-            corner = first_square + 7 * is_kingside
-            outer_rooks = board[ROOK] & own & span(rook, corner) & ~(1 << rook)
+            rook = highest(unwritten)  # The kingside is written first.
+            unwritten ^= bit(rook)
+            is_kingside = rook > king_square(board, side)
+            corner = square_at(7 if is_kingside else 0, rank_of(rook))
+            outer_rooks = pieces(board, side, ROOK) & span(rook, corner) & ~bit(rook)
             if outer_rooks:
-                at = _write(text, at, _FIRST_FILE_LETTERS[side] + rook % 8)
+                at = _write(text, at, _FIRST_FILE_LETTERS[side] + file_of(rook))
             else:
                 at = _write(text, at, _PIECE_LETTERS[side, KING if is_kingside else QUEEN])
     return at
@@ -233,13 +244,13 @@ def _write_games(
             fens.offsets[ply + 1] = fen_end
             san_end = _write_move(sans.text, sans.offsets[ply], board, move)
 
-            opponents = COLOURS + 1 - board[TURN]
-            opponents_before = board[opponents]
+            enemy = opponent(board[TURN])
+            enemies_before = occupied_by(board, enemy)
             pawns_before = board[PAWN]
             play(board, move)
-            # A pawn's move changes the pawns, and a capture changes the opponent's squares.
-            resets_clock = board[PAWN] != pawns_before or board[opponents] != opponents_before
-            halfmove_clock = 0 if resets_clock else halfmove_clock + 1
+            changed_the_pawns = board[PAWN] != pawns_before
+            is_capture = occupied_by(board, enemy) != enemies_before
+            halfmove_clock = 0 if changed_the_pawns or is_capture else halfmove_clock + 1
 
             if in_check(board):
                 is_mate = ply + 1 == offsets[game + 1] and not legal_moves(board, one_move)

@@ -244,11 +244,12 @@ def shorten_game(game: bytes, kept: int) -> bytes:
     limit = len(game) - kept
     progress = _scan_to(as_text(game), limit)
     start = _made_up_start(game, progress, most_depth=kept)
-    earliest = limit - kept
+    earliest = limit - kept  # A token that starts before this is too long to keep whole.
     if progress.token_start >= earliest:
         return start + game[max(progress.previous_stop, earliest) :]
     # A long token lies across the limit. Only its middle is left out, and the byte before it is
     # kept, since a "%" counts only at the start of a line.
     opening_start = max(progress.token_start - 1, progress.previous_stop)
     opening = game[opening_start : progress.token_start + _TOKEN_OPENING_BYTES]
-    return start + opening + game[limit - kept // 2 :]
+    tail_start = limit - kept // 2  # This is inside the token, and well past its opening.
+    return start + opening + game[tail_start:]

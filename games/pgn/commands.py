@@ -66,7 +66,9 @@ def _read_command(text: Array, at: int, notes: Array) -> None:
     has_elapsed = not math.isnan(notes[ELAPSED])
     if starts_with(text, at, _CLKC):
         hundredths, _ = _read_time(text, at + len(_CLKC))
-        notes[CLOCK] = hundredths / 100
+        if not math.isnan(hundredths):
+            notes[CLOCK] = hundredths / 100
+            notes[CLOCK_PARTS] = math.nan  # Unlike 1:30, this can have only one meaning.
     elif starts_with(text, at, _CLK):
         if not has_clock:
             notes[CLOCK], notes[CLOCK_PARTS] = _read_time(text, at + len(_CLK))

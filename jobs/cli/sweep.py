@@ -68,7 +68,8 @@ def sweep(
         float | None,
         Option(
             metavar="FRACTION",
-            help="Set the budget to what this share of the games would cost at --engine standard.",
+            help="Set the budget to what this share of the games, and at least 200, would cost at "
+            "--engine standard.",
         ),
     ] = None,
     deep: Annotated[

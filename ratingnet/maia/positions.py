@@ -166,11 +166,13 @@ class Positions:
     def planes(self, rows: Array) -> Array:
         """Return Maia's 112 input planes for some of the positions, each as a bitboard.
 
-        The HALFMOVE_PLANE is full, and must still be multiplied by the position's `halfmoves`.
+        There are 104 of history, 4 of castling rights, and one that is full if Black moves. Then
+        come the HALFMOVE_PLANE, an empty plane and a full one. The HALFMOVE_PLANE is full here,
+        and must still be multiplied by the position's `halfmoves`.
         """
         black_moves = self.boards[rows, TURN] == BLACK
         rooks = self.boards[rows, CASTLING]
-        rooks = np.where(black_moves, rooks.byteswap(), rooks)
+        rooks = np.where(black_moves, rooks.byteswap(), rooks)  # This mirrors the ranks.
         may_castle = (rooks[:, None] >> _CORNERS) & 1
         halfmoves_zeros_and_ones = np.tile([_EVERY_SQUARE, 0, _EVERY_SQUARE], (len(rows), 1))
         return np.column_stack(

@@ -49,7 +49,8 @@ def _outlier_weights(stated: Population, of_the_pool: Array, control: Array) -> 
     is_outlier = np.abs(in_points(GRID) - stated.mean) > _OUTLIER_SDS * stated.sd
     weights = np.where(is_outlier, np.exp(of_the_pool[:, _WEIGHT_ROWS]), 0)
 
-    # The share is squared, so that the odds stay small until outliers are most of the games.
+    # The outliers' weights sum to their share s of a control's games. Each is multiplied by the
+    # odds s^2 / (1 - s^2), which stay small until outliers are most of the games.
     squared_share = weights.sum(axis=-1, keepdims=True) ** 2
     odds = squared_share / (1 - squared_share).clip(min=1e-3)
     odds = odds.clip(max=_LARGEST_ODDS_OF_OUTLIERS)

@@ -2,7 +2,7 @@
 
 The network is given only the mover's clock, in units of 380 seconds, and not who moved. A second
 spent on a move is thus a tiny difference between inputs that are two plies apart, which gradient
-descent does not find in any time that we can afford. These units work it out exactly. They are
+descent does not find in any time that we can afford. These units work it out directly. They are
 ordinary weights, so the network is still the paper's.
 """
 
@@ -18,12 +18,22 @@ INPUT_GATE, FORGET_GATE, CANDIDATE, OUTPUT_GATE = range(4)
 
 _CLOCK = -1  # The clock is the last input.
 _OPEN = 20.0  # A gate with this bias is fully open, and with its negative fully shut.
-_SHRINKAGE = 1e-3  # tanh passes so small a multiple of the clock unchanged.
-_FLIP = 3.0
+# tanh passes so small a multiple of the clock nearly unchanged: 90 minutes are off by a second.
+_SHRINKAGE = 1e-3
+_FLIP = 3.0  # A unit that reads itself with minus this weight keeps changing sign.
+_MOVER, _THIS_CLOCK, _LAST_CLOCK = range(3)  # These are the places of the first forward units.
 
-# A switch goes from -1 to 1 around its threshold, over about its width. Both are in seconds.
+# A switch changes sign at its threshold, over about its width. Both are in seconds.
 # The clock can rise by an increment, so the time that it lost can be negative.
-_THRESHOLDS_AND_WIDTHS_OF_TIME_LOST = ((-4, 3), (-1, 1), (0.5, 1), (2, 1.5), (5, 3), (12, 7), (30, 20))
+_THRESHOLDS_AND_WIDTHS_OF_TIME_LOST = (
+    (-4, 3),
+    (-1, 1),
+    (0.5, 1),
+    (2, 1.5),
+    (5, 3),
+    (12, 7),
+    (30, 20),
+)
 # These lie between the usual starting times.
 _THRESHOLDS_OF_TIME_LEFT = (8, 20, 45, 90, 150, 240, 420, 750, 1300)
 _WIDTH_AS_A_SHARE_OF_TIME_LEFT = 0.3
@@ -40,17 +50,19 @@ class _Unit(NamedTuple):
 
 def _forward_units() -> list[_Unit]:
     """Return a unit that tells who moved, and units that time each move."""
-    mover = _Unit(bias=_FLIP / 4, source=0, of_the_source=-_FLIP)
+    # This unit reads itself and so changes sign at each ply. Its bias makes it start positive.
+    mover = _Unit(bias=_FLIP / 4, source=_MOVER, of_the_source=-_FLIP)
     this_clock = _Unit(of_the_clock=_SHRINKAGE)
-    last_clock = _Unit(source=1, of_the_source=1.0)
+    last_clock = _Unit(source=_THIS_CLOCK, of_the_source=1.0)
     units = [mover, this_clock, last_clock]
-    # What `last_clock` held a ply ago is the mover's own clock before this move.
+    # What `last_clock` held a ply ago is the mover's own clock before this move. So a switch's
+    # weighted sum is (the clock before - the clock now - threshold) / width, all in seconds.
     for threshold, width in _THRESHOLDS_AND_WIDTHS_OF_TIME_LOST:
         steepness = CLOCK_SD / width
         switch = _Unit(
             bias=-threshold / width,
             of_the_clock=-steepness,
-            source=2,
+            source=_LAST_CLOCK,
             of_the_source=steepness / _SHRINKAGE,
         )
         units.append(switch)

@@ -133,17 +133,18 @@ class FittedScale(Stored, frozen=True):
 
     def evidence(self, sides: pa.Table) -> Evidence:
         """Return what each side's game says about the rating, and its time class's prior."""
+        # The rating is unknown, so each trend is read at CENTRE and followed along its slope.
         quality, length = quality_and_length(sides, self.trait_weights, np.full(len(sides), CENTRE))
         precision = np.zeros(len(sides))
         weighted = np.zeros(len(sides))
         for trend, measure in [(self.quality, quality), (self.length, length)]:
             # The measure is normal around intercept + slope x rating.
             at_centre, sd = trend.expectation(measure)
-            slope = trend.slopes[0] / 1000
+            slope = trend.slopes[0] / 1000  # A scale's trend has one slope, for 1,000 points.
             above_intercept = measure.values - at_centre + slope * CENTRE
             precision += (slope / sd) ** 2
             weighted += slope * above_intercept / sd**2
-        precision[np.isnan(weighted)] = np.nan
+        precision[np.isnan(weighted)] = np.nan  # A side that lacks a measure gives no evidence.
         mean, variance = _posterior(precision, weighted, self._prior(quality.classes))
         return Evidence.of(precision, weighted, mean, variance)
 

@@ -36,6 +36,7 @@ LEAST_OF_A_CLASS = 30  # sides; a rarer time class has no figures of its own
 # Small samples are shrunk towards a default, which counts as this many sides or pairs of games.
 _PRIOR_SIDES = 30
 _PRIOR_PAIRS = 300
+_MOVE_VARIANCE_RIDGE = 3  # This shrinks the part of a variance that falls with more moves.
 _LEAST_VARIANCE = 1e-10
 _LARGEST_MOVE_SHARE = 0.95  # of the residual variance
 # The ridge penalties of a trend's coefficients. The intercept and the first slope have none.
@@ -166,7 +167,7 @@ def _variance_components(
     # On this scale, the slope is the variance that the moves add to a usual game.
     relative_inverse_counts = inverse_counts / mean_inverse_count - 1
     design = np.column_stack([np.ones(len(counts)), relative_inverse_counts])
-    ridge = np.array([0, _PRIOR_SIDES / 10])
+    ridge = np.array([0, _MOVE_VARIANCE_RIDGE])
     _, slope = least_squares(design, squared_residuals, weights, ridge)
     from_moves = np.clip(slope, 0, _LARGEST_MOVE_SHARE * total_variance)
 

@@ -99,9 +99,10 @@ def _spread(z_scores: Array) -> float:
 def _fit_field(careers: Careers, signal: Signal, largest_shift: float) -> Field:
     """Fit a field to the sides for which the signal is known.
 
-    Each person has one vote, so the opponents of some hand-picked suspects outweigh them. Players
-    who stand out have less, so that a few cheats do not hide each other. The method is iteratively
-    reweighted least squares with Tukey's biweights, and a normal prior on the line.
+    Each player's mean z-score is regressed on their mean rating, with a normal prior on the line.
+    A player is one row however many games they have, so hand-picked suspects are outnumbered by
+    their opponents. A player far from the line gets less weight, so that a few cheats do not hide
+    each other. The method is iteratively reweighted least squares with Tukey's biweights.
     """
     known = np.isfinite(signal.z)
     games = careers.total(known)

@@ -89,7 +89,7 @@ class Contrasts(NamedTuple):
 
 
 def _two_levels(careers: Careers, deviations: Array, games: Array) -> Array:
-    """Return a z-score for the variance of each career's games."""
+    """Return a z-score for the variance of each career's games, which help in only some raises."""
     degrees_of_freedom = games - 1
     sample_variance = careers.total(deviations**2) / degrees_of_freedom
     # Wilson and Hilferty: the cube root of a scaled chi-square is nearly normal.
@@ -105,19 +105,21 @@ def _change(
 
     Each game is tried as the start of a rise, by a two-sample z-test of the games from it on
     against those before it. The largest of these is then standardised for the number of tries.
+    `deviations` and `persistence` have a value for each game, and `games` one for each career.
     """
     known = np.isfinite(deviations)
-    games_before = careers.so_far(known) - known
+    games_before = careers.so_far(known) - known  # `so_far` includes the game itself.
     games_after = games[careers.of_row] - games_before
     # The deviations sum to 0, so their sum from a game on is minus their sum before it. The
     # difference of the two means is then that sum times 1 / games_before + 1 / games_after.
     sum_after = np.nan_to_num(deviations) - careers.so_far(deviations)
     sampling_variance = 1 / games_before + 1 / games_after
     difference_of_means = sum_after * sampling_variance
-    # A player's own effect can also drift over the years.
+    # A player's own effect can drift over the years, so its variance is added to the difference's.
     rises = difference_of_means / np.sqrt(sampling_variance + persistence)
     may_start = known & (np.minimum(games_before, games_after) >= _LEAST_GAMES_AT_EACH_LEVEL)
     rises = np.where(may_start, rises, -np.inf)
+    # Once sorted, each career's last row is that of its largest rise.
     by_career_then_rise = np.lexsort([rises, careers.of_row])
     rows = by_career_then_rise[careers.lasts]
 
@@ -159,10 +161,12 @@ def with_results(level: Array, results: Array, weight: float) -> Array:
 def score(level: Array, results: Array, among_games: Contrasts) -> Array:
     """Return the best of the tests, after a weighted Bonferroni correction.
 
-    A test that lacks data leaves its share to the others.
+    `level` and `results` are each career's z-scores for its moves and for its points won. A test
+    that lacks data leaves its share to the others.
     """
     supported = with_results(level, results, _RESULTS_WEIGHT)
     tests = {"level": level, "results": np.minimum(supported, level + _MOST_FROM_RESULTS)}
+    # A contrast is independent of the level, so their sum over sqrt(2) is a z-score (Stouffer).
     for name, contrast in [("two_levels", among_games.two_levels), ("change", among_games.change)]:
         tests[name] = (level + np.minimum(contrast, _LARGEST_CONTRAST)) / np.sqrt(2)
     z_scores = np.column_stack([tests[name] for name in _SHARES])

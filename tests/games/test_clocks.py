@@ -49,6 +49,18 @@ def test_berserk_loses_the_increment():
     assert "berserk" in game["flags"]
 
 
+@pytest.mark.parametrize(
+    ("comment", "seconds"),
+    [
+        ("[%clk 0:05:00] [%clkc 29950]", 299.5),
+        ("[%clk 0:05:00] [%clkc x]", 300),
+        ("[%clk 1:30] [%clkc 9000]", 90),
+    ],
+)
+def test_only_a_sound_clock_in_hundredths_replaces_a_coarser_one(comment, seconds):
+    assert commented_game('[WhiteFideId "1503014"]', [comment] * 4)["clocks"] == [seconds] * 4
+
+
 def test_elapsed_times_alone():
     assert timed_game("600", [1, 2, 3, 4], command="emt")["move_times"] == [1, 2, 3, 4]
 

@@ -121,7 +121,8 @@ def earlier_versions(
     games, or by its name or place. A pair's relation is told from sizes and bytes where that is
     possible, and otherwise by comparing all their games.
     """
-    # Two web addresses may have one source, so the files are numbered here.
+    # A source is a file's name in the scored rows, and two web addresses may share one. So each
+    # file gets a number as its source, and a pair is a file's number and an entry's source.
     numbered = {str(number): file._replace(source=str(number)) for number, file in enumerate(files)}
     entries = {entry.source: entry for entry in missing}
     landmarks = {entry.source: entry.landmarks or [] for entry in missing}
