@@ -11,7 +11,12 @@ servers.keep_to_loopback()
 collect_rarely()  # as the command does
 
 # These start first, so that no worker is left alone with a long file at the end.
-_LONG_FILES = ("tests/cluster/", "tests/games/test_fuzz.py", "tests/test_docs.py")
+_LONG_FILES = (
+    "tests/cluster/",
+    "tests/games/test_fuzz.py",
+    "tests/jobs/test_train.py",
+    "tests/test_docs.py",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -20,6 +20,10 @@ publishing.FILE_GAMES = 15
 ray_session._SETTINGS["RAY_DATA_AUTOSCALING_REQUEST_EXPIRE_TIME_S"] = "4"
 cli.main()
 """
+IN_MANY_GROUPS = """
+import pytest, tests.leagues
+tests.leagues.in_many_groups(pytest.MonkeyPatch())
+"""
 
 
 class Command:
@@ -37,7 +41,7 @@ class Command:
         while not (found := condition()):
             assert self.process.poll() is None, self.said()
             assert time.monotonic() < deadline, self.said()
-            time.sleep(0.3)
+            time.sleep(0.5)
         return found
 
     def finish(self, status=0):
@@ -57,6 +61,12 @@ def running(nodes, *arguments, first=""):
             yield Command(process, log)
         finally:
             process.kill()
+
+
+def on_cluster(nodes, *arguments, first=""):
+    """Run a command that must succeed, and return all that it printed."""
+    with running(nodes, *arguments, first=first) as command:
+        return command.finish()
 
 
 def searching(nodes, node=None):

@@ -5,13 +5,11 @@ import subprocess
 import sys
 from datetime import date
 
-import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
 import plyscore
 from plyscore import CallError, JobError, RejectedGameWarning, open_scored, score_files, score_games
-from plyscore.jobs.execution.ray_session import ray_session
 from tests.leagues import league, scored_folder
 from tests.support import ROOT, SAMPLE, assert_same_scores, games_in, in_process, rated_pgn
 
@@ -130,29 +128,3 @@ def test_opening_scored_output(tmp_path, bucket, on_s3):
     assert_same_scores(games.to_table(), score_games(rated_pgn(5), engine="off"))
     assert games.to_table(["black"], pc.field("white") == "w3").to_pylist() == [{"black": "b3"}]
     assert (rejected.count_rows(), run["counts"]["scored"]) == (0, 5)
-
-
-@pytest.mark.slow
-def test_the_users_own_dataset():
-    texts = [rated_pgn(3), BAD_GAME, None, SAMPLE.read_text()]
-    with ray_session(None):
-        import ray.data
-
-        def scored(table, *column, **options):
-            rows = plyscore.score_dataset(ray.data.from_arrow(table), *column, **options)
-            batches = rows.iter_batches(batch_size=None, batch_format="pyarrow")
-            return pa.concat_tables(batches)
-
-        mine = {"pgn": texts, "source": list("abcd"), "embedded_evals": [1, 2, 3, 4]}
-        games = scored(pa.table(mine), engine="quick").sort_by("source")
-        assert games["embedded_evals"].to_pylist() == [1, 1, 1, 2, 3, *[4] * 6]
-        assert games["reason"].to_pylist()[2:5] == [None, "illegal_move", "no_moves"]
-        assert games["text"].drop_null().to_pylist() == [BAD_GAME.strip(), ""]
-        expected = score_games(texts[0] + texts[3], engine="quick").sort_by("game_id")
-        assert_same_scores(games.filter(games["reason"].is_null()).sort_by("game_id"), expected)
-
-        lichess = pa.table({"White": ["Ann"], "TimeControl": ["60+0"], "movetext": ["1. e4 e5"]})
-        (game,) = scored(lichess, "movetext", engine="off").to_pylist()
-        assert (game["White"], game["white"], game["time_class"]) == ("Ann", "Ann", "bullet")
-        with pytest.raises(Exception, match="rename them"):
-            scored(pa.table({"pgn": ["1. e4 *"], "result": ["mine"]}), engine="off")

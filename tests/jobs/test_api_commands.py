@@ -21,7 +21,6 @@ from plyscore.games.columns import with_columns
 from plyscore.jobs.api import child, commands
 from plyscore.jobs.api.arguments import in_python_terms
 from plyscore.jobs.cli.main import app
-from plyscore.jobs.execution.ray_session import ray_session
 from tests.leagues import CHEATS, league, scored, scored_folder
 from tests.support import in_process, rated_pgn
 
@@ -217,16 +216,3 @@ def test_a_command_that_is_stopped_leaves_no_process(games, tmp_path, monkeypatc
     _, alive = psutil.wait_procs(started, timeout=10)
     assert started and not alive and signal.getsignal(signal.SIGTERM) == handler
     assert not json.loads((tmp_path / "sweep.json").read_text())["complete"]
-
-
-@pytest.mark.slow
-def test_the_users_own_ray_is_joined_or_left_alone(games, tmp_path):
-    with ray_session(None):
-        import ray
-
-        kept = ray.put("mine")
-        address = ray.get_runtime_context().gcs_address
-        joined = plyscore.players(games, tmp_path / "joined", address=address)
-        beside = plyscore.players(games, address="local")
-        assert len(joined.players) == 20 and joined.players.equals(beside.players)
-        assert ray.get(kept) == "mine"

@@ -12,6 +12,7 @@ from plyscore import CalibrationWarning, score_games
 from plyscore.games.columns import with_columns
 from plyscore.jobs.commands.calibrate import frame
 from plyscore.jobs.errors import CallError, DriftError, JobError
+from tests.cluster.commands import IN_MANY_GROUPS, on_cluster
 from tests.jobs.pages import printed_sheets
 from tests.leagues import in_many_groups, league, scored, scored_folder
 from tests.support import ROOT, in_process, plyscore
@@ -166,12 +167,11 @@ def test_only_the_games_of_the_sample_are_measured(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_ray_draws_the_same_sample(tmp_path, monkeypatch):
+def test_ray_draws_the_same_sample(tmp_path, nodes):
     month = scored_folder(tmp_path / "month", league(), files=3)
     command = "calibrate", month, "--per-stratum", 60, "--out"
     in_process(*command, tmp_path / "here")
-    in_many_groups(monkeypatch)
-    in_process(*command, tmp_path / "on-ray", "--address", "local")
+    on_cluster(nodes, *command, tmp_path / "on-ray", first=IN_MANY_GROUPS)
     here, on_ray = (pd.read_parquet(tmp_path / name / "samples") for name in ("here", "on-ray"))
     pd.testing.assert_frame_equal(on_ray, here, atol=1e-4)
     assert len(here) < 1000

@@ -16,6 +16,7 @@ from plyscore.games.columns import with_columns
 from plyscore.jobs.commands.export import job
 from plyscore.jobs.execution.in_process import InProcessExecutor
 from plyscore.jobs.storage.ownership import ReservedFile
+from tests.cluster.commands import on_cluster
 from tests.jobs.shuffled import Stopped, every_stop
 from tests.jobs.test_other_programs import provenance_of
 from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
@@ -289,13 +290,13 @@ def test_the_output_of_every_release_is_exported(version):
 
 
 @pytest.mark.slow
-def test_on_ray_and_on_s3(tmp_path, bucket):
+def test_on_ray_and_on_s3(tmp_path, bucket, nodes):
     import fsspec
 
     folder = scored_folder(tmp_path / "scored", league(6, 4) + league(6, 4), files=3)
     fsspec.filesystem("s3").put(str(folder), f"{bucket}/scored", recursive=True)
-    options = ["--table", "moves", "--until", "2025-01-03", "--address", "local"]
-    in_process("export", f"{bucket}/scored", "--out", f"{bucket}/flat", *options)
+    options = ["--table", "moves", "--until", "2025-01-03"]
+    on_cluster(nodes, "export", f"{bucket}/scored", "--out", f"{bucket}/flat", *options)
     moves = pq.read_table(
         f"{bucket}/flat/moves".removeprefix("s3://"), filesystem=fsspec.filesystem("s3")
     )

@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -11,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from plyscore.jobs.errors import CallError
-from tests.jobs.test_players import IN_MANY_GROUPS
+from tests.cluster.commands import IN_MANY_GROUPS, on_cluster
 from tests.leagues import QUIET_GAME, in_many_groups, league, pgn, scored, scored_folder
-from tests.support import ROOT, in_process
+from tests.support import in_process
 
 PEOPLE = Path(__file__).parent / "people"
 COMMANDS = {"players": [], "sweep": ["--deep", 0]}
@@ -235,12 +233,12 @@ def from_two_sources():
 
 @pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
 @in_both
-def test_people_and_repeats_across_groups(tmp_path, monkeypatch, command, on_ray):
+def test_people_and_repeats_across_groups(tmp_path, monkeypatch, request, command, on_ray):
     games = in_fides_pool(tmp_path, from_two_sources(), files=5)
     out = tmp_path / "out"
     if on_ray:
-        call = map(str, [command, games, "--out", out, *COMMANDS[command], "--address", "local"])
-        subprocess.run([sys.executable, "-c", IN_MANY_GROUPS, *call], cwd=ROOT, check=True)
+        nodes = request.getfixturevalue("nodes")
+        on_cluster(nodes, command, games, "--out", out, *COMMANDS[command], first=IN_MANY_GROUPS)
     else:
         in_many_groups(monkeypatch)
         run(command, games, out)

@@ -1,6 +1,4 @@
 import gc
-import subprocess
-import sys
 
 import fsspec
 import numpy as np
@@ -10,14 +8,9 @@ import pytest
 
 from plyscore.jobs.errors import CallError
 from plyscore.strength.history.results import after_period
+from tests.cluster.commands import IN_MANY_GROUPS, on_cluster
 from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
-from tests.support import ROOT, in_process, needs_shared, shared_pgn
-
-IN_MANY_GROUPS = """
-import pytest, plyscore.jobs.cli.main as cli, tests.leagues
-tests.leagues.in_many_groups(pytest.MonkeyPatch())
-cli.main()
-"""
+from tests.support import in_process, needs_shared, shared_pgn
 
 
 def followed(folder, text, *options, **scoring):
@@ -113,13 +106,13 @@ def rows_in(out, name, copy):
 
 
 @pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, on_ray):
+def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, request, on_ray):
     players, history = followed(tmp_path, league(), files=5)
     s3, out = fsspec.filesystem("s3"), f"{bucket}/out"
     s3.put(str(tmp_path / "in"), f"{bucket}/in", recursive=True)
-    if on_ray:  # in a process of its own, since Ray keeps its token for as long as one lasts
-        command = "players", f"{bucket}/in/", "--out", out, "--address", "local"
-        subprocess.run([sys.executable, "-c", IN_MANY_GROUPS, *command], cwd=ROOT, check=True)
+    if on_ray:
+        nodes = request.getfixturevalue("nodes")
+        on_cluster(nodes, "players", f"{bucket}/in/", "--out", out, first=IN_MANY_GROUPS)
     else:
         in_many_groups(monkeypatch)
         in_process("players", f"{bucket}/in/", "--out", out)

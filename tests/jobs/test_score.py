@@ -121,7 +121,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
             assert job.poll() is None, job.stderr.read()
             processes |= set(psutil.Process(job.pid).children(recursive=True))
             seen = seen.union(*map(addresses, processes))
-            time.sleep(0.2)
+            time.sleep(1)  # Listing every process's connections is costly.
         os.killpg(job.pid, signal.SIGINT)
         assert job.wait(PATIENCE_SECONDS) == 130
         assert b"Traceback" not in job.stderr.read()

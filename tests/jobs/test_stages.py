@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 from plyscore.strength.engine.process import Engine, find_stockfish
+from tests.cluster.commands import on_cluster
 from tests.leagues import pgn, scored_folder
-from tests.support import SAMPLE, in_process, oracle_games, plyscore, uci_moves
+from tests.support import SAMPLE, in_process, oracle_games, uci_moves
 
 pytestmark = pytest.mark.slow
 OPENINGS = "e2e4 e7e5", "d2d4 d7d5", "c2c4 e7e5", "g1f3 d7d5", "e2e4 c7c5"
@@ -53,7 +54,7 @@ def searches_in(out):
     }
 
 
-def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys, monkeypatch):
+def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys, monkeypatch, nodes):
     # Moves are confirmed at a fraction of the usual depth, which test_case_files.py has.
     monkeypatch.setattr("plyscore.strength.engine.review.DEEP_ENOUGH", 5000)
     command = "sweep", scored_folder(tmp_path / "in", event(), engine="off"), "--out", tmp_path
@@ -77,7 +78,7 @@ def test_only_a_search_flags_and_it_is_never_repeated(tmp_path, capsys, monkeypa
     lost = max(searches_in(tmp_path), key=lambda file: file.stat().st_size)
     lost.unlink()
     kept = searches_in(tmp_path)
-    plyscore(*command, "--nodes", 5000, "--address", "local")
+    on_cluster(nodes, *command, "--nodes", 5000)
     assert lost.exists() and kept.items() < searches_in(tmp_path).items()
     assert players_in(tmp_path).equals(found)
 
