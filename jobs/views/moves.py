@@ -7,7 +7,11 @@ from typing import NamedTuple
 import chess
 import chess.engine
 import chess.pgn
+import pyarrow as pa
 
+from plyscore.games.board.replay import Replay
+from plyscore.games.board.writing import written_plies
+from plyscore.games.schema import GAME_COLUMNS
 from plyscore.jobs.views.annotations import ANNOTATOR, Annotations, Finders, Game
 from plyscore.jobs.views.marks import (
     MISTAKES,
@@ -26,6 +30,7 @@ from plyscore.strength.engine.winning_chances import CLAMP
 _LEAST_CHANCE_QUOTED = 0.01
 # These tags are written from the game itself, so the input's are not copied.
 _OF_THE_POSITION = {"fen", "setup", "variant", "result"}
+_REPLAYED_COLUMNS = pa.schema(map(GAME_COLUMNS.field, ["moves", "plies", "start_fen", "flags"]))
 
 
 class Ply(NamedTuple):
@@ -74,9 +79,39 @@ class Ply(NamedTuple):
         return "The engine's move." if is_best else f"The engine prefers {self.best}."
 
 
-def _label(board: chess.Board, move: chess.Move) -> str:
-    dots = "." if board.turn == chess.WHITE else "..."
-    return f"{board.fullmove_number}{dots} {board.san(move)}"
+class _Notation(NamedTuple):
+    """How one ply is written."""
+
+    move_number: int
+    san: str
+    fen: str  # of the position before it
+
+    @property
+    def is_whites(self) -> bool:
+        return self.fen.split()[1] == "w"
+
+    @property
+    def label(self) -> str:
+        dots = "." if self.is_whites else "..."
+        return f"{self.move_number}{dots} {self.san}"
+
+    def board(self, game: Game) -> chess.Board:
+        return chess.Board(self.fen, chess960=Played.of(game).is_chess960)
+
+
+def _notations(game: Game) -> list[_Notation]:
+    """Write out a game with the compiled writer, as python-chess would take most of a sweep."""
+    table = pa.Table.from_pylist([game], _REPLAYED_COLUMNS)
+    written = pa.table(written_plies(table, Replay.of(table)))
+    return [_Notation(**row) for row in written.to_pylist()]
+
+
+def _placements_after(game: Game, notations: list[_Notation]) -> list[str]:
+    """Return the first field of the FEN after each ply."""
+    last_board = notations[-1].board(game)
+    last_board.push_uci(game["moves"][-1])
+    fens = [notation.fen for notation in notations[1:]] + [last_board.fen()]
+    return [fen.split()[0] for fen in fens]
 
 
 def _confirmed_choice(annotations: Annotations, at: int) -> str | None:
@@ -88,7 +123,8 @@ def _confirmed_choice(annotations: Annotations, at: int) -> str | None:
 
 def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
     """Return the game's moves in order of play."""
-    board = Played.of(game).board()
+    notations = _notations(game)
+    placements = _placements_after(game, notations)
     before, after = scores_of_moves(annotations.lines)
     drops = chances_lost(annotations.lines, math.inf if annotations.is_from_lichess else CLAMP)
     times = game["move_times"] or [None] * game["plies"]
@@ -102,20 +138,20 @@ def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
         if is_judged and annotations.is_from_lichess:
             mistake = mistake_by_mate(before[at], after[at]) or mistake
 
-        move = board.parse_uci(uci)
-        is_white = board.turn == chess.WHITE
-        label = _label(board, move)
-        best = board.san(board.parse_uci(choice)) if choice else None
-        board.push(move)
+        notation = notations[at]
+        best = None
+        if choice:
+            board = notation.board(game)
+            best = board.san(board.parse_uci(choice))
 
         line = annotations.lines[at + 1]
-        if line and is_white:
+        if line and notation.is_whites:
             line = line._replace(score=-line.score)  # it was Black's, who is now to move
         ply = Ply(
-            label=label,
+            label=notation.label,
             uci=uci,
-            mover="white" if is_white else "black",
-            placement=board.board_fen(),
+            mover="white" if notation.is_whites else "black",
+            placement=placements[at],
             line=line,
             best=best,
             drop=drop,

@@ -98,8 +98,7 @@ class ShowJob:
         run = Run.at(location, allow_unfinished=True)
         scoring = self._scoring(run)
         maia = (scoring and scoring.model.maia) or maia_at_hand(self.maia)
-        if scoring or maia:
-            compile_once()
+        compile_once()
         number, row = self._find(wanted, location, run)
 
         with self._reviewing(row.to_pylist()[0]) as wait_for_review:
