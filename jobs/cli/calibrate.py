@@ -62,7 +62,7 @@ def calibrate(
     verbose: Verbose = False,
     json: Json = False,
 ) -> None:
-    """Fit the strength scale, and the honest reference that sweep needs.
+    """Fit the strength scale and the sweep's honest reference.
 
     They are added to OUT/strength-model.json as a new version.
     """

@@ -61,7 +61,7 @@ OBSTACLES = {
     NO_POOL: ObstacleWords(
         "unknown rating list",
         "the games do not say which rating list they use",
-        "Score them again with --pool.",
+        "To name it and keep the engine's scores, run plyscore score SCORED --out NEW --pool POOL.",
     ),
     NO_REFERENCE: ObstacleWords(
         "nobody to compare with",
