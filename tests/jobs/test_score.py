@@ -100,7 +100,7 @@ def addresses(process):
 
 
 @pytest.mark.slow
-def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
+def test_ctrl_c_leaves_no_process_and_no_work_is_lost(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(40))
     arguments = [
         "score",
@@ -111,10 +111,9 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
         "quick",
         "--nodes",
         "2500",
-        *ON_RAY,
     ]
     least_engines = min(numba.config.NUMBA_DEFAULT_NUM_THREADS, 2)  # one file fans out
-    with as_in_a_terminal(*arguments) as job:
+    with as_in_a_terminal(*arguments, *ON_RAY) as job:
         processes, seen = set(), set()
         # One engine may finish several shards before the next has started.
         while len(list(out.glob("_work/*/*.json"))) < 3 or count_engines(processes) < least_engines:
@@ -129,6 +128,7 @@ def test_ctrl_c_leaves_no_process_and_the_same_command_continues(tmp_path):
     assert {"127.0.0.1"} <= {ip.removeprefix("::ffff:") for ip in seen} <= {"127.0.0.1", "::1"}
     assert not json.loads((out / "run.json").read_text())["complete"]
 
+    # This goes on without Ray. tests/cluster/test_faults.py goes on with it.
     assert "done by an earlier run" in plyscore(*arguments).stdout
     games = games_in(out)
     assert games["source_index"].to_pylist() == list(range(40))
