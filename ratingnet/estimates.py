@@ -3,7 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from plyscore.games.columns import mask_of
 from plyscore.games.jit import Array
 
 _COVERAGE = 0.8
@@ -11,6 +14,9 @@ _LENGTHS = (10, 35, 65, 120)  # Errors are measured in games of about so many pl
 # The quantiles of a length are shrunk towards those of all games by the weight of this many games.
 _SHRINKAGE_GAMES = 50
 _LEAST_GAMES = 50
+
+_WITH_CLOCKS = "with clocks"
+_WITHOUT_CLOCKS = "without clocks"
 
 
 class Estimates(NamedTuple):
@@ -78,3 +84,23 @@ class Interval(NamedTuple):
         low = np.interp(plies, self.plies, self.low)[:, None]
         high = np.interp(plies, self.plies, self.high)[:, None]
         return ratings + low * sds, ratings + high * sds
+
+
+def interval_names(scale: str, by_clocks: bool) -> list[str]:
+    """Return the names of a scale's intervals. Where two apply to a game, the later one counts.
+
+    The paper's network states no sd, so only separate intervals can show how much clocks help it.
+    """
+    if by_clocks:
+        return [scale, f"{scale} {_WITH_CLOCKS}", f"{scale} {_WITHOUT_CLOCKS}"]
+    return [scale]
+
+
+def applies_to(interval_name: str, games: pa.Table) -> Array:
+    """Return whether the interval of this name is for each game."""
+    scale, _, condition = interval_name.partition(" ")
+    is_on_scale = mask_of(pc.equal(games["rating_scale"], scale))
+    if not condition:
+        return is_on_scale
+    has_clocks = mask_of(games["clocks"].is_valid())
+    return is_on_scale & (has_clocks if condition == _WITH_CLOCKS else ~has_clocks)

@@ -53,7 +53,7 @@ class Model(NamedTuple):
 
     kind: str  # the name of the shipped model with the same architecture
     network: Network
-    intervals: Mapping[str, Interval] = {}  # A scale with too few games to fit one has none.
+    intervals: Mapping[str, Interval] = {}  # by `interval_names`, if there were enough games
     provenance: dict[str, Any] | None = None
     scales: tuple[str, ...] = (LICHESS,)  # the pools whose ratings it has learned
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 
 from plyscore.games.columns import lists, mask_of, numbers, offsets_of, with_columns
@@ -14,7 +13,7 @@ from plyscore.games.jit import Array
 from plyscore.games.schema import COLOURS
 from plyscore.ratingnet.beliefs import RATING_SD, in_points
 from plyscore.ratingnet.default.network import CausalNetwork, FastCausalNetwork
-from plyscore.ratingnet.estimates import Estimates
+from plyscore.ratingnet.estimates import Estimates, applies_to
 from plyscore.ratingnet.maia.network import Maia
 from plyscore.ratingnet.maia.stored import VIEW_COLUMN
 from plyscore.ratingnet.maia.view import view_column
@@ -143,8 +142,8 @@ class Rater:
         plies = games["plies"].to_numpy()
         low = np.full(estimates.whole.shape, np.nan)
         high = np.full(estimates.whole.shape, np.nan)
-        for scale, interval in self._intervals.items():
-            rows = mask_of(pc.equal(games["rating_scale"], scale))
+        for name, interval in self._intervals.items():
+            rows = applies_to(name, games)
             low[rows], high[rows] = interval.around(
                 estimates.whole[rows], estimates.sd[rows], plies[rows]
             )

@@ -114,12 +114,18 @@ $(WORK)/paper-taught.done: $(WORK)/lichess.done $(WORK)/chesscom.done
 
 # Both of the paper's models then go on from there, with longer games.
 $(WORK)/%-finished.done: $(WORK)/paper-taught.done
-	$(TEACH) --model $* --start $(basename $<)/model.safetensors --epochs 0.3 --plies 120 \
-		--learning-rate 8e-4 --seed 1 --out $(basename $@)
+	$(TEACH) --model $* --start $(basename $<)/model.safetensors --epochs 0.8 --plies 120 \
+		--learning-rate 1.5e-3 --seed 1 --out $(basename $@)
 	touch $@
 
-papers: $(WORK)/paper-finished.done $(WORK)/paper-noclock-finished.done
-	cp $(WORK)/paper-finished/model.safetensors ratingnet/weights/paper.safetensors
+# This step hardly moves the weights. It fits the intervals again, with more games that have clocks.
+$(WORK)/paper-calibrated.done: $(WORK)/paper-finished.done
+	$(TEACH) --reference $(GAMES)/train/analysed-clocked.pgn.zst --start $(basename $<)/model.safetensors \
+		--epochs 0.01 --plies 120 --learning-rate 1e-6 --out $(basename $@)
+	touch $@
+
+papers: $(WORK)/paper-calibrated.done $(WORK)/paper-noclock-finished.done
+	cp $(WORK)/paper-calibrated/model.safetensors ratingnet/weights/paper.safetensors
 	cp $(WORK)/paper-noclock-finished/model.safetensors ratingnet/weights/paper-noclock.safetensors
 
 puzzles:

@@ -88,7 +88,7 @@ def _packed_order(first_plies: Array, lengths: Array) -> tuple[Array, Array]:
 
 
 class FastPaperNetwork:
-    """Runs the paper's network in float32, since 16 bits move its ratings by several points."""
+    """Runs the paper's network in float32, since 16 bits cannot hold a clock to the second."""
 
     @torch.no_grad()
     def __init__(self, network: PaperNetwork, device: torch.device) -> None:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
 
 from plyscore.games.jit import Array
 from plyscore.ratingnet.beliefs import RATING_SD
-from plyscore.ratingnet.estimates import Interval
+from plyscore.ratingnet.estimates import Interval, applies_to, interval_names
 from plyscore.ratingnet.hardware import plies_per_batch
 from plyscore.ratingnet.models import Model, model_bytes
+from plyscore.ratingnet.paper.network import PaperNetwork
 from plyscore.ratingnet.sequences import Batch, Sequences
 from plyscore.ratingnet.training.batches import drawn_batches
 from plyscore.ratingnet.training.muon import Muon
@@ -150,16 +150,22 @@ class Trainer:
         return model_bytes(model)
 
     def _intervals(self, validation: pa.Table) -> dict[str, Interval]:
-        """Return the interval of each scale that has enough validation games."""
+        """Return each interval that has enough validation games, by its name."""
+        network = self._model.network
+        by_clocks = isinstance(network, PaperNetwork) and network.uses_clocks
         intervals = {}
         for scale in validation["rating_scale"].unique().to_pylist():
-            games = validation.filter(pc.field("rating_scale") == scale)
-            examples = self._examples(games)
-            errors, sds = self._errors(examples)
-            truth_minus_estimate = -errors / sds
-            # The priors in training assume that games are drawn with these weights.
-            weights = self._task.sampling_weights(games)
-            interval = Interval.fit(examples.plies, truth_minus_estimate, weights)
-            if interval:
-                intervals[scale] = interval
+            for name in interval_names(scale, by_clocks):
+                games = validation.filter(applies_to(name, validation))
+                interval = self._interval(games) if len(games) else None
+                if interval:
+                    intervals[name] = interval
         return intervals
+
+    def _interval(self, games: pa.Table) -> Interval | None:
+        examples = self._examples(games)
+        errors, sds = self._errors(examples)
+        truth_minus_estimate = -errors / sds
+        # The priors in training assume that games are drawn with these weights.
+        weights = self._task.sampling_weights(games)
+        return Interval.fit(examples.plies, truth_minus_estimate, weights)

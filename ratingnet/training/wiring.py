@@ -1,4 +1,4 @@
-"""Units of the paper's first LSTM layer that are wired by hand, and kept as they are in training.
+"""Units of the paper's first LSTM layer that are wired in advance, and not trained.
 
 The network is given only the mover's clock, in units of 380 seconds, and not who moved. A second
 spent on a move is thus a tiny difference between inputs that are two plies apart, which gradient

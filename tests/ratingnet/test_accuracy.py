@@ -44,7 +44,7 @@ def assert_accurate(figures, most_error, most_bias):
 
 
 @pytest.mark.parametrize(
-    ("model", "most_share"), [("default", 0.6), ("paper", 0.76), ("paper-noclock", 0.77)]
+    ("model", "most_share"), [("default", 0.6), ("paper", 0.65), ("paper-noclock", 0.75)]
 )
 def test_lichess_games(model, most_share):
     games = score_games(shared_pgn("test/clocked"), engine="off", model=model)

@@ -15,7 +15,8 @@ from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.estimates import Interval
 from plyscore.ratingnet.evaluation import error_figures
 from plyscore.ratingnet.models import Model, load_model, new_network
-from plyscore.ratingnet.rater import estimator
+from plyscore.ratingnet.paper.network import CLOCK_MEAN, CLOCK_SD
+from plyscore.ratingnet.rater import Rater, estimator
 from plyscore.ratingnet.training.loop import Trainer
 from plyscore.ratingnet.training.maia_games import games_for_maia
 from plyscore.ratingnet.training.muon import Muon
@@ -29,7 +30,9 @@ from plyscore.ratingnet.training.selection import (
 from plyscore.ratingnet.training.statistics import TrainingStatistics
 from plyscore.ratingnet.training.tasks import GameTask, TaughtCausalTask, TaughtPaperTask
 from plyscore.ratingnet.training.teaching import teachers_labels
+from plyscore.ratingnet.training.wiring import WiredUnits
 from plyscore.strength.quality.centipawns import with_embedded_scores
+from tests.leagues import scored
 from tests.ratingnet.common import shipped
 from tests.support import rated_pgn
 
@@ -103,6 +106,7 @@ def test_the_papers_preset_steps():
     after = weights_of(trainer)
     unchanged = [name for name in before if before[name].equal(after[name])]
     assert before and not unchanged
+    assert not WiredUnits(finished_model(trainer, GAMES[:4]).network.lstm).are_present()
     assert np.isfinite(trainer.round_errors).all()
 
 
@@ -129,6 +133,49 @@ def test_a_taught_network_learns_nothing_from_the_rating_tags():
 
     swapped = {"white_elo": GAMES["black_elo"], "black_elo": GAMES["white_elo"]}
     assert weights_after(GAMES).equal(weights_after(with_columns(GAMES, swapped)))
+
+
+def test_the_wired_units_tell_who_moved_and_for_how_long():
+    torch.manual_seed(0)
+    first_layer = torch.nn.LSTM(257, 64, bidirectional=True)
+    WiredUnits(first_layer).restore()
+
+    def outputs(base):
+        """White's moves take 0, 1 and 20 seconds, and Black's take none."""
+        seconds = base - torch.tensor([0, 0, 0, 0, 1, 0, 21, 0])
+        clocks = (seconds[:, None] - CLOCK_MEAN) / CLOCK_SD
+        boards = torch.randn(8, 256)
+        return first_layer(torch.cat([boards, clocks], dim=1))[0].detach()
+
+    bullet = outputs(60)
+    assert (bullet[:, 0] > 0).tolist() == [True, False] * 4
+    switches_that_are_on = (bullet[2:, 3:10] > 0).sum(dim=1)
+    assert switches_that_are_on.tolist() == [2, 2, 3, 2, 6, 2]
+    assert outputs(1800)[2:, 3:10] == pytest.approx(bullet[2:, 3:10], abs=0.05)
+
+
+@pytest.mark.parametrize("teacher", [None, ModelFile.shipped("default")], ids=["tags", "teacher"])
+def test_more_training_keeps_the_wired_units(teacher):
+    model = load_model(ModelFile.shipped("paper"))
+    before = model.network.lstm.weight_ih_l0.clone()
+    recipe = for_two_steps((TAUGHT_RECIPES if teacher else RECIPES)["paper"])
+    schedule = Schedule.of(recipe, len(GAMES))
+    task = task_for(GAMES, "paper", teacher)
+    train(Trainer(task, model, False, schedule, torch.device("cpu")), GAMES, GAMES[:4])
+    assert WiredUnits(model.network.lstm).are_present()
+    assert not before.equal(model.network.lstm.weight_ih_l0)
+
+
+def test_the_papers_network_gets_an_interval_for_games_with_clocks_and_one_for_the_rest():
+    without_clocks = re.sub(r"\{.*?\}", "", rated_pgn(60))
+    untimed = examples(without_clocks)
+    # The errors of these games are far larger, since half their ratings are far too high.
+    too_high = untimed["white_elo"].to_numpy() + 1500
+    games = pa.concat_tables([GAMES[:60], with_columns(untimed, {"white_elo": too_high})])
+    model = finished_model(new_trainer("paper", RECIPES["paper"]), games)
+    rated = Rater(model)(scored(rated_pgn(60) + without_clocks, engine="off"))
+    widths = rated["white_rating_high"].to_numpy() - rated["white_rating_low"].to_numpy()
+    assert widths[:60].max() + 500 < widths[60:].min()
 
 
 @pytest.mark.slow

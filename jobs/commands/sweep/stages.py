@@ -166,7 +166,9 @@ class Stages:
 
         self.fields = {}
         if len(sample):
-            self._announce(len(sample), "typical players", searchable_positions(sample).sum(), nodes)
+            self._announce(
+                len(sample), "typical players", searchable_positions(sample).sum(), nodes
+            )
             careers, games = self._searched(sample, nodes)
             level = searched_level(careers.sides, games, self.searcher.engine(nodes))
             self.fields = fit_fields(careers, level)
