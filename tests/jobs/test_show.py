@@ -119,7 +119,9 @@ def test_embedded_scores_mark_moves_only_if_they_are_lichesss(tmp_path, capsys, 
     movetext = "1. e4 {[%eval 0.2]} e5 {[%eval 0.2]} 2. Ba6 {[%eval -4]}"
     (file := tmp_path / "game.pgn").write_text(pgn(1, movetext, Site=site))
     in_process("show", file, "--engine", "embedded")
-    assert ("2. Ba6??" in capsys.readouterr().out) == is_marked
+    printed = capsys.readouterr().out
+    assert ("2. Ba6??" in printed) == is_marked
+    assert "Engine's move" not in printed
 
 
 def marks_by_lichesss_scores(text):

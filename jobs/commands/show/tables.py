@@ -10,6 +10,8 @@ from plyscore.jobs.views.terminal import say, show_table
 _MOST_TURNING_POINTS = 6
 _SETTLED_PLIES = 10  # the estimate is unstable before this ply
 
+Columns = dict[str, list[str | None]]  # a table's cells, by their heading
+
 
 def _show_sides(game: Game, annotations: Annotations, plies: list[Ply]) -> None:
     """Print each side's accuracy, and its mistakes if the scores are deep enough."""
@@ -31,45 +33,46 @@ def _largest(sizes: dict[int, float]) -> list[int]:
     return sorted(by_size[:_MOST_TURNING_POINTS])
 
 
-def _worst_mistakes(plies: list[Ply], with_finders: bool) -> list[list[object]]:
+def _worst_mistakes(plies: list[Ply]) -> Columns:
     drops = {at: ply.drop for at, ply in enumerate(plies) if ply.mistake}
     worst = [plies[at] for at in _largest(drops)]
-    rows = []
-    for ply in worst:
-        row: list[object] = [
-            ply.label + ply.mark.text,
-            f"{ply.drop:z.0f}",
-            ply.evaluation,
-            ply.best,
-        ]
-        if with_finders:
-            row.append(str(ply.finders or ""))
-        rows.append(row)
-    return rows
+    return {
+        "Move": [ply.label + ply.mark.text for ply in worst],
+        "Winning chances lost": [f"{ply.drop:z.0f}" for ply in worst],
+        "Score after": [ply.evaluation for ply in worst],
+        "Engine's move": [ply.best for ply in worst],
+        "Found by": [str(ply.finders or "") for ply in worst],
+    }
 
 
-def _largest_rating_changes(game: Game, plies: list[Ply]) -> list[list[object]]:
+def _largest_rating_changes(game: Game, plies: list[Ply]) -> Columns:
     changes = {}
     for at, ply in enumerate(plies):
         ratings = game[f"{ply.mover}_own_trajectory"] or game[f"{ply.mover}_trajectory"]
         if ratings and at >= _SETTLED_PLIES:
             changes[at] = ratings[at] - ratings[at - 1]
-    return [[plies[at].label, f"{changes[at]:z.0f}"] for at in _largest(changes)]
+    largest = _largest(changes)
+    return {
+        "Move": [plies[at].label for at in largest],
+        "Change in the mover's rating": [f"{changes[at]:z.0f}" for at in largest],
+    }
+
+
+def _show_turning_points(columns: Columns) -> None:
+    # Embedded scores name no engine's move, and only Maia says who would find it.
+    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+    if not filled:
+        say("The game has no turning points.")
+        return
+    rows = [list(row) for row in zip(*filled.values(), strict=True)]
+    show_table("Turning points", list(filled), rows)
 
 
 def show_moves(game: Game, annotations: Annotations) -> None:
     plies = plies_of(game, annotations)
     _show_sides(game, annotations, plies)
     if annotations.marks_mistakes:
-        headings = ["Move", "Winning chances lost", "Score after", "Engine's move"]
-        if annotations.finders:
-            headings.append("Found by")
-        rows = _worst_mistakes(plies, with_finders=bool(annotations.finders))
+        _show_turning_points(_worst_mistakes(plies))
     else:
-        headings = ["Move", "Change in the mover's rating"]
-        rows = _largest_rating_changes(game, plies)
-    if rows:
-        show_table("Turning points", headings, rows)
-    else:
-        say("The game has no turning points.")
+        _show_turning_points(_largest_rating_changes(game, plies))
     say(annotations.source)
