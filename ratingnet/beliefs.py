@@ -136,6 +136,8 @@ def own_posterior(evidence: Tensor, prior: Tensor) -> tuple[Belief, Belief]:
 
     # Each colour's evidence is treated as a stage of its own.
     level, lead = map(with_colours, level_and_lead(evidence.flatten(1, 2), prior, PLAYER))
+    # The PLAYER prior already has the whole spread of one player's rating, so the lead moves the
+    # mean but adds no variance.
     return Belief(level.mean + lead.mean, level.variance), lead
 
 

@@ -7,6 +7,11 @@ from collections.abc import Iterable, Iterator
 from plyscore.games.faults import DamagedFileError
 
 DEFAULT_ENCODING = "cp1252"
+# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
+BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 _BLOCK_BYTES = 1 << 20
 _NON_ASCII_TO_LINE_END = re.compile(rb"[\x80-\xff][^\r\n]*")
 _NON_ASCII_BYTES = bytes(range(0x80, 0x100))
@@ -28,10 +33,9 @@ class TextDecoder:
 
     def wide_encoding(self, head: bytes) -> str | None:
         """Return the encoding of a stream in UTF-16 or UTF-32, or None for any other stream."""
-        if head.startswith(codecs.BOM_UTF32_LE):  # This mark starts with that of UTF-16.
-            return "utf-32"
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
+        for encoding, marks in BYTE_ORDER_MARKS.items():
+            if head.startswith(marks):
+                return encoding
         # With no mark, the user must have named such an encoding, and the stream must look like it.
         is_named = self.encoding.startswith(("utf-16-", "utf-32-"))
         looks_wide = b"\0" in head[:8]

@@ -162,7 +162,9 @@ def _pending_style(text: Array, notes: Array) -> int:
         return _PAWNS
     if has_comma:
         # A game of values such as "0,28" and "1,15" makes sense with either kind of comma.
-        return _CENTIPAWNS if large_values else _UNCLEAR
+        # So does one that ends with a lead of "12,50".
+        is_often_large = large_values > 0 and large_values >= small_values
+        return _CENTIPAWNS if is_often_large else _UNCLEAR
     is_mostly_large = large_values > small_values and large_values > 1
     return _CENTIPAWNS if is_mostly_large else _PAWNS
 

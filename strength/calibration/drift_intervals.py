@@ -94,7 +94,8 @@ def _jackknife_standard_errors(old: FittedTo, new: FittedTo, classes: Sequence[s
     both = pa.concat_tables(each.sides.select(["player_id", "game_id"]) for each in (old, new))
     player_groups = numbered(both["player_id"]) % _GROUPS
     # The two sides of a game are alike too, so a game's second side is also left out with the
-    # group of its first. That counts such a side twice, and makes the interval a little too wide.
+    # group of its first. That counts such a side twice, which widens the interval by up to about a
+    # quarter.
     games = numbered(both["game_id"])
     first_sides = first_rows(games)
     game_groups = player_groups[first_sides][games]

@@ -27,7 +27,9 @@ RATING_COLUMNS = ("rating", "rating_low", "rating_high", "unshrunk_rating", "uns
 PRIOR_COLUMNS = ("prior_rating", "prior_rating_sd")
 
 _SDS_IN_INTERVAL = 2 * NormalDist().inv_cdf(0.9)  # the width of an 80% interval
-_SHRINKING = 0.85  # makes the interval's sd match the network's pull to the mean
+# A normal posterior as wide as the stated interval would be pulled to the mean more than the
+# network's ratings are, so taking its prior out would overshoot. A narrower one is assumed.
+_POSTERIOR_SD_PER_INTERVAL_SD = 0.85
 _LEAST_PRECISION_OVER_PRIOR = 1.05  # so that every game says something
 # A model that is weaker than the shipped one also misjudges a player by more. This is the share of
 # the error that two games of one player have in common even among those who were trained on.
@@ -62,9 +64,8 @@ def _inferred_evidence(sides: pa.Table) -> Evidence:
     """Return the evidence of ratings that have no unshrunk value, by taking a normal prior out."""
     prior_precision = np.nan_to_num(floats(sides["prior_rating_sd"]) ** -2)
     prior_weighted = prior_precision * np.nan_to_num(floats(sides["prior_rating"]))
-    posterior_precision = np.fmax(
-        (_SHRINKING * _interval_sds(sides)) ** -2, _LEAST_PRECISION_OVER_PRIOR * prior_precision
-    )
+    posterior_sd = _POSTERIOR_SD_PER_INTERVAL_SD * _interval_sds(sides)
+    posterior_precision = np.fmax(posterior_sd**-2, _LEAST_PRECISION_OVER_PRIOR * prior_precision)
     # With neither an interval nor a prior, every game gets the same weight.
     posterior_precision[posterior_precision == 0] = 1
     return Evidence(

@@ -68,6 +68,12 @@ def test_encodings_and_line_ends(encoding, line_end):
     assert read_games(text.encode(encoding))["white"].to_pylist() == ["Müller, José"] * 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_names_the_encoding(encoding):
+    text = "\N{BYTE ORDER MARK}" + WHOLE.replace("Neighbour", "Réti")
+    assert read_games(text.encode(encoding))["white"].to_pylist() == ["Réti"]
+
+
 def test_files_of_different_encodings_joined_with_cat():
     text = WHOLE.replace("Neighbour", "Réti").strip()
     data = text.encode("utf-8-sig") + text.encode("windows-1252") + text.encode("utf-8-sig")
@@ -168,6 +174,7 @@ def test_reported_files(name):
         ("0,05 1,20 2", [5, 120, 200], None),
         ("0,28,17 1,20,18 2,5,18", [28, 120, 250], None),
         ("0,28 0,31 1,15", None, None),
+        ("1,15 3,40 12,50", None, None),
         ("28 -31 4", [28, -31, 4], None),
         ("0 1 15", [0, 100, 1500], None),
         ("450,20 32764,30 -29997,30", [450, None, None], [None, 3, -2]),

@@ -232,6 +232,14 @@ def test_our_own_outputs_inside_the_input_are_not_input(tmp_path):
     assert len(games_in(tmp_path / "named"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_a_file_that_needs_no_encoding_can_be_given_again(tmp_path, encoding):
+    (file := tmp_path / "a.pgn").write_text('[White "Лесков"]\n\n1. e4 *', encoding)
+    for _ in range(2):
+        score(file, tmp_path / "out", *OFF, "--encoding", "windows-1251")
+    assert games_in(tmp_path / "out")["white"].to_pylist() == ["Лесков"]
+
+
 def test_an_encoding_is_named_and_never_changed_in_silence(tmp_path, capsys):
     (file := tmp_path / "a.pgn").write_text('[White "Лесков"]\n\n1. e4 *', "cp1251")
     score(file, out := tmp_path / "out")

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from plyscore.games.formats.text import TextDecoder
+from plyscore.games.formats.text import BYTE_ORDER_MARKS, TextDecoder
 from plyscore.jobs.commands.score.overlaps import StoredGames
 from plyscore.jobs.commands.score.versions import (
     Earlier,
@@ -211,7 +211,8 @@ class _Comparison:
         """Score a file that the ledger knows again, if need be, or say that it may have changed."""
         was_sampled = not entry.fingerprint or entry.size > LARGEST_READ_WHOLE
         has_new_time = entry.version != file.info.version
-        usable_encodings = (None, "utf-16", self._encoding)
+        # UTF-8, which is stored as None, and text with a byte-order mark ignore --encoding.
+        usable_encodings = (None, *BYTE_ORDER_MARKS, self._encoding)
         has_other_encoding = self._encoding and entry.outcome.encoding not in usable_encodings
         may_differ = has_other_encoding or (was_sampled and has_new_time)
         # The plan of a stopped --replace is finished by now, so the same option asks for no more.

@@ -58,6 +58,7 @@ def choose_scoring(
     earlier = Scored(list(runs)).common_engine()
     if engine == EMBEDDED and earlier_engine == OFF:
         raise CallError("a run with --engine off keeps no %eval. Score the archive itself")
+    # The scores that are embedded in scored output are those of its own analysis.
     if engine is None or engine == EMBEDDED:
         engine = earlier_engine
         if nodes is None:
@@ -111,14 +112,19 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
             run.location,
         )
     open_plan = record.progress.plan
-    was_rescoring = any(entry.is_scored and entry.plan == open_plan for entry in ledger)
+    rescored_files = [entry for entry in ledger if entry.is_scored]
     archives = [entry for entry in ledger if not entry.is_scored]
+    # Rescoring mixes the archives' games, so if it stopped, any archive may lack some.
+    stopped_while_rescoring = any(entry.plan == open_plan for entry in rescored_files)
     for entry in archives:
+        is_unfinished = entry.is_unfinished or entry.plan == open_plan or stopped_while_rescoring
         yield replace(
             entry,
             plan=INHERITED,
+            # The new OUT never counted the games that were filtered out, so it must not subtract
+            # them if this file is replaced.
             outcome=entry.outcome.replace(filtered=0),
-            is_unfinished=entry.is_unfinished or was_rescoring or entry.plan == open_plan,
+            is_unfinished=is_unfinished,
             is_being_replaced=False,
             landmarks=None,
         )
@@ -157,7 +163,9 @@ def rescoring_changes(
             f"some games of {runs[0].location} are in this OUT already, and would be there twice. "
             "Rescore it into another --out"
         )
-    if own_archives and not unknown:  # this OUT has gone its own way since
+    if own_archives and not unknown:
+        # There is nothing new to rescore, and OUT has since scored archives itself. Those may have
+        # replaced inherited files, whose entries must not come back.
         return Changes(list(ledger))
     renewed = {entry.source for entry in inherited} | {str(run.location) for run in runs}
     kept = [entry for entry in ledger if entry.plan != INHERITED or entry.source not in renewed]
