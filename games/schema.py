@@ -4,6 +4,7 @@ import pyarrow as pa
 
 COLOURS = ("white", "black")
 TIMESTAMP = pa.timestamp("ms", "UTC")
+MILLISECONDS_IN_A_DAY = 86_400_000
 
 GAME_COLUMNS = pa.schema(
     {

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from plyscore.games.names import fit, index_keys
-from plyscore.games.schema import COLOURS
+from plyscore.games.schema import COLOURS, MILLISECONDS_IN_A_DAY
 
 _LONG_GAME_PLIES = 40  # A well-known draw or trap is seldom as long.
-_MILLISECONDS_IN_A_DAY = 86_400_000
 
 PlayerKey = tuple[str, int | str]  # A colour, with a FIDE id or a key of a name.
 
@@ -43,11 +42,11 @@ def _is_same_player(first: Player, second: Player) -> bool:
 
 
 def _has_time_of_day(moment: int) -> bool:
-    return moment % _MILLISECONDS_IN_A_DAY > 0
+    return moment % MILLISECONDS_IN_A_DAY > 0
 
 
 def _may_be_same_day(first: int, second: int) -> bool:
-    days_apart = abs(first // _MILLISECONDS_IN_A_DAY - second // _MILLISECONDS_IN_A_DAY)
+    days_apart = abs(first // MILLISECONDS_IN_A_DAY - second // MILLISECONDS_IN_A_DAY)
     if _has_time_of_day(first) or _has_time_of_day(second):
         # A time is in UTC, but a bare date is local, and so may be a day before or after it.
         return days_apart <= 1

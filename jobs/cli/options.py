@@ -56,12 +56,12 @@ def _existing_stockfish(stockfish: str | None) -> str | None:
         raise CallError(str(error)) from error
 
 
-def _existing_model(model: str) -> str:
+def _existing_model(model: str | None) -> str | None:
     from plyscore.jobs.inputs.option_files import check_option_file
     from plyscore.jobs.storage.locations import Location
 
     shipped = (*GAME_MODELS, PUZZLES)
-    if model not in shipped and Location.of(model).is_local:
+    if model is not None and model not in shipped and Location.of(model).is_local:
         check_option_file("--model", Location.of(model), shipped)
     return model
 
@@ -104,15 +104,14 @@ Stockfish = Annotated[
         callback=_existing_stockfish,
     ),
 ]
-Model = Annotated[
-    str,
-    Option(
-        metavar="NAME|PATH",
-        help="The rating model: default, large, paper, paper-noclock, or a file from plyscore "
-        "train. large is the most accurate, and needs Maia.",
-        callback=_existing_model,
-    ),
-]
+_MODEL = Option(
+    metavar="NAME|PATH",
+    help="The rating model: default, large, paper, paper-noclock, or a file from plyscore "
+    "train. large is the most accurate, and needs Maia.",
+    callback=_existing_model,
+)
+Model = Annotated[str, _MODEL]
+OptionalModel = Annotated[str | None, _MODEL]
 MaiaFolder = Annotated[
     str | None,
     Option(
@@ -121,14 +120,13 @@ MaiaFolder = Annotated[
         "fetches them once.",
     ),
 ]
-Calibration = Annotated[
-    str,
-    Option(
-        metavar="NAME|PATH",
-        help="The strength scale: default, pawnbook, or a file from plyscore calibrate. "
-        "PATH@3 takes the file's third version.",
-    ),
-]
+_CALIBRATION = Option(
+    metavar="NAME|PATH",
+    help="The strength scale: default, pawnbook, or a file from plyscore calibrate. "
+    "PATH@3 takes the file's third version.",
+)
+Calibration = Annotated[str, _CALIBRATION]
+OptionalCalibration = Annotated[str | None, _CALIBRATION]
 Device = Annotated[
     DeviceName, Option(help="Where the network runs. auto uses the CPUs, and a GPU where it helps.")
 ]

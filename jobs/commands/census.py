@@ -99,7 +99,8 @@ def _named_people(
             )
     named = {person.player_id: person for people in found.values() for person in people}
     absent = [typed for typed, people in found.items() if not people]
-    mistyped = [typed for typed in absent if typed in names or not named]
+    # A list may have people who did not play, but one that finds nobody is a mistake.
+    mistyped = [typed for typed in absent if typed in names] if named else absent
     if mistyped:
         raise _nobody_called(roster, mistyped, with_bots)
     return [named[key] for key in sorted(named)], absent

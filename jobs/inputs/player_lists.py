@@ -38,10 +38,13 @@ def _column_of_names(line: str, delimiter: str) -> int | None:
     cells = [cell.strip() for cell in row]
     if sum(1 for cell in cells if cell) < 2:
         return None
-    for column, cell in enumerate(cells):
-        if _HEADING.fullmatch(cell):
-            return column
-    return None
+    headings = [cell for cell in cells if _HEADING.fullmatch(cell)]
+    if len(headings) > 1:
+        raise CallError(
+            f"--players-from has the columns {' and '.join(headings)}. Keep only the one with "
+            "the names that the games use"
+        )
+    return cells.index(headings[0]) if headings else None
 
 
 def _cells_of_table(lines: Sequence[str]) -> list[str] | None:

@@ -6,7 +6,7 @@ of the list.
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -94,6 +94,22 @@ class LedgerEntry:
         if not found:
             return self
         return replace(self, outcome=found + self.outcome.replace(filtered=0))
+
+
+def source_of_several_files(entries: Iterable[LedgerEntry]) -> str | None:
+    """Return a source that names the rows of different files, if there is one.
+
+    Rows are removed by their source, so replacing one such file would lose the others' games.
+    """
+    first_by_source = dict[str, LedgerEntry]()
+    for entry in entries:
+        if not entry.may_have_rows:
+            continue
+        first = first_by_source.setdefault(entry.source, entry)
+        known_fingerprints = {first.fingerprint, entry.fingerprint} - {None}
+        if first.size != entry.size or len(known_fingerprints) > 1:
+            return entry.source
+    return None
 
 
 def with_masked_sources(entries: Sequence[LedgerEntry], forgotten: Forgotten) -> list[LedgerEntry]:

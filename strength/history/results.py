@@ -131,7 +131,8 @@ def write_glickos(
             rating, rd, volatility, opponents[period], rds[period], points[period]
         )
         if included[game]:
-            rating = starts[game]  # the game still narrows the RD
+            # The tag already has this result, so the game only narrows the RD.
+            rating = starts[game]
         out[game, 0] = rating
         out[game, 1] = rd
         out[game, 2] = volatility

@@ -101,6 +101,8 @@ def test_rescoring_keeps_the_analysis(tmp_path, monkeypatch, engine):
     assert (
         len({str(json.loads((out / "run.json").read_text())["engine"]) for out in (old, new)}) == 1
     )
+    (old / "score.log").write_text("Scored 3 of 3 games in 1.2 s")
+    (old / "notes.txt").write_text("Do not delete this folder.")
     with pytest.raises(CallError, match="in place"):
         in_process("score", old, "--out", old, "--overwrite")
 

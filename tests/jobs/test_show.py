@@ -17,6 +17,7 @@ from tests.leagues import pgn, scored_folder
 from tests.support import (
     SAMPLE,
     SHARED,
+    games_in,
     in_process,
     needs_shared,
     oracle_games,
@@ -256,6 +257,18 @@ def test_scored_output_by_id_and_with_another_engine(tmp_path, capsys):
     assert "3... Nf6??" in said and "other estimates were made with no engine scores" in said
     in_process("show", scored, "--game", 3, "--nodes", 3000)
     assert "at 3,000 nodes" in (said := capsys.readouterr().out) and "no engine" not in said
+
+
+def test_scored_output_keeps_its_models_estimates_unless_another_is_named(tmp_path, capsys):
+    def shown_rating(source, *options):
+        in_process("show", source, "--engine", "off", "--json", *options)
+        return json.loads(capsys.readouterr().out.splitlines()[-1])["white_rating"]
+
+    (file := tmp_path / "game.pgn").write_text(rated_pgn(1))
+    in_process("score", file, "--out", tmp_path / "out", "--engine", "off", "--model", "paper")
+    (stored,) = games_in(tmp_path / "out")["white_rating"].to_pylist()
+    assert shown_rating(tmp_path / "out") == stored
+    assert shown_rating(tmp_path / "out", "--model", "default") == shown_rating(file) != stored
 
 
 def test_wrong_calls(tmp_path):

@@ -114,6 +114,7 @@ def test_named_players_are_judged_alone(tmp_path, reference, swept, capsys):
         ("Ann\nBo\n\nPlayers\nCy", ("Ann", "Bo", "Cy")),
         ("Player\nAnn\n\nName\nBo\naccount", ("Ann", "Bo", "account")),
         ("Ann\nBo,\nName,Elo\nCy,1500", ("Ann", "Bo", "Cy")),
+        ("Name,Username\nJohn Smith,jsmith99", "has the columns Name and Username"),
         ("\n# nobody", "names nobody"),
     ],
 )

@@ -11,9 +11,10 @@ import pytest
 
 from plyscore import CallError
 from plyscore.games.parse import read_games
+from plyscore.jobs.commands.score import rescoring
 from tests.jobs.shuffled import every_stop
 from tests.jobs.test_monthly import CUT, MONTH, OFF, WHOLE, assert_holds, record, score
-from tests.leagues import league
+from tests.leagues import league, pgn
 from tests.support import RELEASED, games_in, in_process
 
 pytestmark = pytest.mark.usefixtures("committed")
@@ -91,6 +92,74 @@ def test_another_export_is_added_and_takes_nothing_away(tmp_path, after, name):
     assert score(new, out) == 0
     (old := tmp_path / "old.pgn").write_text(OLD)
     assert_holds(out, old, new)
+
+
+RICH = "1. e4 {[%clk 0:10:00] [%eval 0.2]} e5 {[%clk 0:10:00] [%eval 0.3]} 2. Nf3 Nc6"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (pgn(1, RICH), pgn(1, re.sub(r"\[%clk.*?\]", "", RICH))),
+        (pgn(1, RICH), pgn(1, re.sub(r"\[%eval.*?\]", "", RICH))),
+        (pgn(1, RICH), pgn(1, RICH.removesuffix(" 2. Nf3 Nc6"))),
+        (pgn(1, RICH, WhiteElo=1500), pgn(1, RICH)),
+        (pgn(1, Site="Town", Date="2023.05.01"), pgn(1, Site="Town", Date="2024.05.01")),
+        (pgn(1, Site="Town", Date="2024.05.01"), pgn(1, Site="Town", Date="2023.05.01")),
+    ],
+    ids=["no clocks", "no evals", "fewer moves", "no rating", "a later day", "an earlier day"],
+)
+def test_a_poorer_copy_or_another_days_game_replaces_no_row(tmp_path, earlier, later):
+    (tmp_path / "a.pgn").write_text(earlier)
+    (tmp_path / "b.pgn").write_text(later + pgn(2))
+    out = tmp_path / "out"
+    score(tmp_path / "a.pgn", out, "--engine", "embedded")
+    (row,) = games_in(out).to_pylist()
+    score(tmp_path / "b.pgn", out, "--engine", "embedded")
+    assert row in games_in(out).to_pylist()
+    assert len(games_in(out)) == 3
+
+
+def test_a_richer_copy_replaces_the_earlier_row(tmp_path):
+    new, out = scored_and_moved(tmp_path, pgn(1), pgn(1, RICH, WhiteElo=1500))
+    score(new, out)
+    assert games_in(out)["white_elo"].to_pylist() == [1500]
+
+
+def two_runs_of_one_name(folder):
+    for month, text in {"january": OLD, "february": MORE}.items():
+        (folder / "latest.pgn").write_text(text)
+        score(folder / "latest.pgn", folder / month)
+    return folder / "january", folder / "february"
+
+
+def test_runs_of_different_files_with_one_name_are_not_joined(tmp_path):
+    january, february = two_runs_of_one_name(tmp_path)
+    with pytest.raises(CallError, match=r"under the name .*latest\.pgn"):
+        in_process("score", january, february, "--out", tmp_path / "at once")
+    score(january, tmp_path / "in turn")
+    with pytest.raises(CallError, match=r"under the name .*latest\.pgn"):
+        score(february, tmp_path / "in turn")
+
+
+def test_such_runs_that_were_joined_before_lose_nothing(tmp_path, monkeypatch):
+    runs = two_runs_of_one_name(tmp_path)
+    monkeypatch.setattr(rescoring, "source_of_several_files", lambda entries: None)
+    in_process("score", *runs, "--out", tmp_path / "both")
+    before = games_in(tmp_path / "both")
+    (tmp_path / "latest.pgn").write_text(MORE + OTHER)
+    with pytest.raises(CallError, match="rows of different files"):
+        score(tmp_path / "latest.pgn", tmp_path / "both")
+    assert games_in(tmp_path / "both").equals(before)
+
+
+def test_a_sample_of_a_sample_does_not_pass_for_the_first(tmp_path):
+    (file := tmp_path / "a.pgn").write_text(OLD)
+    first_sample = *OFF, "--sample", "0.5", "--seed", "7"
+    score(file, tmp_path / "first", *first_sample)
+    score(tmp_path / "first", tmp_path / "second", "--sample", "0.5")
+    with pytest.raises(CallError, match="other filters"):
+        score(file, tmp_path / "second", *first_sample)
 
 
 def test_files_that_are_joined_and_a_name_that_is_used_again(archive, tmp_path):

@@ -118,6 +118,7 @@ def _before_each_ply(at_start: pa.ChunkedArray, after: pa.Array, replay: Replay)
     """Return the value after the previous ply, or the game's own at its start."""
     places = np.arange(len(after)) - 1
     games_with_moves = np.flatnonzero(replay.plies)
+    # The games' starting values are put after the plies' values, so a first ply looks past those.
     places[replay.offsets[games_with_moves]] = len(after) + games_with_moves
     return pa.concat_arrays([after, whole(at_start)]).take(places)
 

@@ -20,7 +20,7 @@ from plyscore.jobs.commands.score.versions import (
 )
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.inputs.finding import InputFile, holds_games, with_fingerprints, without_copies
-from plyscore.jobs.scored.ledger import LedgerEntry, path_of, query_of
+from plyscore.jobs.scored.ledger import LedgerEntry, path_of, query_of, source_of_several_files
 from plyscore.jobs.storage.fingerprints import LARGEST_READ_WHOLE
 from plyscore.jobs.storage.locations import Location
 
@@ -195,7 +195,8 @@ class _Comparison:
             if self._is_taken(entry):
                 continue
             # --replace also settles a doubtful case, unless the file has replaced another.
-            if is_forced and (relation is Relation.EDITED or file.location not in self._to_score):
+            has_replaced_another = file.location in self._to_score
+            if is_forced and (relation is Relation.EDITED or not has_replaced_another):
                 self._score_in_place_of(entry, file)
             elif relation is Relation.EDITED:
                 raise CallError(
@@ -218,7 +219,8 @@ class _Comparison:
         # The plan of a stopped --replace is finished by now, so the same option asks for no more.
         is_replaced_already = entry.is_being_replaced and not may_differ
         is_forced = self._is_forced(file) and not is_replaced_already
-        if entry.is_unfinished or is_forced or file.location in self._to_score:
+        replaces_another_file = file.location in self._to_score
+        if entry.is_unfinished or is_forced or replaces_another_file:
             self._score_in_place_of(entry, file)
         elif has_other_encoding:
             raise CallError(
@@ -269,6 +271,12 @@ def find_changes(
     encoding: str | None = None,
 ) -> Changes:
     """Compare identified files with a ledger. The `forced` ones are scored again in any case."""
+    shared_source = source_of_several_files(ledger)  # Releases up to 0.2.0 could rescore these.
+    if shared_source:
+        raise CallError(
+            f"this OUT has the rows of different files under the name {shared_source}, so no "
+            "file can safely be added or replaced. Choose another --out for new files"
+        )
     changes = _Comparison(forced, encoding).changes(files, ledger, stored)
     taken = {entry.source for entry in ledger} - {entry.source for entry in changes.replaced}
     in_order = sorted(changes.to_score, key=lambda file: file.location.url)

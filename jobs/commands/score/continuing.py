@@ -23,7 +23,8 @@ def _compared_settings(record: Record, ignores_forgotten: bool) -> dict[str, Any
 def _difference_in_games(earlier: Record, new: Record) -> str | None:
     """Name a difference that rescoring would not remove."""
     # A forgotten player may be dropped from --player, but a stopped run must cut the same shards.
-    if _compared_settings(earlier, earlier.complete) != _compared_settings(new, earlier.complete):
+    ignores_forgotten = earlier.complete
+    if _compared_settings(earlier, ignores_forgotten) != _compared_settings(new, ignores_forgotten):
         return "other filters or another --pool"
     if earlier.engine != new.engine:
         return "another engine or budget"

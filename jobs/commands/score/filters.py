@@ -19,13 +19,12 @@ from plyscore.games.headers import ids_and_events
 from plyscore.games.jit import Array
 from plyscore.games.parse import Headers
 from plyscore.games.people import FIDE_ID_COLUMNS, TypedPlayers
-from plyscore.games.schema import COLOURS, TIMESTAMP
+from plyscore.games.schema import COLOURS, MILLISECONDS_IN_A_DAY, TIMESTAMP
 from plyscore.games.time_classes import time_classes, with_board_guesses
 from plyscore.games.time_control import TIME_CLASSES
 from plyscore.jobs.errors import CallError
 
 SAMPLER = 2  # the version of the draw, which a stopped run must keep to
-_MILLISECONDS_IN_A_DAY = 86_400_000
 _LAST_SECOND = time(23, 59, 59)
 
 
@@ -40,7 +39,8 @@ def _keys_to_draw(games: pa.Table | Headers) -> pa.Array:
     if is_linked.all():
         return game_ids
     start = games["played_at"].cast(pa.int64())
-    has_time = floats(start) % _MILLISECONDS_IN_A_DAY > 0
+    # Exactly midnight means that only the day is known, and a pair may play several games in a day.
+    has_time = floats(start) % MILLISECONDS_IN_A_DAY > 0
     players_and_start = pc.binary_join_element_wise(
         games["white"], games["black"], start.cast(pa.string()), "\n"
     )

@@ -15,17 +15,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games.columns import floats, mask_of
+from plyscore.games.jit import Array
+from plyscore.games.schema import MILLISECONDS_IN_A_DAY
 from plyscore.jobs.inputs.finding import InputFile
 from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
 from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.schema import with_declared_types
 from plyscore.jobs.storage.locations import Location, side_by_side
 from plyscore.jobs.storage.tables import SHORT_READ_AHEAD, open_parquet, parquet_tables
+from plyscore.strength.repeats import has_link
 
 _GAMES_SEARCHED = 1_000_000  # for landmarks, in all the large files together
 _MOST_SEARCHED_IN_A_FILE = 100_000
-_STORED_COLUMNS = ("source", "game_id", "white", "black", "moves", "result")
-_KEYED_GAMES = pa.schema({"source": pa.string(), "key": pa.int64(), "result": pa.string()})
+_KEY_COLUMNS = ("game_id", "white", "black", "moves")
+_COMPARED_COLUMNS = ("result", "played_at", "white_elo", "clocks", "evals", "engine_nodes")
+
+# A new copy of a game loses nothing if it has the same result, and none of these is lower.
+_DETAILS = ("plies", "has_rating", "has_clocks", "has_evals", "day", "minus_day")
+_KEYED_GAMES = pa.schema(
+    {"source": pa.string(), "key": pa.int64(), "result": pa.string()}
+    | dict.fromkeys(_DETAILS, pa.float64())
+)
 
 Pair = tuple[str, str]  # the sources of a new file and of an earlier one
 
@@ -36,7 +47,7 @@ class Overlap(NamedTuple):
     earlier: int
     new: int
     shared: int
-    unchanged: int  # shared, and with the same result
+    unchanged: int  # shared, with the same result and no less detail
 
     @property
     def loses_nothing(self) -> bool:
@@ -56,19 +67,33 @@ def _keys(games: pa.Table) -> pa.Array:
     play = pc.binary_join_element_wise(
         games["white"], games["black"], moves, "\n", null_handling="replace"
     )
-    is_linked = pc.match_substring(games["game_id"], ":")
-    texts = pc.if_else(is_linked, games["game_id"], play).cast(pa.binary()).to_pylist()
+    texts = pc.if_else(has_link(games), games["game_id"], play).cast(pa.binary()).to_pylist()
     digests = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
     return pa.array(np.frombuffer(digests, "<i8"))
 
 
-def _keyed(games: pa.Table) -> pa.Table:
-    columns = [games["source"], _keys(games), games["result"].fill_null("*")]
-    return pa.table(columns, schema=_KEYED_GAMES)
+def _keyed(games: pa.Table, has_evals: Array) -> pa.Table:
+    """`has_evals` says which games have scores from their own %eval comments."""
+    days = floats(games["played_at"].cast(pa.int64())) // MILLISECONDS_IN_A_DAY
+    # Without a link, only the day tells two games with the same players and moves apart.
+    needs_its_day = ~has_link(games) & ~np.isnan(days)
+    columns = {
+        "source": games["source"],
+        "key": _keys(games),
+        "result": games["result"].fill_null("*"),
+        "plies": pc.list_value_length(games["moves"]),
+        "has_rating": games["white_elo"].is_valid(),
+        "has_clocks": games["clocks"].is_valid(),
+        "has_evals": has_evals,
+        # If neither the day nor its negative is lower, the day is the same.
+        "day": np.where(needs_its_day, days, -np.inf),
+        "minus_day": np.where(needs_its_day, -days, -np.inf),
+    }
+    return pa.table(columns).cast(_KEYED_GAMES)
 
 
-def _stored_games(part: Location) -> Iterator[pa.Table]:
-    for games in parquet_tables(part, _STORED_COLUMNS):
+def _stored_games(part: Location, columns: Sequence[str]) -> Iterator[pa.Table]:
+    for games in parquet_tables(part, columns):
         yield with_declared_types(games, part)
 
 
@@ -108,7 +133,7 @@ class StoredGames(NamedTuple):
             wanted_rows[part].append(row)
         keys = dict[tuple[Location, int], int]()
         for part, rows in wanted_rows.items():
-            games = pa.concat_tables(_stored_games(part)).take(rows)
+            games = pa.concat_tables(_stored_games(part, _KEY_COLUMNS)).take(rows)
             for row, key in zip(rows, _keys(games).to_pylist(), strict=True):
                 keys[part, row] = key
         return {source: [keys[firsts[source]], keys[lasts[source]]] for source in firsts}
@@ -116,8 +141,10 @@ class StoredGames(NamedTuple):
     def keyed(self, sources: Collection[str]) -> Iterator[pa.Table]:
         is_wanted = pc.field("source").isin(list(sources))
         for part in self._ends(sources):
-            for games in _stored_games(part):
-                yield _keyed(games.filter(is_wanted))
+            for games in _stored_games(part, ["source", *_KEY_COLUMNS, *_COMPARED_COLUMNS]):
+                wanted = games.filter(is_wanted)
+                is_embedded = mask_of(wanted["engine_nodes"].is_null())
+                yield _keyed(wanted, has_evals=mask_of(wanted["evals"].is_valid()) & is_embedded)
 
 
 def _input_games(
@@ -133,7 +160,8 @@ def _input_games(
         reader = SplitReader(split, ReadOptions(encoding=encoding))
         for games in reader:
             readable = games.filter(games["reason"].is_null())
-            yield _keyed(forgotten.without_their_games(readable))
+            kept = forgotten.without_their_games(readable)
+            yield _keyed(kept, has_evals=mask_of(kept["embedded_evals"].is_valid()))
             if only_starts and not split.files[0].is_small and reader.games_read >= most_games:
                 break
 
@@ -170,10 +198,23 @@ def pairs_by_landmarks(
 
 
 def _distinct(tables: Iterator[pa.Table], name: str) -> pa.Table:
-    """Return a row for each game of each source, with the source in the column `name`."""
+    """Return a row for each game of each source, with the source in the column `name`.
+
+    The result and the details have `name` before theirs, and are the highest of the game's copies.
+    """
     games = pa.concat_tables([_KEYED_GAMES.empty_table(), *tables])
-    distinct = games.group_by(["source", "key"]).aggregate([("result", "max")])
-    return distinct.rename_columns({"source": name, "result_max": f"{name}_result"})
+    compared = ["result", *_DETAILS]
+    distinct = games.group_by(["source", "key"]).aggregate([(each, "max") for each in compared])
+    new_names = {f"{each}_max": f"{name}_{each}" for each in compared}
+    return distinct.rename_columns({"source": name} | new_names)
+
+
+def _is_unchanged(shared: pa.Table) -> pa.ChunkedArray:
+    is_unchanged = pc.equal(shared["new_result"], shared["earlier_result"])
+    for detail in _DETAILS:
+        is_kept = pc.greater_equal(shared[f"new_{detail}"], shared[f"earlier_{detail}"])
+        is_unchanged = pc.and_(is_unchanged, is_kept)
+    return is_unchanged
 
 
 def _counts(sources: pa.ChunkedArray) -> dict[str, int]:
@@ -189,8 +230,7 @@ def overlaps(
     new = _distinct(_input_games(files, stored.forgotten, encoding), "new")
     earlier = _distinct(stored.keyed(sources), "earlier")
     shared = new.join(earlier, "key", join_type="inner")
-    is_unchanged = pc.equal(shared["new_result"], shared["earlier_result"])
-    by_pair = shared.append_column("unchanged", is_unchanged).group_by(["new", "earlier"])
+    by_pair = shared.append_column("unchanged", _is_unchanged(shared)).group_by(["new", "earlier"])
     new_counts = _counts(new["new"])
     earlier_counts = _counts(earlier["earlier"])
     return {

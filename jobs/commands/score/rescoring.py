@@ -5,11 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from plyscore.games.formats.containers import may_hold_games
 from plyscore.jobs.commands.score.changes import Changes, match_files
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.inputs.finding import InputFile, holds_games
 from plyscore.jobs.scored.forgotten import Forgotten
-from plyscore.jobs.scored.ledger import INHERITED, LedgerEntry, path_of, read_ledger
+from plyscore.jobs.scored.ledger import (
+    INHERITED,
+    LedgerEntry,
+    path_of,
+    read_ledger,
+    source_of_several_files,
+)
 from plyscore.jobs.scored.reader import Run, Scored
 from plyscore.jobs.scored.record import FileOutcome
 from plyscore.jobs.scored.schema import check_games_file
@@ -21,10 +28,14 @@ from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
 logger = logging.getLogger(__name__)
 
 
-def _holds_only_output(folder: Location) -> bool:
+def _is_output_without_archives(folder: Location) -> bool:
+    """Other files that hold no games, such as a log, do not make it a folder of archives."""
     files = folder.files()
     outputs = OwnOutputs()
-    return bool(files) and all(file in outputs for file in files)
+    others = [file for file in files if file not in outputs]
+    has_output = len(others) < len(files)
+    has_archives = any(may_hold_games(file.name) and holds_games(file) for file in others)
+    return has_output and not has_archives
 
 
 def runs_to_rescore(
@@ -33,7 +44,7 @@ def runs_to_rescore(
     """Return the runs that INPUT names, or none if it names archives."""
     locations = list(dict.fromkeys(map(Location.of, arguments)))
     # A folder of archives may be its own OUT.
-    if out and out in locations and _holds_only_output(out):
+    if out and out in locations and _is_output_without_archives(out):
         raise CallError(f"{out} cannot be rescored in place. Choose another --out")
     opened = [Run.at(location, allow_unfinished) for location in locations if location != out]
     runs = [run for run in opened if run]
@@ -90,6 +101,8 @@ def inherited_settings(given: dict[str, Any], runs: Sequence[Run]) -> dict[str, 
     earlier = [run.record.settings for run in runs]
     first = earlier[0]
     merged = first | {name: value for name, value in given.items() if value}
+    if given["sample"]:
+        merged["seed"] = given["seed"]  # A seed of 0 is as much a choice as any other.
     runs_agree = all(settings == first for settings in earlier)
     changes_a_filter = any(merged[name] != value for name, value in first.items() if value)
     has_new_seed = first.get("sample") and merged["seed"] != first["seed"]
@@ -167,6 +180,12 @@ def rescoring_changes(
         # There is nothing new to rescore, and OUT has since scored archives itself. Those may have
         # replaced inherited files, whose entries must not come back.
         return Changes(list(ledger))
+    shared_source = source_of_several_files([*inherited, *ledger])
+    if shared_source:
+        raise CallError(
+            f"different files were scored under the name {shared_source}, and one OUT could not "
+            "tell their rows apart. Rescore each run into an --out of its own"
+        )
     renewed = {entry.source for entry in inherited} | {str(run.location) for run in runs}
     kept = [entry for entry in ledger if entry.plan != INHERITED or entry.source not in renewed]
     return Changes(ledger=[*inherited, *kept], to_score=unknown)

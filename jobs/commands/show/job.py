@@ -84,8 +84,8 @@ class ShowJob:
     scale: str | None
     engine: str | None
     nodes: int | None
-    model: str
-    calibration: str
+    model: str | None
+    calibration: str | None
     stockfish: str | None
     maia: str | None
 
@@ -140,17 +140,24 @@ class ShowJob:
             raise CallError(
                 f"{run.location} is scored already. Give --pool or --scale to plyscore score"
             )
-        keeps_engine = self.engine is None and self.nodes is None
-        if keeps_engine and self.model == DEFAULT and self.calibration == DEFAULT:
+        # For scored output, off and embedded only leave out the search for mistakes.
+        keeps_engine = self.engine in (None, OFF, EMBEDDED) and self.nodes is None
+        if keeps_engine and not self.model and not self.calibration:
             return None
+        logger.warning(
+            "The estimates are made again, with --model %s and --calibration %s.",
+            self.model or DEFAULT,
+            self.calibration or DEFAULT,
+        )
         engine = self.engine
         if not engine and self.nodes and not run.setting.nodes:
             engine = "standard"  # --nodes asks for Stockfish, which the run did not use
         return self._chosen_scoring([run], engine).on_scale(run.record.scale)
 
     def _chosen_scoring(self, runs: list[Run], engine: str | None) -> Scoring:
-        model = ChosenModel.for_scoring(self.model, self.maia)
-        return choose_scoring(runs, engine, self.nodes, model, self.calibration, self.stockfish)
+        model = ChosenModel.for_scoring(self.model or DEFAULT, self.maia)
+        calibration = self.calibration or DEFAULT
+        return choose_scoring(runs, engine, self.nodes, model, calibration, self.stockfish)
 
     @contextlib.contextmanager
     def _reviewing(self, game: Game) -> Iterator[Callable[[], tuple[Review, str] | None]]:
