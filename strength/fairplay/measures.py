@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import floats, mask_of, whole, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.pools import durations
@@ -147,11 +148,12 @@ def unsettled_by_tags(games: pa.Table) -> Array:
 
 
 def _of_results(games: pa.Table) -> Columns:
-    """Return the measure of the result, which needs both ratings to be settled."""
+    """Return the measure of the result, which needs a rated game and two settled ratings."""
     points = white_points(games["result"])
     unsettled = unsettled_by_tags(games)
     expected = expected_points(LEAD_SHARE * _whites_lead(games) + _WHITES_ADVANTAGE)
-    expected[unsettled.any(axis=0) | np.isnan(points)] = np.nan
+    is_unrated = has_flag(games, "unrated")  # A forfeit, for one, says nothing about the play.
+    expected[unsettled.any(axis=0) | is_unrated | np.isnan(points)] = np.nan
     sd = np.sqrt(np.maximum(expected * (1 - expected), _LEAST_VARIANCE_OF_POINTS))
     whites_z = (points - expected) / sd
     z = np.append(whites_z, -whites_z)

@@ -154,7 +154,8 @@ def _judges_scores(games: pa.Table, replay: Replay) -> Scores:
     after = np.full(len(judged), np.nan)
     before[plies] = floats(searches.field("best_score"))
     after[plies] = floats(searches.field("played_score"))
-    # The opponent's move is not searched, but the scores on both sides of it may be known.
+    # The opponent's move is not searched. It lost what the player's score rose by between their
+    # own two moves.
     opponents_loss = np.roll(before, -1) - np.roll(after, 1)
     loss = np.where(judged, loss_by_the_judge(before, after), opponents_loss).clip(0)
 

@@ -89,6 +89,7 @@ def _obstacles(careers: Careers, has_reference: Array) -> pa.Array:
     usable_games = {
         TOO_FEW_GAMES: np.ones(len(sides), bool),
         NO_RATING: is_rated,
+        # A reference from `calibrate` may cover games of no known pool.
         NO_POOL: has_reference | mask_of(sides["pool"].is_valid()),
         NO_REFERENCE: has_reference,
     }

@@ -114,7 +114,8 @@ def searched_rows(careers: Careers, games: pa.Table, engine: Setting, fields: Fi
         level, shift = in_field(_level(at_this_gain, engine), careers.sides, fields, gain)
         levels.append(level)
         shifts.append(shift)
-    sides = with_columns(careers.sides, measures[0]).select(careers.sides.column_names)
+    with_new_figures = with_columns(careers.sides, measures[0])
+    sides = with_new_figures.select(careers.sides.column_names)
     assert engine.nodes
     players, judged_games = stage_rows(careers.with_sides(sides), levels, shifts[0], engine.nodes)
     nodes = np.full(len(players), engine.nodes, np.int32)

@@ -58,6 +58,8 @@ def with_judged_ratings(sides: pa.Table) -> pa.Table:
     careers = Careers(sides, COHORT)
     tags = floats(careers.sides["elo"])
     unsettled = mask_of(careers.sides["unsettled"]) | _in_a_run_with_a_jump(careers, tags)
+    # The moves of a game with no tag were measured against no rating, so it is not given one.
+    unsettled &= np.isfinite(tags)
     is_settled = ~unsettled & np.isfinite(tags)
     settles_later = careers.so_far(is_settled) < careers.total(is_settled)[careers.of_row]
 

@@ -22,7 +22,14 @@ from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.figures import Figure
 from plyscore.strength.fairplay.judge_model import judge_model
 from plyscore.strength.fairplay.measures import CHOICES, LEAD_SHARE, LOSS, POINTS, lead_for
-from plyscore.strength.fairplay.signals import Contrasts, Signal, career_z, contrasts, score
+from plyscore.strength.fairplay.signals import (
+    LARGEST_Z,
+    Contrasts,
+    Signal,
+    career_z,
+    contrasts,
+    score,
+)
 
 CAREER = ["player_id", "pool"]
 # These are the stages.
@@ -109,6 +116,7 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth:
     has_one_game = careers.total(is_judged) == 1
     z_level = np.where(has_one_game, careers.total(level.z), career_z(careers, level))
     z_with_help = judge_model().help_effect.of_games(judged_moves, ratings, depth)
+    z_at_the_cap = np.where(is_judged, LARGEST_Z, np.nan)
     figures_of_careers, figures_of_games = _figures(careers, level, results, shifts)
 
     players = {
@@ -120,6 +128,7 @@ def stage_rows(careers: Careers, levels: Sequence[Signal], shifts: Array, depth:
         "judged_elo": numbers(mean_rating.round(), pa.int16()),
         "z_level": rounded(z_level),
         "level_with_help": rounded(career_z(careers, level._replace(z=z_with_help))),
+        "highest_level": rounded(career_z(careers, level._replace(z=z_at_the_cap))),
         "z_results": rounded(career_z(careers, results)),
         "z_two_levels": rounded(among_games.two_levels),
         "z_change": rounded(among_games.change),

@@ -38,6 +38,7 @@ def _rating_needed(player: dict[str, list[float]], threshold: float) -> float:
     """Return the lowest rating at which a flagged player's score would be under the threshold."""
     scores = np.minimum.accumulate(player["score_by_gain"])
     # `interp` needs rising values, and the scores fall as the gain rises.
+    # The gain is infinite if even the last of the GAINS leaves the player flagged.
     gain = np.interp(threshold, scores[::-1], GAINS[::-1], left=np.inf)
     rounded_up = np.ceil((player["judged_elo"] + gain) / 10) * 10
     return min(rounded_up, RATINGS[1])
@@ -101,6 +102,9 @@ class Verdicts(NamedTuple):
         """
         level_needed = level_for_score(self.threshold.score) + ndtri(_POWER)
         shares = level_needed / floats(self.players["level_with_help"])
+        # Each game's z-score is capped, so a few games may not reach that level with any help.
+        share_of_highest = level_needed / floats(self.players["highest_level"])
+        shares = np.where(share_of_highest > 1, np.maximum(shares, share_of_highest), shares)
         return np.where(self.could_be_caught | self.is_flagged, shares, np.nan)
 
     @property

@@ -187,7 +187,11 @@ def test_a_reported_game_says_how_rare_it_is_and_flags_nobody(tmp_path, swept, r
 
 @pytest.mark.parametrize(
     ("tags", "cause"),
-    [({}, "it gives them no rating"), ({"WhiteElo": 1500}, "no engine judged it")],
+    [
+        ({}, "it gives them no rating"),
+        ({"WhiteElo": 1500}, "no engine judged it"),
+        ({"WhiteElo": 1500, "TimeControl": "1/86400"}, "plyscore knows no honest games"),
+    ],
 )
 def test_a_reported_game_whose_rarity_is_unknown(tmp_path, capsys, tags, cause):
     scored = scored_folder(tmp_path / "in", pgn(1, QUIET_GAME, White="Ann", **tags), engine="off")

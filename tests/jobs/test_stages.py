@@ -112,7 +112,7 @@ def test_deep_gives_the_top_players_the_deepest_search(tmp_path, monkeypatch):
     monkeypatch.setattr("plyscore.jobs.commands.sweep.library._MOST_TO_CONFIRM", 0)
     monkeypatch.setattr("plyscore.strength.fairplay.choosing.JUDGE_NODES", (500,))
     games = scored_folder(tmp_path / "in", event(), engine="quick")
-    in_process("sweep", games, "--out", tmp_path, "--deep", 1, *SHALLOW)
+    in_process("sweep", games, "--out", tmp_path, "--deep", 1, "--budget", 0, *SHALLOW)
     assert dict(players_in(tmp_path).nodes) == {"Cy": 1250, "Ann": 400, "Bo": 400}
 
 

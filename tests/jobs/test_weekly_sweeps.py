@@ -177,10 +177,14 @@ def test_previous_says_who_is_new_even_in_its_own_folder_and_after_a_stop(
     assert new_flags("--previous", swept) == set()
 
 
-def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(tmp_path, swept, reference):
+@pytest.mark.parametrize("most_listed", [1, 1000])
+def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(
+    tmp_path, swept, reference, monkeypatch, most_listed
+):
     weekly = "--calibration", reference, "--previous", tmp_path
     assert sweep(swept / "in", tmp_path, *weekly).flagged.sum() == 2
     cases = contents(tmp_path / "cases")
+    monkeypatch.setattr("plyscore.jobs.commands.sweep.findings.MOST_LISTED", most_listed)
     assert not sweep(swept / "in", tmp_path, *weekly, "--until", "2025-01-01").flagged.any()
     for file, flagged_case in cases.items():
         assert file.read_bytes() != flagged_case
@@ -192,6 +196,15 @@ def test_only_a_match_loses_the_opponents_name():
     games = pa.table({EVENT_NAME: events, "opponent": ["Costa, Leonardo"] * 2})
     shown = without_opponents({"player": "Quill, Ansel"}, games)[EVENT_NAME]
     assert shown.to_pylist() == ["Open Costa Brava", "Quill - …, 2025"]
+
+
+@pytest.mark.parametrize(
+    ("player", "opponent", "shown"),
+    [("Yu, Ansel", "Quill, Bo", "…-Yu Match"), ("Quill, Bo", "Yu, Ansel", "Quill-… Match")],
+)
+def test_a_surname_of_two_letters_is_taken_out_too(player, opponent, shown):
+    games = pa.table({EVENT_NAME: ["Quill-Yu Match"], "opponent": [opponent]})
+    assert without_opponents({"player": player}, games)[EVENT_NAME].to_pylist() == [shown]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from plyscore.strength.fairplay.screen import Screen, swept_sides
 from plyscore.strength.fairplay.settled import with_judged_ratings
 from plyscore.strength.fairplay.threshold import Threshold, p_values, q_values
 from plyscore.strength.fairplay.verdicts import Verdicts
-from tests.leagues import pgn, scored
+from tests.leagues import QUIET_GAME, pgn, scored
 from tests.support import SAMPLE, needs_shared, shared_pgn
 
 STANDARD = {v.pool: v for v in shipped_versions() if v.engine.nodes == 2_400 and v.reference}
@@ -192,6 +192,34 @@ def test_detectable_help_is_flagged_about_four_times_in_five():
     assert 0.7 < swept(drawn(150, 16, lift, seed=1), field=field).flagged.mean() < 0.95
     assert swept(drawn(300, 4)).detectable_help.median() > 1.4 * share
     assert swept(with_tags(drawn(2, 16), [2400])).detectable_help.isna().all()
+
+
+def test_help_is_not_called_detectable_in_games_too_few_for_any_flag():
+    def final_among(people, sides):
+        players, _ = Verdicts.of(verdicts_on(sides, field=field).players, among=people).final()
+        return players.to_pandas()
+
+    field = with_tags(drawn(300, 3), [1000])
+    always_helped = with_tags(drawn(20, 3, lift=9, results=3, seed=1), [1000])
+    in_a_small_sweep = final_among(100, always_helped)
+    assert in_a_small_sweep.flagged.all() and (in_a_small_sweep.detectable_help < 1).all()
+    on_a_site = final_among(1_000_000, always_helped)
+    assert not on_a_site.flagged.any() and (on_a_site.detectable_help > 1).all()
+
+
+def test_a_forfeit_or_a_casual_game_is_no_result():
+    tags = {"WhiteElo": 2000, "BlackElo": 2350}
+    text = pgn(1, QUIET_GAME, **tags) + pgn(2, "1. e4", **tags)
+    text += pgn(3, QUIET_GAME, Event="Casual Rapid game", **tags)
+    played, forfeit, casual = with_measures(scored(text))["white_results_value"].to_pylist()
+    assert played > 1 and forfeit is None and casual is None
+
+
+def test_a_game_with_no_tag_is_given_no_rating_beside_a_jump():
+    sides = drawn(1, 7)
+    tags = pa.array([2400, 2400, 2400, 2400, None, 2510, 2512], pa.int16())
+    judged = with_judged_ratings(with_columns(sides, {"elo": tags}))["judged_elo"]
+    assert judged.is_null().equals(pa.chunked_array([tags.is_null()]))
 
 
 def test_a_step_in_the_rating_hides_nobody():

@@ -59,7 +59,8 @@ class _Figure(NamedTuple):
         return _BETTER if is_better else _WORSE
 
     def row(self, label: str) -> Compared:
-        observed, expected, low, high = (figure_text(self.name, value) for value in self[1:])
+        values = (self.observed, self.expected, self.low, self.high)
+        observed, expected, low, high = (figure_text(self.name, value) for value in values)
         return Compared(label, observed, expected, f"{low} to {high}", self.remark)
 
 

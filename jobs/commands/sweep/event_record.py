@@ -19,7 +19,7 @@ NO_EVENT = "No event named"
 _LONGEST_BREAK = timedelta(days=120)  # after a longer one, the same name is another event
 _MOST_GAMES_OF_AN_EVENT = 30  # with no rounds; more are a site's usual play
 _MOST_ROWS = 30
-_NAME_WORD = re.compile(r"[\w'’-]{3,}")
+_NAME_WORD = re.compile(r"[\w'’-]{2,}")  # So and Yu are surnames, but an initial is not.
 _OF_THE_MOVES = ("top1", LOSS)
 
 Side = dict[str, Any]  # a player's row for one game

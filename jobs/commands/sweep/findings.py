@@ -98,12 +98,16 @@ class Findings:
 
     @property
     def with_a_case(self) -> pa.Table:
-        """Every row of each listed person who is named, is flagged, or was flagged before.
+        """Every row of each listed person who is named or flagged, and of anyone who was flagged.
 
-        The last have an earlier case file, which would contradict the report if it were kept.
+        A flag that no longer stands has an earlier case file, which would contradict the report if
+        it were kept. So that case is written again, however low the person now ranks.
         """
         if self.scope.census.named:
             return self.listed
-        is_or_was = mask_of(self.listed["flagged"]) | mask_of(self.listed["was_flagged"])
-        people = whole(self.listed["player_id"].filter(is_or_was))
-        return self.listed.filter(pc.is_in(self.listed["player_id"], people))
+        is_withdrawn = mask_of(self.players["was_flagged"]) & ~mask_of(self.players["flagged"])
+        withdrawn = self.players["player_id"].filter(is_withdrawn)
+        flagged = self.listed["player_id"].filter(self.listed["flagged"])
+        people = pa.concat_arrays([whole(flagged), whole(withdrawn)])
+        has_a_case = mask_of(pc.is_in(self.players["player_id"], people))
+        return self.players.take(self.order[has_a_case[self.order]])

@@ -201,7 +201,8 @@ class SweepJob:
 
     def _stockfish(self) -> _Stockfish | None:
         """Return a Stockfish that works, or None if none is wanted."""
-        if self.deep == 0 or self.hours == 0:
+        # The top players of --deep are searched whatever the budget.
+        if self.deep == 0 or (self.hours == 0 and self.deep is None):
             return None
         try:
             path = find_stockfish(self.stockfish)
@@ -218,6 +219,7 @@ class SweepJob:
             raise CallError(
                 f"--calibration {self.calibration} has no reference. Calibrate on more games"
             )
+        # The shipped references fill any gaps in a file's, but must not be listed twice.
         return given if given == shipped_versions() else [*shipped_versions(), *given]
 
     def _case_command(self, scored: Scored, findings: Findings) -> str:

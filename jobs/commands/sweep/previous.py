@@ -79,8 +79,8 @@ class Previous(NamedTuple):
                 f"{RECORD_FILES['sweep']} from one. Check the path"
             )
         is_finished = record.get("complete")
-        is_todays = not is_finished or record.get(_QUESTION) == question
-        if folder == out and is_todays and _KEPT_FLAGS in record:
+        is_this_sweep_again = not is_finished or record.get(_QUESTION) == question
+        if folder == out and is_this_sweep_again and _KEPT_FLAGS in record:
             return cls(folder, [Flag(*flag) for flag in record[_KEPT_FLAGS]], question)
         if is_finished:
             return cls(folder, _flags_in(folder), question)

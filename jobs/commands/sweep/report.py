@@ -67,19 +67,19 @@ def _unmeasured(games: pa.Table) -> pa.Table:
     return with_columns(games, blanks)
 
 
-def _listed_games(findings: Findings, library: GameLibrary) -> pa.Table:
-    """Return every game of the listed players, with the figures that their verdicts rest on.
+def _shown_games(findings: Findings, library: GameLibrary) -> pa.Table:
+    """Return the games of all who are listed or have a case, with their verdicts' figures.
 
     A game that a player's search passed over has none, as the verdict owes nothing to it.
     """
-    listed = findings.listed
-    games = findings.screening.games_of(listed, library.executor)
+    players = pa.concat_tables([findings.listed, findings.with_a_case])
+    games = findings.screening.games_of(players, library.executor)
     if not findings.stages:
         return games
-    searched_players = listed.filter(pc.equal(listed["stage"], SEARCH))
+    searched_players = players.filter(pc.equal(players["stage"], SEARCH))
     is_of_searched = places_in(searched_players, games).is_valid()
     best_first = [
-        *(searched.drop_columns("nodes") for searched in findings.stages.games(listed)),
+        *(searched.drop_columns("nodes") for searched in findings.stages.games(players)),
         _unmeasured(games.filter(is_of_searched)),
         games.filter(pc.invert(is_of_searched)),
     ]
@@ -152,7 +152,7 @@ def write_report(
     findings: Findings, library: GameLibrary, command: str, out: OutputFolder
 ) -> list[str]:
     """Write the lists, the games and the pages, and return their names."""
-    games = _listed_games(findings, library)
+    games = _shown_games(findings, library)
     case_names, in_cases = _write_cases(findings, games, library, out)
 
     cases = cases_of(findings.listed, games)

@@ -63,22 +63,22 @@ class Stages:
     fields: Fields | None = None
     _stored: list[tuple[int, Location]] = field(default_factory=list)  # each turn's games
 
-    def run(self, verdicts: Verdicts, are_named: bool, top: int | None) -> Verdicts:
+    def run(self, verdicts: Verdicts, has_named_players: bool, top: int | None) -> Verdicts:
         """Search until nobody is in doubt or the budget is spent.
 
         With `top`, the budget goes only to the first depth, and so many players get the deepest.
         """
         deepest = self.depths[-1]
-        if are_named and top is None:
+        if has_named_players and top is None:
             everyone = most_suspect_first(verdicts, choosing.may_go_on(verdicts, deepest))
             if self._costs(everyone, deepest).sum() <= self.budget:
                 return self._turn(verdicts, everyone, deepest)
 
         verdicts = self._glance(verdicts)
         if top is None:
-            return self._spend(verdicts, self.depths, are_named)
+            return self._spend(verdicts, self.depths, has_named_players)
 
-        verdicts = self._spend(verdicts, self.depths[:1], are_named)
+        verdicts = self._spend(verdicts, self.depths[:1], has_named_players)
         players, _ = verdicts.final()
         is_top = floats(players["rank"]) <= top
         chosen = most_suspect_first(verdicts, is_top & choosing.may_go_on(verdicts, deepest))
@@ -97,11 +97,11 @@ class Stages:
     def _left(self) -> float:
         return self.budget - self.spent
 
-    def _spend(self, verdicts: Verdicts, depths: list[int], are_named: bool) -> Verdicts:
+    def _spend(self, verdicts: Verdicts, depths: list[int], has_named_players: bool) -> Verdicts:
         """Take turns at these depths, each for as many players as the budget allows."""
         left_out = {}  # by depth: the players whom its latest turn could not afford
         for nodes in depths * _PASSES:
-            is_wanted = verdicts.is_candidate if are_named else choosing.in_doubt(verdicts)
+            is_wanted = verdicts.is_candidate if has_named_players else choosing.in_doubt(verdicts)
             is_due = is_wanted & choosing.due_at(verdicts, nodes, self.depths)
             due = most_suspect_first(verdicts, is_due)
             share = 1 if nodes == depths[-1] else _TURN_SHARE

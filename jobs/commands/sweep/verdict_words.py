@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plyscore.games.time_control import CORRESPONDENCE
 from plyscore.jobs.commands.sweep.detection import help_caught_for
 from plyscore.jobs.commands.sweep.findings import Findings
 from plyscore.jobs.commands.sweep.words import (
@@ -23,7 +24,7 @@ from plyscore.strength.fairplay import single_game
 from plyscore.strength.fairplay.move_inputs import RATINGS
 from plyscore.strength.fairplay.table import NO_ENGINE
 from plyscore.strength.fairplay.threshold import Threshold, p_values
-from plyscore.strength.fairplay.verdicts import FLAGGED, NOT_JUDGED, SCREENED
+from plyscore.strength.fairplay.verdicts import FLAGGED, NO_REFERENCE, NOT_JUDGED, SCREENED
 
 _NOT_PROOF = (
     "A flag is a reason to look, not proof of cheating. An underrated or returning player, or a "
@@ -82,6 +83,8 @@ def _verdict_on_one_game(player: Player) -> str:
         cause = "it gives them no rating"
     elif player["pool"] is None and not player["judged_games"]:
         cause = "it does not say which rating list it uses"
+    elif player["time_class"] == CORRESPONDENCE and not player["judged_games"]:
+        cause = OBSTACLES[NO_REFERENCE].cause
     elif player["stage"] == NO_ENGINE and player["positions"]:
         cause = "no engine judged it"
     else:
