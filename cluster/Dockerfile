@@ -31,6 +31,8 @@ FROM base AS torch-cuda
 # The wheel brings CUDA's libraries, and the host its driver. NVIDIA's runtime reads these.
 RUN pip install torch --index-url https://download.pytorch.org/whl/cu130
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# torch would compile some products with Triton, which needs a C compiler that this image lacks.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 
 FROM torch-${TORCH}
 COPY --from=stockfish /src/src/stockfish /usr/local/bin/stockfish

@@ -21,15 +21,16 @@ def _is_usable() -> bool:
 
 def settled_device(machines: Machines, device: str) -> str:
     """Return `device`, but "cpu" in place of "auto" unless a free GPU runs a tiny kernel."""
+    if_untested = "cuda" if device == "cuda" else "cpu"
     if device == "cpu" or not machines.free_gpus:
-        return "cuda" if device == "cuda" else "cpu"
+        return if_untested
     answer = _is_usable.options(label_selector=machines.label_selector).remote()
     try:
         if ray.get(answer, timeout=_SECONDS_TO_ANSWER):
             return device
     except ray.exceptions.GetTimeoutError:
         ray.cancel(answer)
-        return "cuda" if device == "cuda" else "cpu"
+        return if_untested
     if device == "cuda":
         raise CallError(NO_GPU)
     logger.warning("Ray counts a GPU that torch cannot use, so CPUs do its work.")

@@ -223,14 +223,16 @@ class RayExecutor:
         self._gpus_taken = gpus
         self._looked_at = time.monotonic()
         for rows in tables_of(_results(pipeline, sources, layout, machines, device)):
-            yield from (finished.result for finished in items_in(rows) if finished)
+            yield from (finished.result for finished in items_in(rows) if finished is not None)
 
     def map(
         self, function: Callable[[Source], Result], items: Sequence[Source]
     ) -> Iterator[Result]:
         if not items:
             return
-        dataset = _read_items(items, lambda item: [function(item)], len(items), 0, num_cpus=1)
+        dataset = _read_items(
+            items, lambda item: [function(item)], readers=len(items), actors=0, num_cpus=1
+        )
         for rows in tables_of(dataset):
             yield from items_in(rows)
 

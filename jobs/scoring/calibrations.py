@@ -112,11 +112,9 @@ class Calibration(BaseModel, frozen=True):
     def _for_game(self, pool: str | None, rating_scale: str) -> "Calibration | None":
         """A scale that was fitted on games of no known pool is for such games alone."""
         by_pool = self._by_pool()
-        return (
-            by_pool.get(rating_scale)
-            or by_pool.get(None if pool else _UNKNOWN_POOL)
-            or by_pool.get(None)
-        )
+        for_no_known_pool = None if pool else by_pool.get(_UNKNOWN_POOL)
+        for_every_game = by_pool.get(None)  # Such is pawnbook's formula.
+        return by_pool.get(rating_scale) or for_no_known_pool or for_every_game
 
     def _applied(
         self, sides: pa.Table, width: int, apply: Callable[[Scale, pa.Table], Any]

@@ -27,6 +27,7 @@ from plyscore.ratingnet.maia.stored import (
 
 # Maia is costly, so it reads only these plies. The opening book knows the earlier ones, and the
 # networks disagree less about the later ones.
+# They count from 0, so the first is White's third move.
 FIRST_PLY = 4
 END_PLY = 100
 

@@ -1,6 +1,7 @@
 """The training loop of one worker: optimising, validating and checkpoints."""
 
 import io
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -78,9 +79,19 @@ class Trainer:
             self._take_step(loss_of, next(batches))
             ends_round = self._schedule.ends_round(self.step)
             if ends_round:
-                errors, _ = self._errors(held_out)
-                self.round_errors.append(RATING_SD * float(np.abs(errors).mean()))
+                self.round_errors.append(self._validation_error(held_out))
             yield ends_round
+
+    def _validation_error(self, held_out: Sequences) -> float:
+        """Return the first worker's mean absolute error, in points.
+
+        Each worker has batch statistics of its own, but all must lower their rates together.
+        """
+        errors, _ = self._errors(held_out)
+        error = torch.tensor(RATING_SD * float(np.abs(errors).mean()), device=self._device)
+        if torch.distributed.is_initialized():
+            torch.distributed.broadcast(error, src=0)
+        return error.item()
 
     def _take_step(self, loss_of: nn.Module, batch: Batch) -> None:
         self._objective.train()
@@ -100,8 +111,15 @@ class Trainer:
 
     def _endless_batches(self, tables: Callable[[], Iterable[pa.Table]]) -> Iterator[Batch]:
         random = np.random.default_rng(self.step)  # A resumed run must not repeat its first draws.
+        # A run that resumes within an epoch passes over the tables that it has learned from.
+        steps_to_skip = self._schedule.steps_into_epoch(self.step)
         while True:
             for table in tables():
+                steps_of_table = math.ceil(len(table) / self._schedule.recipe.batch_size)
+                if steps_to_skip >= steps_of_table:
+                    steps_to_skip -= steps_of_table
+                    continue
+                steps_to_skip = 0
                 weights = self._task.sampling_weights(table)
                 examples = self._examples(table)
                 yield from drawn_batches(examples, weights, self._schedule.recipe, random)
@@ -125,13 +143,20 @@ class Trainer:
         objective_state = self._objective.state_dict()
         optimiser_states = [optimiser.state_dict() for optimiser in self._optimisers]
         file = io.BytesIO()
-        torch.save([objective_state, optimiser_states, self.step, self.round_errors], file)
+        progress = [self.step, self.round_errors, self._schedule.steps]
+        torch.save([objective_state, optimiser_states, *progress], file)
         return file.getvalue()
 
     def restore(self, checkpoint: bytes) -> None:
-        """Resume from the bytes that `checkpoint` gave."""
+        """Resume from the bytes that `checkpoint` gave.
+
+        With another number of workers the schedule has another length, so the same share of it
+        counts as done. A checkpoint of release 0.2.0 does not state its schedule's length.
+        """
         state = torch.load(io.BytesIO(checkpoint), self._device, weights_only=True)
-        objective_state, optimiser_states, self.step, self.round_errors = state
+        objective_state, optimiser_states, step, self.round_errors, *stated_steps = state
+        earlier_steps = stated_steps[0] if stated_steps else self._schedule.steps
+        self.step = step * self._schedule.steps // earlier_steps
         self._objective.load_state_dict(objective_state)
         for optimiser, optimiser_state in zip(self._optimisers, optimiser_states, strict=True):
             optimiser.load_state_dict(optimiser_state)

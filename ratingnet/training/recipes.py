@@ -108,6 +108,10 @@ class Schedule(NamedTuple):
         """Return whether a round ends after so many steps. The last round may be short."""
         return steps_done % self.steps_per_round == 0 or steps_done == self.steps
 
+    def steps_into_epoch(self, steps_done: int) -> int:
+        """Return how many of the steps were taken in the epoch that is under way."""
+        return steps_done % (self.steps_per_round * self.rounds_per_epoch)
+
     def rate(self, step: int, round_errors: list[float]) -> float:
         """Return the learning rate at a step, given the validation errors so far."""
         if self.recipe.patience:

@@ -7,13 +7,20 @@ import os
 import signal
 import time
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from plyscore import CallError
+from plyscore.games.columns import with_columns
+from plyscore.jobs.commands.train.examples import _scales_to_learn
+from plyscore.jobs.commands.train.lesson import Lesson
 from plyscore.jobs.inputs.puzzles import read_puzzle_rows
 from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
+from plyscore.ratingnet.training.selection import training_table
+from tests.leagues import scored
 from tests.support import (
     RELEASED,
     SHARED,
@@ -118,3 +125,16 @@ def test_puzzle_files_as_people_save_them(data, tmp_path):
 def test_the_shipped_puzzle_model(tmp_path):
     result = figures(SHARED / "puzzles/test.csv", "--model", "puzzles", out=tmp_path)
     assert result["all"]["mse"]["value"] < 95_000
+
+
+def test_a_taught_paper_model_learns_its_teachers_scale():
+    def of_pool(pool, games):
+        table = training_table(scored(rated_pgn(games), engine="off"))
+        return with_columns(table, {"rating_scale": pa.repeat(pool, games)})
+
+    lesson = Lesson("paper", [], {}, teacher=ModelFile.shipped("default"), maia=None)
+    mixed = pa.concat_tables([of_pool("chesscom", 200), of_pool("lichess", 150)])
+    assert _scales_to_learn(lesson, mixed) == ["lichess"]
+    assert _scales_to_learn(lesson._replace(teacher=None), mixed) == ["chesscom"]
+    with pytest.raises(CallError, match="learns its teacher's scale, lichess"):
+        _scales_to_learn(lesson, of_pool("chesscom", 200))

@@ -99,6 +99,38 @@ def test_the_default_network_learns_and_resumes():
     assert finished_model(second, validation).intervals["lichess"]
 
 
+def test_a_run_that_resumes_with_twice_the_workers_does_the_other_half():
+    recipe = RECIPES["default"]._replace(epochs=1, batch_size=38, most_plies=10)
+    alone = new_trainer("default", recipe)
+    steps = alone.learn(lambda: [GAMES], GAMES[:4])
+    for _ in range(4):  # The whole run has eight steps.
+        next(steps)
+
+    one_of_two = new_trainer("default", recipe, games=GAMES[:150])
+    one_of_two.restore(alone.checkpoint())
+    assert len(train(one_of_two, GAMES[:150], validation=GAMES[:4])) == 2
+
+
+def test_a_run_that_resumes_within_an_epoch_learns_the_other_games(monkeypatch):
+    def spy(_, table):
+        learned.append(table["game_id"][0].as_py())
+        return np.ones(len(table))
+
+    monkeypatch.setattr(GameTask, "sampling_weights", spy)
+    learned = []
+    tables = [GAMES.slice(start, 75) for start in range(0, 300, 75)]
+    recipe = RECIPES["default"]._replace(epochs=1, batch_size=75, most_plies=10)
+    first = new_trainer("default", recipe)
+    steps = first.learn(lambda: tables, GAMES[:4])
+    for _ in range(2):
+        next(steps)
+
+    second = new_trainer("default", recipe)
+    second.restore(first.checkpoint())
+    list(second.learn(lambda: tables, GAMES[:4]))
+    assert learned == [table["game_id"][0].as_py() for table in tables]
+
+
 def test_the_papers_preset_steps():
     trainer = new_trainer("paper-noclock", for_two_steps(RECIPES["paper-noclock"]))
     before = weights_of(trainer)

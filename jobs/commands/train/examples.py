@@ -128,7 +128,7 @@ def _scales_to_learn(lesson: Lesson, sample: pa.Table) -> list[str]:
     if not scales:
         raise CallError(f"the input cannot teach a scale: {next(iter(faults.values()))}")
     if lesson.kind not in CAUSAL_MODELS:
-        scales = scales[:1]
+        scales = [_scale_of_a_paper_model(lesson, scales)]
     for scale, fault in faults.items():
         if scale not in scales:
             reason = fault or f"a {lesson.kind} model has one scale"
@@ -137,6 +137,20 @@ def _scales_to_learn(lesson: Lesson, sample: pa.Table) -> list[str]:
     if unused_priors:
         raise CallError(f"--prior names {min(unused_priors)}, but that scale is not learned")
     return scales
+
+
+def _scale_of_a_paper_model(lesson: Lesson, scales: list[str]) -> str:
+    """Return the teacher's first scale, or else the commonest that the input can teach."""
+    if not lesson.teacher:
+        return scales[0]
+    teachers_scale = lesson.teacher.scales[0]
+    if teachers_scale not in scales:
+        raise CallError(
+            f"a taught {lesson.kind} model learns its teacher's scale, {teachers_scale}, and needs "
+            f"{LEAST_EXAMPLES} games of that pool by varied players. Add them, or leave out "
+            "--teacher"
+        )
+    return teachers_scale
 
 
 def _check_references(lesson: Lesson, sample: pa.Table) -> None:

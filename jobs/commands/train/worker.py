@@ -70,7 +70,10 @@ def _trainer(work: Assignment, device: torch.device) -> Trainer:
         network = network_with(load_model(work.start).network.state_dict(), work.kind, dropout)
     else:
         network = new_network(work.kind, dropout)
-    trainer = Trainer(work.task, Model(work.kind, network), not work.start, work.schedule, device)
+    model = Model(work.kind, network)
+    trainer = Trainer(
+        work.task, model, is_new=not work.start, schedule=work.schedule, device=device
+    )
     checkpoint = ray.train.get_checkpoint()
     if checkpoint:
         trainer.restore(_file_of(checkpoint, _STATE_FILE))
@@ -108,6 +111,8 @@ def train_on_worker(config: dict[str, Assignment]) -> None:
     work = config["work"]
     context = ray.train.get_context()
     device = ray.train.torch.get_device()
+    # The paper's network is scored without TF32, which cannot hold a clock to the second.
+    torch.backends.cudnn.allow_tf32 = False
     if work.meeting_file and context.get_world_size() > 1:
         _meet_on_loopback(work.meeting_file, device)
     trainer = _trainer(work, device)
