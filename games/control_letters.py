@@ -61,6 +61,7 @@ _REWRITES = [
     (r"(?<=\d),(?=\d\d? ?(?:h|st|ч))", "."),  # "1,5 Std." has a decimal comma.
     (r"\bс (?=добав|задерж)", "+"),  # Here the Russian word means "with", and not "from".
     (r"(?<=\d)-(?=[^\W\d])", " "),  # This is the hyphen in "a 10-second increment".
+    (r"\b\d:\d\d\b", "?"),  # "G/1:30" may have hours or minutes, so it is made unreadable.
     (r"\bmove one\b|(?<=from )the (?:start|beginning)\b", "move 1"),
 ]
 # A token is a number, a word, or any other single character but a space.

@@ -86,16 +86,19 @@ class Controls(NamedTuple):
     def lack_unit(self, venues: Venues) -> Array:
         """Return whether each game's tags leave it open if its control is minutes or seconds.
 
-        Lichess and chess.com always write seconds. Elsewhere, the surer it is that a server wrote
-        the control, the more it may look like minutes and still be taken for seconds.
+        Lichess and chess.com always write seconds, but --pool alone does not show that they wrote
+        the game. Elsewhere, the surer it is that a server wrote the control, the more it may look
+        like minutes and still be taken for seconds.
         """
         chances = self._of_each_game(chance_of_minutes, int)
-        open_to_doubt = (chances > Minutes.NO) & ~venues.lichess & ~venues.chesscom
+        open_to_doubt = (chances > Minutes.NO) & ~venues.has_link
         if not open_to_doubt.any():
             return open_to_doubt
+        is_of_a_sites_pool = venues.lichess | venues.chesscom
+        open_to_doubt &= ~(is_of_a_sites_pool & venues.online)
         # People also type "3+2" under a server's name. Only a server's own Event vouches for that.
         seconds_up_to = np.select(
-            [venues.server_event, venues.online, venues.over_the_board],
+            [venues.server_event, venues.online | is_of_a_sites_pool, venues.over_the_board],
             [Minutes.LIKELY, Minutes.POSSIBLE, Minutes.NO],
             default=Minutes.UNLIKELY,
         )

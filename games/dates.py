@@ -23,8 +23,9 @@ _YEAR_LAST = re.compile(
 _LAYOUTS_WITH_MONTH_NAME = ["%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"]
 _TIME_OF_DAY = (
     r"^(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
-    r"(?:\.\d+)? ?(?P<am_or_pm>(?i:[ap]m)?)"
+    r"(?:\.\d+)? ?(?:(?P<half_of_day>(?i:[ap]))\.?(?i:m))?"
 )
+_TIME_AFTER_A_DATE = r"\d[T ](?P<time>\d\d?:\d\d.*)"
 
 
 def _date_with_year_last(match: re.Match[str]) -> datetime | None:
@@ -79,13 +80,13 @@ def _integers(digits: pa.Array) -> Array:
 
 def _times_of_day(texts: pa.Array) -> pa.Array:
     """Return the time since midnight in each text such as "18:30:05" or "6:30 PM", or else 0."""
-    hour_digits, minute_digits, second_digits, am_or_pm = pc.extract_regex(
+    hour_digits, minute_digits, second_digits, half_of_day = pc.extract_regex(
         texts, _TIME_OF_DAY
     ).flatten()
-    am_or_pm = pc.ascii_lower(am_or_pm)
+    half_of_day = pc.ascii_lower(half_of_day)
     hours = _integers(hour_digits)
-    hours = np.where(mask_of(pc.equal(am_or_pm, "am")), hours % 12, hours)
-    hours = np.where(mask_of(pc.equal(am_or_pm, "pm")), hours % 12 + 12, hours)
+    hours = np.where(mask_of(pc.equal(half_of_day, "a")), hours % 12, hours)
+    hours = np.where(mask_of(pc.equal(half_of_day, "p")), hours % 12 + 12, hours)
     seconds = 3600 * hours + 60 * _integers(minute_digits) + _integers(second_digits)
     return pa.array(1000 * seconds, pa.duration("ms"))
 
@@ -129,7 +130,8 @@ class Dates:
         moments = self.identifying()
 
         # A local time stands in for a missing UTCTime, so that one day's games are in order.
-        local_times = pc.coalesce(tags["Time"], tags["StartTime"])
+        (times_in_dates,) = pc.extract_regex(tags["Date"], _TIME_AFTER_A_DATE).flatten()
+        local_times = pc.coalesce(tags["Time"], tags["StartTime"], times_in_dates)
         if local_times.null_count < len(local_times):
             has_utc = (tags.has("UTCDate") | tags.has("UTCTime")) & ~self._ignores_utc
             local_moments = pc.add(moments, _times_of_day(local_times))

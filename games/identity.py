@@ -68,7 +68,8 @@ def linked_ids(tags: Tags) -> pa.Array:
 
 
 def has_fide_id(tags: Tags) -> Array:
-    return tags.matches("[1-9]", "WhiteFideId", "BlackFideId")
+    """Return whether either player has an id. ChessBase writes -1 for none, and others 0."""
+    return tags.matches(r"^\s*0*[1-9]", "WhiteFideId", "BlackFideId")
 
 
 def pools(tags: Tags, ids: pa.Array) -> pa.Array:

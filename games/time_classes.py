@@ -44,7 +44,7 @@ _SERVERS_EVENTS = [
 # These are matched without accents. "Semi" makes a word for blitz into one for rapid, and the
 # Spanish and Portuguese plural "rapidas" means blitz.
 _EVENT_WORDS = {
-    "bullet": r"bullet|\bпуля",
+    "bullet": r"bullet(?!in)|\bпуля",
     "blitz": r"blitz|relampago|\blampo|\brapidas\b|snelscha|\blyn(sjakk|skak)|blixt|b[lł]yskaw"
     r"|bleskov|brzopotez|villam(sakk|verseny)|titled tue|speed chess|armageddon|блиц|бліц",
     "rapid": r"semi[- ]?(lampo|r?rapid\w*)|(?<![a-z])rapid(?!s\b| city)|schnell|quick-?play"

@@ -1,6 +1,7 @@
 """Read the entries of any supported file. Its content decides the format, never its name."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -26,8 +27,17 @@ def _is_binary(head: bytes) -> bool:
     return not re.search(rb'\[\w+ "', first_text)
 
 
+def _packed_parquet_entries(chunks: Chunks) -> Iterator[Entry]:
+    """Parquet is read from its end, so a packed file is first written out whole."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(chunks)
+        yield from parquet_entries(file, byte_range=None)
+
+
 def _plain_entries(head: bytes, chunks: Chunks, decoder: TextDecoder) -> Iterator[Entry]:
     """Return the entries of a file that is neither compressed nor an archive."""
+    if head.startswith(PARQUET_START):
+        return _packed_parquet_entries(chunks)
     blocks = decoder.blocks(chunks)
     if JSON_START.match(head):
         return json_entries(blocks)

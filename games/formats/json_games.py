@@ -133,9 +133,9 @@ def _result(game: Record) -> str:
 
 
 def _eval_comment(analysis: Record) -> str:
-    if "mate" in analysis:
+    if analysis.get("mate") is not None:
         return f"{{[%eval #{int(analysis['mate'])}]}}"
-    if "eval" in analysis:
+    if analysis.get("eval") is not None:
         return f"{{[%eval {float(analysis['eval']) / 100}]}}"
     return ""
 
@@ -212,12 +212,17 @@ def _provisional_tags(game: Record) -> str:
 
 
 def _without_gaps(record: Record) -> Record:
-    """Return the fields that have a value. A data frame fills the others with null or NaN."""
-    return {
-        name: value
-        for name, value in record.items()
-        if value is not None and not (isinstance(value, float) and math.isnan(value))
-    }
+    """Return the fields that have a value, in inner records too.
+
+    A data frame fills the others with null or NaN.
+    """
+    fields = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            fields[name] = _without_gaps(value)
+        elif value is not None and not (isinstance(value, float) and math.isnan(value)):
+            fields[name] = value
+    return fields
 
 
 def record_pgn(record: Record) -> str:

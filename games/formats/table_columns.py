@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import map_distinct
+from plyscore.games.columns import map_distinct, mask_of
 from plyscore.games.formats.json_games import DRAWN_WITHOUT_WINNER, TERMINATIONS
 from plyscore.games.formats.moments import read_moment
 
@@ -34,6 +34,8 @@ _MOVES_KEYS = [
     "uci",
 ]
 _RESULT_OF_WINNER = {"white": "1-0", "black": "0-1", "draw": "1/2-1/2"}
+# These say that somebody won, but not who.
+_ONE_PLAYERS_SCORES = pa.array(["1", "0", "1.0", "0.0", "win", "won", "loss", "lost", "lose"])
 
 
 def _player_aliases(colour: str) -> dict[str, list[str]]:
@@ -49,6 +51,7 @@ def _player_aliases(colour: str) -> dict[str, list[str]]:
         ],
         f"{colour}Elo": [f"{side}rating", f"rating{side}", f"elo{side}", f"players{side}rating"],
         f"{colour}Title": [f"players{side}usertitle"],
+        f"{colour}RatingDiff": [f"players{side}ratingdiff"],
         f"{colour}FideId": [],
         f"{colour}Provisional": [f"players{side}provisional"],
     }
@@ -91,7 +94,7 @@ def is_other_table(names: Iterable[str]) -> bool:
     return "puzzleid" in keys or {"source", "sourceindex"} <= keys
 
 
-def _result(winner: str) -> str:
+def _result_of_winner(winner: str) -> str:
     return _RESULT_OF_WINNER.get(winner.lower(), winner)
 
 
@@ -129,7 +132,8 @@ def _utc_time(text: str) -> str | None:
 
 # These columns write their values differently from the tags that they become.
 _CONVERSIONS: dict[str, Conversion] = {
-    "winner": _result,
+    "winner": _result_of_winner,
+    "result": _result_of_winner,
     "incrementcode": _control_in_seconds,
     "timeincrement": _control_in_seconds,
     "victorystatus": _termination,
@@ -181,6 +185,24 @@ def _add_lichess_tags(tags: Columns, columns_by_key: Columns) -> None:
         tags["Result"] = pc.coalesce(tags["Result"], draws)
 
 
+def _results_by_colour(tags: Columns) -> pa.Array:
+    """Return the Result tags, with a winner's name turned into a result.
+
+    A column of one player's scores would give only its draws, which would mislead more than no
+    results at all. So it gives none.
+    """
+    results = tags["Result"]
+    for colour in ("White", "Black"):
+        if colour in tags:
+            has_won = mask_of(pc.equal(results, tags[colour]))
+            results = pc.if_else(has_won, _RESULT_OF_WINNER[colour.lower()], results)
+    has_one_players_scores = mask_of(pc.is_in(pc.utf8_lower(results), _ONE_PLAYERS_SCORES)).any()
+    has_winners = mask_of(pc.is_in(results, pa.array(["1-0", "0-1"]))).any()
+    if has_one_players_scores and not has_winners:
+        return pa.nulls(len(results), pa.string())
+    return results
+
+
 def as_tags(columns: Columns) -> Columns:
     """Return columns of text under the names of their tags, and written as those tags are.
 
@@ -195,6 +217,8 @@ def as_tags(columns: Columns) -> Columns:
         elif re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             tags[name] = texts
 
+    if "Result" in tags:
+        tags["Result"] = _results_by_colour(tags)
     by_key = {column_key(name): texts for name, texts in columns.items()}
     if any(keys <= by_key.keys() for keys in _LICHESS_COLUMNS):
         _add_lichess_tags(tags, by_key)

@@ -3,6 +3,7 @@
 One column holds the moves or a whole PGN. The other columns become tags.
 """
 
+import contextlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -29,11 +30,24 @@ def _plain_columns(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if not pa.types.is_nested(field.type)]
 
 
+def _flattened(batch: pa.RecordBatch) -> pa.Table:
+    """Give each field of a record a column of its own, named as in `players.white.rating`."""
+    rows = pa.Table.from_batches([batch])
+    while any(pa.types.is_struct(field.type) for field in rows.schema):
+        rows = rows.flatten()
+    return rows
+
+
 def _tag_columns(rows: pa.Table | pa.RecordBatch, moves: str) -> Columns:
     """Return the tags that the columns give, other than `moves` and any that repeat the moves."""
     names = [name for name in _plain_columns(rows.schema) if name != moves]
     other_moves = moves_columns(names)
-    texts = {name: whole(rows[name].cast(pa.string())) for name in names if name not in other_moves}
+    texts = {}
+    for name in names:
+        if name not in other_moves:
+            # A column that is not text, such as a hash, gives no tag.
+            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                texts[name] = whole(rows[name].cast(pa.string()))
     return as_tags(texts)
 
 
@@ -92,13 +106,14 @@ def _row_group_entries(file: pq.ParquetFile, byte_range: ByteRange | None) -> It
     moves = _column_of_games(file.schema_arrow)
     if moves is None:
         return
-    columns = _plain_columns(file.schema_arrow)
+    records = [field.name for field in file.schema_arrow if pa.types.is_struct(field.type)]
+    columns = _plain_columns(file.schema_arrow) + records
     for group in range(file.num_row_groups):
         start = file.metadata.row_group(group).column(0).data_page_offset
         if byte_range is not None and start not in byte_range.offsets:
             continue
         for batch in file.iter_batches(_ROWS_IN_A_BATCH, [group], columns, use_threads=False):
-            for _, entry in table_entries(batch, moves):
+            for _, entry in table_entries(_flattened(batch), moves):
                 yield entry
 
 

@@ -44,6 +44,8 @@ _LARGEST_SCORE = 32000
 _MOST_DECIMAL_PLACES = 99  # This keeps the power of ten finite.
 # A value of at least this is more likely to be centipawns than pawns.
 _MANY_PAWNS = 10
+# Among so many values with a decimal comma, one is nearly sure to be like "-0,35" or "1,05".
+_VALUES_TO_SHOW_A_DECIMAL = 50
 # ChessBase writes a mate as the first of these less its moves, or as the second less its plies.
 _MATE_LESS_MOVES = 32767
 _MATE_LESS_PLIES = 30000
@@ -155,16 +157,18 @@ def _pending_style(text: Array, notes: Array) -> int:
         has_comma |= value.has_comma
         if value.whole >= _MANY_PAWNS:
             large_values += 1
-        elif value.whole > 0:
+        elif value.whole > 0 or value.fraction > 0:
             small_values += 1
 
     if has_point:
         return _PAWNS
     if has_comma:
         # A game of values such as "0,28" and "1,15" makes sense with either kind of comma.
-        # So does one that ends with a lead of "12,50".
-        is_often_large = large_values > 0 and large_values >= small_values
-        return _CENTIPAWNS if is_often_large else _UNCLEAR
+        # A few large values may be a final lead such as "12,50", so at least half must be large,
+        # unless the game is so long that a decimal comma would have shown itself.
+        is_often_large = large_values >= small_values
+        is_long = large_values + small_values >= _VALUES_TO_SHOW_A_DECIMAL
+        return _CENTIPAWNS if large_values and (is_often_large or is_long) else _UNCLEAR
     is_mostly_large = large_values > small_values and large_values > 1
     return _CENTIPAWNS if is_mostly_large else _PAWNS
 

@@ -1,6 +1,7 @@
 """Listing folders and matching globs, with the same meaning on every kind of storage."""
 
 import contextlib
+import glob
 import os
 import re
 import stat
@@ -100,14 +101,29 @@ def _any_case_extension(pattern: str) -> str:
     return re.sub(letter_near_the_end, _in_either_case, pattern, flags=re.I)
 
 
+def _local_matches(pattern: str) -> list[str]:
+    """Return the paths that match. fsspec would pass over linked folders without a word."""
+    if "**" not in pattern:
+        return glob.glob(pattern, include_hidden=True)  # noqa: PTH207
+    # `glob` would follow a circle of links for ever, so the folders are walked as usual.
+    fixed_start, _ = re.split(r"[*?\[]", pattern, maxsplit=1)
+    top, _, _ = fixed_start.rpartition("/")
+    file_paths = _local_paths(top or "/", recursive=True)
+    parents = {Path(path).parent for path in file_paths}
+    folders = {str(folder) for parent in parents for folder in (parent, *parent.parents)}
+    wanted = re.compile(glob_translate(pattern))
+    return [path for path in (*folders, *file_paths) if wanted.match(path)]
+
+
 def matches(system: AbstractFileSystem, pattern: str) -> dict[str, FileInfo]:
     """Return the files and folders that a glob matches. Pipes and devices are left out."""
     if not set("*?[") & set(pattern):
         return {}
-    listed = system.glob(_any_case_extension(pattern), detail=True)
+    pattern = _any_case_extension(pattern)
     if isinstance(system, LocalFileSystem):
-        found = _local_infos(list(listed))
+        found = _local_infos(sorted(_local_matches(pattern)))
     else:
+        listed = system.glob(pattern, detail=True)
         found = {path.rstrip("/"): _remote_info(details) for path, details in listed.items()}
     return {path: info for path, info in found.items() if info.kind != "other"}
 

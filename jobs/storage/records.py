@@ -62,6 +62,7 @@ def _scored_names(out: Location, record: dict[str, Any]) -> Iterator[str]:
     for dataset, count in progress["parts"].items():
         removed = progress.get("removed_parts", {}).get(dataset, ())
         numbers = set(range(count)) - set(removed)
+        # None names the one file that an empty dataset has.
         yield from (part_name(dataset, number) for number in (None, *numbers))
         if record["format_version"] == 1 and not record["complete"]:
             yield from _parts_present(out, dataset)  # it wrote files before it counted them

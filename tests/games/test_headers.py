@@ -29,6 +29,16 @@ def test_a_fide_id_is_a_positive_whole_number(written, fide_id):
     assert game["white_fide_id"] == game["black_fide_id"] == fide_id
 
 
+@pytest.mark.parametrize("no_id", ["0", "-1"])
+def test_a_mark_for_no_fide_id_names_no_pool(no_id):
+    assert only_game(Site="Chess.com", WhiteFideId=no_id)["pool"] == "chesscom"
+
+
+def test_a_date_may_have_its_time():
+    game = only_game(Date="2024-03-01 18:30:00")
+    assert game["played_at"] == datetime(2024, 3, 1, 18, 30, tzinfo=UTC)
+
+
 @pytest.mark.parametrize("written", ["?", "-", "", "??", "?.?", "N/A", "Unknown"])
 def test_an_event_or_round_that_says_nothing_is_null(written):
     game = only_game(Event=written, Round=written)
@@ -81,6 +91,7 @@ def test_chesscoms_phone_app_marks_a_bot_by_its_event():
         ({"Time": "06:37:05"}, (6, 37, 5)),
         ({"Time": "18:30"}, (18, 30)),
         ({"Time": "6:30 PM"}, (18, 30)),
+        ({"Time": "6:30 p.m."}, (18, 30)),
         ({"Time": "12:10:00 am"}, (0, 10)),
         ({"StartTime": "09:00:00"}, (9,)),
         ({"Time": "??:??:??"}, ()),

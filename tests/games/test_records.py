@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import tarfile
+import zipfile
 import zlib
 from datetime import UTC, datetime
 
@@ -354,3 +355,48 @@ def test_a_copy_of_kaggles_table_that_numbers_its_games():
     (row,) = read_games(csv_of_one_row(cells)).to_pylist()
     assert (row["time_class"], row["result"], row["pool"]) == ("rapid", "1-0", None)
     assert dict(row["tags"])["Termination"] == "Time forfeit"
+
+
+def test_gaps_inside_a_record_make_no_bot_and_no_fault():
+    players = {
+        "white": {"user": {"name": "bob"}, "aiLevel": None},
+        "black": {"user": None, "aiLevel": None},
+    }
+    analysis = [{"eval": 18, "mate": None}, {"eval": None, "mate": 3}]
+    (game,) = read_games(lichess_record(1, players=players, analysis=analysis)).to_pylist()
+    assert (game["white"], game["black"], game["reason"]) == ("bob", None, None)
+    assert "bot" not in game["flags"]
+    assert game["embedded_evals"][0] == 18 and game["embedded_mates"][1] == 3
+
+
+@pytest.mark.parametrize(
+    ("column", "written", "results"),
+    [
+        ("result", ["white", "black", "draw"], ["1-0", "0-1", "1/2-1/2"]),
+        ("winner", ["ann", "bo", "draw"], ["1-0", "0-1", "1/2-1/2"]),
+        ("result", ["1", "0", "0.5"], [None] * 3),
+        ("result", ["win", "loss", "draw"], [None] * 3),
+    ],
+)
+def test_a_table_never_gives_only_its_draws(column, written, results):
+    rows = [["ann", "bo", each, MOVES] for each in written]
+    games = read_games(as_csv([["white", "black", column, "moves"], *rows]))
+    assert games["result"].to_pylist() == results
+
+
+def test_parquet_inside_an_archive():
+    parquet = as_parquet({"white": ["Ann"], "moves": [MOVES]})
+    assert outcomes(gzip.compress(parquet)) == ["Ann"]
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("a.parquet", parquet)
+        archive.writestr("b.pgn", whole_pgn("Bo"))
+    assert outcomes(file.getvalue()) == ["Ann", "Bo"]
+
+
+def test_parquet_with_nested_players_and_a_hash():
+    white = {"user": {"name": "Ann"}, "rating": 1500, "ratingDiff": 120}
+    columns = {"players": [{"white": white}], "moves": [MOVES], "hash": [b"\xff\xfe"]}
+    (game,) = read_games(as_parquet(columns)).to_pylist()
+    assert (game["white"], game["white_elo"]) == ("Ann", 1500)
+    assert dict(game["tags"])["WhiteRatingDiff"] == "120"

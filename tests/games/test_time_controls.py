@@ -113,6 +113,13 @@ def test_an_online_pool_means_seconds():
     assert games["time_class"].to_pylist() == ["blitz"]
 
 
+@pytest.mark.parametrize("pool", ["lichess", "chesscom"])
+@pytest.mark.parametrize("control", ["3+2", "10+0", "G/1:30"])
+def test_a_pool_does_not_settle_a_control_that_a_person_typed(control, pool):
+    games = read_games(f'[TimeControl "{control}"]\n\n1. e4 *', pool=pool)
+    assert games["time_class"].to_pylist() == [None]
+
+
 def test_a_delay_hides_the_time_spent():
     game = timed_game("G/60 d5", [3600, 3600, 3590, 3600])
     assert (game["time_class"], game["move_times"]) == ("classical", None)

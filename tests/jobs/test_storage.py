@@ -163,3 +163,14 @@ def test_requests_name_us_and_the_users_contact(web, monkeypatch, contact, sent)
     web.files["/dumps/a.pgn"] = game("a")
     assert whites(f"{web.url}/dumps") == ["a"]
     assert {agent for _, agent in web.requests} == {f"plyscore/{version('plyscore')}{sent}"}
+
+
+@pytest.mark.parametrize("pattern", ["*/*.pgn", "**/*.pgn"])
+def test_a_glob_follows_linked_folders(tmp_path, pattern):
+    for file in ("dumps/january/1.pgn", "disk/2.PGN"):
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).write_text("1. e4 *")
+    (tmp_path / "dumps/february").symlink_to(tmp_path / "disk")
+    (tmp_path / "disk/circle").symlink_to(tmp_path / "dumps")
+    found = Location.of(tmp_path / "dumps" / pattern).matches()
+    assert sorted(file.name for file in found) == ["1.pgn", "2.PGN"]
