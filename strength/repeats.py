@@ -51,7 +51,8 @@ _COMPARED = [
     "start_fen",
     "pool",
 ]
-# The last three say which copy to keep. `moves` is read too where it must be compared.
+# The flags and the eligible plies say which copy to keep, and a sweep of one event favours the copy
+# that names it. `moves` is read too where it must be compared.
 READ_COLUMNS = [*_COMPARED, "flags", "white_eligible_plies", "event"]
 
 _FIRST_LINK_KEY = 2**32  # A hash has 32 bits, so no key of moves is as large as this.

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from plyscore.games import CHESSCOM, LICHESS
 from plyscore.games.board.replay import has_flag
 from plyscore.games.columns import count_in_group, distinct, mask_of, numbered, whole, with_columns
-from plyscore.games.names import NameIndex, could_be_account, letters, simplified
+from plyscore.games.names import NameIndex, could_be_account, fit, letters, simplified
 from plyscore.games.people import FIDE_ID_COLUMNS, folded, is_among, player_ids, typed_fide_id
 from plyscore.games.schema import COLOURS
 from plyscore.strength.sides import standard_games
 
 READ_COLUMNS = [*COLOURS, *FIDE_ID_COLUMNS, "pool", "flags"]
-_SPELLING_COLUMNS = ["player", "fide_id", "has_bot"]
+_SPELLING_COLUMNS = ["player", "fide_id", "has_bot", "is_account", "namesakes_id"]
 _SITES = pa.array([LICHESS, CHESSCOM])
 
 Joins = Mapping[str, int]  # The FIDE id of each folded name that has joined one.
@@ -48,6 +48,17 @@ def merged_spellings(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables).group_by(_SPELLING_COLUMNS, use_threads=False).aggregate([])
 
 
+def _namesakes_ids(games: pa.Table, colour: str, other_colour: str) -> pa.Array:
+    """Return the opponent's id where a player has none but fits the opponent's name, else null."""
+    opponents_ids = whole(games[f"{other_colour}_fide_id"])
+    lacks_id = mask_of(games[f"{colour}_fide_id"].is_null())
+    is_namesake = lacks_id & mask_of(opponents_ids.is_valid())
+    pairs = games.select([colour, other_colour]).filter(is_namesake)
+    names, opponents = (simplified(whole(each).fill_null("")).to_pylist() for each in pairs.columns)
+    is_namesake[is_namesake] = list(map(fit, names, opponents))
+    return pc.if_else(is_namesake, opponents_ids, None)
+
+
 def spellings_in(games: pa.Table, typed: Sequence[str]) -> pa.Table:
     """Return each way in which these games name somebody, with whether the game had a bot.
 
@@ -58,15 +69,21 @@ def spellings_in(games: pa.Table, typed: Sequence[str]) -> pa.Table:
     is_online = mask_of(pc.is_in(games["pool"], _SITES))
     has_bot = has_flag(games, "bot")
     halves = []
-    for colour in COLOURS:
+    for colour, other_colour in (COLOURS, COLOURS[::-1]):
         names = games[colour]
         fide_ids = games[f"{colour}_fide_id"]
         is_account = is_online & mask_of(fide_ids.is_null()) & could_be_account(names)
         is_wanted = ~is_account
         if typed:
             is_wanted |= is_among(names, typed)
-        half = pa.table({"player": names, "fide_id": fide_ids, "has_bot": has_bot})
-        halves.append(half.filter(is_wanted))
+        half = {
+            "player": names,
+            "fide_id": fide_ids,
+            "has_bot": has_bot,
+            "is_account": is_account,
+            "namesakes_id": _namesakes_ids(games, colour, other_colour),
+        }
+        halves.append(pa.table(half).filter(is_wanted))
     spellings = merged_spellings(halves)
     names_somebody = player_ids(spellings["player"], spellings["fide_id"]).is_valid()
     return spellings.filter(names_somebody)
@@ -122,10 +139,11 @@ class _IdFinder:
 def _joins_and_doubts(spellings: pa.Table) -> tuple[Joins, list[str]]:
     """Return the names with no id that join one, and those that fit one but cannot join it.
 
-    A name joins an id if it fits no other, and fits that one closely.
+    A name joins an id if it fits no other, and fits that one closely, unless it has played against
+    that id, as a relative may. A site's account is not a person's name, however alike they look.
     """
     is_real_name = player_ids(spellings["player"]).is_valid()
-    spellings = spellings.filter(is_real_name)
+    spellings = spellings.filter(is_real_name).filter(~pc.field("is_account"))
     names = whole(spellings["player"])
     has_id = mask_of(spellings["fide_id"].is_valid())
     # An account's games with no id are not in the roster, but they may exist.
@@ -134,6 +152,9 @@ def _joins_and_doubts(spellings: pa.Table) -> tuple[Joins, list[str]]:
         return {}, []
     finder = _IdFinder(simplified(names).to_pylist(), spellings["fide_id"].to_pylist())
     seeking_id = names.filter(may_lack_id).unique()
+    rivals = spellings.filter(spellings["namesakes_id"].is_valid())
+    rival_names = folded(whole(rivals["player"])).to_pylist()
+    have_played = set(zip(rival_names, rivals["namesakes_id"].to_pylist(), strict=True))
     joins: dict[str, int] = {}
     doubts: dict[str, str] = {}
     for name, folded_name, simple_name in zip(
@@ -143,7 +164,8 @@ def _joins_and_doubts(spellings: pa.Table) -> tuple[Joins, list[str]]:
         strict=True,
     ):
         fitting_ids, close_ids = finder.ids_of(simple_name)
-        if len(fitting_ids) == 1 and close_ids:
+        is_an_opponent = any((folded_name, each) in have_played for each in close_ids)
+        if len(fitting_ids) == 1 and close_ids and not is_an_opponent:
             joins[folded_name] = close_ids.pop()
         elif fitting_ids:
             doubts[folded_name] = name

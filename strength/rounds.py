@@ -24,7 +24,7 @@ _ROUND_TAG = re.compile(
 )
 _PART_LIMIT = 10**5  # Each part is smaller than this.
 # A Lichess broadcast may give each game an Event such as "Round 3: A - B".
-_BROADCAST_EVENT = r"(?i)^(?:round|game) (?P<round>\d[\d.]*).*:"
+_BROADCAST_EVENT = r"(?i)^(?:round|game) (?P<round>\d[\d.]*).*:.* [-\x{2013}] "
 _BROADCAST_LINK = r"lichess\.org/broadcast/(?P<name>[^/]+)/"
 
 

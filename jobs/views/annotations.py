@@ -27,9 +27,9 @@ def scores_source(engine: Setting) -> str:
 
 def has_site_analysis(game: Game) -> bool:
     """Lichess searches a million nodes or more. Other embedded scores can be of any depth."""
-    is_ours = dict(game["tags"] or []).get("Annotator") == ANNOTATOR
+    annotator = dict(game["tags"] or []).get("Annotator") or LICHESS
     is_embedded = bool(game["evals"]) and not game["engine_nodes"]
-    return is_embedded and game["pool"] == LICHESS and not is_ours
+    return is_embedded and game["pool"] == LICHESS and LICHESS in annotator.lower()
 
 
 def is_deeply_scored(game: Game) -> bool:

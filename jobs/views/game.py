@@ -1,6 +1,5 @@
 """The data of a game's page."""
 
-import re
 from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
@@ -66,9 +65,6 @@ def _ply_view(ply: Ply) -> dict[str, Any]:
 
 def _omissions(game: Game, accuracies: dict[str, float | None]) -> Iterator[str]:
     """Say why each empty column or panel is left out."""
-    if not game["plies"]:
-        yield "The game has no moves, so there is nothing to estimate."
-        return
     if game["start_fen"]:
         yield "plyscore does not rate Chess960 or games from a set position."
     if not game["evals"]:
@@ -84,23 +80,16 @@ def _omissions(game: Game, accuracies: dict[str, float | None]) -> Iterator[str]
         yield "The game has no clock times, so move times are not drawn."
 
 
-def _names_a_player(text: str, game: Game) -> bool:
-    names = " ".join(game[colour] or "" for colour in COLOURS)
-    return any(word.lower() in text.lower() for word in re.findall(r"\w{3,}", names))
-
-
-def _event(game: Game, hides_opponent: bool) -> str:
+def _event(game: Game) -> str:
     tags = {name: value for name, value in game["tags"] or [] if value and value.strip("?- ")}
     event = tags.get("Event", "")
-    if hides_opponent and _names_a_player(event, game):
-        event = tags.get("BroadcastName", "")
     round_ = f"round {tags['Round']}" if "Round" in tags else ""
     return ", ".join(filter(None, [event, round_]))
 
 
-def _facts(game: Game, hides_opponent: bool) -> list[str]:
+def _facts(game: Game) -> list[str]:
     date = game["played_at"] and f"{game['played_at']:%Y-%m-%d}"
-    event = _event(game, hides_opponent)
+    event = _event(game)
     facts = [event, date, game["time_control"], game["result"], game["game_id"]]
     return [fact for fact in facts if fact]
 
@@ -129,7 +118,7 @@ def game_view(
     # On the chart, Black's move is half a step after White's.
     first_move = start.fullmove_number + (0 if start.turn == chess.WHITE else 0.5)
     return {
-        "facts": _facts(game, hides_opponent),
+        "facts": _facts(game),
         "link": link_of(game["game_id"]),
         "scale": POOL_NAMES[game["rating_scale"]],
         "start": start.board_fen(),

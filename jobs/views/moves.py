@@ -200,5 +200,6 @@ def annotated_pgn(game: Game, annotations: Annotations) -> str:
         node.comments = [ply.comment] if ply.comment else []
         node.set_eval(_pgn_score(ply.line))
         node.set_clock(clock)
+        node.set_emt(ply.seconds)
     node.comments = [*node.comments, annotations.source]
     return record.accept(chess.pgn.StringExporter(columns=79)) + "\n\n"

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Table
+from rich.table import Column, Table
 
 from plyscore.jobs.errors import without_url_secrets
 
@@ -86,7 +86,9 @@ def show_table(
     if emit("table", title=title, headings=headings, rows=rows):
         return
     shown = title and printable(title)
-    table = Table(*headings, title=shown, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    # In a narrow terminal, a cell that is cut short could show another name or number.
+    columns = [Column(heading, overflow="fold") for heading in headings]
+    table = Table(*columns, title=shown, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*("" if value is None else printable(value) for value in row))
     _console().print(table)

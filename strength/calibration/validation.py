@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.columns import floats
+from plyscore.games.columns import floats, numbered
 from plyscore.games.jit import Array
 from plyscore.games.pools import Population
-from plyscore.strength.calibration.sampling import player_numbers
 from plyscore.strength.calibration.scales import Scale
 from plyscore.strength.calibration.versions import HeldOut
 
@@ -26,7 +25,7 @@ class HeldOutEstimates(NamedTuple):
 
 def _folds(sample: pa.Table) -> Array:
     """Return each side's fold. A player's sides share one, unless there are too few players."""
-    players = player_numbers(sample)
+    players = numbered(sample["player_id"])
     if players.max() >= _FOLDS:
         return players % _FOLDS
     return np.arange(len(sample)) % _FOLDS

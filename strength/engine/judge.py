@@ -21,9 +21,9 @@ _LOWEST_SCORE = -400
 _HIGHEST_SCORE = 1_000
 SHORT_LINES = 3
 _SHORT_NODES = 2_000
-_SHORT_SEARCH_ERROR = 120  # centipawns
+_SHORT_SEARCH_MARGIN = 120  # centipawns by which a short search may be wrong
 _SHARE_FOR_THE_MOVE_PLAYED = 0.3
-_MATE = 3_000  # centipawns
+LARGEST_SCORE = 3_000  # centipawns. A mate is stored as this too.
 
 
 class Search(NamedTuple):
@@ -59,7 +59,7 @@ SEARCHES = pa.field(
 
 
 def _centipawns(line: Line) -> int:
-    return int(min(max(line.centipawns, -_MATE), _MATE))
+    return int(min(max(line.centipawns, -LARGEST_SCORE), LARGEST_SCORE))
 
 
 def _target(move: str) -> str:
@@ -73,7 +73,7 @@ def _is_decided(line: Line, margin: int = 0) -> bool:
 def _is_real_choice(short_lines: Sequence[Line], last_move: str) -> bool:
     """A position is no choice if it is forced, decided, or only asks for a plain recapture."""
     is_forced = len(short_lines) == 1
-    is_decided = _is_decided(short_lines[0], _SHORT_SEARCH_ERROR)
+    is_decided = _is_decided(short_lines[0], _SHORT_SEARCH_MARGIN)
     takes_last_mover = _target(short_lines[0].move) == _target(last_move)
     return not (is_forced or is_decided or takes_last_mover)
 

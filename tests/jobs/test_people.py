@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from plyscore.jobs.errors import CallError
 from tests.cluster.commands import IN_MANY_GROUPS, on_cluster
 from tests.leagues import QUIET_GAME, in_many_groups, league, pgn, scored, scored_folder
-from tests.support import in_process
+from tests.support import games_in, in_process
 
 PEOPLE = Path(__file__).parent / "people"
 COMMANDS = {"players": [], "sweep": ["--deep", 0]}
@@ -319,3 +319,20 @@ def test_the_only_page_of_an_earlier_release_is_kept(tmp_path):
     run("players", games, out, "--player", "Ann")
     assert (out / "pages/earlier.html").read_text() == "Bo's page"
     assert (out / "player.html").read_bytes() == next(out.glob("pages/ann-*")).read_bytes()
+
+
+def test_a_typed_account_does_not_join_a_person_of_that_name(tmp_path):
+    text = pgn(1, White="jo_muller") + over_the_board(("Muller, Jo", 5))
+    games = scored_folder(tmp_path / "in", text, engine="off")
+    players = run("players", games, tmp_path / "out", "--player", "jo_muller")
+    assert people_in(players) == {("jo_muller", None, 1), ("Muller, Jo", 5, 1)}
+    in_process("forget", games, "--player", "jo_muller")
+    assert games_in(games)["white"].to_pylist() == ["Muller, Jo"]
+
+
+def test_a_name_does_not_join_the_id_that_it_played_against(tmp_path):
+    text = pgn(
+        1, QUIET_GAME, Site="Elmsworth", White="Quill, Ansel", WhiteFideId=5, Black="Quill, A."
+    )
+    players = run("players", in_fides_pool(tmp_path, text), tmp_path / "out")
+    assert people_in(players) == {("Quill, Ansel", 5, 1), ("Quill, A.", None, 1)}

@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 
 from plyscore import score_games
 from plyscore.jobs.errors import JobError
+from plyscore.jobs.views import terminal
 from plyscore.jobs.views.annotations import Annotations
-from plyscore.jobs.views.moves import plies_of
+from plyscore.jobs.views.moves import annotated_pgn, plies_of
 from plyscore.strength.calibration.versions import Setting
 from tests.jobs.pages import WIDTHS, assert_shows, hover_text, printed_sheets, scrolls_sideways
 from tests.leagues import pgn, scored_folder
@@ -308,3 +309,21 @@ def test_only_an_untouched_page_of_its_own_is_replaced(tmp_path):
         with pytest.raises(JobError, match="is there already"):
             show(source)
         assert page.read_bytes() == content
+
+
+def test_another_annotators_scores_mark_nothing():
+    movetext = "1. e4 {[%eval 0.2]} e5 {[%eval 0.2]} 2. Ba6 {[%eval -4]}"
+    assert marks_by_lichesss_scores(pgn(1, movetext, Annotator="lichess.org"))[-1] == "??"
+    assert not any(marks_by_lichesss_scores(pgn(1, movetext, Annotator="Fritz 6 (1s)")))
+
+
+def test_an_annotated_game_keeps_its_move_times():
+    (game,) = score_games("1. e4 {[%emt 0:00:02]} e5 {[%emt 0:00:07]} *", engine="off").to_pylist()
+    text = annotated_pgn(game, Annotations.stored(game, Setting(name="off")))
+    assert score_games(text, engine="off")["move_times"].to_pylist() == [[2, 7]]
+
+
+def test_a_narrow_terminal_cuts_no_name_short(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "_WIDTH_OF_A_LOG", 20)
+    terminal.show_table(None, ["Player"], [["GrandmasterFanOfTheYear2011"]])
+    assert "GrandmasterFanOfTheYear2011" in "".join(capsys.readouterr().out.split())

@@ -20,6 +20,7 @@ from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Scored
 from plyscore.jobs.views.annotations import Annotations, Game, has_site_analysis
 from plyscore.strength.calibration.versions import Setting
+from plyscore.strength.engine.judge import LARGEST_SCORE
 from plyscore.strength.engine.process import Line
 from plyscore.strength.engine.review import DEEP_ENOUGH, Played
 from plyscore.strength.fairplay.evidence import move_evidence
@@ -72,7 +73,8 @@ def _searched_annotations(
     lines: list[Line | None] = [None] * (game["plies"] + 1)
     for search in searches:
         lines[search["ply"]] = Line(search["best_move"], search["best_score"], False)
-        lines[search["ply"] + 1] = Line("", -search["played_score"], False)
+        if abs(search["played_score"]) < LARGEST_SCORE:  # Otherwise it may stand for a mate.
+            lines[search["ply"] + 1] = Line("", -search["played_score"], False)
     source = (
         f"The scores around this player's judged moves are from {judge_words(judge)}. "
         "No mistake is marked."

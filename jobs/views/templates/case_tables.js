@@ -1,7 +1,7 @@
 // The tables about one player, which the report and a case file share.
 
 const RESULTS = { 1: "won", 0.5: "drew", 0: "lost" };
-const STANDS_OUT = 2; // a level or a signal
+const STANDS_OUT = 2; // A level or a signal this high is shown in bold.
 const NO_EVENT = "No event named";
 const IS_OF_ONE_GAME = {{ is_of_one_game | tojson }};
 
