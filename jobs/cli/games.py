@@ -126,7 +126,7 @@ def score(
         until=until.date() if until else None,
     )
     root = None if out is None else Location.of(out)
-    runs = runs_to_rescore(inputs, root, allow_unfinished)
+    runs = runs_to_rescore(inputs, root, allow_unfinished, encoding)
     chosen_model = ChosenModel.for_scoring(model, maia)
     scoring = choose_scoring(runs, plain(engine), nodes, chosen_model, calibration, stockfish)
     scoring = scoring.on_scale(plain(scale))
@@ -193,6 +193,6 @@ def show(
     from plyscore.jobs.commands.show.job import ShowJob
     from plyscore.jobs.inputs.splits import ReadOptions
 
-    options = ReadOptions(pool and str(pool), encoding)
+    options = ReadOptions(plain(pool), encoding)
     choices = plain(engine), nodes, model, calibration, stockfish, maia
-    ShowJob(options, scale and str(scale), *choices).run(file, game, out)
+    ShowJob(options, plain(scale), *choices).run(file, game, out)

@@ -150,13 +150,13 @@ class Trainer:
     def restore(self, checkpoint: bytes) -> None:
         """Resume from the bytes that `checkpoint` gave.
 
-        With another number of workers the schedule has another length, so the same share of it
-        counts as done. A checkpoint of release 0.2.0 does not state its schedule's length.
+        With another number of workers, the schedule has another length. A checkpoint of release
+        0.2.0 does not state its own.
         """
         state = torch.load(io.BytesIO(checkpoint), self._device, weights_only=True)
-        objective_state, optimiser_states, step, self.round_errors, *stated_steps = state
+        objective_state, optimiser_states, step, round_errors, *stated_steps = state
         earlier_steps = stated_steps[0] if stated_steps else self._schedule.steps
-        self.step = step * self._schedule.steps // earlier_steps
+        self.step, self.round_errors = self._schedule.resumed(step, round_errors, earlier_steps)
         self._objective.load_state_dict(objective_state)
         for optimiser, optimiser_state in zip(self._optimisers, optimiser_states, strict=True):
             optimiser.load_state_dict(optimiser_state)

@@ -112,6 +112,23 @@ class Schedule(NamedTuple):
         """Return how many of the steps were taken in the epoch that is under way."""
         return steps_done % (self.steps_per_round * self.rounds_per_epoch)
 
+    def resumed(
+        self, step: int, round_errors: list[float], earlier_steps: int
+    ) -> tuple[int, list[float]]:
+        """Carry over the progress of a schedule of `earlier_steps`, so that the same share is done.
+
+        Each of this schedule's rounds gets the error of the earlier round in which it would end.
+        """
+        if earlier_steps == self.steps:
+            return step, round_errors
+        steps_done = step * self.steps // earlier_steps
+        rounds_done = steps_done // self.steps_per_round if round_errors else 0
+        errors = []
+        for number in range(1, rounds_done + 1):
+            earlier_number = math.ceil(number * len(round_errors) / rounds_done)
+            errors.append(round_errors[earlier_number - 1])
+        return steps_done, errors
+
     def rate(self, step: int, round_errors: list[float]) -> float:
         """Return the learning rate at a step, given the validation errors so far."""
         if self.recipe.patience:

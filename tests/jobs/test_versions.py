@@ -103,11 +103,20 @@ RICH = "1. e4 {[%clk 0:10:00] [%eval 0.2]} e5 {[%clk 0:10:00] [%eval 0.3]} 2. Nf
         (pgn(1, RICH), pgn(1, re.sub(r"\[%clk.*?\]", "", RICH))),
         (pgn(1, RICH), pgn(1, re.sub(r"\[%eval.*?\]", "", RICH))),
         (pgn(1, RICH), pgn(1, RICH.removesuffix(" 2. Nf3 Nc6"))),
-        (pgn(1, RICH, WhiteElo=1500), pgn(1, RICH)),
+        (pgn(1, RICH), pgn(1, re.sub(r"\[%clk.*?\]", "", RICH, count=1))),
+        (pgn(1, RICH, BlackElo=1500), pgn(1, RICH)),
         (pgn(1, Site="Town", Date="2023.05.01"), pgn(1, Site="Town", Date="2024.05.01")),
         (pgn(1, Site="Town", Date="2024.05.01"), pgn(1, Site="Town", Date="2023.05.01")),
     ],
-    ids=["no clocks", "no evals", "fewer moves", "no rating", "a later day", "an earlier day"],
+    ids=[
+        "no clocks",
+        "no evals",
+        "fewer moves",
+        "fewer clocks",
+        "no rating",
+        "a later day",
+        "an earlier day",
+    ],
 )
 def test_a_poorer_copy_or_another_days_game_replaces_no_row(tmp_path, earlier, later):
     (tmp_path / "a.pgn").write_text(earlier)
@@ -124,6 +133,26 @@ def test_a_richer_copy_replaces_the_earlier_row(tmp_path):
     new, out = scored_and_moved(tmp_path, pgn(1), pgn(1, RICH, WhiteElo=1500))
     score(new, out)
     assert games_in(out)["white_elo"].to_pylist() == [1500]
+
+
+def test_joined_files_with_one_poorer_game_need_a_choice(archive, tmp_path):
+    (archive / "january.pgn").write_text(OLD)
+    (archive / "february.pgn").write_text(MORE + pgn(1, RICH))
+    score(archive, out := tmp_path / "out")
+    for file in archive.iterdir():
+        file.unlink()
+    (archive / "year.pgn").write_text(OLD + MORE + pgn(1, "1. e4 e5 2. Nf3 Nc6"))
+    with pytest.raises(CallError, match=r"another version of .*february"):
+        score(archive, out)
+
+
+def test_a_run_is_rescored_again_once_a_filtered_file_has_grown(archive, tmp_path):
+    (archive / "first.pgn").write_text(pgn(1, White="Ann"))
+    for games, text in enumerate([OLD, OLD + pgn(2, White="Ann")], 1):
+        (archive / "second.pgn").write_text(text)
+        score(archive, tmp_path / "out", *OFF, "--player", "Ann")
+        score(tmp_path / "out", tmp_path / "rescored")
+        assert len(games_in(tmp_path / "rescored")) == games
 
 
 def two_runs_of_one_name(folder):

@@ -184,7 +184,8 @@ def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(
     weekly = "--calibration", reference, "--previous", tmp_path
     assert sweep(swept / "in", tmp_path, *weekly).flagged.sum() == 2
     cases = contents(tmp_path / "cases")
-    monkeypatch.setattr("plyscore.jobs.commands.sweep.findings.MOST_LISTED", most_listed)
+    for module in ("screening", "findings"):
+        monkeypatch.setattr(f"plyscore.jobs.commands.sweep.{module}.MOST_LISTED", most_listed)
     assert not sweep(swept / "in", tmp_path, *weekly, "--until", "2025-01-01").flagged.any()
     for file, flagged_case in cases.items():
         assert file.read_bytes() != flagged_case

@@ -111,6 +111,18 @@ def test_a_run_that_resumes_with_twice_the_workers_does_the_other_half():
     assert len(train(one_of_two, GAMES[:150], validation=GAMES[:4])) == 2
 
 
+def test_more_workers_do_not_take_past_rounds_for_epochs_without_a_gain():
+    one_worker, eight_workers = (Schedule.of(RECIPES["paper"], n) for n in (1_024_000, 128_000))
+    rounds = 20 * one_worker.rounds_per_epoch
+    noise = np.random.default_rng(0).normal(0, 1, rounds)
+    errors = list(np.linspace(240, 230, rounds) + noise)
+    step = rounds * one_worker.steps_per_round
+    resumed_step, resumed_errors = eight_workers.resumed(step, errors, one_worker.steps)
+    assert resumed_step == step // 8
+    assert resumed_errors[1::2] == errors[15::16]
+    assert eight_workers.rate(resumed_step, resumed_errors) == one_worker.rate(step, errors)
+
+
 def test_a_run_that_resumes_within_an_epoch_learns_the_other_games(monkeypatch):
     def spy(_, table):
         learned.append(table["game_id"][0].as_py())

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, mask_of
+from plyscore.games.columns import mask_of, milliseconds, offsets_of, per_ply
 from plyscore.games.jit import Array
 from plyscore.games.schema import MILLISECONDS_IN_A_DAY
 from plyscore.jobs.inputs.finding import InputFile
@@ -29,10 +29,18 @@ from plyscore.strength.repeats import has_link
 _GAMES_SEARCHED = 1_000_000  # for landmarks, in all the large files together
 _MOST_SEARCHED_IN_A_FILE = 100_000
 _KEY_COLUMNS = ("game_id", "white", "black", "moves")
-_COMPARED_COLUMNS = ("result", "played_at", "white_elo", "clocks", "evals", "engine_nodes")
+_COMPARED_COLUMNS = (
+    "result",
+    "played_at",
+    "white_elo",
+    "black_elo",
+    "clocks",
+    "evals",
+    "engine_nodes",
+)
 
 # A new copy of a game loses nothing if it has the same result, and none of these is lower.
-_DETAILS = ("plies", "has_rating", "has_clocks", "has_evals", "day", "minus_day")
+_DETAILS = ("plies", "white_rated", "black_rated", "clocks", "evals", "day", "minus_day")
 _KEYED_GAMES = pa.schema(
     {"source": pa.string(), "key": pa.int64(), "result": pa.string()}
     | dict.fromkeys(_DETAILS, pa.float64())
@@ -72,9 +80,20 @@ def _keys(games: pa.Table) -> pa.Array:
     return pa.array(np.frombuffer(digests, "<i8"))
 
 
-def _keyed(games: pa.Table, has_evals: Array) -> pa.Table:
-    """`has_evals` says which games have scores from their own %eval comments."""
-    days = floats(games["played_at"].cast(pa.int64())) // MILLISECONDS_IN_A_DAY
+def _values_known(games: pa.Table, column: str) -> Array:
+    """Count each game's plies that have a value, but for the last, which scoring may fill in."""
+    plies = pc.list_value_length(games["moves"]).to_numpy()
+    is_known = ~np.isnan(per_ply(games[column], plies))
+    known_before = np.append(0, is_known.cumsum())
+    offsets = offsets_of(plies)
+    first_plies = offsets[:-1]
+    last_plies = np.maximum(offsets[1:] - 1, first_plies)
+    return known_before[last_plies] - known_before[first_plies]
+
+
+def _keyed(games: pa.Table, evals: Array) -> pa.Table:
+    """`evals` counts the scores that each game has from its own %eval comments."""
+    days = milliseconds(games["played_at"]) // MILLISECONDS_IN_A_DAY
     # Without a link, only the day tells two games with the same players and moves apart.
     needs_its_day = ~has_link(games) & ~np.isnan(days)
     columns = {
@@ -82,9 +101,10 @@ def _keyed(games: pa.Table, has_evals: Array) -> pa.Table:
         "key": _keys(games),
         "result": games["result"].fill_null("*"),
         "plies": pc.list_value_length(games["moves"]),
-        "has_rating": games["white_elo"].is_valid(),
-        "has_clocks": games["clocks"].is_valid(),
-        "has_evals": has_evals,
+        "white_rated": games["white_elo"].is_valid(),
+        "black_rated": games["black_elo"].is_valid(),
+        "clocks": _values_known(games, "clocks"),
+        "evals": evals,
         # If neither the day nor its negative is lower, the day is the same.
         "day": np.where(needs_its_day, days, -np.inf),
         "minus_day": np.where(needs_its_day, -days, -np.inf),
@@ -144,7 +164,7 @@ class StoredGames(NamedTuple):
             for games in _stored_games(part, ["source", *_KEY_COLUMNS, *_COMPARED_COLUMNS]):
                 wanted = games.filter(is_wanted)
                 is_embedded = mask_of(wanted["engine_nodes"].is_null())
-                yield _keyed(wanted, has_evals=mask_of(wanted["evals"].is_valid()) & is_embedded)
+                yield _keyed(wanted, evals=np.where(is_embedded, _values_known(wanted, "evals"), 0))
 
 
 def _input_games(
@@ -161,7 +181,7 @@ def _input_games(
         for games in reader:
             readable = games.filter(games["reason"].is_null())
             kept = forgotten.without_their_games(readable)
-            yield _keyed(kept, has_evals=mask_of(kept["embedded_evals"].is_valid()))
+            yield _keyed(kept, evals=_values_known(kept, "embedded_evals"))
             if only_starts and not split.files[0].is_small and reader.games_read >= most_games:
                 break
 

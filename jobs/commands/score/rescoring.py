@@ -28,23 +28,23 @@ from plyscore.strength.engine.budgets import EMBEDDED, OFF, budget_of
 logger = logging.getLogger(__name__)
 
 
-def _is_output_without_archives(folder: Location) -> bool:
+def _is_output_without_archives(folder: Location, encoding: str | None) -> bool:
     """Other files that hold no games, such as a log, do not make it a folder of archives."""
     files = folder.files()
     outputs = OwnOutputs()
     others = [file for file in files if file not in outputs]
     has_output = len(others) < len(files)
-    has_archives = any(may_hold_games(file.name) and holds_games(file) for file in others)
+    has_archives = any(may_hold_games(file.name) and holds_games(file, encoding) for file in others)
     return has_output and not has_archives
 
 
 def runs_to_rescore(
-    arguments: Sequence[str], out: Location | None, allow_unfinished: bool
+    arguments: Sequence[str], out: Location | None, allow_unfinished: bool, encoding: str | None
 ) -> list[Run]:
     """Return the runs that INPUT names, or none if it names archives."""
     locations = list(dict.fromkeys(map(Location.of, arguments)))
     # A folder of archives may be its own OUT.
-    if out and out in locations and _is_output_without_archives(out):
+    if out and out in locations and _is_output_without_archives(out, encoding):
         raise CallError(f"{out} cannot be rescored in place. Choose another --out")
     opened = [Run.at(location, allow_unfinished) for location in locations if location != out]
     runs = [run for run in opened if run]
@@ -180,7 +180,9 @@ def rescoring_changes(
         # There is nothing new to rescore, and OUT has since scored archives itself. Those may have
         # replaced inherited files, whose entries must not come back.
         return Changes(list(ledger))
-    shared_source = source_of_several_files([*inherited, *ledger])
+    # Unless OUT has other files too, its ledger only has older entries for these runs' own files.
+    has_other_files = not all(entry.path.startswith(folders) for entry in own)
+    shared_source = source_of_several_files([*inherited, *ledger] if has_other_files else inherited)
     if shared_source:
         raise CallError(
             f"different files were scored under the name {shared_source}, and one OUT could not "

@@ -77,7 +77,9 @@ def _relation_by_games(
     if not overlap.is_most_of_either:
         return None
     has_its_name = _name(path_of(file.location)) == _name(entry.path)
-    if has_its_name or (begins_alike and not is_still_there(entry, [file])):
+    has_all_its_games = overlap.shared == overlap.earlier
+    may_stand_for_it = begins_alike or has_all_its_games
+    if has_its_name or (may_stand_for_it and not is_still_there(entry, [file])):
         return Relation.EDITED
     return Relation.OVERLAPS
 

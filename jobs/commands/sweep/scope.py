@@ -49,6 +49,12 @@ class Scope(NamedTuple):
         census = _without_idle_players(census, names, selection, tally)
         return cls(census, selection, tally, previous)
 
+    @property
+    def flagged_before(self) -> list[str]:
+        """The `player_id` of each of today's people whom the previous sweep flagged."""
+        flags = self.previous.flags if self.previous else []
+        return list(filter(None, (flag.player_id(self.census) for flag in flags)))
+
     def beside_previous(self, players: pa.Table) -> pa.Table:
         """Return verdicts with `was_flagged` and `is_new`. Both are null with no earlier sweep."""
         if self.previous:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import numbered, with_columns
+from plyscore.games.columns import mask_of, numbered, with_columns
 from plyscore.games.jit import Array
 from plyscore.games.people import has_game_of, name_keys
 from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
@@ -148,7 +148,12 @@ class _Task(NamedTuple):
 
 
 def _screen_group(
-    screen: Screen, named: Sequence[str], selection: Selection, most_not_judged: int, task: _Task
+    screen: Screen,
+    named: Sequence[str],
+    flagged_before: Sequence[str],
+    selection: Selection,
+    most_not_judged: int,
+    task: _Task,
 ) -> tuple[pa.Table, set[int], Counter[str]]:
     """Return the group's players, the versions used, and the obstacles of those set aside."""
     sides = task.group.read()
@@ -162,12 +167,13 @@ def _screen_group(
     task.games_file.write_parquet([published(games)])
     task.work_file.write(ipc_bytes(games))
 
-    candidates = players.filter(players["not_judged"].is_null())
-    not_judged = players.filter(players["not_judged"].is_valid()).sort_by([("score", "descending")])
+    # An earlier flag's case must be written again, even if the player can no longer be judged.
+    must_stay = mask_of(players["not_judged"].is_null()) | is_of(players, flagged_before)
+    not_judged = players.filter(~must_stay).sort_by([("score", "descending")])
     count_kept = len(not_judged) if named else min(most_not_judged, len(not_judged))
     set_aside = not_judged[count_kept:]
     task.set_aside_file.write(ipc_bytes(set_aside))
-    kept = pa.concat_tables([candidates, not_judged[:count_kept]]).combine_chunks()
+    kept = pa.concat_tables([players.filter(must_stay), not_judged[:count_kept]]).combine_chunks()
     return kept, versions_used, counts_of(set_aside["not_judged"])
 
 
@@ -193,7 +199,9 @@ def screen_everyone(
     set_aside_files = [folder / f"set-aside-{group.number:06}" for group in groups]
     tasks = list(map(_Task, groups, out.reserve(files), work_files, set_aside_files))
     most_not_judged = math.ceil(MOST_LISTED / len(groups))
-    screen_group = partial(_screen_group, screen, named, selection, most_not_judged)
+    screen_group = partial(
+        _screen_group, screen, named, scope.flagged_before, selection, most_not_judged
+    )
     players, used, obstacles = zip(*executor.map(screen_group, tasks), strict=True)
     screening = Screening(
         screen=screen,
