@@ -25,7 +25,7 @@ _TIME_OF_DAY = (
     r"^(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
     r"(?:\.\d+)? ?(?:(?P<half_of_day>(?i:[ap]))\.?(?i:m))?"
 )
-_TIME_AFTER_A_DATE = r"\d[T ](?P<time>\d\d?:\d\d.*)"
+_DATE_WITH_TIME = r"^(?P<date>.*?\d)(?:T|,? )(?P<time>\d\d?:\d\d.*)"
 
 
 def _date_with_year_last(match: re.Match[str]) -> datetime | None:
@@ -129,8 +129,11 @@ class Dates:
         tags = self._tags
         moments = self.identifying()
 
+        # A spreadsheet writes the time after the date, as in "17.03.2024 18:30".
+        dates, times_in_dates = pc.extract_regex(tags["Date"], _DATE_WITH_TIME).flatten()
+        moments = pc.coalesce(moments, map_distinct(dates, read_date, TIMESTAMP))
+
         # A local time stands in for a missing UTCTime, so that one day's games are in order.
-        (times_in_dates,) = pc.extract_regex(tags["Date"], _TIME_AFTER_A_DATE).flatten()
         local_times = pc.coalesce(tags["Time"], tags["StartTime"], times_in_dates)
         if local_times.null_count < len(local_times):
             has_utc = (tags.has("UTCDate") | tags.has("UTCTime")) & ~self._ignores_utc

@@ -34,8 +34,9 @@ def test_a_mark_for_no_fide_id_names_no_pool(no_id):
     assert only_game(Site="Chess.com", WhiteFideId=no_id)["pool"] == "chesscom"
 
 
-def test_a_date_may_have_its_time():
-    game = only_game(Date="2024-03-01 18:30:00")
+@pytest.mark.parametrize("date", ["2024-03-01 18:30:00", "01.03.2024 18:30", "1 Mar 2024, 6:30 PM"])
+def test_a_date_may_have_its_time(date):
+    game = only_game(Date=date)
     assert game["played_at"] == datetime(2024, 3, 1, 18, 30, tzinfo=UTC)
 
 
