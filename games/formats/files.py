@@ -53,6 +53,12 @@ def _is_plain_pgn(head: bytes) -> bool:
     return not (is_wrapped(head) or JSON_START.match(head) or _is_binary(head) or find_layout(head))
 
 
+def is_packed(file: BinaryIO) -> bool:
+    """Return whether the file is anything but plain text, as compressed files and Parquet are."""
+    head, _ = peek(read_chunks(file))
+    return head.startswith(PARQUET_START) or is_wrapped(head)
+
+
 def can_split(file: BinaryIO) -> bool:
     """Return whether the file can be read by byte range.
 

@@ -8,7 +8,13 @@ import pyarrow as pa
 
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import REJECTION_COLUMNS
-from plyscore.jobs.inputs.finding import InputFile, find_inputs, holds_games, without_copies
+from plyscore.jobs.inputs.finding import (
+    InputFile,
+    expansion_of,
+    find_inputs,
+    holds_games,
+    without_copies,
+)
 from plyscore.jobs.inputs.puzzles import find_puzzle_files, read_puzzle_rows
 from plyscore.jobs.inputs.splits import (
     ReadOptions,
@@ -67,7 +73,6 @@ class Corpus(NamedTuple):
         files = find_puzzle_files(arguments)
         return cls([partial(read_puzzle_rows, file.location) for file in files], files)
 
-    @property
-    def size(self) -> int:
-        """The bytes of all the files."""
-        return sum(file.size for file in self.files)
+    def text_bytes(self) -> int:
+        """Estimate the size of all the files as plain text."""
+        return sum(file.size for file in self.files) * expansion_of(self.files)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.errors import JobError
 from plyscore.jobs.execution.executors import Executors
-from plyscore.jobs.execution.layout import Workload
+from plyscore.jobs.execution.layout import BYTES_PER_GAME, Workload
 from plyscore.jobs.execution.pipeline import Pipeline, Shard, table_of, unlabelled
 from plyscore.jobs.scoring.choices import ChosenModel
 from plyscore.jobs.scoring.stages import network_stage
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 _FILES = (RATED_PUZZLES_FILE, REJECTED_PUZZLES_FILE)
 _REJECTED_COLUMNS = ["source", "line_number", "puzzle_id", "reason", "detail"]
 _MOST_ROWS_NAMED = 10
+_BYTES_PER_PUZZLE = 150
 
 
 def _shards(read: Reader) -> Iterator[Shard[None]]:
@@ -34,7 +35,9 @@ def _run_network(corpus: Corpus, model: ModelFile, device: str, address: str | N
     """Return every row of the input, in its order, with an `estimate` or a `reason`."""
     stage = network_stage(ChosenModel(PUZZLES, model))
     pipeline = Pipeline(_shards, [stage], table_of)
-    workload = Workload(len(corpus.readers), corpus.size)
+    # A puzzle costs about as much as a game, though its row is far shorter.
+    puzzles = corpus.text_bytes() // _BYTES_PER_PUZZLE
+    workload = Workload(len(corpus.readers), puzzles * BYTES_PER_GAME)
     tables = []
     rows_done = 0
     with Executors(address) as executors, progress("puzzles") as show_progress:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.execution.devices import torch_device
 from plyscore.jobs.execution.in_process import InProcessExecutor
-from plyscore.jobs.execution.layout import Workload
+from plyscore.jobs.execution.layout import BYTES_PER_GAME, Workload
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.execution.process import environment
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_session
@@ -15,9 +15,9 @@ from plyscore.strength.engine.budgets import BUDGETS
 
 # The most that is done without Ray, whose start would take longer than the work.
 _SCORED_BYTES = 64 << 20
-_INPUT_BYTES = 8 << 20
+_TEXT_BYTES = 40 << 20
 _NETWORK_SECONDS = 10
-_INPUT_BYTES_FOR_STOCKFISH = 128 << 10
+_TEXT_BYTES_FOR_STOCKFISH = 128 << 10
 
 # A shuffle would fill a private Ray's object store, which by default takes 30% of the memory.
 _SPILLING_EARLY = {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": "0.015"}
@@ -25,12 +25,14 @@ _SPILLING_EARLY = {"RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION": "0.015"}
 
 def is_small(workload: Workload) -> bool:
     """Tell whether scoring would be over sooner without Ray."""
-    if workload.least_games * workload.network_seconds > _NETWORK_SECONDS:
+    # A filter may let every game through, so it does not make a job small.
+    games = workload.text_bytes // BYTES_PER_GAME
+    if games * workload.network_seconds > _NETWORK_SECONDS:
         return False
     if not workload.uses_engine:
-        return workload.input_bytes <= _INPUT_BYTES
+        return workload.text_bytes <= _TEXT_BYTES
     times_standard = max(workload.engine_nodes / BUDGETS["standard"].nodes, 1)
-    return workload.input_bytes * times_standard <= _INPUT_BYTES_FOR_STOCKFISH
+    return workload.text_bytes * times_standard <= _TEXT_BYTES_FOR_STOCKFISH
 
 
 def check_device(device: str, address: str | None) -> None:

@@ -11,7 +11,7 @@ from plyscore.jobs.execution.devices import NO_GPU, RULES, WORKERS_PER_GPU, Offe
 
 DEVICES = tuple(RULES)
 
-# A game with clocks takes this much as plain PGN. Compressed input has more games than we count.
+# A game with clocks takes this much as plain PGN. Other input has more games than we count.
 BYTES_PER_GAME = 2_500
 # An actor takes seconds to start, which less input than this would not repay.
 _BYTES_PER_ENGINE = 300
@@ -70,7 +70,7 @@ class Workload(NamedTuple):
     """The size of a job, as far as it is known before the input is read."""
 
     splits: int
-    input_bytes: int
+    text_bytes: int  # the size of the input as plain text
     engine_nodes: int = 0  # for each position, or 0 where Stockfish does not run
     is_filtered: bool = False  # if so, reading may be most of the work
     network_seconds: float = 0  # for each game
@@ -82,7 +82,7 @@ class Workload(NamedTuple):
     @property
     def least_games(self) -> int:
         """A low estimate of the games to score. A filter may leave none."""
-        return 0 if self.is_filtered else self.input_bytes // BYTES_PER_GAME
+        return 0 if self.is_filtered else self.text_bytes // BYTES_PER_GAME
 
 
 def on_gpus(gpus: int, may_grow: bool = False) -> Workers:
@@ -115,7 +115,7 @@ def lay_out(machines: Machines, workload: Workload, work: Work, device: str, gpu
     """Lay out a job that takes so many GPUs."""
 
     def limited(workers: Workers, bytes_per_actor: int) -> Workers:
-        useful = workload.input_bytes // bytes_per_actor + 1
+        useful = workload.text_bytes // bytes_per_actor + 1
         most = min(workers.most, useful) if machines.is_elastic else 0
         return workers._replace(size=min(workers.size, useful), most=most)
 

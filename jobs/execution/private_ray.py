@@ -8,7 +8,7 @@ import secrets
 import site
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -96,6 +96,14 @@ def _copy_logs(home: str) -> None:
             logger.debug("Ray's %s:\n%s", file.name, without_secrets(text))
 
 
+def _kill_monitors(processes: Iterable[psutil.Process]) -> None:
+    """Kill Ray's monitors. Once the head is gone, its shutdown would wait a second for one."""
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            if any(word.endswith("monitor.py") for word in process.cmdline()):
+                process.kill()
+
+
 def _stop(home: str, spared: set[psutil.Process]) -> None:
     """End Ray, and every process below this one that is not `spared`.
 
@@ -107,6 +115,7 @@ def _stop(home: str, spared: set[psutil.Process]) -> None:
         _copy_logs(home)
         this_process = psutil.Process()
         descendants = set(this_process.children(recursive=True))
+        _kill_monitors(set(this_process.children()) - spared)
         try:
             ray.shutdown()
         finally:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from plyscore.games.faults import DamagedFileError
 from plyscore.games.formats.containers import may_hold_games
-from plyscore.games.formats.files import read_entries
+from plyscore.games.formats.files import is_packed, read_entries
 from plyscore.games.formats.text import TextDecoder
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError, checking_the_call
@@ -17,6 +17,7 @@ from plyscore.jobs.storage.records import OwnOutputs
 
 SMALL_FILE_BYTES = 1 << 20
 _SMALL_FILES_AT_ONCE = 256
+_USUAL_COMPRESSION = 5  # zstd makes real PGN four to six times smaller.
 
 
 class InputFile(NamedTuple):
@@ -59,6 +60,15 @@ class Inputs(NamedTuple):
 def digest_of(files: Sequence[InputFile]) -> str:
     """Return a hash of the files' names, sizes and versions."""
     return digest([(str(file.location), file.size, file.info.version) for file in files])
+
+
+def expansion_of(files: Sequence[InputFile]) -> int:
+    """Estimate how many times as large the files would be as plain text, from the largest one."""
+    largest = max(files, key=lambda file: file.size, default=None)
+    if largest is None:
+        return 1
+    with largest.readable_at().open() as file:
+        return _USUAL_COMPRESSION if is_packed(file) else 1
 
 
 def holds_games(location: Location, encoding: str | None = None) -> bool:

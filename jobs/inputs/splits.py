@@ -21,7 +21,7 @@ from plyscore.games.jit import Array
 from plyscore.games.parse import Headers, Placed, in_batches, parse_batch
 from plyscore.games.schema import PARSED_COLUMNS
 from plyscore.jobs.errors import JobError
-from plyscore.jobs.inputs.finding import InputFile
+from plyscore.jobs.inputs.finding import InputFile, expansion_of
 from plyscore.jobs.inputs.scored_files import RESCORED_COLUMNS, read_scored_file
 from plyscore.jobs.storage.locations import read_all
 
@@ -92,6 +92,12 @@ def plan_splits(files: Sequence[InputFile], in_ranges: Sequence[bool] | None = N
             bundle_bytes = file.size
             splits.append(Split(len(splits), bundle))
     return splits
+
+
+def text_bytes(splits: Sequence[Split]) -> int:
+    """Estimate the size of some splits as plain text."""
+    files = [file for split in splits for file in split.files]
+    return sum(split.size for split in splits) * expansion_of(files)
 
 
 def _changed(file: InputFile) -> JobError:

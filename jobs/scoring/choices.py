@@ -181,10 +181,10 @@ class Scoring:
         """The nodes for a usual position, or 0 where Stockfish is not to run."""
         return self.budget.nodes if self.budget else 0
 
-    def workload(self, splits: int, input_bytes: int, is_filtered: bool = False) -> Workload:
+    def workload(self, splits: int, text_bytes: int, is_filtered: bool = False) -> Workload:
         """Return the size of the job of scoring some input, by which an executor is chosen."""
         network_seconds = COSTS[self.model.kind].seconds
-        return Workload(splits, input_bytes, self.nodes, is_filtered, network_seconds)
+        return Workload(splits, text_bytes, self.nodes, is_filtered, network_seconds)
 
     @property
     def engine_warning(self) -> str | None:

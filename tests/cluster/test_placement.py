@@ -48,7 +48,7 @@ def start(device):
 
 stages = [Stage("network", Needs.DEVICE, start, COSTS["paper"])]
 pipeline = Pipeline(lambda _: unlabelled([pa.table({"a": [1]})] * 8), stages, table_of)
-workload = Workload(splits=1, input_bytes=100 << 20)
+workload = Workload(splits=1, text_bytes=100 << 20)
 with Executors(sys.argv[1], stall_minutes=5) as executors:
     executor = executors.for_workload(workload)
     import ray

@@ -1,18 +1,20 @@
 """Inputs, filters and shards, without Ray."""
 
+import gzip
 from datetime import date
 
 import fsspec
 import pyarrow as pa
 import pytest
 
+from plyscore.games.formats.containers import zstd
 from plyscore.games.parse import parse_batch, read_games
 from plyscore.jobs.commands.score.filters import Filters
 from plyscore.jobs.commands.score.shards import ShardCutter, ShardSizes
 from plyscore.jobs.execution.executors import is_small
 from plyscore.jobs.execution.layout import Workload
 from plyscore.jobs.inputs.finding import InputFile, find_inputs
-from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits
+from plyscore.jobs.inputs.splits import ReadOptions, SplitReader, plan_splits, text_bytes
 from plyscore.jobs.scored.publishing import FinishedShards
 from tests.support import ROOT, SAMPLE, as_lichess_frames, rated_pgn
 
@@ -61,6 +63,20 @@ def test_only_little_work_is_done_without_ray():
     assert is_small(Workload(1, 1 << 20)) and is_small(Workload(1, 50_000, engine_nodes=2_400))
     for work in [Workload(1, 1 << 20, engine_nodes=400), Workload(1, 50_000, engine_nodes=10**6)]:
         assert not is_small(work)
+
+
+def test_a_filter_does_not_keep_a_heavy_model_on_one_core():
+    assert is_small(Workload(1, 30 << 20, is_filtered=True, network_seconds=0.00024))
+    assert not is_small(Workload(1, 1 << 20, is_filtered=True, network_seconds=0.08))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
+def test_the_same_games_are_about_as_much_work_however_they_are_packed(tmp_path, pack):
+    text = rated_pgn(300).encode()
+    (tmp_path / "games").write_bytes(pack(text))
+    (tmp_path / "one-game.pgn").write_text("1. e4 e5 *")
+    splits = plan_splits(find_inputs([str(tmp_path)]).files)
+    assert text_bytes(splits) == pytest.approx(len(text), rel=0.5)
 
 
 def test_small_files_are_bundled(tmp_path):

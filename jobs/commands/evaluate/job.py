@@ -100,7 +100,7 @@ class EvaluateJob:
         read = partial(_rated_games, ShardSizes.of(scoring).unsaved)
         pipeline = Pipeline(read, scoring_stages(scoring), _outcomes)
         corpus = Corpus.of_games(arguments, self.reading, self.allow_unfinished)
-        workload = scoring.workload(len(corpus.readers), corpus.size)
+        workload = scoring.workload(len(corpus.readers), corpus.text_bytes())
 
         parts = []
         games_rated = 0

@@ -16,7 +16,7 @@ from plyscore.jobs.execution.in_process import ENGINES_HERE, wants_gpu_here
 from plyscore.jobs.execution.pipeline import work_of
 from plyscore.jobs.execution.ray_session import is_private, ray_session
 from plyscore.jobs.inputs.finding import InputFile, without_copies
-from plyscore.jobs.inputs.splits import ReadOptions, plan_splits
+from plyscore.jobs.inputs.splits import ReadOptions, plan_splits, text_bytes
 from plyscore.jobs.scoring.choices import Scoring
 from plyscore.jobs.scoring.stages import scoring_stages
 from plyscore.jobs.views.terminal import emit, in_words, say
@@ -127,8 +127,7 @@ def dry_run(
     compile_once()
     splits = plan_splits(without_copies(files))
     found = _check_some_were_read(survey(splits, filters, options) if splits else None)
-    input_bytes = sum(split.size for split in splits)
-    workload = scoring.workload(len(splits), input_bytes, bool(filters))
+    workload = scoring.workload(len(splits), text_bytes(splits), bool(filters))
     work = work_of(scoring_stages(scoring), workload.least_games)
     if address or not is_small(workload):
         place = _on_ray(work, device, address)

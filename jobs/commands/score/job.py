@@ -26,7 +26,13 @@ from plyscore.jobs.execution.executors import Executors, check_device
 from plyscore.jobs.execution.pipeline import Pipeline
 from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private
 from plyscore.jobs.inputs.finding import InputFile, Inputs, find_inputs, holds_games
-from plyscore.jobs.inputs.splits import ReadOptions, Split, is_read_in_ranges, plan_splits
+from plyscore.jobs.inputs.splits import (
+    ReadOptions,
+    Split,
+    is_read_in_ranges,
+    plan_splits,
+    text_bytes,
+)
 from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.ledger import LedgerEntry, path_of
 from plyscore.jobs.scored.publishing import FinishedShards, Publisher
@@ -250,8 +256,8 @@ class ScoreJob:
                 self._cutter(split, finished, len(splits), writer.record.forgotten)
                 for split, finished in left
             ]
-            input_bytes = sum(split.size for split, _ in left)
-            workload = self.scoring.workload(len(left), input_bytes, bool(self.filters))
+            size = text_bytes([split for split, _ in left])
+            workload = self.scoring.workload(len(left), size, bool(self.filters))
             executor = executors.for_workload(workload)
             has_outgrown_layout = False
             receipts = executor.run(pipeline, cutters, workload, self.device)
