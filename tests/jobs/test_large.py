@@ -14,6 +14,7 @@ from plyscore.ratingnet.maia.network import Maia
 from plyscore.ratingnet.maia.stored import VIEW_COLUMN, VIEW_VERSION, view_keys
 from plyscore.ratingnet.maia.view import view_column
 from plyscore.ratingnet.schema import RATING_COLUMNS
+from tests.cluster.commands import running
 from tests.jobs.web import WebServer
 from tests.support import (
     MAIA,
@@ -116,3 +117,13 @@ def test_training_reads_only_the_games_that_the_cache_lacks(nodes, tmp_path):
     trained = tmp_path / "out" / "model.safetensors"
     games = score_games(rated_pgn(1), engine="off", model=trained, maia=MAIA)
     assert games["white_rating"].null_count == 0
+
+
+@pytest.mark.slow
+def test_training_does_not_wait_for_ever_to_start(nodes, tmp_path):
+    source = tmp_path / "games.pgn"
+    source.write_text(rated_pgn(200, most_plies=12))
+    impatient = "import plyscore.jobs.execution.ray_session as ray; ray.STALL_MINUTES = 0.03"
+    options = "--out", tmp_path / "out", "--model", "large", "--maia", MAIA, "--device", "cuda"
+    with running(nodes, "train", source, *options, first=impatient) as train:
+        assert "nothing was finished in 0.03 minutes" in train.finish(status=1)

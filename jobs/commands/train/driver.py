@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 _QUICK_REPORTS = {"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2"}
 # Ray Train waits a minute for machines in each try, and by default tries for ever.
 _TRIES_TO_GET_WORKERS = STALL_MINUTES
+_NO_TIMEOUT = -1
 
 
 class _ForwardReports(ray.train.UserCallback):
@@ -96,6 +97,8 @@ def run_workers(
 ) -> bytes:
     """Train, with checkpoints in `folder`, and return the model's file."""
     take_over_logs()
+    # Reading stands still while the workers train, which Ray Data would take for a stall.
+    examples.context.execution_no_progress_timeout_s = _NO_TIMEOUT
     queue = Queue(actor_options={"num_cpus": 0})
     # Workers that meet by themselves do without the process group that TorchTrainer sets up.
     trainer_class = DataParallelTrainer if work.meeting_file else ray.train.torch.TorchTrainer

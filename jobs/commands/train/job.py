@@ -14,7 +14,7 @@ from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import check_device
 from plyscore.jobs.execution.layout import Machines, Workers, lay_out_training
-from plyscore.jobs.execution.ray_session import is_private, ray_session
+from plyscore.jobs.execution.ray_session import STALL_MINUTES, is_private, ray_session
 from plyscore.jobs.inputs.finding import digest_of
 from plyscore.jobs.inputs.splits import ReadOptions
 from plyscore.jobs.storage.file_names import WEIGHTS_FILE
@@ -26,8 +26,6 @@ from plyscore.ratingnet.catalogue import PUZZLES, ModelFile
 from plyscore.ratingnet.training.recipes import Recipe, Schedule
 
 logger = logging.getLogger(__name__)
-
-_STALL_MINUTES = 24 * 60  # reading stands still while the workers train
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ class TrainJob:
 
     def _train(self, corpus: Corpus, references: list[str], folder: Location) -> bytes:
         compile_once()
-        with ray_session(self.address, _STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
+        with ray_session(self.address, STALL_MINUTES), tempfile.TemporaryDirectory() as temporary:
             from plyscore.jobs.commands.train.driver import run_workers
             from plyscore.jobs.commands.train.examples import prepare
             from plyscore.jobs.commands.train.worker import Assignment
