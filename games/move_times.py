@@ -104,10 +104,11 @@ def _derive_times(clocks: Array, stages: Array, is_berserk: bool, spent: Array) 
             has_next_stage = stage + 1 < len(stages) and not math.isnan(stages[stage + 1, SECONDS])
             if has_next_stage:  # If there is none, the last stage repeats.
                 stage += 1
-            # Some clocks add the new stage's time only later. A rise beyond the increment shows
-            # that this one did now. With no such rise we cannot tell, so the time is unknown.
-            has_new_time = seconds < 0
-            seconds = seconds + stages[stage, SECONDS] if has_new_time else math.nan
+            # Some clocks add the new stage's time only later. One that did so now has risen beyond
+            # the increment, and shows at least that time. Otherwise the time spent is unknown.
+            new_time = stages[stage, SECONDS]
+            has_new_time = seconds < 0 and clocks[move] >= new_time
+            seconds = seconds + new_time if has_new_time else math.nan
         # A negative time means that the opponent or an arbiter added to the clock.
         if math.isnan(spent[move]) and seconds > -_ROUNDING_ERROR:
             spent[move] = to_millisecond(seconds)

@@ -91,6 +91,7 @@ def _victims(board: Array, attacks: Array, side: int, square: int) -> int:
         if not capturers:
             break
         piece = _cheapest_type(board, capturers)
+        # A king may not capture a defended piece, even if the defender is pinned.
         defenders = attackers & occupied_by(board, opponent(side))
         if piece == KING and defenders:
             break

@@ -147,6 +147,7 @@ def _pending_style(text: Array, notes: Array) -> int:
     small_values = 0
     large_values = 0
     for ply in range(len(notes)):
+        # Only a value with a decimal point has been converted so far.
         if not math.isnan(notes[ply, EVAL]):
             has_point = True
         if not _is_pending(notes[ply]):
@@ -169,6 +170,7 @@ def _pending_style(text: Array, notes: Array) -> int:
         is_often_large = large_values >= small_values
         is_long = large_values + small_values >= _VALUES_TO_SHOW_A_DECIMAL
         return _CENTIPAWNS if large_values and (is_often_large or is_long) else _UNCLEAR
+    # One large value may be a final lead in pawns, so it takes two to show centipawns.
     is_mostly_large = large_values > small_values and large_values > 1
     return _CENTIPAWNS if is_mostly_large else _PAWNS
 

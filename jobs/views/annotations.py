@@ -90,7 +90,6 @@ class Annotations(NamedTuple):
     marks_mistakes: bool
     source: str  # names the engine and its depth
     telling: Mapping[int, float] = {}  # an honest player's chance of some moves, by ply from 0
-    # Only Lichess searches deeply enough to mark a move by a long mate, or by a score beyond CLAMP.
     is_from_lichess: bool = False
     finders: Mapping[int, Finders] = {}  # of the moves that some mistakes missed, by ply from 0
 

@@ -126,7 +126,9 @@ def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
     notations = _notations(game)
     placements = _placements_after(game, notations)
     before, after = scores_of_moves(annotations.lines)
-    drops = chances_lost(annotations.lines, math.inf if annotations.is_from_lichess else CLAMP)
+    # Only Lichess searches deeply enough to mark a move by a long mate, or by a score beyond CLAMP.
+    clamp = math.inf if annotations.is_from_lichess else CLAMP
+    drops = chances_lost(annotations.lines, clamp)
     times = game["move_times"] or [None] * game["plies"]
     plies = []
     for at, uci in enumerate(game["moves"]):

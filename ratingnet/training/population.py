@@ -66,10 +66,11 @@ def population_priors(
 ) -> Array:
     """Return the priors that a model scores with, as CONTROLS x PRIOR_ROWS x GRID_POINTS.
 
-    They are the `typical` games' priors, or those of a `stated` population. Their tails also cover
-    `of_the_pool`, the priors of all the pool's training games, so that a master is within reach on
-    a site of amateurs. `control` has the time control of each of those games, and `lowest` is the
-    lowest rating that the pool gives.
+    They are `typical`, the priors of the reference games, or else those of a `stated` population.
+    Their tails also cover `of_the_pool`, the priors of all the pool's training games, so that a
+    master is within reach on a site of amateurs. `control` has the time control of each of those
+    games, and `lowest` is the lowest rating that the pool gives. The weights need not sum to 1,
+    since a softmax normalises them where they are used.
     """
     log_weights = typical[:, _WEIGHT_ROWS]
     if stated:

@@ -66,20 +66,24 @@ class Baseline(NamedTuple):
         in_pool: dict[str | None, Array],
         sides: pa.Table,
     ) -> tuple[Signal, set[int]]:
-        """Return one measure's signal, and the places of the versions that gave it."""
+        """Return one measure's signal, and the places of the versions that gave it.
+
+        Each side takes the norm of the nearest version that covers its pool and time class.
+        """
         z = np.full(len(sides), np.nan)
         persistence = np.full(len(sides), USUAL_PERSISTENCE[measure])
         uncertainty = np.zeros(len(sides))
         versions_used = set()
         has_scores = mask_of(sides["eligible_plies"].is_valid())
-        is_left = np.isfinite(observations.values) & np.isfinite(observations.ratings)
+        needs_a_norm = np.isfinite(observations.values) & np.isfinite(observations.ratings)
         for place in self._nearest_first(measure):
             version = self.versions[place]
             assert version.reference
             norm = version.reference.norms[measure]
             class_names, class_places = observations.classes
-            is_covered = np.array([name in norm.players for name in class_names], bool)
-            rows = is_left & in_pool[version.pool] & is_covered[class_places]
+            covered_classes = norm.players.keys()  # These had enough players for a norm.
+            is_covered = np.array([name in covered_classes for name in class_names], bool)
+            rows = needs_a_norm & in_pool[version.pool] & is_covered[class_places]
             if measure == NETWORK:  # it rates a game differently if it sees scores
                 rows &= has_scores == (version.engine.name != OFF)
             if not rows.any():
@@ -91,7 +95,7 @@ class Baseline(NamedTuple):
             persistence[rows] = version.reference.persistence(measure)
             uncertainty[rows] = np.hypot(points_beyond / _POINTS_PER_SE, engine_error)
             versions_used.add(place)
-            is_left &= ~rows
+            needs_a_norm &= ~rows
         moves = floats(sides[f"{measure}_count"])
         return Signal.of(z, moves, persistence, uncertainty), versions_used
 

@@ -106,6 +106,7 @@ def _change(
     Each game is tried as the start of a rise, by a two-sample z-test of the games from it on
     against those before it. The largest of these is then standardised for the number of tries.
     `deviations` and `persistence` have a value for each game, and `games` one for each career.
+    An honest deviation has a variance of 1.
     """
     known = np.isfinite(deviations)
     games_before = careers.so_far(known) - known  # `so_far` includes the game itself.
@@ -115,8 +116,9 @@ def _change(
     sum_after = np.nan_to_num(deviations) - careers.so_far(deviations)
     sampling_variance = 1 / games_before + 1 / games_after
     difference_of_means = sum_after * sampling_variance
-    # A player's own effect can drift over the years, so its variance is added to the difference's.
-    rises = difference_of_means / np.sqrt(sampling_variance + persistence)
+    # A player's own effect can drift over the years. The persistence is a rough allowance for that.
+    variance_of_difference = sampling_variance + persistence
+    rises = difference_of_means / np.sqrt(variance_of_difference)
     may_start = known & (np.minimum(games_before, games_after) >= _LEAST_GAMES_AT_EACH_LEVEL)
     rises = np.where(may_start, rises, -np.inf)
     # Once sorted, each career's last row is that of its largest rise.

@@ -134,6 +134,7 @@ def fit_player_error(careers: Careers) -> PlayerError:
     sd = np.sqrt(max(excess, 0) / np.average(lasting_share, weights=weights))
 
     ratings, errors = windows.estimate(_correlation(windows, sd))
+    # `rolling_ratings` adds the extra variance times the lasting share, so that is divided out.
     variances_needed = ((ratings - truth) ** 2 - errors**2) / lasting_share
     extra_variance = np.quantile(
         variances_needed, _SHARE_WITHIN_ONE_SD, weights=weights, method="inverted_cdf"

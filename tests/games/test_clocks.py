@@ -35,6 +35,8 @@ def timed_game(control, seconds, head="", command="clk"):
     [
         ("180+2", [180, 180, 177, 182, 178.5, 170], [5, 0, 0.5, 14]),
         ("2/600:300+10", [590, 580, 880, 850, 885, 840], [10, 30, 5, 20]),
+        # White's clock rose at the control, but by too little to hold the new stage's time.
+        ("2/600:1800", [590, 580, 710, 2370, 700, 2350], [None, 10, 10, 20]),
         ("60+0", [60, 60, None, 58, 55, 57], [None, 2, None, 1]),
         ("60+0", [60, 60, 58, 73, 55, 70], [2, None, 3, 3]),  # The opponent gave time.
     ],

@@ -119,7 +119,8 @@ class _Comparison:
 
         1. Match the files whose content the ledger knows.
         2. Let each other file take the place of the missing ones whose games it has, every one.
-        3. Take each file that is left as a change to the one that was in its place, or else as new.
+        3. Take each file that is still unknown, even if it has replaced another, as a change to
+           the one that was in its place, or else as new.
         4. Bring the entries up to date, which also finds the known files that must be scored again.
         """
         self._matched, unknown = match_files(files, ledger)
@@ -138,11 +139,12 @@ class _Comparison:
         # This comes first, because a file that has moved leaves its old name free for another.
         for file in examined:
             self._take_lossless(file, versions.get(file.location, []))
+
+        # That step may have found that an unknown file is the very file of an entry.
+        recognised = {file.location for file in self._matched.values()}
+        still_unknown = [file for file in unknown if file.location not in recognised]
         by_place = {(entry.path, entry.query): entry for entry in missing}
-        known = {file.location for file in self._matched.values()}
-        for file in unknown:
-            if file.location in known:
-                continue
+        for file in still_unknown:
             here = by_place.get(_place_of(file))
             if here and not self._is_taken(here):
                 self._take_changed(file, here)

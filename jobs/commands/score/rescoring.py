@@ -165,13 +165,17 @@ def rescoring_changes(
     already has some of the games from another file, since they would then be there twice.
     """
     known, unknown = match_files(files, ledger)
+    # OUT scored these itself. They are archives, or the Parquet files of runs that it rescored.
     own = [entry for entry in ledger if entry.plan != INHERITED]
     own_archives = [entry for entry in own if not entry.is_scored]
     inherited = [entry for run in runs for entry in _inherited_entries(run)]
     folders = tuple(f"{path_of(run.location)}/" for run in runs)
-    # Such a file was rescored before, and the run has since rewritten or removed it.
-    is_outdated = any(each.source not in known and each.path.startswith(folders) for each in own)
-    if is_outdated or (unknown and _share_a_file(own_archives, inherited)):
+    of_these_runs = [entry for entry in own if entry.path.startswith(folders)]
+
+    # If a run has rewritten or removed a file since it was rescored, OUT still has its old rows.
+    is_outdated = any(entry.source not in known for entry in of_these_runs)
+    repeats_an_archive = bool(unknown) and _share_a_file(own_archives, inherited)
+    if is_outdated or repeats_an_archive:
         raise CallError(
             f"some games of {runs[0].location} are in this OUT already, and would be there twice. "
             "Rescore it into another --out"
@@ -180,14 +184,18 @@ def rescoring_changes(
         # There is nothing new to rescore, and OUT has since scored archives itself. Those may have
         # replaced inherited files, whose entries must not come back.
         return Changes(list(ledger))
-    # Unless OUT has other files too, its ledger only has older entries for these runs' own files.
-    has_other_files = not all(entry.path.startswith(folders) for entry in own)
+
+    # If OUT holds only these runs, its entries are older versions of theirs, and so are no clash.
+    has_other_files = len(of_these_runs) < len(own)
     shared_source = source_of_several_files([*inherited, *ledger] if has_other_files else inherited)
     if shared_source:
         raise CallError(
             f"different files were scored under the name {shared_source}, and one OUT could not "
             "tell their rows apart. Rescore each run into an --out of its own"
         )
-    renewed = {entry.source for entry in inherited} | {str(run.location) for run in runs}
+
+    # A run that was unfinished may have left a stand-in entry under its own name, which goes too.
+    stand_ins = {str(run.location) for run in runs}
+    renewed = {entry.source for entry in inherited} | stand_ins
     kept = [entry for entry in ledger if entry.plan != INHERITED or entry.source not in renewed]
     return Changes(ledger=[*inherited, *kept], to_score=unknown)
