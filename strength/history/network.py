@@ -1,8 +1,13 @@
 """What the network's ratings of single games say about a player, and how sure that can be.
 
-However many games it sees, the network misjudges each player by some amount, because of their style
-and their openings. That error's sd was fitted for each pool, to players whom the shipped model was
-not trained on. `python -m tests.bench.player_errors_fit` fits it again.
+The model of one game's unshrunk rating is
+
+    unshrunk = prior mean + slope * (true rating - prior mean) + player's error + game's error
+
+The slope is under 1, so even an unshrunk rating keeps some pull to the mean. The player's error
+comes of their style and their openings, and more games do not remove it. The slope and that error's
+sd were fitted for each pool, to players whom the shipped model was not trained on.
+`python -m tests.bench.player_errors_fit` fits them again.
 """
 
 import json
@@ -39,8 +44,9 @@ _SHARE_WITHIN_ONE_SD = NormalDist().cdf(1) - NormalDist().cdf(-1)
 
 
 class PlayerError(NamedTuple):
-    """The errors that more games do not remove, as sds in rating points."""
+    """The errors that more games do not remove. The sds are in rating points."""
 
+    slope: float  # of the unshrunk rating on the true one
     sd: float  # of the network's misjudgement of a player
     # The prior suits the whole pool. Those with long histories can be far from its mean, as FIDE's
     # masters are, so the pull towards it is an error too. This only widens the band.
@@ -53,10 +59,16 @@ def _interval_sds(sides: pa.Table) -> Array:
     return np.maximum(widths, 1) / _SDS_IN_INTERVAL
 
 
-def _stated_evidence(sides: pa.Table) -> Evidence:
-    """Return the evidence of ratings that come with their unshrunk value, and NaN for others."""
-    precision = floats(sides["unshrunk_rating_se"]) ** -2
-    weighted = precision * floats(sides["unshrunk_rating"])
+def _stated_evidence(sides: pa.Table, slope: Array | float) -> Evidence:
+    """Return the evidence of ratings that come with their unshrunk value, and NaN for others.
+
+    Only the share `slope` of the stated precision comes from the game. The rest is counted with the
+    prior, so one game's posterior stays as it is, and several games are pulled only once.
+    """
+    prior_mean = floats(sides["prior_rating"])
+    without_pull = prior_mean + (floats(sides["unshrunk_rating"]) - prior_mean) / slope
+    precision = slope * floats(sides["unshrunk_rating_se"]) ** -2
+    weighted = precision * without_pull
     return Evidence.of(precision, weighted, floats(sides["rating"]), _interval_sds(sides) ** 2)
 
 
@@ -76,8 +88,8 @@ def _inferred_evidence(sides: pa.Table) -> Evidence:
     )
 
 
-def _evidence(sides: pa.Table) -> Evidence:
-    stated = _stated_evidence(sides)
+def _evidence(sides: pa.Table, slope: Array | float) -> Evidence:
+    stated = _stated_evidence(sides, slope)
     is_stated = ~np.isnan(stated.prior_weighted)
     return Evidence(*np.where(is_stated, stated, _inferred_evidence(sides)))
 
@@ -98,10 +110,12 @@ def _correlation(windows: Windows, player_sd: Array | float) -> Array:
 def rolling_ratings(careers: Careers, is_left_out: Array) -> tuple[Array, Array]:
     """Return the network's rating after each game, and its standard error."""
     sides = careers.sides
-    windows = Windows.of(careers, _evidence(sides).without(is_left_out))
-    scales = scale_numbers(sides["rating_scale"])[windows.rows]
-    player_sd = np.array([error.sd for error in _player_errors()])[scales]
-    extra_sd = np.array([error.extra_sd for error in _player_errors()])[scales]
+    scales = scale_numbers(sides["rating_scale"])
+    slope = np.array([error.slope for error in _player_errors()])[scales]
+    windows = Windows.of(careers, _evidence(sides, slope).without(is_left_out))
+    scales_of_windows = scales[windows.rows]
+    player_sd = np.array([error.sd for error in _player_errors()])[scales_of_windows]
+    extra_sd = np.array([error.extra_sd for error in _player_errors()])[scales_of_windows]
 
     # The paper's models state no prior. Their ratings are averaged, and the error does not narrow.
     has_prior = mask_of(sides["prior_rating"].is_valid())[windows.rows]
@@ -113,19 +127,38 @@ def rolling_ratings(careers: Careers, is_left_out: Array) -> tuple[Array, Array]
     return at_every_row(careers, windows.rows, ratings), np.where(has_an_interval, errors, np.nan)
 
 
-def fit_player_error(careers: Careers) -> PlayerError:
-    """Fit the errors to the rating tags. Each history weighs the same, however long it is.
+def _windows_to_fit(careers: Careers, slope: float) -> tuple[Windows, Array, Array]:
+    """Return the long windows, their rating tags, and weights that give each history one vote."""
+    windows = Windows.of(careers, _evidence(careers.sides, slope))
+    windows = windows.where(windows.games >= _LEAST_GAMES_TO_FIT)
+    truth = todays_ratings(careers.sides, "elo")[windows.rows]
+    history_of_window = careers.of_row[windows.rows]
+    windows_of_history = np.bincount(history_of_window)
+    return windows, truth, 1 / windows_of_history[history_of_window]
+
+
+def fit_slope(careers: Careers) -> float:
+    """Regress the unshrunk rating on the rating tag, both measured from the prior's mean.
+
+    Unlike the reverse regression, this does not depend on how widely the players' ratings spread.
+    """
+    windows, truth, weights = _windows_to_fit(careers, slope=1)
+    prior_mean = floats(careers.sides["prior_rating"])[windows.rows]
+    true_distance = truth - prior_mean
+    estimated_distance = windows.totals.weighted / windows.totals.precision - prior_mean
+    mean_product = np.average(true_distance * estimated_distance, weights=weights)
+    mean_square = np.average(true_distance**2, weights=weights)
+    return round(float(mean_product / mean_square), 2)
+
+
+def fit_player_error(careers: Careers, slope: float) -> PlayerError:
+    """Fit the errors to the rating tags, given the slope.
 
     The sd t is fitted by the method of moments. If one game's unshrunk rating has the variance v,
     the mean of n has a mean square error of v / n + t^2 (1 - 1 / n). The extra sd is then the least
     with which the band holds 68% of the tags.
     """
-    windows = Windows.of(careers, _evidence(careers.sides))
-    windows = windows.where(windows.games >= _LEAST_GAMES_TO_FIT)
-    truth = todays_ratings(careers.sides, "elo")[windows.rows]
-    history_of_window = careers.of_row[windows.rows]
-    windows_of_history = np.bincount(history_of_window)
-    weights = 1 / windows_of_history[history_of_window]
+    windows, truth, weights = _windows_to_fit(careers, slope)
     lasting_share = 1 - 1 / windows.games
 
     unshrunk = windows.totals.weighted / windows.totals.precision
@@ -140,4 +173,5 @@ def fit_player_error(careers: Careers) -> PlayerError:
         variances_needed, _SHARE_WITHIN_ONE_SD, weights=weights, method="inverted_cdf"
     )
     extra_sd = np.sqrt(max(extra_variance, 0))
-    return PlayerError(round(sd), round(extra_sd), int(np.count_nonzero(windows_of_history)))
+    histories = len(np.unique(careers.of_row[windows.rows]))
+    return PlayerError(slope, round(sd), round(extra_sd), histories)

@@ -39,6 +39,8 @@ _SOURCES = {
 }
 # These games do not say which list they are of, and may carry the ratings of another.
 _NOT_FITTED_ON = {"fide/train/rapid", "fide/train/blitz"}
+# This prior has a second peak for masters, so a pull to its mean would not describe them.
+_WITHOUT_A_SLOPE = {"chesscom"}
 
 
 def careers_in(scored, evidence_of=None):
@@ -84,7 +86,9 @@ def fitted():
         of_the_pool = pa.concat_tables(
             games[each] for each in sources if each not in _NOT_FITTED_ON
         )
-        errors[pool] = network.fit_player_error(_held_out_careers(of_the_pool, counts))._asdict()
+        careers = _held_out_careers(of_the_pool, counts)
+        slope = 1.0 if pool in _WITHOUT_A_SLOPE else network.fit_slope(careers)
+        errors[pool] = network.fit_player_error(careers, slope)._asdict()
     return errors
 
 

@@ -187,7 +187,7 @@ def test_ten_real_games(tmp_path):
     players, history = followed(tmp_path, shared_pgn("test/players"))
     last = history[history.games >= 10].groupby("player").last()
     assert len(last) == (players.games >= 10).sum() == 206
-    assert (last.rating - last.elo).abs().mean() < 98  # see docs/measurements.md
+    assert (last.rating - last.elo).abs().mean() < 95  # see docs/measurements.md
     for name in ("rating", "strength"):
         assert 0.6 < ((last[name] - last.elo).abs() <= last[f"{name}_se"]).mean() < 0.8
 

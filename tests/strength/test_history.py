@@ -2,9 +2,15 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from plyscore.games.columns import floats, with_columns
 from plyscore.strength.calibration.scales import Evidence
 from plyscore.strength.careers import Careers
-from plyscore.strength.history.network import PlayerError, fit_player_error, rolling_ratings
+from plyscore.strength.history.network import (
+    PlayerError,
+    fit_player_error,
+    fit_slope,
+    rolling_ratings,
+)
 from plyscore.strength.history.results import after_period, next_elo
 from plyscore.strength.history.rolling import rolling
 from plyscore.strength.sides import sides_of
@@ -55,17 +61,55 @@ def made_up_careers(players, games, player_sd, game_sd):
 
 @pytest.mark.parametrize("player_sd", [60, 150])
 def test_the_fit_finds_the_error_that_belongs_to_a_player(player_sd):
-    fit = fit_player_error(made_up_careers(1500, 12, player_sd, game_sd=200))
+    fit = fit_player_error(made_up_careers(1500, 12, player_sd, game_sd=200), slope=1)
     assert fit.sd == pytest.approx(player_sd, abs=8) and fit.histories == 1500
     assert fit.extra_sd < 40  # the band is right as it is
 
 
 @pytest.mark.parametrize(("extra_sd", "expected"), [(0, [250, 180, 163]), (100, [250, 200, 189])])
 def test_the_error_falls_towards_the_players_own_and_no_further(monkeypatch, extra_sd, expected):
-    fitted = [PlayerError(sd=150, extra_sd=extra_sd, histories=1)] * 3
+    fitted = [PlayerError(slope=1, sd=150, extra_sd=extra_sd, histories=1)] * 3
     monkeypatch.setattr("plyscore.strength.history.network._player_errors", lambda: fitted)
     _, errors = rolling_ratings(made_up_careers(1, 30, 150, 200), np.zeros(30, bool))
     assert errors[[0, 3, 29]].tolist() == expected
+
+
+def pulled_careers(slope, players=2000, games=10, prior_sd=350, player_sd=100, game_sd=200):
+    """A network rates each game soundly, but takes part of its prior for evidence."""
+    random = np.random.default_rng(0)
+    truth = random.normal(1500, prior_sd, players).repeat(games)
+    errors = random.normal(0, player_sd, players).repeat(games)
+    errors += random.normal(0, game_sd, players * games)
+    distance = truth + errors - 1500
+    precision = 1 / (player_sd**2 + game_sd**2)
+    posterior_variance = 1 / (precision + prior_sd**-2)
+    rating = 1500 + distance * precision * posterior_variance
+    columns = {
+        "elo": truth,
+        "rating": rating,
+        "rating_low": rating - 1.2816 * posterior_variance**0.5,
+        "rating_high": rating + 1.2816 * posterior_variance**0.5,
+        "unshrunk_rating": 1500 + slope * distance,
+        "unshrunk_rating_se": np.full(len(truth), (slope / precision) ** 0.5),
+    }
+    sides = made_up_careers(players, games, player_sd, game_sd).sides
+    return Careers(with_columns(sides, columns), is_in_order=True)
+
+
+@pytest.mark.parametrize("slope", [0.8, 1])
+def test_ten_games_are_pulled_to_the_mean_only_once(monkeypatch, slope):
+    careers = pulled_careers(slope)
+    fit = fit_player_error(careers, fit_slope(careers))
+    assert fit.slope == pytest.approx(slope, abs=0.02)
+    assert fit.sd == pytest.approx(100, abs=8)
+
+    monkeypatch.setattr("plyscore.strength.history.network._player_errors", lambda: [fit] * 3)
+    ratings, _ = rolling_ratings(careers, np.zeros(len(careers.sides), bool))
+    of_one_game = floats(careers.sides["rating"])[::10]
+    assert ratings[::10] == pytest.approx(of_one_game, abs=1)
+    # The truth has a slope of 1 on a posterior mean that is pulled neither too much nor too little.
+    truth = floats(careers.sides["elo"])[9::10]
+    assert np.polyfit(ratings[9::10], truth, 1)[0] == pytest.approx(1, abs=0.02)
 
 
 def test_glicko_survives_the_greatest_upset():
