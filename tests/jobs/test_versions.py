@@ -12,7 +12,7 @@ import pytest
 from plyscore import CallError
 from plyscore.games.parse import read_games
 from plyscore.jobs.commands.score import rescoring
-from tests.jobs.shuffled import every_stop
+from tests.jobs.shuffled import BAD_GAME, every_stop
 from tests.jobs.test_monthly import CUT, MONTH, OFF, WHOLE, assert_holds, record, score
 from tests.leagues import league, pgn
 from tests.support import RELEASED, games_in, in_process
@@ -144,6 +144,41 @@ def test_joined_files_with_one_poorer_game_need_a_choice(archive, tmp_path):
     (archive / "year.pgn").write_text(OLD + MORE + pgn(1, "1. e4 e5 2. Nf3 Nc6"))
     with pytest.raises(CallError, match=r"another version of .*february"):
         score(archive, out)
+
+
+def test_an_edited_file_in_the_place_of_a_rejected_one_needs_a_choice(archive):
+    (archive / "first.pgn").write_text(OLD)
+    (second := archive / "second.pgn").write_text(BAD_GAME)
+    score(archive, out := archive.parent / "out")
+    (archive / "first.pgn").unlink()
+    second.write_text(OLD.replace('"1-0"', '"0-1"'))
+    with pytest.raises(CallError, match=r"another version of .*first\.pgn"):
+        score(archive, out)
+    score(archive, out, *OFF, "--replace", second)
+    assert_holds(out, *archive.iterdir())
+
+
+def test_an_archive_in_a_runs_folder_is_not_taken_for_one_of_its_files(archive, tmp_path):
+    files = list(archive.iterdir())
+    score(archive, archive)
+    score(archive, new := tmp_path / "new")
+    (archive / "second.pgn").write_text(MORE)
+    score(archive / "second.pgn", new)
+    assert score(archive, new) == 0
+    assert_holds(new, *files, archive / "second.pgn")
+
+
+def test_a_refusal_to_rescore_names_the_run_that_has_changed(archive, tmp_path):
+    runs = tmp_path / "steady", tmp_path / "grown"
+    (archive / "steady.pgn").write_text(OTHER)
+    score(archive / "steady.pgn", runs[0])
+    (archive / "grown.pgn").write_text(OLD)
+    score(archive / "grown.pgn", runs[1])
+    in_process("score", *runs, "--out", tmp_path / "new")
+    (archive / "grown.pgn").write_text(OLD + MORE)
+    score(archive / "grown.pgn", runs[1])
+    with pytest.raises(CallError, match=r"some games of \S*grown are in this OUT"):
+        in_process("score", *runs, "--out", tmp_path / "new")
 
 
 def test_a_run_is_rescored_again_once_a_filtered_file_has_grown(archive, tmp_path):

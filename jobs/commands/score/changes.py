@@ -125,7 +125,7 @@ class _Comparison:
         """
         self._matched, unknown = match_files(files, ledger)
         unknown = without_copies(unknown)
-        # A file that is scored again may have earlier versions beside its own rows.
+        # A known file that is given to --replace may also have the games of missing files.
         examined = [*unknown, *filter(self._is_forced, self._matched.values())]
         entries = {entry.source: entry for entry in ledger}
         archives = [entry for entry in ledger if not entry.is_scored]
@@ -146,10 +146,11 @@ class _Comparison:
         by_place = {(entry.path, entry.query): entry for entry in missing}
         for file in still_unknown:
             here = by_place.get(_place_of(file))
+            its_versions = versions.get(file.location, [])
             if here and not self._is_taken(here):
-                self._take_changed(file, here)
+                self._take_changed(file, here, its_versions)
             else:
-                self._take_new(file, versions.get(file.location, []))
+                self._take_new(file, its_versions)
         updated = [self._updated(entry) for entry in entries.values()]
         return Changes(updated, list(self._replaced.values()), list(self._to_score.values()))
 
@@ -177,13 +178,16 @@ class _Comparison:
             if relation in (Relation.SAME, Relation.CONTINUES):
                 self._score_in_place_of(entry, file)
 
-    def _take_changed(self, file: InputFile, here: LedgerEntry) -> None:
+    def _take_changed(self, file: InputFile, here: LedgerEntry, versions: list[Earlier]) -> None:
         """`here` is the file that was last in this one's place."""
-        if self._is_forced(file):
-            self._score_in_place_of(here, file)
-        elif here.outcome.has_games and not holds_games(file.location, self._encoding):
+        is_forced = self._is_forced(file)
+        needs_games = here.outcome.has_games and not is_forced
+        if needs_games and not holds_games(file.location, self._encoding):
             logger.warning("%s has changed, but holds no game. Its rows are kept.", file.location)
-        elif not here.landmarks:  # none of its games was scored
+        elif not here.landmarks:  # None of its games was scored, so this file is as good as new.
+            self._score_in_place_of(here, file)
+            self._take_new(file, versions)
+        elif is_forced:
             self._score_in_place_of(here, file)
         else:
             raise CallError(

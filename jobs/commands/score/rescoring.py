@@ -156,6 +156,12 @@ def _share_a_file(first: Sequence[LedgerEntry], second: Sequence[LedgerEntry]) -
     return any(entry.source in sources or entry.fingerprint in fingerprints for entry in second)
 
 
+def _sources_rescored_from(run: Run, entries: Sequence[LedgerEntry]) -> set[str]:
+    """Return the sources that are the run's Parquet files, and not archives in its folder."""
+    folder = f"{path_of(run.location)}/"
+    return {entry.source for entry in entries if entry.is_scored and entry.path.startswith(folder)}
+
+
 def rescoring_changes(
     files: Sequence[InputFile], ledger: Sequence[LedgerEntry], runs: Sequence[Run]
 ) -> Changes:
@@ -168,25 +174,29 @@ def rescoring_changes(
     # OUT scored these itself. They are archives, or the Parquet files of runs that it rescored.
     own = [entry for entry in ledger if entry.plan != INHERITED]
     own_archives = [entry for entry in own if not entry.is_scored]
-    inherited = [entry for run in runs for entry in _inherited_entries(run)]
-    folders = tuple(f"{path_of(run.location)}/" for run in runs)
-    of_these_runs = [entry for entry in own if entry.path.startswith(folders)]
+    inherited = list[LedgerEntry]()
+    rescored_sources = set[str]()
+    for run in runs:
+        its_archives = list(_inherited_entries(run))
+        its_rescored_sources = _sources_rescored_from(run, own)
+        # If a run has rewritten or removed a file since it was rescored, OUT has its old rows.
+        is_outdated = not its_rescored_sources <= known.keys()
+        repeats_an_archive = bool(unknown) and _share_a_file(own_archives, its_archives)
+        if is_outdated or repeats_an_archive:
+            raise CallError(
+                f"some games of {run.location} are in this OUT already, and would be there twice. "
+                "Rescore it into another --out"
+            )
+        inherited += its_archives
+        rescored_sources |= its_rescored_sources
 
-    # If a run has rewritten or removed a file since it was rescored, OUT still has its old rows.
-    is_outdated = any(entry.source not in known for entry in of_these_runs)
-    repeats_an_archive = bool(unknown) and _share_a_file(own_archives, inherited)
-    if is_outdated or repeats_an_archive:
-        raise CallError(
-            f"some games of {runs[0].location} are in this OUT already, and would be there twice. "
-            "Rescore it into another --out"
-        )
     if own_archives and not unknown:
         # There is nothing new to rescore, and OUT has since scored archives itself. Those may have
         # replaced inherited files, whose entries must not come back.
         return Changes(list(ledger))
 
     # If OUT holds only these runs, its entries are older versions of theirs, and so are no clash.
-    has_other_files = len(of_these_runs) < len(own)
+    has_other_files = any(entry.source not in rescored_sources for entry in own)
     shared_source = source_of_several_files([*inherited, *ledger] if has_other_files else inherited)
     if shared_source:
         raise CallError(
