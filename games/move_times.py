@@ -104,8 +104,8 @@ def _derive_times(clocks: Array, stages: Array, is_berserk: bool, spent: Array) 
             has_next_stage = stage + 1 < len(stages) and not math.isnan(stages[stage + 1, SECONDS])
             if has_next_stage:  # If there is none, the last stage repeats.
                 stage += 1
-            # Some clocks add the new stage's time only later. One that did so now has risen beyond
-            # the increment, and shows at least that time. Otherwise the time spent is unknown.
+            # Some clocks add the new stage's time only later. One that adds it at once rises
+            # beyond the increment, and shows at least that time. Otherwise the time is unknown.
             new_time = stages[stage, SECONDS]
             has_new_time = seconds < 0 and clocks[move] >= new_time
             seconds = seconds + new_time if has_new_time else math.nan

@@ -74,6 +74,7 @@ class Baseline(NamedTuple):
         persistence = np.full(len(sides), USUAL_PERSISTENCE[measure])
         uncertainty = np.zeros(len(sides))
         versions_used = set()
+        # A side has a count of eligible plies only if an engine has scored its moves.
         has_scores = mask_of(sides["eligible_plies"].is_valid())
         needs_a_norm = np.isfinite(observations.values) & np.isfinite(observations.ratings)
         for place in self._nearest_first(measure):

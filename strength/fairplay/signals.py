@@ -111,8 +111,9 @@ def _change(
     known = np.isfinite(deviations)
     games_before = careers.so_far(known) - known  # `so_far` includes the game itself.
     games_after = games[careers.of_row] - games_before
-    # The deviations sum to 0, so their sum from a game on is minus their sum before it. The
-    # difference of the two means is then that sum times 1 / games_before + 1 / games_after.
+    # A career's games have about one persistence, so its deviations sum to 0, and their sum from a
+    # game on is minus their sum before it. The difference of the two means is then that sum times
+    # 1 / games_before + 1 / games_after.
     sum_after = np.nan_to_num(deviations) - careers.so_far(deviations)
     sampling_variance = 1 / games_before + 1 / games_after
     difference_of_means = sum_after * sampling_variance

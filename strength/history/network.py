@@ -62,8 +62,9 @@ def _interval_sds(sides: pa.Table) -> Array:
 def _stated_evidence(sides: pa.Table, slope: Array | float) -> Evidence:
     """Return the evidence of ratings that come with their unshrunk value, and NaN for others.
 
-    Only the share `slope` of the stated precision comes from the game. The rest is counted with the
-    prior, so one game's posterior stays as it is, and several games are pulled only once.
+    The unshrunk rating is taken as a precision-weighted mean of the game, with the share `slope` of
+    the stated precision, and of the prior's mean. That second share is counted with the prior, so
+    one game's posterior stays as it is, and several games are pulled only once.
     """
     prior_mean = floats(sides["prior_rating"])
     without_pull = prior_mean + (floats(sides["unshrunk_rating"]) - prior_mean) / slope
@@ -117,7 +118,7 @@ def rolling_ratings(careers: Careers, is_left_out: Array) -> tuple[Array, Array]
     player_sd = np.array([error.sd for error in _player_errors()])[scales_of_windows]
     extra_sd = np.array([error.extra_sd for error in _player_errors()])[scales_of_windows]
 
-    # The paper's models state no prior. Their ratings are averaged, and the error does not narrow.
+    # Some models state no prior. A correlation of 1 averages their ratings, with no narrower error.
     has_prior = mask_of(sides["prior_rating"].is_valid())[windows.rows]
     ratings, errors = windows.estimate(np.where(has_prior, _correlation(windows, player_sd), 1))
     # One game keeps the error that the model itself states.
@@ -161,9 +162,9 @@ def fit_player_error(careers: Careers, slope: float) -> PlayerError:
     windows, truth, weights = _windows_to_fit(careers, slope)
     lasting_share = 1 - 1 / windows.games
 
-    unshrunk = windows.totals.weighted / windows.totals.precision
+    without_pull = windows.totals.weighted / windows.totals.precision
     variance_if_independent = 1 / windows.totals.precision  # this is v / n
-    excess = np.average((unshrunk - truth) ** 2 - variance_if_independent, weights=weights)
+    excess = np.average((without_pull - truth) ** 2 - variance_if_independent, weights=weights)
     sd = np.sqrt(max(excess, 0) / np.average(lasting_share, weights=weights))
 
     ratings, errors = windows.estimate(_correlation(windows, sd))
