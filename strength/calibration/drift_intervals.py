@@ -75,7 +75,7 @@ def _classes_with_enough_players(sides: pa.Table) -> set[str]:
 
 def _unshrunk_ratings(scale: Scale, sides: pa.Table) -> Array:
     evidence = scale.evidence(sides)
-    return evidence.weighted / evidence.precision
+    return evidence.most_likely
 
 
 def _unshrunk_drifts(old: Scale, new: FittedTo, classes: Sequence[str]) -> Array:

@@ -51,6 +51,11 @@ class Evidence(NamedTuple):
             prior_weighted=mean / variance - weighted,
         )
 
+    @property
+    def most_likely(self) -> Array:
+        """Return the rating that the likelihood alone favours, with no pull to the prior."""
+        return self.weighted / self.precision
+
     def without(self, is_left_out: Array) -> Self:
         """Return the evidence with none at some rows."""
         return self._replace(weighted=np.where(is_left_out, np.nan, self.weighted))

@@ -2,9 +2,9 @@
 
 The model of one game's unshrunk rating is
 
-    unshrunk = prior mean + slope * (true rating - prior mean) + player's error + game's error
+    unshrunk = prior mean + slope * (true rating - prior mean + player's error + game's error)
 
-The slope is under 1, so even an unshrunk rating keeps some pull to the mean. The player's error
+With a slope under 1, even an unshrunk rating keeps some pull to the mean. The player's error
 comes of their style and their openings, and more games do not remove it. The slope and that error's
 sd were fitted for each pool, to players whom the shipped model was not trained on.
 `python -m tests.bench.player_errors_fit` fits them again.
@@ -146,7 +146,7 @@ def fit_slope(careers: Careers) -> float:
     windows, truth, weights = _windows_to_fit(careers, slope=1)
     prior_mean = floats(careers.sides["prior_rating"])[windows.rows]
     true_distance = truth - prior_mean
-    estimated_distance = windows.totals.weighted / windows.totals.precision - prior_mean
+    estimated_distance = windows.totals.most_likely - prior_mean
     mean_product = np.average(true_distance * estimated_distance, weights=weights)
     mean_square = np.average(true_distance**2, weights=weights)
     return round(float(mean_product / mean_square), 2)
@@ -162,7 +162,7 @@ def fit_player_error(careers: Careers, slope: float) -> PlayerError:
     windows, truth, weights = _windows_to_fit(careers, slope)
     lasting_share = 1 - 1 / windows.games
 
-    without_pull = windows.totals.weighted / windows.totals.precision
+    without_pull = windows.totals.most_likely
     variance_if_independent = 1 / windows.totals.precision  # this is v / n
     excess = np.average((without_pull - truth) ** 2 - variance_if_independent, weights=weights)
     sd = np.sqrt(max(excess, 0) / np.average(lasting_share, weights=weights))
