@@ -146,9 +146,10 @@ def test_joined_files_with_one_poorer_game_need_a_choice(archive, tmp_path):
         score(archive, out)
 
 
-def test_an_edited_file_in_the_place_of_a_rejected_one_needs_a_choice(archive):
+@pytest.mark.parametrize("overwritten", [BAD_GAME, OTHER], ids=["rejected", "scored"])
+def test_an_edited_file_in_the_place_of_another_needs_a_choice(archive, overwritten):
     (archive / "first.pgn").write_text(OLD)
-    (second := archive / "second.pgn").write_text(BAD_GAME)
+    (second := archive / "second.pgn").write_text(overwritten)
     score(archive, out := archive.parent / "out")
     (archive / "first.pgn").unlink()
     second.write_text(OLD.replace('"1-0"', '"0-1"'))

@@ -184,16 +184,33 @@ class _Comparison:
         needs_games = here.outcome.has_games and not is_forced
         if needs_games and not holds_games(file.location, self._encoding):
             logger.warning("%s has changed, but holds no game. Its rows are kept.", file.location)
-        elif not here.landmarks:  # None of its games was scored, so this file is as good as new.
-            self._score_in_place_of(here, file)
-            self._take_new(file, versions)
-        elif is_forced:
-            self._score_in_place_of(here, file)
-        else:
-            raise CallError(
-                f"{file.location} has changed since it was scored. To add its games beside the "
-                f"earlier ones, rename it. To put them in their place, add {_replace_option(file)}"
+            return
+        has_scored_games = bool(here.landmarks)
+        if has_scored_games and not is_forced:
+            raise self._refusal_of_changed(file, here, versions)
+        self._score_in_place_of(here, file)
+        # The file may also be a version of one that had another name.
+        self._take_new(file, versions)
+
+    def _refusal_of_changed(
+        self, file: InputFile, here: LedgerEntry, versions: list[Earlier]
+    ) -> CallError:
+        """Name every file whose rows --replace would take away."""
+        others = [
+            entry.source
+            for entry, relation in versions
+            if relation is Relation.EDITED and entry is not here and not self._is_taken(entry)
+        ]
+        if others:
+            return CallError(
+                f"{file.location} has changed since it was scored, and is now another version of "
+                f"{', '.join(others)}. To put it in the place of all those rows and of its own "
+                f"earlier ones, add {_replace_option(file)}. To keep its own, rename it"
             )
+        return CallError(
+            f"{file.location} has changed since it was scored. To add its games beside the "
+            f"earlier ones, rename it. To put them in their place, add {_replace_option(file)}"
+        )
 
     def _take_new(self, file: InputFile, versions: list[Earlier]) -> None:
         is_forced = self._is_forced(file)
