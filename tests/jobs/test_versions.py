@@ -169,6 +169,14 @@ def test_an_archive_in_a_runs_folder_is_not_taken_for_one_of_its_files(archive, 
     assert_holds(new, *files, archive / "second.pgn")
 
 
+def test_a_run_in_anothers_folder_is_not_taken_for_one_of_its_files(archive, tmp_path):
+    score(archive / "a.pgn", outer := tmp_path / "outer")
+    score(archive / "b.pgn", inner := outer / "inner")
+    score(inner, new := tmp_path / "new")
+    assert score(outer, new) == 0
+    assert_holds(new, *archive.iterdir())
+
+
 def test_a_refusal_to_rescore_names_the_run_that_has_changed(archive, tmp_path):
     runs = tmp_path / "steady", tmp_path / "grown"
     (archive / "steady.pgn").write_text(OTHER)

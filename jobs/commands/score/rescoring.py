@@ -18,7 +18,7 @@ from plyscore.jobs.scored.ledger import (
     source_of_several_files,
 )
 from plyscore.jobs.scored.reader import Run, Scored
-from plyscore.jobs.scored.record import FileOutcome
+from plyscore.jobs.scored.record import DATASETS, FileOutcome
 from plyscore.jobs.scored.schema import check_games_file
 from plyscore.jobs.scoring.choices import ChosenModel, Scoring
 from plyscore.jobs.storage.locations import Location, side_by_side
@@ -157,9 +157,12 @@ def _share_a_file(first: Sequence[LedgerEntry], second: Sequence[LedgerEntry]) -
 
 
 def _sources_rescored_from(run: Run, entries: Sequence[LedgerEntry]) -> set[str]:
-    """Return the sources that are the run's Parquet files, and not archives in its folder."""
-    folder = f"{path_of(run.location)}/"
-    return {entry.source for entry in entries if entry.is_scored and entry.path.startswith(folder)}
+    """Return the sources that are the run's own Parquet files.
+
+    Its folder may also hold archives, or another run.
+    """
+    folders = tuple(f"{path_of(run.location)}/{dataset}/" for dataset in DATASETS)
+    return {entry.source for entry in entries if entry.is_scored and entry.path.startswith(folders)}
 
 
 def rescoring_changes(
