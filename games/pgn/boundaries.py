@@ -38,6 +38,7 @@ SAFE_CUT = re.compile(_BETWEEN_GAMES + _OUTSIDE_A_COMMENT)
 
 # A title may name an opening by a few moves. With more than this, the line holds a game.
 _MOST_MOVES_IN_A_TITLE = 5
+_BYTES_OF_A_NUMBERED_MOVE = 32  # with room to spare for spaces
 _NO_GAME = -1
 # This much of the start of a token is enough to show its kind.
 _TOKEN_OPENING_BYTES = 100
@@ -101,6 +102,14 @@ def _moves_go_on(text: Array, result_stop: int) -> bool:
     return move_number > 1 and move_follows(text, token.stop)
 
 
+@kernel
+def _shows_what_follows(text: Array, result_stop: int) -> bool:
+    """Return whether the text goes far enough past a result for `_moves_go_on` to be sure."""
+    if len(text) - result_stop >= _BYTES_OF_A_NUMBERED_MOVE:
+        return True
+    return line_breaks(text, result_stop, len(text)) > 0
+
+
 @inline_kernel
 def _starts_next_game(
     text: Array, previous_stop: int, start: int, has_tags: bool, has_numbers: bool, depth: int
@@ -156,7 +165,7 @@ def _movetext_end(text: Array, at: int, has_tags: bool, final: bool) -> tuple[in
             if not is_closed:  # It runs into the next game, or to the end of the text.
                 return at, at < len(text)
         elif token.kind == RESULT and depth == 0 and not _moves_go_on(text, at):
-            return at, at < len(text)
+            return at, _shows_what_follows(text, at)
 
 
 @kernel

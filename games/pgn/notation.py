@@ -176,8 +176,8 @@ def _pattern(piece: int, origin: Array, target: int, promotion: int) -> int:
         if len(origin) == 1 and not is_from_next_file:
             return UNKNOWN
         piece = PAWN
-    if piece == PAWN and file == ANY_LINE:
-        file = file_of(target)
+        if file == ANY_LINE:
+            file = file_of(target)
     return pack(piece, file, rank, target, promotion)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from plyscore.games.formats.entries import pgn_entries
 from plyscore.games.parse import read_games
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -59,6 +60,19 @@ def test_example_files(name):
 )
 def test_notations(movetext):
     assert only_game(movetext)["moves"] == OPENING
+
+
+@pytest.mark.parametrize("capture", ["Pxd5", "Pexd5", "Pe4xd5", "Pd5"])
+def test_a_pawn_that_is_named_by_its_letter_can_capture(capture):
+    assert only_game(f"1. Pe4 Pd5 2. {capture}")["moves"] == ["e2e4", "d7d5", "e4d5"]
+
+
+def test_where_a_block_ends_does_not_matter_to_moves_after_a_result():
+    text = b"1. e4 e5 1-0 2. Nf3 Nc6 1-0\n\n1. d4 d5 0-1\n"
+    whole = list(pgn_entries([text]))
+    assert len(whole) == 2
+    for cut in range(len(text)):
+        assert list(pgn_entries([text[:cut], text[cut:]])) == whole
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "windows-1252"])
