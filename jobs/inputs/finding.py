@@ -25,7 +25,7 @@ class InputFile(NamedTuple):
     info: FileInfo
     source: str  # What the `source` column calls the file.
     fingerprint: str | None = None  # A hash of its content, once that has been read.
-    is_scored: bool = False  # Whether it is a Parquet file that `score` wrote.
+    is_scored_output: bool = False  # Whether it is a Parquet file that `score` wrote.
 
     @classmethod
     def of(cls, location: Location, info: FileInfo) -> "InputFile":

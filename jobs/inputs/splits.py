@@ -62,7 +62,7 @@ class Wanted(Protocol):
 
 
 def is_read_in_ranges(file: InputFile) -> bool:
-    if file.size <= RANGE_BYTES or file.is_scored or not file.info.has_ranges:
+    if file.size <= RANGE_BYTES or file.is_scored_output or not file.info.has_ranges:
         return False
     with file.location.open() as opened:
         return can_split(opened)
@@ -132,8 +132,8 @@ class SplitReader:
         self._size = split.size
         self._options = options
         self._wanted = wanted
-        self._is_scored = split.files[0].is_scored
-        self.columns = RESCORED_COLUMNS if self._is_scored else PARSED_COLUMNS
+        self._is_scored_output = split.files[0].is_scored_output
+        self.columns = RESCORED_COLUMNS if self._is_scored_output else PARSED_COLUMNS
         self.bytes_read = 0
         self.games_read = 0  # This includes the games that were not wanted.
         # These four are by `source`.
@@ -143,7 +143,7 @@ class SplitReader:
         self.without_games: set[str] = set()
 
     def __iter__(self) -> Iterator[pa.Table]:
-        tables = self._scored_tables() if self._is_scored else self._parsed_tables()
+        tables = self._scored_tables() if self._is_scored_output else self._parsed_tables()
         for games in tables:
             self.games_read += len(games)
             yield self._wanted_games(games)

@@ -44,8 +44,8 @@ class LedgerEntry:
     version: str = ""
     status_changed: str = ""
     fingerprint: str | None = None  # format version 1 kept none
-    in_ranges: bool = False
-    is_scored: bool = False  # whether it is a file of the output that was rescored
+    in_ranges: bool = False  # whether several tasks each read a range of its bytes
+    is_scored: bool = False  # The name is stored, but `is_archive` says more plainly what it means.
     outcome: FileOutcome = field(default_factory=FileOutcome)
     is_unfinished: bool = False  # whether its plan ended before all of it was scored
     is_gone: bool = False  # whether it was only partly scored, and has left the input
@@ -60,10 +60,15 @@ class LedgerEntry:
             size=file.size,
             plan=plan,
             in_ranges=in_ranges,
-            is_scored=file.is_scored,
+            is_scored=file.is_scored_output,
             is_being_replaced=is_being_replaced,
         )
         return entry.seen_as(file)
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether it is a user's file of games, and not a Parquet file of a rescored run."""
+        return not self.is_scored
 
     @property
     def may_have_rows(self) -> bool:

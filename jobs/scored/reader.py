@@ -48,7 +48,9 @@ def dataset_files(out: Location, record: Record) -> dict[str, list[InputFile]]:
             for file in checkpoints.files_of(receipts, dataset):
                 infos[dataset][file] = present[file]
     return {
-        dataset: [InputFile.of(file, info)._replace(is_scored=True) for file, info in files.items()]
+        dataset: [
+            InputFile.of(file, info)._replace(is_scored_output=True) for file, info in files.items()
+        ]
         for dataset, files in infos.items()
     }
 

@@ -198,13 +198,16 @@ class ScoredWriter:
     def finish(self, skipped_files: int, last_try: dict[str, int | float]) -> None:
         """Store the final record, and remove all unfinished work."""
         self._keep_columns_readable(self._record.progress)
+        # An inherited file was read by an earlier run, which this one has rescored.
         own = [entry for entry in self._ledger if entry.plan != INHERITED]
         skipped_files += sum(not entry.outcome.has_games for entry in own)
         partly_scored = [entry for entry in self._ledger if entry.is_partial]
+        # A file that has left the input can never be finished, so it is listed but not waited for.
+        is_complete = all(entry.is_gone for entry in partly_scored)
         encodings = [entry.outcome.encoding for entry in self._ledger if entry.outcome.encoding]
         self._store(
             self._record.replace(
-                complete=all(entry.is_gone for entry in partly_scored),
+                complete=is_complete,
                 inputs={"files": len(own), "bytes": sum(entry.size for entry in own)},
                 counts=self._record.counts.replace(skipped_files=skipped_files),
                 damaged_files=self._damaged_files(),
@@ -215,6 +218,7 @@ class ScoredWriter:
         )
         self._out.discard_unrecorded()
         self._out.clear_work(WORK_KIND)
+        # This comes last, so that a --replace which stops any earlier is not done a second time.
         self.update_ledger(replace(entry, is_being_replaced=False) for entry in self._ledger)
 
     def _parts(self) -> list[_Part]:

@@ -88,18 +88,22 @@ class People:
     def request(self, typed: str) -> Request:
         """Return the spellings that a typed name or id stands for, and how far each key reaches.
 
+        A key is a simplified name or an id, which all the ways of writing it share. Its reach is
+        which of the games that have it are removed.
+
         A person with a FIDE id loses every game that has the id. Their names reach only games with
         no id, since a game with another id is a namesake's. Any other name reaches every game that
-        has it. Raise CallError if the text could mean several people.
+        has it. A person who was forgotten before loses only games with no id. Raise CallError if
+        the text could mean several people.
         """
         if player_ids(pa.array([typed])).null_count:
             raise CallError(
                 f"{typed!r} stands for nobody, or for anybody. Give a name or a FIDE id"
             )
-        (keys,) = keys_of_typed([typed])
-        found = self._with_any_of(keys)
-        (is_listed,) = self._forgotten.are_listed([typed])
-        if is_listed:
+        (name_or_id_keys,) = keys_of_typed([typed])
+        found = self._with_any_of(name_or_id_keys)
+        (was_forgotten,) = self._forgotten.are_listed([typed])
+        if was_forgotten:
             # Its owner's games are gone, so any other id that has this name is a namesake's.
             without_id = [each for each in found if each.fide_id is None]
             namesakes = [each for each in found if each.fide_id]
@@ -109,18 +113,21 @@ class People:
                     typed,
                     some_of(namesakes),
                 )
-            return Request(typed, without_id, dict.fromkeys(keys, Reach.GAMES_WITH_NO_ID))
+            return Request(
+                typed, without_id, dict.fromkeys(name_or_id_keys, Reach.GAMES_WITH_NO_ID)
+            )
 
         self._check_is_one_person(typed, found)
         fide_id = next((each.fide_id for each in found if each.fide_id), None)
         (name_keys,) = keys_of_names([typed])
         if not found:  # it may be a name or an id
-            return Request(typed, [], dict.fromkeys(keys, Reach.EVERY_GAME))
+            return Request(typed, [], dict.fromkeys(name_or_id_keys, Reach.EVERY_GAME))
         if fide_id is None:
             return Request(typed, found, dict.fromkeys(name_keys, Reach.EVERY_GAME))
         spellings = self._with_any_of([key_of_id(fide_id)])
         reaches = self._reaches_of_spellings(spellings)
         if typed_fide_id(typed) != fide_id:
+            # The user asked for this very name, so it reaches games even if it is shared.
             reaches |= dict.fromkeys(name_keys, Reach.GAMES_WITH_NO_ID)
         reaches[key_of_id(fide_id)] = Reach.EVERY_GAME
         return Request(typed, sorted({*spellings, *found}, key=str), reaches)

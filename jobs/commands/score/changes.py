@@ -128,10 +128,12 @@ class _Comparison:
         # A known file that is given to --replace may also have the games of missing files.
         examined = [*unknown, *filter(self._is_forced, self._matched.values())]
         entries = {entry.source: entry for entry in ledger}
-        archives = [entry for entry in ledger if not entry.is_scored]
+        archives = [entry for entry in ledger if entry.is_archive]
         missing = [entry for entry in archives if entry.source not in self._matched]
         versions = dict[Location, list[Earlier]]()
         if examined and missing:
+            # A file's landmarks are its first and last scored games. Its later versions are found
+            # by looking for those.
             missing = with_landmarks(missing, stored)
             entries |= {entry.source: entry for entry in missing}
             versions = earlier_versions(examined, missing, stored, self._encoding)
@@ -233,13 +235,15 @@ class _Comparison:
 
     def _take_known(self, entry: LedgerEntry, file: InputFile) -> None:
         """Score a file that the ledger knows again, if need be, or say that it may have changed."""
-        was_sampled = not entry.fingerprint or entry.size > LARGEST_READ_WHOLE
+        was_hashed_whole = bool(entry.fingerprint) and entry.size <= LARGEST_READ_WHOLE
         has_new_time = entry.version != file.info.version
+        may_have_changed_unseen = has_new_time and not was_hashed_whole
         # UTF-8, which is stored as None, and text with a byte-order mark ignore --encoding.
         usable_encodings = (None, *BYTE_ORDER_MARKS, self._encoding)
         has_other_encoding = self._encoding and entry.outcome.encoding not in usable_encodings
-        may_differ = has_other_encoding or (was_sampled and has_new_time)
-        # The plan of a stopped --replace is finished by now, so the same option asks for no more.
+        may_differ = has_other_encoding or may_have_changed_unseen
+        # A user repeats a stopped command with its --replace. That replacement has just been
+        # completed, so the option must not have the same file scored once more.
         is_replaced_already = entry.is_being_replaced and not may_differ
         is_forced = self._is_forced(file) and not is_replaced_already
         replaces_another_file = file.location in self._to_score
@@ -250,7 +254,7 @@ class _Comparison:
                 f"{file.location} was scored as {entry.outcome.encoding} text. To read it again as "
                 f"{self._encoding}, add {_replace_option(file)}. To keep its rows, leave it out"
             )
-        elif was_sampled and has_new_time:
+        elif may_have_changed_unseen:
             logger.warning(
                 "%s has a new time or ETag, but its size%s unchanged, so it is not scored again. "
                 "If its games have changed, add %s",

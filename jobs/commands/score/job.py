@@ -145,7 +145,7 @@ class ScoreJob:
 
     def _inputs(self, arguments: Sequence[str], runs: Sequence[Run]) -> Inputs:
         inputs = inputs_of(arguments, runs, self.options)
-        archives = {path_of(file.location) for file in inputs.files if not file.is_scored}
+        archives = {path_of(file.location) for file in inputs.files if not file.is_scored_output}
         for location in self.replaced:
             if path_of(location) not in archives:
                 raise CallError(f"--replace {location} is not one of the input's files of games")

@@ -54,6 +54,12 @@ def runs_to_rescore(
     return runs
 
 
+def check_keep_evals(runs: Sequence[Run]) -> None:
+    """Refuse runs that --engine embedded would find no scores in."""
+    if any(run.record.engine["setting"] == OFF for run in runs):
+        raise CallError("a run with --engine off keeps no %eval. Give the archive itself")
+
+
 def choose_scoring(
     runs: Sequence[Run],
     engine: str | None,
@@ -67,8 +73,8 @@ def choose_scoring(
         return Scoring.of(engine or "standard", nodes, model, calibration, stockfish)
     earlier_engine = runs[0].record.engine["setting"]
     earlier = Scored(list(runs)).common_engine()
-    if engine == EMBEDDED and earlier_engine == OFF:
-        raise CallError("a run with --engine off keeps no %eval. Score the archive itself")
+    if engine == EMBEDDED:
+        check_keep_evals(runs)
     # The scores that are embedded in scored output are those of its own analysis.
     if engine is None or engine == EMBEDDED:
         engine = earlier_engine
@@ -125,8 +131,8 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
             run.location,
         )
     open_plan = record.progress.plan
-    rescored_files = [entry for entry in ledger if entry.is_scored]
-    archives = [entry for entry in ledger if not entry.is_scored]
+    rescored_files = [entry for entry in ledger if not entry.is_archive]
+    archives = [entry for entry in ledger if entry.is_archive]
     # Rescoring mixes the archives' games, so if it stopped, any archive may lack some.
     stopped_while_rescoring = any(entry.plan == open_plan for entry in rescored_files)
     for entry in archives:
@@ -138,7 +144,9 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
             # them if this file is replaced.
             outcome=entry.outcome.replace(filtered=0),
             is_unfinished=is_unfinished,
+            # A --replace that was under way in the run means nothing to the new OUT.
             is_being_replaced=False,
+            # These are the file's first and last scored games, which a new filter may leave out.
             landmarks=None,
         )
     # Where no entry explains why the run is not complete, these stand in.
@@ -162,7 +170,8 @@ def _sources_rescored_from(run: Run, entries: Sequence[LedgerEntry]) -> set[str]
     Its folder may also hold archives, or another run.
     """
     folders = tuple(f"{path_of(run.location)}/{dataset}/" for dataset in DATASETS)
-    return {entry.source for entry in entries if entry.is_scored and entry.path.startswith(folders)}
+    rescored = [entry for entry in entries if not entry.is_archive]
+    return {entry.source for entry in rescored if entry.path.startswith(folders)}
 
 
 def rescoring_changes(
@@ -176,7 +185,7 @@ def rescoring_changes(
     known, unknown = match_files(files, ledger)
     # OUT scored these itself. They are archives, or the Parquet files of runs that it rescored.
     own = [entry for entry in ledger if entry.plan != INHERITED]
-    own_archives = [entry for entry in own if not entry.is_scored]
+    own_archives = [entry for entry in own if entry.is_archive]
     inherited = list[LedgerEntry]()
     rescored_sources = set[str]()
     for run in runs:

@@ -28,17 +28,17 @@ def take_up_plan(out: Location, writer: ScoredWriter, files: Sequence[InputFile]
     """
     planned = writer.planned
     matched = match_files(files, planned).known
-    splits = plan_splits(
-        [_as_planned(entry, matched.get(entry.source)) for entry in planned],
-        [entry.in_ranges for entry in planned],
-    )
+    planned_files = [_as_planned(entry, matched.get(entry.source)) for entry in planned]
+    are_read_in_byte_ranges = [entry.in_ranges for entry in planned]
+    splits = plan_splits(planned_files, are_read_in_byte_ranges)
     unpublished_splits = splits[writer.record.progress.split :]
     sources_by_split = [{file.source for file in split.files} for split in unpublished_splits]
     missing_sources = set[str]().union(*sources_by_split) - matched.keys()
     lost = [each for each in planned if each.source in missing_sources and not each.is_unfinished]
     for entry in lost:
         refusal = f"{out} has not finished {entry.source}. Give it as INPUT again"
-        if entry.is_scored:
+        if not entry.is_archive:
+            # A rescored run's file mixes the games of many archives, so none could mend its loss.
             raise CallError(f"{refusal}, or choose another --out")
         if is_still_there(entry, files):
             raise CallError(refusal)

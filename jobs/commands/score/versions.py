@@ -129,6 +129,7 @@ def earlier_versions(
     entries = {entry.source: entry for entry in missing}
     landmarks = {entry.source: entry.landmarks or [] for entry in missing}
     # This has every pair that shares a landmark. Its value says if their first game is the same.
+    # The games of forgotten people are passed over, since the scored rows no longer have them.
     begins_alike = pairs_by_landmarks(
         list(numbered.values()), landmarks, stored.forgotten, encoding
     )
