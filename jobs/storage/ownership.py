@@ -58,6 +58,10 @@ class OutputFolder:
         """The files that the stored record names."""
         return set(self._recorded)
 
+    def owns(self, name: str) -> bool:
+        """Tell whether this command has recorded the file, or has reserved it."""
+        return name in self._recorded or name in self._reserved
+
     def read_record(self) -> bytes | None:
         return (self.root / self._record_name).read_if_present()
 
@@ -68,12 +72,12 @@ class OutputFolder:
             if info and info.kind != "folder":
                 raise StorageError(f"cannot write to {folder}: it is a file")
             for file in folder.files():
-                if file.name.endswith(".parquet") and not self._owns(file.relative_to(self.root)):
+                if file.name.endswith(".parquet") and not self.owns(file.relative_to(self.root)):
                     raise self._refusal(file)
 
     def check_free(self, names: Iterable[str]) -> None:
         """Refuse if somebody else's file has one of these names."""
-        files = [self.root / name for name in names if not self._owns(name)]
+        files = [self.root / name for name in names if not self.owns(name)]
         for file, info in zip(files, side_by_side(Location.info, files), strict=True):
             if info:
                 raise self._refusal(file)
@@ -122,7 +126,7 @@ class OutputFolder:
     def remove(self, names: Iterable[str]) -> None:
         """Remove those of these files that are ours."""
         self._lease.check()
-        remove_all(self.root / name for name in names if self._owns(name))
+        remove_all(self.root / name for name in names if self.owns(name))
 
     def discard_unrecorded(self) -> None:
         """Remove the files of ours that the record does not name."""
@@ -157,9 +161,6 @@ class OutputFolder:
             for path, _, _ in os.walk(work.url, topdown=False):
                 if records.work_kind(work, Location(path)) == kind:
                     Location(path).remove_if_empty()
-
-    def _owns(self, name: str) -> bool:
-        return name in self._recorded or name in self._reserved
 
     def _refusal(self, file: Location) -> CallError:
         return CallError(

@@ -68,7 +68,8 @@ class Ply(NamedTuple):
         if self.chance is not None:
             kind = "this move, the engine's," if self.best else "a move as good as this"
             times = 1 / max(self.chance, _LEAST_CHANCE_QUOTED)
-            return f"An honest player finds {kind} about 1 time in {times:.0f}."
+            about = "at most" if self.chance < _LEAST_CHANCE_QUOTED else "about"
+            return f"An honest player finds {kind} {about} 1 time in {times:.0f}."
         if self.mistake and self.mistake.reason:
             return self.mistake.reason
         if not self.best:
@@ -122,7 +123,11 @@ def _confirmed_choice(annotations: Annotations, at: int) -> str | None:
 
 
 def plies_of(game: Game, annotations: Annotations) -> list[Ply]:
-    """Return the game's moves in order of play."""
+    """Return the game's moves in order of play.
+
+    Only a `confirmed` move can be marked as a mistake. That is one whose scores are from a search
+    deep enough to be trusted.
+    """
     notations = _notations(game)
     placements = _placements_after(game, notations)
     before, after = scores_of_moves(annotations.lines)

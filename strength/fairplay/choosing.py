@@ -57,7 +57,7 @@ def in_doubt(verdicts: Verdicts) -> Array:
     is_sure |= floats(players["judged_games"]) > MOST_GAMES
     can_be_judged = verdicts.is_candidate & ~verdicts.was_searched_in_vain
     can_be_judged &= floats(players["positions"]) >= LEAST_MOVES_PLAYED
-    is_open = is_suspect | ~verdicts.could_be_caught
+    is_open = is_suspect | ~verdicts.was_judged_well_enough
     return can_be_judged & is_open & ~(verdicts.is_flagged & is_sure)
 
 

@@ -92,7 +92,8 @@ def move_evidence(games: pa.Table) -> pa.Table:
             "move": move_names(moves.replay.codes[moves.judged]),
             "best_move": move_names(best.clip(0)).take(known_best),
             "chance": expectations.chances[:, ENGINES_MOVE].astype(float).round(3),
-            "loss": moves.loss[moves.judged].round(),
+            # Rounded up, a loss stays in its band of LOSS_BANDS.
+            "loss": np.ceil(moves.loss[moves.judged]),
             "expected_loss": expectations.expected(USUAL_LOSSES).round(1),
             "evidence": expectations.observed(expectations.log_ratios()).round(3),
         }

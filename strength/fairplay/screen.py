@@ -45,7 +45,8 @@ _WITHOUT_ENGINE = "without_engine"  # the signal of the two networks together
 _STYLE_WEIGHT = 2  # where the rating network has 1
 _NETWORKS_CORRELATION = 0.25
 _RESULTS_WEIGHT_IN_SUSPICION = 0.75
-_LARGEST_SHIFT_OF_TIMES = 1.5  # they only describe, so a list of suspects excuses nobody
+# Move times have no part in the score, so this larger shift cannot hide a cheat.
+_LARGEST_SHIFT_OF_TIMES = 1.5
 # An honest game's z-score rises by at most about this for each rating point, at so many moves.
 _RISE_PER_POINT = 0.0016
 _USUAL_MOVES = 20
@@ -125,7 +126,7 @@ def _levels_by_gain(
     allowance = rise_per_point * np.nan_to_num(points_above_tag)
     levels = []
     for gain in GAINS:
-        level = of_scores.shifted(-allowance - rise_per_point * gain)
+        level = of_scores.shifted(-allowance).lowered_before_the_cap(rise_per_point * gain)
         levels.append(level.where(has_scores[careers.of_row], signals[_WITHOUT_ENGINE]))
     return levels, allowance
 

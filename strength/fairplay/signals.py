@@ -43,14 +43,17 @@ class Signal(NamedTuple):
     persistence: Array
     uncertainty: Array
     spread: Array  # the sd of the careers' z-scores in the side's field, which should be 1
+    excess: Array  # by which the z-score was over LARGEST_Z, before it was capped
 
     @classmethod
     def of(
         cls, z: Array, moves: Array | float, persistence: Array | float, uncertainty: Array | float
     ) -> Self:
-        z = z.clip(-LARGEST_Z, LARGEST_Z)
+        capped = z.clip(-LARGEST_Z, LARGEST_Z)
         spread = 1.0
-        return cls._make(np.broadcast_arrays(z, moves, persistence, uncertainty, spread))
+        excess = np.fmax(z - LARGEST_Z, 0)
+        fields = capped, moves, persistence, uncertainty, spread, excess
+        return cls._make(np.broadcast_arrays(*fields))
 
     @property
     def counted_moves(self) -> Array:
@@ -62,6 +65,10 @@ class Signal(NamedTuple):
 
     def shifted(self, shifts: Array) -> "Signal":
         return self._replace(z=self.z + shifts)
+
+    def lowered_before_the_cap(self, falls: Array) -> "Signal":
+        """Return the signal as it would be if each z-score had been lower by so much."""
+        return self.shifted(-np.maximum(falls - self.excess, 0))
 
 
 def variance_of_sum(careers: Careers, weights: Array, signal: Signal) -> Array:

@@ -74,7 +74,7 @@ class Verdicts(NamedTuple):
         return self.is_candidate & (floats(self.players["counted_moves"]) >= LEAST_JUDGED_MOVES)
 
     @property
-    def could_be_caught(self) -> Array:
+    def was_judged_well_enough(self) -> Array:
         """Whether each player's last judge was strong enough for their level.
 
         A judge is enough unless the one that their rating calls for is STRONGER than it.
@@ -105,7 +105,7 @@ class Verdicts(NamedTuple):
         # Each game's z-score is capped, so a few games may not reach that level with any help.
         share_of_highest = level_needed / floats(self.players["highest_level"])
         shares = np.where(share_of_highest > 1, np.maximum(shares, share_of_highest), shares)
-        return np.where(self.could_be_caught | self.is_flagged, shares, np.nan)
+        return np.where(self.was_judged_well_enough | self.is_flagged, shares, np.nan)
 
     @property
     def _is_ranked(self) -> Array:
@@ -113,7 +113,7 @@ class Verdicts(NamedTuple):
 
     def _statuses(self) -> pa.Array:
         """Return the first status whose condition each player meets."""
-        conditions = [self.is_flagged, self.could_be_caught, self._is_ranked]
+        conditions = [self.is_flagged, self.was_judged_well_enough, self._is_ranked]
         places = np.select(conditions, range(len(conditions)), default=len(conditions))
         return pa.array([FLAGGED, NOT_FLAGGED, SCREENED, NOT_JUDGED]).take(places)
 

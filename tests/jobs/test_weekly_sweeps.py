@@ -190,6 +190,8 @@ def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(
     for file, flagged_case in cases.items():
         assert file.read_bytes() != flagged_case
         assert "An earlier sweep flagged them" in file.read_text()
+    sweep(swept / "in", tmp_path, *weekly, "--until", "2025-01-01")
+    assert set(contents(tmp_path / "cases/withdrawn").values()) == set(cases.values())
 
 
 def test_only_a_match_loses_the_opponents_name():
@@ -197,6 +199,12 @@ def test_only_a_match_loses_the_opponents_name():
     games = pa.table({EVENT_NAME: events, "opponent": ["Costa, Leonardo"] * 2})
     shown = without_opponents({"player": "Quill, Ansel"}, games)[EVENT_NAME]
     assert shown.to_pylist() == ["Open Costa Brava", "Quill - …, 2025"]
+
+
+def test_a_match_loses_the_opponents_name_however_the_players_are_spelt():
+    games = pa.table({EVENT_NAME: ["Kvernoy-Hansen"] * 2, "opponent": ["Hansén, Kari", "Hansen,K"]})
+    shown = without_opponents({"player": "Kvernøy, Aksel"}, games)[EVENT_NAME]
+    assert shown.to_pylist() == ["Kvernoy-…"] * 2
 
 
 @pytest.mark.parametrize(

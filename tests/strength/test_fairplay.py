@@ -263,6 +263,13 @@ def test_rating_needed_is_where_the_flag_ends():
     assert flagged.rating_needed.min() > 1700 and flagged.rating_needed.corr(flagged.score) > 0.9
 
 
+def test_rating_needed_counts_the_play_that_is_over_a_games_cap():
+    near_the_cap, far_over = (swept(drawn(200, 4), drawn(1, 4, lift, seed=1)) for lift in (6, 9))
+    assert near_the_cap.z_level.item() == pytest.approx(far_over.z_level.item())
+    assert near_the_cap.rating_needed.item() > 3000
+    assert far_over.rating_needed.item() == 3200
+
+
 @pytest.mark.parametrize(
     ("tags", "is_unsettled"),
     [

@@ -72,7 +72,8 @@ def _section(
         "has_uncompared_results": games["z_results"].null_count > games["points"].null_count,
         "events": event_record(player, games, career.other_games),
         "highest_games": highest_games(opened, places),
-        "about_the_hard_moves": has_moves and about_the_hard_moves(opened, library.most_confirmed),
+        "about_the_hard_moves": has_moves
+        and about_the_hard_moves(opened, library.most_moves_to_check),
         "has_performance": bool(performance_rows),
         "diagrams": list(diagrams(opened, places)),
         "notes": case_notes(findings, player, games["time_class"].unique().to_pylist()),

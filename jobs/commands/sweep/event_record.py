@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from plyscore.games.columns import map_distinct, whole, with_columns
+from plyscore.games.names import letters
 from plyscore.jobs.commands.sweep.comparisons import figure_text
 from plyscore.jobs.commands.sweep.selection import EVENT_NAME, ROUND_NAME
 from plyscore.jobs.commands.sweep.words import Player, half_up, span_of
@@ -19,7 +20,8 @@ NO_EVENT = "No event named"
 _LONGEST_BREAK = timedelta(days=120)  # after a longer one, the same name is another event
 _MOST_GAMES_OF_AN_EVENT = 30  # with no rounds; more are a site's usual play
 _MOST_ROWS = 30
-_NAME_WORD = re.compile(r"[\w'’-]{2,}")  # So and Yu are surnames, but an initial is not.
+_NAME_WORD = re.compile(r"\w{2,}")  # So and Yu are surnames, but an initial is not.
+_COMPOUND = re.compile(r"[\w'’-]{2,}")  # It may be one name, or two that a hyphen joins.
 _OF_THE_MOVES = ("top1", LOSS)
 
 Side = dict[str, Any]  # a player's row for one game
@@ -41,28 +43,44 @@ class EventRow(NamedTuple):
     level: str = ""
 
 
-def _word_pattern(word: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)", re.IGNORECASE)
+def _plain(word: str) -> str:
+    """Return a word without its case, accents or punctuation, as names are often typed so."""
+    return letters(pa.array([word]))[0].as_py()
+
+
+def _plain_words(text: str) -> set[str]:
+    return set(map(_plain, _COMPOUND.findall(text) + _NAME_WORD.findall(text))) - {""}
+
+
+def _masked(title: str, hidden_words: set[str], own_words: set[str]) -> str:
+    """Return a title with dots for the hidden words, apart from those that are the player's own."""
+
+    def masked_word(word: re.Match[str]) -> str:
+        return "…" if _plain(word[0]) in hidden_words - own_words else word[0]
+
+    def masked_compound(compound: re.Match[str]) -> str:
+        if _plain(compound[0]) in hidden_words | own_words:
+            return masked_word(compound)
+        return _NAME_WORD.sub(masked_word, compound[0])
+
+    return _COMPOUND.sub(masked_compound, title)
 
 
 def without_opponents(player: Player, games: pa.Table) -> pa.Table:
     """Return the games with the opponent's name taken out of the name of any match.
 
-    A match is an event with one opponent, whose name has a word of the player's own.
+    A match is an event whose name has a word of the player's own.
     """
-    own_words = [_word_pattern(word) for word in _NAME_WORD.findall(player["player"])]
+    own_words = _plain_words(player["player"])
     pairs = games.group_by([EVENT_NAME, "opponent"], use_threads=False).aggregate([])
     opponents = defaultdict[str, list[str]](list)
     for pair in pairs.to_pylist():
         opponents[pair[EVENT_NAME]].append(pair["opponent"] or "")
 
     def without_opponent(event: str) -> str:
-        names_the_player = any(word.search(event) for word in own_words)
-        if len(opponents[event]) > 1 or not names_the_player:
+        if own_words.isdisjoint(_plain_words(event)):
             return event
-        for word in _NAME_WORD.findall(opponents[event][0]):
-            event = _word_pattern(word).sub("…", event)
-        return event
+        return _masked(event, _plain_words(" ".join(opponents[event])), own_words)
 
     events = map_distinct(whole(games[EVENT_NAME]), without_opponent, pa.string())
     return with_columns(games, {EVENT_NAME: events})
@@ -141,7 +159,8 @@ def _figures_of(sides: Sequence[Side]) -> dict[str, Any]:
         judged = [side for side in sides if side["judged_moves"] and side[name] is not None]
         weights = [side["judged_moves"] for side in judged]
         for column in (name, f"expected_{name}"):
-            figures[column] = fmean(_known(judged, column), weights) if judged else None
+            values = [side[column] for side in judged]
+            figures[column] = fmean(values, weights) if judged else None
     return figures
 
 

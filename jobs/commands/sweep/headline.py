@@ -23,8 +23,8 @@ def _who_was_not_judged(findings: Findings) -> Iterator[str]:
     screened = findings.statuses[SCREENED]
     if screened:
         yield (
-            f"The sweep only screened {counted(screened, 'player')}. They are ranked, but no "
-            "engine judged their moves thoroughly enough to say more."
+            f"The sweep only screened {counted(screened, 'player')}. They are ranked, but an "
+            "engine judged too few of their moves to say more, or not deeply enough."
         )
     if screened and not findings.stages:
         yield "A sweep that runs Stockfish would judge more players."

@@ -59,7 +59,7 @@ class Inheritance:
         self._inherited = dict[int, pa.Table]()
         self._searched = defaultdict[int, list[pa.Table]](list)
 
-    def are_heirs(self, players: pa.Table, nodes: int) -> Array:
+    def have_earlier_searches(self, players: pa.Table, nodes: int) -> Array:
         """Return whether each player has any inherited searches at this depth."""
         return np.isin(name_keys(players["player_id"]), self._inherited_at(nodes)["player"])
 

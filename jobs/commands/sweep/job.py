@@ -21,6 +21,7 @@ from plyscore.jobs.commands.sweep.screening import screen_everyone
 from plyscore.jobs.commands.sweep.searching import Searcher
 from plyscore.jobs.commands.sweep.stages import Stages
 from plyscore.jobs.commands.sweep.summary import record_of
+from plyscore.jobs.commands.sweep.withdrawn_cases import withdrawn_cases
 from plyscore.jobs.errors import CallError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.in_process import ENGINES_HERE
@@ -161,7 +162,7 @@ class SweepJob:
             findings = Findings.of(verdicts, scope, screening, stages)
             library = GameLibrary(scored, executor, findings, confirmer)
             written = write_report(findings, library, self._case_command(scored, findings), out)
-            files = {*written, *screening.files, *earlier_cases}
+            files = {*written, *screening.files, *earlier_cases, *withdrawn_cases(out)}
             record = record_of(findings)
             if previous:
                 record |= previous.kept_when_finished(scope.census)
@@ -186,7 +187,7 @@ class SweepJob:
     def _own_provenance(self, baseline: Baseline, stockfish: _Stockfish | None) -> Provenance:
         """Return what the sweep adds to the scored output's: its references and its engine."""
         versions = [version.model_dump(mode="json") for version in baseline.versions]
-        references = {"name": self.calibration, "versions": versions}
+        references = {"name": without_url_secrets(self.calibration), "versions": versions}
         engine = {"name": stockfish.name} if stockfish else None
         return Provenance.of(engines=[engine], calibrations=[references])
 
@@ -247,7 +248,7 @@ def _begin(out: OutputFolder, previous: Previous | None) -> set[str]:
     """Mark OUT as unfinished, and return the earlier case files, which it keeps."""
     out.check_datasets(PLAYER_GAMES)
     out.check_free(FILES)
-    earlier_cases = earlier_pages(out, CASES)
+    earlier_cases = earlier_pages(out, CASES) | withdrawn_cases(out)
     if not previous:
         out.record(earlier_cases, complete=False)
         return earlier_cases

@@ -106,7 +106,7 @@ class GameLibrary:
     _telling: dict[tuple[str, str], list[Move]] = field(default_factory=dict)
 
     @property
-    def most_confirmed(self) -> int:
+    def most_moves_to_check(self) -> int:
         """The number of a player's hard moves that a deep search may be asked about."""
         return _MOST_TO_CONFIRM if self.confirmer else 0
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from plyscore.games import POOL_NAMES
@@ -31,15 +32,32 @@ def _fields_of(findings: Findings, stage: str) -> Fields:
     return findings.screening.screen.fields[HARD_MOVES] if stage == SCORES else {}
 
 
+def _better_and_more(shift: float) -> tuple[str, str]:
+    return ("better", "more") if shift > 0 else ("worse", "less")
+
+
 def _field_sentences(fields: Fields) -> Iterator[str]:
     for cohort, field in sorted(fields.items(), key=str):
         shift = field.line[0]
         if abs(shift) < _SHIFT_WORTH_A_NOTE:
             continue
-        played, expected = ("better", "more") if shift > 0 else ("worse", "less")
+        played, expected = _better_and_more(shift)
         yield (
             f"In {kind_of_games(*cohort)}, the players here as a whole played {played} than is "
             f"usual for their ratings, so {expected} was expected of each."
+        )
+
+
+def _sentences_at_a_rating(fields: Fields, rating: int) -> Iterator[str]:
+    """A field's shift is a line in the rating, so one player's can have the opposite sign."""
+    for cohort, field in sorted(fields.items(), key=str):
+        (shift,) = field.shifts(np.array([rating]))
+        if abs(shift) < _SHIFT_WORTH_A_NOTE:
+            continue
+        played, expected = _better_and_more(shift)
+        yield (
+            f"In {kind_of_games(*cohort)}, the players here of about this rating played {played} "
+            f"than is usual, so {expected} was expected of this player."
         )
 
 
@@ -125,10 +143,10 @@ def case_notes(findings: Findings, player: Player, time_classes: Iterable[str | 
     cohorts = {(player["pool"], time_class) for time_class in time_classes}
     fields = _fields_of(findings, player["stage"])
     own_fields = {cohort: field for cohort, field in fields.items() if cohort in cohorts}
-    return [
-        f"This player's {games} were judged by {judge_words(findings.engine_of(player))}.",
-        *_field_sentences(own_fields),
-    ]
+    notes = [f"This player's {games} were judged by {judge_words(findings.engine_of(player))}."]
+    if player["judged_elo"] is not None:
+        notes += _sentences_at_a_rating(own_fields, player["judged_elo"])
+    return notes
 
 
 def method_figures() -> dict[str, Any]:

@@ -64,7 +64,7 @@ def _flags_in(folder: Location) -> list[Flag]:
 class Previous(NamedTuple):
     folder: Location
     flags: Sequence[Flag]
-    question: str  # that of today's sweep
+    question: str  # a hash of today's games and filters, which tells a repeated command
 
     @classmethod
     @checking_the_call()

@@ -19,6 +19,7 @@ from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedCase
 from plyscore.jobs.commands.sweep.lists import write_lists
 from plyscore.jobs.commands.sweep.report_page import report_page
 from plyscore.jobs.commands.sweep.screening import published
+from plyscore.jobs.commands.sweep.withdrawn_cases import keep_withdrawn_case
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
 from plyscore.jobs.storage.file_names import (
     CSV_FILE,
@@ -118,8 +119,13 @@ def _write_cases(
     with progress("case files written") as show:
         for person, theirs in groupby(every_career, lambda each: Person.of(each.opened.player)):
             careers = list(theirs)
-            names[person.player_id] = case_name(findings, person)
-            out.write(names[person.player_id], case_page(library, careers))
+            name = case_name(findings, person)
+            page = case_page(library, careers)
+            verdicts = [career.opened.player for career in careers]
+            if any(each["was_flagged"] and not each["flagged"] for each in verdicts):
+                keep_withdrawn_case(name, page, out)
+            out.write(name, page)
+            names[person.player_id] = name
             if person.player_id in top:
                 of_top_players += (career.opened for career in careers)
             show(len(names), count)

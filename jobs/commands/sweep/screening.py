@@ -42,7 +42,7 @@ from plyscore.strength.sides import is_of
 
 MOST_LISTED = 1_000  # players in the report
 # These are the columns of the games that users do not see.
-_OF_THE_WORK = ["player_id", "promise", "results_persistence", *PLACE_COLUMNS]
+_INTERNAL_COLUMNS = ["player_id", "promise", "results_persistence", *PLACE_COLUMNS]
 _READ_COLUMNS = [*READ_COLUMNS, "event", "round"]
 _CARRIED = [*PLACE_COLUMNS, EVENT_NAME, ROUND_NAME]
 _OF_A_RESULT = [*CAREER, EVENT_NAME, ROUND_NAME, "played_at", "elo", "opponent", "points"]
@@ -51,7 +51,7 @@ _GAMES_FOR_THE_FIELD = 20_000  # besides those of the named players
 
 
 def published(games: pa.Table) -> pa.Table:
-    games = games.drop_columns(_OF_THE_WORK)
+    games = games.drop_columns(_INTERNAL_COLUMNS)
     return games.rename_columns({EVENT_NAME: "event", ROUND_NAME: "round"})
 
 

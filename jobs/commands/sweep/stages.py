@@ -124,7 +124,7 @@ class Stages:
         The heirs are the players who have any inherited search at this depth.
         """
         positions = floats(players["positions"]).copy()
-        heirs = players.filter(self.inheritance.are_heirs(players, nodes))
+        heirs = players.filter(self.inheritance.have_earlier_searches(players, nodes))
         for sides in self._in_batches(heirs):
             careers = Careers(sides, ["pool"], is_in_order=True)
             is_inherited = self.inheritance.covers(careers.sides, nodes)

@@ -24,7 +24,13 @@ from plyscore.strength.fairplay import single_game
 from plyscore.strength.fairplay.move_inputs import RATINGS
 from plyscore.strength.fairplay.table import NO_ENGINE
 from plyscore.strength.fairplay.threshold import Threshold, p_values
-from plyscore.strength.fairplay.verdicts import FLAGGED, NO_REFERENCE, NOT_JUDGED, SCREENED
+from plyscore.strength.fairplay.verdicts import (
+    FLAGGED,
+    LEAST_JUDGED_MOVES,
+    NO_REFERENCE,
+    NOT_JUDGED,
+    SCREENED,
+)
 
 _NOT_PROOF = (
     "A flag is a reason to look, not proof of cheating. An underrated or returning player, or a "
@@ -92,6 +98,14 @@ def _verdict_on_one_game(player: Player) -> str:
     return f"The sweep cannot say how rare {name}'s game is, because {cause}."
 
 
+def _why_only_screened(player: Player) -> str:
+    if player["stage"] == NO_ENGINE:
+        return "no engine judged the moves"
+    if player["counted_moves"] < LEAST_JUDGED_MOVES:
+        return "an engine could judge too few of the moves"
+    return "no engine judged the moves thoroughly enough for this rating"
+
+
 def verdict(findings: Findings, player: Player) -> str:
     if findings.is_of_one_game:
         return _verdict_on_one_game(player)
@@ -101,8 +115,7 @@ def verdict(findings: Findings, player: Player) -> str:
         cause = OBSTACLES[player["not_judged"]].cause
         return f"The sweep could not judge {name} in {games}, because {cause}."
     if player["status"] == SCREENED:
-        how = "" if player["stage"] == NO_ENGINE else " thoroughly enough for this rating"
-        return f"{name} was only screened in {games}, because no engine judged the moves{how}."
+        return f"{name} was only screened in {games}, because {_why_only_screened(player)}."
     score = (
         f"Their score is {score_text(player['score'], findings.threshold)}, and a flag needs "
         f"{threshold_text(findings.threshold)}."

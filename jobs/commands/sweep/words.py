@@ -98,8 +98,10 @@ def how_many_of(share: float, noun: str, rarest: float = _RAREST_MEASURED) -> st
         return f"fewer than 1 {noun} in {1 / rarest:,.0f}"
     if share >= 0.2:
         return f"about {counted(min(round(10 * share), 9), noun)} in 10"
-    to_one_digit = float(f"{1 / share:.1g}")
-    return f"about 1 {noun} in {to_one_digit:,.0f}"
+    # Rounding up would make the play look rarer than it is.
+    odds = math.floor(round(1 / share, 6))
+    step = 10 if odds >= 100 else 1
+    return f"about 1 {noun} in {odds - odds % step:,}"
 
 
 def core_time(hours: float) -> str:

@@ -1,0 +1,25 @@
+"""Keeping the case of a flag that no longer stands.
+
+A committee may have seen it, and the case that takes its place may be of other games.
+"""
+
+from pathlib import PurePosixPath
+
+from plyscore.jobs.storage.fingerprints import digest
+from plyscore.jobs.storage.ownership import OutputFolder
+
+_FOLDER = "cases/withdrawn"
+
+
+def keep_withdrawn_case(name: str, new_page: bytes, out: OutputFolder) -> None:
+    """Copy the case file that `new_page` is to replace. Its content decides the copy's name."""
+    earlier_page = (out.root / name).read_if_present()
+    if earlier_page and earlier_page != new_page:
+        stem = PurePosixPath(name).stem
+        out.write(f"{_FOLDER}/{stem}-{digest(earlier_page)[:8]}.html", earlier_page)
+
+
+def withdrawn_cases(out: OutputFolder) -> set[str]:
+    """Return the copies, even those of a sweep that stopped before it could record them."""
+    present = (file.relative_to(out.root) for file in (out.root / _FOLDER).files())
+    return set(filter(out.owns, present))
