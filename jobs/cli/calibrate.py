@@ -53,8 +53,8 @@ def calibrate(
         float | None,
         Option(
             metavar="POINTS",
-            help="Add no version, and exit with 3, if the same play is surely rated over POINTS "
-            "higher or lower than by the last version.",
+            help="Add no version, and exit with 3, if the same play is rated more than POINTS "
+            "higher or lower than by the last version, with 95% confidence.",
         ),
     ] = None,
     allow_unfinished: AllowUnfinished = False,

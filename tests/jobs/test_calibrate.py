@@ -177,6 +177,23 @@ def test_ray_draws_the_same_sample(tmp_path, nodes):
     assert len(here) < 1000
 
 
+def test_the_same_games_make_a_version_for_each_pool(tmp_path):
+    text = league(60, 3).replace("https://lichess.org/", "Hall ")
+    for pool in ("lichess", "chesscom"):
+        games = scored_folder(tmp_path / pool, scored(text, pool=pool))
+        in_process("calibrate", games, "--out", tmp_path)
+    assert [version["pool"] for version in versions(tmp_path)] == ["lichess", "chesscom"]
+
+
+def test_a_populations_old_fide_ratings_are_converted_as_the_samples_are(tmp_path):
+    text = league(60, 3).replace("https://lichess.org/", "Hall ").replace('"2025', '"2022')
+    games = scored_folder(tmp_path / "in", scored(text, pool="fide"))
+    in_process("calibrate", games, "--out", tmp_path / "alone")
+    in_process("calibrate", games, "--out", tmp_path / "both", "--population", games)
+    alone, both = (versions(tmp_path / name)[0]["scale"] for name in ("alone", "both"))
+    assert alone == both
+
+
 def test_bots_unrated_games_and_other_pools_are_left_out(tmp_path):
     others = [
         league(10, 2, seed, first_game=seed * 10_000).replace(old, new)

@@ -51,7 +51,11 @@ def judge_drift(
 ) -> dict[str, DriftInterval]:
     """Return the interval of each time class, or raise DriftError if one is beyond `most_drift`.
 
-    With a limit, a drift that cannot be judged fails too, or the alarm could be off unnoticed.
+    The drift is how many points higher the new version rates the same play than the earlier one.
+    It is called unshrunk since, unlike one game's strength, it is not pulled towards the mean.
+
+    With a limit, the alarm must not be off unnoticed. So an earlier version that gives no interval
+    at all raises JobError, and a first version or a time class with too few players is warned of.
     """
     if not new.drift:
         if most_drift is not None:
@@ -71,6 +75,8 @@ def judge_drift(
     too_large = []
     if most_drift is not None:
         too_large = [name for name, each in intervals.items() if each.is_beyond(most_drift)]
+        for name in sorted(new.drift.by_time_class.keys() - intervals.keys()):
+            logger.warning("No drift was judged in %s, which has too few players.", name)
     emit(
         "drift",
         from_version=old.version,

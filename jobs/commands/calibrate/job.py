@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from plyscore.games.pools import Population
+from plyscore.games.columns import with_columns
+from plyscore.games.pools import Population, todays_ratings
 from plyscore.jobs.commands.calibrate.alarm import judge_drift, with_intervals
 from plyscore.jobs.commands.calibrate.fit import Fit
 from plyscore.jobs.commands.calibrate.frame import SamplingFrame
@@ -103,7 +104,7 @@ class CalibrateJob:
 
             digest = fit.digest()
             for version in earlier:
-                if version.samples.digest == digest:
+                if version.samples.digest == digest and version.pool == commonest_pool(sample):
                     return Calibrated(version, is_new=False, intervals={})
             try:
                 version, estimates = fit.next_version(earlier)
@@ -139,6 +140,7 @@ class CalibrateJob:
                     frame = SamplingFrame.of(population, out, executor)
                 drawn_from_all = frame.draw(self.design, needs_scores=False)
                 everyone = frame.with_stored_figures(in_pool(drawn_from_all, pool))
+                everyone = with_columns(everyone, {"elo": todays_ratings(everyone, "elo")})
         out.clear_work("calibrate")
 
         if len(sample) < len(drawn):

@@ -16,10 +16,11 @@ def _show_errors(errors: HeldOut) -> None:
 
 
 def _show_drift(drift: Drift) -> None:
-    size = f"{drift.mean:+.0f} on average, {drift.mean_absolute:.0f} in size"
+    size = f"{drift.mean:+.0f} on average, or {drift.mean_absolute:.0f} ignoring the sign"
     say(f"  drift from version {drift.from_version}: {size}")
     for name, of_class in drift.by_time_class.items():
-        say(f"    {name}: {of_class.like_for_like:+.0f} like for like, {of_class.mean:+.0f} in all")
+        without_players = f"{of_class.like_for_like:+.0f} without the change in who plays"
+        say(f"    {name}: {of_class.mean:+.0f}, or {without_players}")
 
 
 def show_summary(result: Calibrated, out: Location) -> None:
