@@ -42,21 +42,25 @@ class Corpus(NamedTuple):
 
     readers: list[Reader]
     files: list[InputFile]
+    runs: Sequence[Run] = ()  # that the scored files are from
 
     @classmethod
     def of_games(
         cls, arguments: Sequence[str], options: ReadOptions, allow_unfinished: bool
     ) -> Self:
         """Find the games of some arguments, each of which names archives or scored output."""
-        scored_files: list[InputFile] = []
+        runs = []
         archive_arguments = []
-        for argument in dict.fromkeys(arguments):  # An argument that is repeated counts once.
-            run = Run.at(Location.of(argument), allow_unfinished)
+        # A place that is named twice counts once.
+        by_location = {Location.of(argument): argument for argument in arguments}
+        for location, argument in by_location.items():
+            run = Run.at(location, allow_unfinished)
             if run:
-                scored_files += run.files
+                runs.append(run)
             else:
                 archive_arguments.append(argument)
 
+        scored_files = [file for run in runs for file in run.files]
         found = find_inputs(archive_arguments, partial(holds_games, encoding=options.encoding))
         archives = without_copies(found.files)
         readers: list[Reader] = [
@@ -65,7 +69,7 @@ class Corpus(NamedTuple):
         if not scored_files:
             check_some_are_readable(table for read in readers for table in read())
         readers += [partial(_read_scored, file.location, options.pool) for file in scored_files]
-        return cls(readers, archives + scored_files)
+        return cls(readers, archives + scored_files, runs)
 
     @classmethod
     def of_puzzles(cls, arguments: Sequence[str]) -> Self:

@@ -83,6 +83,16 @@ def test_evaluating_with_an_engine_agrees_with_scored_output(tmp_path):
     assert errors[2] != errors[1]
 
 
+def test_evaluate_counts_a_game_once_and_says_what_it_leaves_out(tmp_path, capsys):
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(10) * 2 + "1. e4 Ke3 *\n")
+    assert figures(source, out=tmp_path)["by_time_class"]["all"]["count"] == 10
+    warnings = capsys.readouterr().err
+    assert "are left out: 10" in warnings and "score lists: 1" in warnings
+    in_process("score", source, "--out", tmp_path / "scored", "--engine", "off")
+    with pytest.raises(CallError, match="keeps no %eval"):
+        figures(tmp_path / "scored", "--engine", "embedded", out=tmp_path)
+
+
 def test_bad_puzzles_are_reported_and_skipped(tmp_path):
     rows = [
         f"007,{MATE}",

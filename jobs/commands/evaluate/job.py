@@ -5,13 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import floats, in_slices, mask_of
+from plyscore.games.columns import first_rows, floats, in_slices, mask_of, numbered, whole
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.commands.evaluate.tables import show_errors, show_game_figures
 from plyscore.jobs.commands.puzzles import rate_puzzles
+from plyscore.jobs.commands.score.rescoring import check_keep_evals
 from plyscore.jobs.commands.score.shards import ShardSizes
 from plyscore.jobs.errors import CallError
 from plyscore.jobs.execution.executors import Executors
@@ -36,16 +40,43 @@ Plots = dict[str, bytes]  # by the name of the file
 
 
 def _rated_games(shard_games: int, read: Reader) -> Iterator[Shard[None]]:
-    for games in map(rated_human_games, read()):
-        yield from unlabelled(in_slices(games, shard_games))
+    """Yield the games to evaluate, with the rejected ones so that they can be counted."""
+    for games in read():
+        is_rejected = mask_of(games["reason"].is_valid())
+        rated = rated_human_games(games.filter(~is_rejected))
+        wanted = pa.concat_tables([rated, games.filter(is_rejected)])
+        yield from unlabelled(in_slices(wanted, shard_games))
 
 
-def _outcomes(shard: Shard[None]) -> tuple[Outcomes, Counter[str]]:
-    """Return the outcomes, and the count of games in each pool that the model has no scale for."""
-    games = shard.table.filter(shard.table["reason"].is_null())
-    lacks_scale = mask_of(pc.not_equal(games["pool"], games["rating_scale"]))
-    left_out = Counter(games["pool"].filter(lacks_scale).to_pylist())
-    return Outcomes.of(games.filter(~lacks_scale)), left_out
+class _Evaluated(NamedTuple):
+    """What one shard gives."""
+
+    outcomes: Outcomes
+    game_ids: pa.Array  # one for each outcome
+    without_a_scale: Counter[str]  # the games of each pool that the model has no scale for
+    rejected: int
+
+
+def _evaluated(shard: Shard[None]) -> _Evaluated:
+    readable = shard.table.filter(shard.table["reason"].is_null())
+    lacks_scale = mask_of(pc.not_equal(readable["pool"], readable["rating_scale"]))
+    games = readable.filter(~lacks_scale)
+    return _Evaluated(
+        outcomes=Outcomes.of(games),
+        game_ids=whole(games["game_id"]),
+        without_a_scale=Counter(readable["pool"].filter(lacks_scale).to_pylist()),
+        rejected=len(shard.table) - len(readable),
+    )
+
+
+def _without_repeats(parts: Sequence[_Evaluated]) -> Outcomes:
+    """A game that counted twice would make the standard errors too small."""
+    outcomes = Outcomes.joined([part.outcomes for part in parts])
+    game_ids = pa.concat_arrays(part.game_ids for part in parts)
+    rows = np.sort(first_rows(numbered(game_ids)))
+    if len(rows) < len(game_ids):
+        logger.warning("Games that repeat others, and are left out: %d", len(game_ids) - len(rows))
+    return Outcomes._make(field[rows] for field in outcomes)
 
 
 def _game_plots(outcomes: Outcomes, figures: Figures) -> Plots:
@@ -95,11 +126,15 @@ class EvaluateJob:
         return commonest | {"other_scales": others}, pictures
 
     def _rate_games(self, arguments: Sequence[str]) -> Outcomes:
+        if self.nodes and not self.engine:
+            raise CallError("--nodes needs Stockfish. Add --engine standard")
         scoring = Scoring.of(self.engine or OFF, self.nodes, self.model, stockfish=self.stockfish)
         scoring = replace(scoring, keeps_scores=self.engine in (None, EMBEDDED))
         read = partial(_rated_games, ShardSizes.of(scoring).unsaved)
-        pipeline = Pipeline(read, scoring_stages(scoring), _outcomes)
+        pipeline = Pipeline(read, scoring_stages(scoring), _evaluated)
         corpus = Corpus.of_games(arguments, self.reading, self.allow_unfinished)
+        if self.engine == EMBEDDED:
+            check_keep_evals(corpus.runs)
         workload = scoring.workload(len(corpus.readers), corpus.text_bytes())
 
         parts = []
@@ -107,10 +142,10 @@ class EvaluateJob:
         left_out = Counter[str]()
         with Executors(self.address) as executors, progress("games") as show:
             executor = executors.for_workload(workload)
-            for outcomes, pools in executor.run(pipeline, corpus.readers, workload, self.device):
-                parts.append(outcomes)
-                left_out += pools
-                games_rated += len(outcomes.plies)
+            for part in executor.run(pipeline, corpus.readers, workload, self.device):
+                parts.append(part)
+                left_out += part.without_a_scale
+                games_rated += len(part.game_ids)
                 show(games_rated, None)
 
         if left_out and not games_rated:
@@ -123,7 +158,10 @@ class EvaluateJob:
             logger.warning(
                 "Leaving out %d games of the pool %s: the model has no such scale.", count, pool
             )
-        return Outcomes.joined(parts)
+        rejected = sum(part.rejected for part in parts)
+        if rejected:
+            logger.warning("Rejected games, whose reasons plyscore score lists: %d", rejected)
+        return _without_repeats(parts)
 
     def _puzzles(self, arguments: Sequence[str]) -> tuple[Figures, Plots]:
         corpus = Corpus.of_puzzles(arguments)

@@ -25,7 +25,7 @@ def show_errors(groups: dict[str, Figures], heading: str, noun: str) -> None:
         absolute_rows.append([*label, *absolute_errors, _with_error(figures["share"], ".3f")])
         squared_rows.append([*label, *squared_errors])
     headings = [heading, noun, "Model", "Guessing the mean"]
-    show_table("Mean absolute error (MAE)", [*headings, "Share"], absolute_rows)
+    show_table("Mean absolute error (MAE)", [*headings, "Model ÷ guessing"], absolute_rows)
     show_table("Mean squared error (MSE)", headings, squared_rows)
 
 
@@ -53,7 +53,10 @@ def show_game_figures(figures: Figures) -> None:
     lowest, highest = figures["range_of_estimates"]
     say(f"Estimates run from {lowest:.0f} to {highest:.0f}")
     if figures["gap_correlation"] is not None:
-        say(f"Correlation of the predicted and the true gap: {figures['gap_correlation']:.2f}")
+        say(
+            "Correlation of the estimated and the true gap between the two players: "
+            f"{figures['gap_correlation']:.2f}"
+        )
     if figures["own_moves_gap_correlation"] is not None:
         say(
             f"From each side's own moves: MAE {_with_error(figures['own_moves']['mae'])}, "
