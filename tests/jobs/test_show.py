@@ -14,7 +14,7 @@ from plyscore.jobs.views.annotations import Annotations
 from plyscore.jobs.views.moves import annotated_pgn, plies_of
 from plyscore.strength.calibration.versions import Setting
 from tests.jobs.pages import WIDTHS, assert_shows, hover_text, printed_sheets, scrolls_sideways
-from tests.leagues import pgn, scored_folder
+from tests.leagues import league, pgn, scored_folder
 from tests.support import (
     SAMPLE,
     SHARED,
@@ -272,6 +272,15 @@ def test_scored_output_keeps_its_models_estimates_unless_another_is_named(tmp_pa
     assert shown_rating(tmp_path / "out", "--model", "default") == shown_rating(file) != stored
 
 
+def test_another_calibration_is_applied_to_the_stored_scores(tmp_path, capsys):
+    folder = scored_folder(tmp_path / "in", league(2, 1))
+    shown = []
+    for options in ([], ["--calibration", "default"]):
+        in_process("show", folder, "--engine", "off", "--json", *options)
+        shown.append(json.loads(capsys.readouterr().out.splitlines()[-1])["white_strength"])
+    assert shown[0] and shown[0] == shown[1]
+
+
 def test_wrong_calls(tmp_path):
     (file := tmp_path / "games.pgn").write_text(f"{rated_pgn(1)}1. e4 Ke3 *\n")
     for options, said in [
@@ -279,7 +288,7 @@ def test_wrong_calls(tmp_path):
         (["--game", 4], "has 2"),
         (["--game", 0], "not a number from 1"),
         (["--game", "lichess:zzzzzzzz"], "none of the 2 games"),
-        (["--out", file], "no page"),
+        (["--out", file], "not an unedited page"),
     ]:
         with pytest.raises(JobError, match=said):
             in_process("show", file, "--engine", "off", *options)

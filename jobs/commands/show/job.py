@@ -149,7 +149,7 @@ class ShowJob:
             self.model or DEFAULT,
             self.calibration or DEFAULT,
         )
-        engine = self.engine
+        engine = None if keeps_engine else self.engine
         if not engine and self.nodes and not run.setting.nodes:
             engine = "standard"  # --nodes asks for Stockfish, which the run did not use
         return self._chosen_scoring([run], engine).on_scale(run.record.scale)

@@ -31,7 +31,7 @@ def check_page(page: Location, source: Location) -> None:
     """Refuse a name whose file would be lost."""
     if page == source or not _may_replace(page):
         raise CallError(
-            f"--out {page} is there already, and is no page as plyscore show wrote it. "
+            f"--out {page} is there already, and is not an unedited page from plyscore show. "
             "Move it, or give another name"
         )
 
