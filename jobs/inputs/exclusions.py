@@ -15,6 +15,19 @@ _HEADING = re.compile(r"\b(game[ _]?)?(id|link|url|site|game)s?\b", re.IGNORECAS
 _ID = re.compile(r"lichess:\w{8}|chesscom:[a-z]+:\d+|[0-9a-f]{24}")
 _LINK = re.compile(r"://|\w\.[a-z]{2,}/", re.IGNORECASE)
 _BARE_LICHESS_ID = re.compile(r"[A-Za-z0-9]{8}")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+")
+
+
+def _bare_lichess_ids(words: list[str]) -> list[str]:
+    """Return the ids among a line's words, where any eight letters or digits could be one.
+
+    A plain word, as in the title "Excluded games", counts only in a line that has nothing but ids.
+    A name such as "Magnus99" is taken for an id too. It matches no game, so it does no harm.
+    """
+    possible = [word for word in words if _BARE_LICHESS_ID.fullmatch(word)]
+    likely = [word for word in possible if not _PLAIN_WORD.fullmatch(word)]
+    has_only_ids = possible == words and (len(words) == 1 or bool(likely))
+    return [f"lichess:{word}" for word in (possible if has_only_ids else likely)]
 
 
 def game_ids_in(line: str) -> list[str] | None:
@@ -27,11 +40,10 @@ def game_ids_in(line: str) -> list[str] | None:
     is_list_of_links = len(links) == len(words)
     if is_list_of_links and len(linked_ids) < len(links):
         return None
-    if linked_ids or written_ids:
-        return linked_ids + written_ids
-    if words and _BARE_LICHESS_ID.fullmatch(words[0]):
-        return [f"lichess:{words[0]}"]
-    return None if links else []
+    ids = linked_ids + written_ids or _bare_lichess_ids(words)
+    if links and not ids:
+        return None
+    return ids
 
 
 @checking_the_call()

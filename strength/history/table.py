@@ -24,7 +24,7 @@ from plyscore.strength.history.site_ratings import (
 from plyscore.strength.sides import PERSON, game_columns, named, sides_of
 
 UNTAGGED_START = 1500
-APART = ("time_class", "rating_scale")  # a player has a history for each value of these
+HISTORY_KEYS = ("time_class", "rating_scale")  # a player has a history for each value of these
 _OF_EACH_SIDE = (*SIDE_COLUMNS, *RATING_COLUMNS)
 READ_COLUMNS = [*game_columns(_OF_EACH_SIDE), *PRIOR_COLUMNS]
 
@@ -87,7 +87,11 @@ def _counts_for_results(careers: Careers) -> Array:
     sides = careers.sides
     is_known = mask_of(sides["points"].is_valid()) & mask_of(sides["opponent_elo"].is_valid())
     is_contest = ~mask_of(sides["against_self"]) & ~changes_nothing(sides)
-    return is_known & is_contest & in_latest_pool(careers)
+    counts = is_known & is_contest & in_latest_pool(careers)
+    # UNTAGGED_START could be far out, so a player who has any tag starts from the first.
+    is_tagged = counts & mask_of(sides["elo"].is_valid())
+    has_no_tag = careers.total(is_tagged)[careers.of_row] == 0
+    return counts & (has_no_tag | (careers.so_far(is_tagged) > 0))
 
 
 def _from_results(careers: Careers) -> dict[str, Array]:
@@ -135,7 +139,7 @@ def histories(careers: Careers) -> pa.Table:
     `games` is the number of games so far that are not excluded.
     """
     sides = careers.sides
-    columns = {name: sides[name] for name in (*PERSON, *APART)}
+    columns = {name: sides[name] for name in (*PERSON, *HISTORY_KEYS)}
     columns["games"] = pa.array(careers.so_far(~mask_of(sides["excluded"])), pa.int64())
     columns |= {name: sides[name] for name in (*_OF_THE_GAME, "excluded")}
     values = _from_moves(careers) | _from_results(careers) | {"site_rating": site_ratings(careers)}
@@ -145,5 +149,5 @@ def histories(careers: Careers) -> pa.Table:
 
 def latest(careers: Careers, history: pa.Table) -> pa.Table:
     """Return the last row of each career, with the columns of players.parquet."""
-    columns = ["player", "fide_id", *APART, "games", *VALUE_COLUMNS.names]
+    columns = ["player", "fide_id", *HISTORY_KEYS, "games", *VALUE_COLUMNS.names]
     return history.select(columns).take(careers.lasts)

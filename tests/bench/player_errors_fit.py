@@ -20,7 +20,7 @@ from plyscore.ratingnet.training.statistics import GameCounts
 from plyscore.ratingnet.training.tasks import SHARE_OF_PLAYERS_HELD_OUT
 from plyscore.strength.careers import Careers
 from plyscore.strength.history import network
-from plyscore.strength.history.table import APART, history_sides
+from plyscore.strength.history.table import HISTORY_KEYS, history_sides
 from tests.support import shared_pgn
 
 _SOURCES = {
@@ -45,7 +45,7 @@ _WITHOUT_A_SLOPE = {"chesscom"}
 
 def careers_in(scored, evidence_of=None):
     sides = history_sides(scored, evidence_of, pa.array([], pa.string()))
-    return Careers(with_columns(sides, {"run": np.zeros(len(sides))}), APART)
+    return Careers(with_columns(sides, {"run": np.zeros(len(sides))}), HISTORY_KEYS)
 
 
 def _training_games(source, pool):
@@ -73,7 +73,7 @@ def _held_out_careers(games, counts):
     # The games of a match would share the opponent's error too, so each pair counts once.
     pairs = numbered(sides["player"], sides["opponent"])
     _, first_meetings = np.unique(pairs, return_index=True)
-    return Careers(sides.take(first_meetings), APART)
+    return Careers(sides.take(first_meetings), HISTORY_KEYS)
 
 
 def fitted():

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from plyscore.jobs.errors import CallError
+from plyscore.jobs.inputs.exclusions import read_exclusions
 from plyscore.strength.history.results import after_period
 from tests.cluster.commands import IN_MANY_GROUPS, on_cluster
 from tests.leagues import in_many_groups, league, pgn, scored, scored_folder
@@ -137,6 +138,27 @@ def test_an_unknown_link_is_never_dropped(tmp_path, lines):
     (listed := tmp_path / "list").write_text("\n".join(lines))
     with pytest.raises(CallError, match=r"line \d has a link that is not known"):
         followed(tmp_path, ann(1), "--exclude", listed)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["abcd1234, efgh5678"],
+        ["Game 3: abcd1234", "Game 4: efgh5678"],
+        ["Annabell,abcd1234,won", "Bo,efgh5678,lost"],
+        ["Excluded games", "game_id", "abcd1234", "efgh5678"],
+        ["Opponent,Link", "Hikaru12,https://lichess.org/abcd1234", "efgh5678 was coached"],
+    ],
+)
+def test_bare_ids_are_told_from_words_of_eight_letters(tmp_path, lines):
+    (listed := tmp_path / "list").write_text("\n".join(lines))
+    assert read_exclusions(str(listed)) == ["lichess:abcd1234", "lichess:efgh5678"]
+
+
+def test_the_ratings_from_results_start_at_the_first_tag(tmp_path):
+    text = ann(1, WhiteElo="?", BlackElo=2400) + ann(2, WhiteElo=2400, BlackElo=2400)
+    _, history = followed(tmp_path, text)
+    assert history.game_elo.isna().tolist() == [True, False] and history.game_elo[1] == 2420
 
 
 def test_the_sites_rating_is_beside_ours(tmp_path, capsys):

@@ -15,6 +15,7 @@ from plyscore.jobs.inputs.finding import find_inputs
 from plyscore.jobs.inputs.splits import plan_splits
 from plyscore.jobs.storage.locations import Location
 from tests.jobs.web import WebServer
+from tests.leagues import league, scored_folder
 from tests.support import games_in, in_process, plyscore, rated_pgn
 
 
@@ -137,6 +138,16 @@ def test_a_url_is_known_by_its_content(web, tmp_path):
     with pytest.raises(CallError, match="has changed"):
         scored_whites(out, f"{url}2")
     assert json.loads((out / "run.json").read_text())["counts"]["read"] == 3
+    assert not [f for f in out.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()]
+
+
+@pytest.mark.parametrize("command", [["players"], ["sweep", "--deep", 0]])
+def test_no_file_keeps_the_token_of_a_calibration(web, tmp_path, reference, command):
+    web.files = {"/model.json?token=hunter2": (reference / "strength-model.json").read_bytes()}
+    games, out = scored_folder(tmp_path / "in", league(4, 4)), tmp_path / "out"
+    in_process(
+        *command, games, "--out", out, "--calibration", f"{web.url}/model.json?token=hunter2"
+    )
     assert not [f for f in out.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()]
 
 

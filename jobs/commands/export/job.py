@@ -81,10 +81,20 @@ def _parts_in_files(chosen: Sequence[ChosenGames], columns: Sequence[str]) -> li
     return [_Part(games.size, partial(games.tables, columns)) for games in chosen if games.size]
 
 
+def _count_passing(chosen: Sequence[ChosenGames]) -> int:
+    """Count the chosen games, and warn if there are none, as after a misspelt name."""
+    passing = sum(games.size for games in chosen)
+    if not passing:
+        logger.warning("No game passed the filters.")
+    return passing
+
+
 def rows_in_memory(scored: Scored, table: FlatTable, filters: Filters) -> pa.Table:
     """Return the rows that the command would write."""
     compile_once()
-    games = read_without_repeats(choose_games(scored, filters), table.read_columns)
+    chosen = choose_games(scored, filters)
+    _count_passing(chosen)
+    games = read_without_repeats(chosen, table.read_columns)
 
     def rows_of(part: _Part) -> pa.Table:
         return pa.concat_tables(table.tables(part.read(), filters))
@@ -106,9 +116,7 @@ class ExportJob:
             out.provenance = scored.provenance
             cluster = executors.for_scored_bytes(scored.size) if self.address else None
             chosen = choose_games(scored, self.filters, cluster)
-            passing = sum(games.size for games in chosen)
-            if not passing:
-                logger.warning("No game passed the filters.")
+            passing = _count_passing(chosen)
 
             fits_in_memory = not cluster and passing <= _MOST_GAMES_IN_MEMORY
             work_key = scored.digest(self.table.name, self.filters.record(), fits_in_memory)

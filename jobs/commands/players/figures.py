@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from plyscore.games.columns import numbered
-from plyscore.strength.history.table import APART
+from plyscore.strength.history.table import HISTORY_KEYS
 
 SITE_RATING = "Site's rating"
 HEADINGS = [SITE_RATING, "Rating", "Strength", "Game Elo", "Glicko"]
@@ -31,6 +31,6 @@ def figures_of(row: dict[str, Any]) -> dict[str, object]:
 
 def histories_in(rows: pa.Table) -> list[pa.Table]:
     """Divide one player's rows by time class and scale, with the longest history first."""
-    history_of_row = numbered(*rows.select(APART).columns)
+    history_of_row = numbered(*rows.select(HISTORY_KEYS).columns)
     histories = [rows.filter(history_of_row == each) for each in np.unique(history_of_row)]
     return sorted(histories, key=len, reverse=True)

@@ -14,7 +14,7 @@ from plyscore.jobs.commands.grouping import PLACE_COLUMNS, PlayerGroup
 from plyscore.jobs.commands.personal_pages import earlier_pages, page_name
 from plyscore.jobs.commands.players.losses import FetchGames
 from plyscore.jobs.commands.players.page import player_page, with_page_columns
-from plyscore.jobs.errors import CallError
+from plyscore.jobs.errors import CallError, without_url_secrets
 from plyscore.jobs.execution.executors import Executors
 from plyscore.jobs.execution.pipeline import Executor
 from plyscore.jobs.scored.reader import Run, Scored
@@ -26,7 +26,13 @@ from plyscore.jobs.storage.provenance import Provenance
 from plyscore.jobs.storage.records import part_name
 from plyscore.strength.careers import Careers
 from plyscore.strength.engine.budgets import OFF
-from plyscore.strength.history.table import APART, READ_COLUMNS, histories, history_sides, latest
+from plyscore.strength.history.table import (
+    HISTORY_KEYS,
+    READ_COLUMNS,
+    histories,
+    history_sides,
+    latest,
+)
 from plyscore.strength.roster import Person
 from plyscore.strength.sides import is_of
 
@@ -116,7 +122,7 @@ def _sides(
 
 def _follow(named: Sequence[str], task: tuple[PlayerGroup, ReservedFile]) -> _Followed:
     group, file = task
-    careers = Careers(group.read(), APART)
+    careers = Careers(group.read(), HISTORY_KEYS)
     history = histories(careers)
     file.write_parquet([history.drop_columns("player_id")])
 
@@ -209,7 +215,7 @@ class PlayersJob:
             [PLAYERS_FILE, *parts, *pages],
             complete=True,
             inputs=scored.locations,
-            calibration=self.calibration,
+            calibration=self.calibration and without_url_secrets(self.calibration),
             excluded_games=len(summary.excluded),
             repeated_games=repeats,
         )
