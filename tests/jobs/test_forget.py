@@ -234,6 +234,16 @@ def test_namesakes_are_told_apart_and_a_doubtful_game_is_reported(tmp_path, caps
     assert "To forget a namesake too" in capsys.readouterr().err
 
 
+def test_a_name_that_only_fits_is_refused_and_later_leaves_the_filters(tmp_path, capsys):
+    (file := tmp_path / "Quill.pgn").write_text(game("Quill,A", "Bo", WhiteFideId=111))
+    score(file, out := tmp_path / "out", "--player", "Quill, Ansel")
+    with pytest.raises(CallError, match="The games have Quill,A"):
+        forget(out, "Quill, Ansel")
+    forget(out, "111")
+    assert "Ansel" not in (out / "run.json").read_text()
+    assert "names were kept in OUT" in capsys.readouterr().err
+
+
 def test_with_no_ids_only_the_same_name_goes(tmp_path, capsys):
     names = ["Li, Wei", "LI,WEI", "Wei, Li", "Li,W", "Li, Wen"]
     out = scored_text(tmp_path, "".join(game(name, "Ann") for name in names))

@@ -7,11 +7,17 @@ from functools import partial
 from typing import NamedTuple
 
 from plyscore.jobs.commands.census import some_of
-from plyscore.jobs.commands.forget.leftovers import other_commands_in, similar_names, tags_that_name
+from plyscore.jobs.commands.forget.leftovers import (
+    names_that_fit,
+    other_commands_in,
+    paths_with_a_surname,
+    similar_names,
+    tags_that_name,
+)
 from plyscore.jobs.commands.forget.people import People, Request, read_roster
 from plyscore.jobs.compiling import compile_once
 from plyscore.jobs.errors import CallError
-from plyscore.jobs.scored.forgotten import Forgotten, Reach
+from plyscore.jobs.scored.forgotten import Forgotten, Reach, keys_of_names
 from plyscore.jobs.scored.reader import dataset_files, required_record
 from plyscore.jobs.scored.record import GAMES, REJECTED, Record
 from plyscore.jobs.scored.removal import Removal, Tally
@@ -73,12 +79,13 @@ class ForgetJob:
             requests = [people.request(text) for text in typed]
             self._check_are_found(requests, roster, writer, files)
 
-            forgotten = earlier.with_keys(_all_reaches(requests))
+            reaches = _keys_of_fitting_filters(requests, writer.record) | _all_reaches(requests)
+            forgotten = earlier.with_keys(reaches)
             if self.is_dry_run:
                 removed = _rows_of(forgotten, files)
             else:
                 removed = writer.forget(forgotten)
-                self._warn_of_other_data(requests, _files_of(self.out, writer.record))
+                self._warn_of_other_data(requests, writer)
         self._warn_of_similar_names(requests, roster)
         spellings = {str(spelling) for request in requests for spelling in request.spellings}
         return Summary(sorted(spellings), removed.scored, removed.rejected.total())
@@ -93,20 +100,32 @@ class ForgetJob:
             if not request.spellings and not is_listed
         ]
         for request in absent:
-            if request.typed in self.names and not _has_other_traces(request, writer, files):
-                similar = roster.fitting(request.typed)
+            similar = roster.fitting(request.typed)
+            is_insisted_on = request.typed in self.names
+            if is_insisted_on and (similar or not _has_other_traces(request, writer, files)):
                 advice = f"The games have {some_of(similar)}" if similar else "Check the spelling"
                 raise CallError(
                     f"no game in {self.out} is by {request.typed}. {advice}. To keep out somebody "
                     "who has no game here yet, name them in --players-from"
                 )
+            if similar:
+                logger.warning(
+                    "The games of %s were kept, and may be those of %s. To remove them too, give "
+                    "that spelling to --player.",
+                    some_of(similar),
+                    request.typed,
+                )
         if absent:
             names = some_of([request.typed for request in absent])
             logger.warning("No game's tags name these players, who will be kept out: %s", names)
 
-    def _warn_of_other_data(self, requests: Sequence[Request], files: Files) -> None:
+    def _warn_of_other_data(self, requests: Sequence[Request], writer: ScoredWriter) -> None:
         people = Forgotten().with_keys(_all_reaches(requests))
-        tags = tags_that_name(people, files[GAMES])
+        paths = writer.record.forgotten.masked([entry.path for entry in writer.ledger])
+        telling_paths = paths_with_a_surname(paths, _names_of(requests))
+        if telling_paths:
+            logger.warning("These files' names were kept in OUT: %s.", some_of(telling_paths))
+        tags = tags_that_name(people, _files_of(self.out, writer.record)[GAMES])
         if tags:
             counts = ", ".join(f"{tag} in {count:,}" for tag, count in tags.most_common())
             logger.warning("Other people's games were kept, with the name in a tag: %s.", counts)
@@ -118,15 +137,26 @@ class ForgetJob:
 
     def _warn_of_similar_names(self, requests: Sequence[Request], roster: Roster) -> None:
         spellings = [spelling for request in requests for spelling in request.spellings]
-        names = [*(request.typed for request in requests), *(each.player for each in spellings)]
         removed = {spelling.player for spelling in spellings if spelling.fide_id is None}
-        kept = [name for name in similar_names(roster, names) if name not in removed]
+        kept = [name for name in similar_names(roster, _names_of(requests)) if name not in removed]
         if kept:
             logger.warning(
                 "Games with no FIDE id were kept under these names, which may or may not be the "
                 "same person's: %s. To remove them too, give those names to --player.",
                 "; ".join(kept),
             )
+
+
+def _names_of(requests: Sequence[Request]) -> list[str]:
+    """Return what was typed, and how the games spell it."""
+    spellings = [spelling.player for request in requests for spelling in request.spellings]
+    return [*(request.typed for request in requests), *spellings]
+
+
+def _keys_of_fitting_filters(requests: Sequence[Request], record: Record) -> dict[str, Reach]:
+    """`score --player` takes any name that fits, so the record may have one that no game has."""
+    fitting = names_that_fit(record.settings.get("players") or [], _names_of(requests))
+    return {key: Reach.NO_GAME for keys in keys_of_names(fitting) for key in keys}
 
 
 def _all_reaches(requests: Sequence[Request]) -> dict[str, Reach]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plyscore.games.columns import whole
-from plyscore.games.names import NameIndex, could_be_account, simplified
+from plyscore.games.names import NameIndex, could_be_account, letters, simplified
 from plyscore.jobs.scored.forgotten import Forgotten
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.lease import WORK
@@ -19,16 +19,36 @@ from plyscore.strength.roster import Roster
 
 # Other tags hold numbers, dates, links, openings and the game's own two players.
 _TAGS_THAT_MAY_NAME = "event|annotator|team|study|chapter|broadcastname|arbiter|source"
+_SHORTEST_SURNAME_SOUGHT = 3  # Two letters are in many names of files by chance.
+
+
+def names_that_fit(candidates: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return the candidates that may be another spelling of one of these people's names."""
+    spellings = pa.array(candidates, pa.string())
+    spellings = spellings.filter(~could_be_account(spellings))
+    index = NameIndex(simplified(pa.array(names, pa.string())).to_pylist())
+    pairs = zip(spellings.to_pylist(), simplified(spellings).to_pylist(), strict=True)
+    return sorted(spelling for spelling, simple in pairs if index.fitting(simple))
+
+
+def paths_with_a_surname(paths: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return the paths whose files are named after a surname, which alone is never masked."""
+    surnames = [name.partition(",")[0] for name in names if "," in name]
+    plain_surnames = letters(pa.array(surnames, pa.string())).to_pylist()
+    file_names = letters(pa.array([Location(path).name for path in paths], pa.string()))
+    return [
+        path
+        for path, file_name in zip(paths, file_names.to_pylist(), strict=True)
+        if any(
+            len(each) >= _SHORTEST_SURNAME_SOUGHT and each in file_name for each in plain_surnames
+        )
+    ]
 
 
 def similar_names(roster: Roster, names: Sequence[str]) -> list[str]:
     """Return the spellings that have no FIDE id, and fit one of these people's names."""
     without_id = roster.spellings.filter(roster.spellings["fide_id"].is_null())
-    spellings = without_id["player"].unique()
-    spellings = spellings.filter(~could_be_account(spellings))
-    index = NameIndex(simplified(pa.array(names, pa.string())).to_pylist())
-    pairs = zip(spellings.to_pylist(), simplified(spellings).to_pylist(), strict=True)
-    return sorted(spelling for spelling, simple in pairs if index.fitting(simple))
+    return names_that_fit(without_id["player"].unique().to_pylist(), names)
 
 
 def _naming_tags_in(forgotten: Forgotten, file: Location) -> Counter[str]:
