@@ -1,4 +1,4 @@
-"""Read again the tags of games that an earlier release stored."""
+"""Read again the tags of games that an earlier release stored, or that are now given a pool."""
 
 from collections.abc import Collection
 
@@ -23,13 +23,22 @@ def is_read_as_today(column_names: Collection[str]) -> bool:
     return "event" in column_names  # Earlier readers did not give this column.
 
 
-def read_as_today(games: pa.Table) -> pa.Table:
+def read_as_today(games: pa.Table, pool: str | None = None) -> pa.Table:
     """Return stored games with what today's reader makes of their tags.
 
-    What was read from the movetext stays as it is, because that text was not stored.
+    `pool` is given to the games that have none. It can change their time classes, so their tags are
+    then read again too.
     """
-    if is_read_as_today(games.column_names):
+    gains_a_pool = pool is not None and games["pool"].null_count > 0
+    if gains_a_pool:
+        games = with_columns(games, {"pool": games["pool"].fill_null(pool)})
+    if is_read_as_today(games.column_names) and not gains_a_pool:
         return games
+    return _read_again(games)
+
+
+def _read_again(games: pa.Table) -> pa.Table:
+    """What was read from the movetext stays as it is, because that text was not stored."""
     tags = Tags.from_map(games["tags"])
     links = linked_ids(tags)
     venues = Venues(tags, links, whole(games["pool"]))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import REJECTION_COLUMNS
+from plyscore.games.stored import read_as_today
 from plyscore.jobs.inputs.finding import (
     InputFile,
     expansion_of,
@@ -22,6 +23,7 @@ from plyscore.jobs.inputs.splits import (
     plan_splits,
     read_whole,
 )
+from plyscore.jobs.scored.ledger import read_ledger
 from plyscore.jobs.scored.reader import Run
 from plyscore.jobs.scored.schema import scored_tables
 from plyscore.jobs.storage.locations import Location
@@ -33,8 +35,7 @@ Reader = Callable[[], Iterator[pa.Table]]
 def _read_scored(location: Location, default_pool: str | None) -> Iterator[pa.Table]:
     """Yield the games of a scored file, with the empty rejection columns that stages expect."""
     for games in scored_tables(location):
-        pools = games["pool"].fill_null(default_pool) if default_pool else games["pool"]
-        yield with_columns(games, {"pool": pools}, REJECTION_COLUMNS)
+        yield with_columns(read_as_today(games, default_pool), {}, REJECTION_COLUMNS)
 
 
 class Corpus(NamedTuple):
@@ -76,6 +77,14 @@ class Corpus(NamedTuple):
         """Find the puzzle files of some arguments. Each file is one split."""
         files = find_puzzle_files(arguments)
         return cls([partial(read_puzzle_rows, file.location) for file in files], files)
+
+    def sources(self) -> list[str]:
+        """Return what the games' `source` column calls their files."""
+        sources = [file.source for file in self.files if not file.is_scored_output]
+        for run in self.runs:
+            ledger = read_ledger(run.location, run.record)
+            sources += [entry.source for entry in ledger if entry.is_archive]
+        return sources
 
     def text_bytes(self) -> int:
         """Estimate the size of all the files as plain text."""

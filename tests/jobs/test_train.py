@@ -69,6 +69,23 @@ def test_two_workers_train_resume_and_give_a_model(tmp_path):
     assert "--overwrite" in plyscore(*arguments, "--seed", "1", status=2).stderr
 
 
+def test_an_older_model_stays_until_the_new_one_is_made(tmp_path, monkeypatch):
+    def stop(job, corpus, references, folder):
+        assert references == [str(source)]
+        raise CallError("stopped")
+
+    (source := tmp_path / "games.pgn").write_text(rated_pgn(3))
+    in_process("score", source, "--out", games := tmp_path / "scored", "--engine", "off")
+    command = "train", games, "--reference", games, "--out", tmp_path / "out"
+    monkeypatch.setattr(TrainJob, "_train", lambda *_: b"older")
+    in_process(*command)
+    monkeypatch.setattr(TrainJob, "_train", stop)
+    for options in (["--overwrite"], []):
+        with pytest.raises(CallError, match="stopped"):
+            in_process(*command, "--seed", 1, *options)
+        assert (tmp_path / "out/model.safetensors").read_bytes() == b"older"
+
+
 @pytest.mark.slow
 def test_evaluating_with_an_engine_agrees_with_scored_output(tmp_path):
     (source := tmp_path / "games.pgn").write_text(rated_pgn(10))

@@ -104,11 +104,14 @@ def _training_rows(task: Task, wanted: pc.Expression, table: pa.Table) -> pa.Tab
 def _with_true_ratings(lesson: Lesson, sample: pa.Table) -> pc.Expression:
     """Return the condition for a game whose ratings can be learned, and say what fails it."""
     unknown = sample["pool"].null_count
-    if 0 < unknown < len(sample):
-        raise CallError(
-            f"{unknown:,} games are of no known pool, and others name theirs. Give --pool"
-        )
     usable = pc.scalar(True)
+    if 0 < unknown < len(sample):
+        if not lesson.pool:
+            raise CallError(
+                f"{unknown:,} games are of no known pool, and others name theirs. Give --pool"
+            )
+        logger.warning("Not learning the ratings of games that Lichess imported: %d", unknown)
+        usable = pc.field("pool").is_valid()
     for source in mislabelled_sources(sample):
         logger.warning(
             "Not learning the ratings of %s, as its higher rated players do not win more often.",

@@ -50,7 +50,7 @@ class TrainJob:
         corpus = self._corpus(arguments)
         references = []
         if self.references:
-            references = [file.source for file in self._corpus(self.references).files]
+            references = self._corpus(self.references).sources()
         training = self._settings() | {
             "inputs": digest_of(corpus.files),
             "references": references,
@@ -58,7 +58,9 @@ class TrainJob:
         }
         with owned_output(self.out, "train") as out:
             if not self._is_finished(out, training, overwrite):
-                out.record([], **training, complete=False)
+                # An older model stays until the new one is made. It may even be the --start.
+                older_model = out.recorded & {WEIGHTS_FILE}
+                out.record(older_model, **training, complete=False)
                 out.discard_unrecorded()
                 folder = out.work_folder("train", digest(training))
                 out.write(WEIGHTS_FILE, self._train(corpus, references, folder))
@@ -117,7 +119,9 @@ class TrainJob:
             workers = lay_out_training(machines, device, self.workers)
             _say_what_is_missing(workers, machines)
 
-            lesson = Lesson(self.kind, references, self.populations, self.teacher, self.maia)
+            lesson = Lesson(
+                self.kind, references, self.populations, self.teacher, self.maia, self.reading.pool
+            )
             task, training, validation = prepare(lesson, corpus, self.seed, folder, device)
             count = training.count()
             held_out = len(validation)

@@ -23,3 +23,4 @@ class Lesson(NamedTuple):
     populations: Mapping[str, Population]
     teacher: ModelFile | None
     maia: MaiaPlan | None
+    pool: str | None = None  # that --pool gives to the games that name none
