@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plyscore.games.columns import with_columns
 from plyscore.games.schema import GAME_COLUMNS, REJECTION_COLUMNS
@@ -14,12 +13,6 @@ from plyscore.strength.schema import EVALUATION_COLUMNS
 
 RESCORED_COLUMNS = pa.schema([*GAME_COLUMNS, *EVALUATION_COLUMNS, *REJECTION_COLUMNS])
 _VALUES_OF_A_REJECTED_GAME: dict[str, object] = {"plies": 0, "moves": [], "flags": []}
-
-
-def _scored_games(rows: pa.Table, pool: str | None) -> pa.Table:
-    # The pool is filled in first, because it decides an older row's time class.
-    pools = pc.coalesce(rows["pool"], pa.scalar(pool, pa.string()))
-    return read_as_today(with_columns(rows, {"pool": pools}))
 
 
 def _rejected_games(rows: pa.Table) -> pa.Table:
@@ -37,6 +30,6 @@ def read_scored_file(location: Location, pool: str | None) -> Iterator[pa.Table]
     """
     for rows in parquet_tables(location, RESCORED_COLUMNS.names):
         is_of_rejected_games = "plies" not in rows.column_names
-        games = _rejected_games(rows) if is_of_rejected_games else _scored_games(rows, pool)
+        games = _rejected_games(rows) if is_of_rejected_games else read_as_today(rows, pool)
         games = with_columns(games, games, schema=RESCORED_COLUMNS)
         yield games.select(RESCORED_COLUMNS.names).cast(RESCORED_COLUMNS)

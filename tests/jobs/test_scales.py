@@ -48,6 +48,17 @@ def test_a_game_is_on_its_own_pools_scale(tags, given, pool, scale):
     assert (game["pool"], game["rating_scale"]) == (pool, scale)
 
 
+def test_a_pool_that_is_given_on_rescoring_gives_the_same_rows(tmp_path):
+    controls = ["300+5", "600+0", "1500+10", "90+30", "3+2", "?"]
+    texts = [pgn(1, Site="Hall", TimeControl=each, Round=at) for at, each in enumerate(controls)]
+    (file := tmp_path / "games.pgn").write_text("".join(texts))
+    in_process("score", file, "--out", tmp_path / "direct", "--engine", "off", "--pool", "fide")
+    in_process("score", file, "--out", tmp_path / "no pool", "--engine", "off")
+    in_process("score", tmp_path / "no pool", "--out", tmp_path / "rescored", "--pool", "fide")
+    direct, rescored = (pd.read_parquet(tmp_path / out / "games") for out in ("direct", "rescored"))
+    pd.testing.assert_frame_equal(rescored, direct)
+
+
 def test_the_scale_decides_the_numbers_wherever_the_game_was_played():
     text = league(2, 1)
     own = one(on_chesscom(text), engine="embedded")
