@@ -12,10 +12,16 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 3 # each try goes on from the last
+      podFailurePolicy: # another try cannot mend a wrong call or too much drift
+        rules:
+          - action: FailJob
+            onExitCodes: {operator: In, values: [2, 3]}
       template:
+        metadata:
+          labels: {app.kubernetes.io/part-of: plyscore}
         spec:
           serviceAccountName: plyscore
-          restartPolicy: OnFailure
+          restartPolicy: Never # so a failed pod is kept, with its log
           securityContext:
             runAsNonRoot: true
             runAsUser: 1000

@@ -28,6 +28,7 @@ spec:
             runAsNonRoot: true
             runAsUser: 1000
             seccompProfile: {type: RuntimeDefault}
+          nodeSelector: {karpenter.sh/capacity-type: on-demand}
           containers:
             - name: ray-head
               image: REGISTRY/plyscore:cpu
