@@ -196,7 +196,10 @@ class ScoredWriter:
         return self._finish_forgetting()
 
     def finish(self, skipped_files: int, last_try: dict[str, int | float]) -> None:
-        """Store the final record, and remove all unfinished work."""
+        """Store the final record, and remove all unfinished work.
+
+        `last_try` has the games that this command scored, and the seconds that it took.
+        """
         self._keep_columns_readable(self._record.progress)
         # An inherited file was read by an earlier run, which this one has rescored.
         own = [entry for entry in self._ledger if entry.plan != INHERITED]
@@ -218,7 +221,8 @@ class ScoredWriter:
         )
         self._out.discard_unrecorded()
         self._out.clear_work(WORK_KIND)
-        # This comes last, so that a --replace which stops any earlier is not done a second time.
+        # If the command stops before this line, these marks remain. Running it again then does not
+        # replace the same files a second time.
         self.update_ledger(replace(entry, is_being_replaced=False) for entry in self._ledger)
 
     def _parts(self) -> list[_Part]:

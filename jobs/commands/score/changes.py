@@ -128,6 +128,7 @@ class _Comparison:
         # A known file that is given to --replace may also have the games of missing files.
         examined = [*unknown, *filter(self._is_forced, self._matched.values())]
         entries = {entry.source: entry for entry in ledger}
+        # The other entries are the Parquet files of rescored runs, which no input file can replace.
         archives = [entry for entry in ledger if entry.is_archive]
         missing = [entry for entry in archives if entry.source not in self._matched]
         versions = dict[Location, list[Earlier]]()
@@ -242,8 +243,9 @@ class _Comparison:
         usable_encodings = (None, *BYTE_ORDER_MARKS, self._encoding)
         has_other_encoding = self._encoding and entry.outcome.encoding not in usable_encodings
         may_differ = has_other_encoding or may_have_changed_unseen
-        # A user repeats a stopped command with its --replace. That replacement has just been
-        # completed, so the option must not have the same file scored once more.
+        # A user repeats a stopped command with its --replace. The stopped work is finished before
+        # this comparison, but `is_being_replaced` stays set until the command ends. It shows that
+        # the option has been obeyed, and that the file need not be scored once more.
         is_replaced_already = entry.is_being_replaced and not may_differ
         is_forced = self._is_forced(file) and not is_replaced_already
         replaces_another_file = file.location in self._to_score

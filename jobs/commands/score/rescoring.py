@@ -100,7 +100,9 @@ def with_forgotten_of(runs: Sequence[Run], forgotten: Forgotten) -> Forgotten:
 def inherited_settings(given: dict[str, Any], runs: Sequence[Run]) -> dict[str, Any]:
     """Return the filters that the rescored games have passed, so that new files can pass the same.
 
-    Filters that cannot be stated as one are kept apart. No later command then matches them.
+    If the runs' filters differ, or `given` changes one, no single set of filters describes the
+    games. The runs' own then go under `earlier_settings`. No command's filters can equal that, so
+    adding archives to the new OUT is refused.
     """
     if not runs:
         return given
@@ -130,6 +132,8 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
             "%s has lost its list of input files, so the rescored output will not know them.",
             run.location,
         )
+    # A plan is a numbered batch of files. Those with the run's current number were still being
+    # scored when it stopped.
     open_plan = record.progress.plan
     rescored_files = [entry for entry in ledger if not entry.is_archive]
     archives = [entry for entry in ledger if entry.is_archive]
@@ -149,7 +153,7 @@ def _inherited_entries(run: Run) -> Iterator[LedgerEntry]:
             # These are the file's first and last scored games, which a new filter may leave out.
             landmarks=None,
         )
-    # Where no entry explains why the run is not complete, these stand in.
+    # If the run has lost its ledger, these made-up entries keep the new OUT marked as incomplete.
     for source in record.damaged_files.keys() - {entry.source for entry in archives}:
         outcome = FileOutcome(damage=record.damaged_files[source])
         yield LedgerEntry(source, path=source, size=0, plan=INHERITED, outcome=outcome)

@@ -1,4 +1,8 @@
-"""Taking up a plan that an earlier try did not finish."""
+"""Taking up a plan that an earlier try did not finish.
+
+A plan is the list of files that one command takes on. It is divided into splits, each of which one
+task reads, and a split's games are scored and saved in pieces called shards.
+"""
 
 from collections.abc import Sequence
 
@@ -34,7 +38,9 @@ def take_up_plan(out: Location, writer: ScoredWriter, files: Sequence[InputFile]
     unpublished_splits = splits[writer.record.progress.split :]
     sources_by_split = [{file.source for file in split.files} for split in unpublished_splits]
     missing_sources = set[str]().union(*sources_by_split) - matched.keys()
-    lost = [each for each in planned if each.source in missing_sources and not each.is_unfinished]
+    given_up_before = {entry.source for entry in planned if entry.is_unfinished}
+    lost_sources = missing_sources - given_up_before
+    lost = [entry for entry in planned if entry.source in lost_sources]
     for entry in lost:
         refusal = f"{out} has not finished {entry.source}. Give it as INPUT again"
         if not entry.is_archive:
@@ -43,7 +49,6 @@ def take_up_plan(out: Location, writer: ScoredWriter, files: Sequence[InputFile]
         if is_still_there(entry, files):
             raise CallError(refusal)
     if lost:
-        lost_sources = {entry.source for entry in lost}
         affected = [sources for sources in sources_by_split if sources & lost_sources]
         writer.give_up_on(set[str]().union(*affected))
     return splits
