@@ -54,14 +54,24 @@ def scale_numbers(scales: pa.Array) -> Array:
     return pc.index_in(scales, pa.array(POOLS)).to_numpy().astype(np.int64)
 
 
+def _is_on_fides_old_scale(games: pa.Table) -> Array:
+    is_fide = mask_of(pc.equal(games["pool"], FIDE))
+    return is_fide & (milliseconds(games["played_at"]) < _FIDE_CHANGE)
+
+
 def todays_ratings(games: pa.Table, column: str) -> Array:
     """Return a column of rating tags as they would be on their pool's scale today."""
     ratings = floats(games[column])
-    is_fide = mask_of(pc.equal(games["pool"], FIDE))
-    is_before_change = milliseconds(games["played_at"]) < _FIDE_CHANGE
     distance = np.maximum(_FIDE_RAISED_BELOW - ratings, 0)
     raised = ratings + np.round(_FIDE_RAISED_BY_SHARE * distance)
-    return np.where(is_fide & is_before_change, raised, ratings)
+    return np.where(_is_on_fides_old_scale(games), raised, ratings)
+
+
+def ratings_when_played(games: pa.Table, ratings: Array) -> Array:
+    """Return today's ratings as they would have been on each game's date."""
+    distance = np.maximum(_FIDE_RAISED_BELOW - ratings, 0)
+    lowered = ratings - distance * _FIDE_RAISED_BY_SHARE / (1 - _FIDE_RAISED_BY_SHARE)
+    return np.where(_is_on_fides_old_scale(games), lowered, ratings)
 
 
 def why_no_scale(ratings: Array, players: pa.ChunkedArray, games: int) -> str | None:

@@ -15,7 +15,7 @@ _HEADING = re.compile(r"\b(game[ _]?)?(id|link|url|site|game)s?\b", re.IGNORECAS
 _ID = re.compile(r"lichess:\w{8}|chesscom:[a-z]+:\d+|[0-9a-f]{24}")
 _LINK = re.compile(r"://|\w\.[a-z]{2,}/", re.IGNORECASE)
 _BARE_LICHESS_ID = re.compile(r"[A-Za-z0-9]{8}")
-_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+|\d+")
 
 
 def _bare_lichess_ids(words: list[str]) -> list[str]:
@@ -40,10 +40,12 @@ def game_ids_in(line: str) -> list[str] | None:
     is_list_of_links = len(links) == len(words)
     if is_list_of_links and len(linked_ids) < len(links):
         return None
-    ids = linked_ids + written_ids or _bare_lichess_ids(words)
-    if links and not ids:
-        return None
-    return ids
+    if linked_ids or written_ids:
+        return linked_ids + written_ids
+    if links:
+        # The unknown link is probably the game's, unless the row starts with the game's id.
+        return _bare_lichess_ids(words[:1]) or None
+    return _bare_lichess_ids(words)
 
 
 @checking_the_call()

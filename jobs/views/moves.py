@@ -44,9 +44,11 @@ class Ply(NamedTuple):
     best: str | None  # The engine's choice in SAN, if that is confirmed.
     drop: float  # The points of winning chances that the mover is confirmed to have lost.
     mistake: Mistake | None
-    chance: float | None  # An honest player's, if this is a telling move.
+    # A telling move is a good one that an honest player seldom finds. This is their chance of it.
+    chance: float | None
     seconds: float | None
-    finders: Finders | None = None  # Of the move that a mistake missed, if Maia is at hand.
+    # How many would find the move that a mistake missed, according to Maia, a model of human play.
+    finders: Finders | None = None
 
     @property
     def mark(self) -> Mark:

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from plyscore.games.columns import floats, mask_of, numbers, with_columns
 from plyscore.games.jit import Array
+from plyscore.games.pools import ratings_when_played, todays_ratings
 from plyscore.strength.careers import Careers
 from plyscore.strength.fairplay.field import COHORT
 from plyscore.strength.fairplay.measures import lead_for
@@ -37,7 +38,7 @@ def _in_a_run_with_a_jump(careers: Careers, tags: Array) -> Array:
 def _highest_by_results(careers: Careers, rows: Array) -> Array:
     """Return an upper confidence bound on each career's rating, from its results in these rows."""
     points = floats(careers.sides["points"])
-    opponents = floats(careers.sides["opponent_elo"])
+    opponents = todays_ratings(careers.sides, "opponent_elo")
     counted = rows & np.isfinite(points) & np.isfinite(opponents)
     games = careers.total(counted)
     share = careers.total(points * counted) / games
@@ -56,7 +57,8 @@ def with_judged_ratings(sides: pa.Table) -> pa.Table:
     or, if the rating never settles afterwards, the highest that their results allow.
     """
     careers = Careers(sides, COHORT)
-    tags = floats(careers.sides["elo"])
+    # FIDE's raising of all low ratings must not pass for a jump in one player's.
+    tags = todays_ratings(careers.sides, "elo")
     unsettled = mask_of(careers.sides["unsettled"]) | _in_a_run_with_a_jump(careers, tags)
     # The moves of a game with no tag were measured against no rating, so it is not given one.
     unsettled &= np.isfinite(tags)
@@ -66,5 +68,6 @@ def with_judged_ratings(sides: pa.Table) -> pa.Table:
     highest = np.fmax.reduceat(tags, careers.starts)[careers.of_row]
     by_results = _highest_by_results(careers, unsettled & ~settles_later)[careers.of_row]
     highest = np.where(settles_later, highest, np.maximum(highest, by_results))
-    judged = numbers(np.where(unsettled, highest.round(), tags), pa.int16())
+    highest_then = ratings_when_played(careers.sides, highest).round()
+    judged = numbers(np.where(unsettled, highest_then, floats(careers.sides["elo"])), pa.int16())
     return with_columns(careers.sides, {"unsettled": pa.array(unsettled), "judged_elo": judged})

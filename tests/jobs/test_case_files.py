@@ -218,7 +218,7 @@ def test_move_times_are_drawn_where_they_stand_out(tmp_path, page):
     scored = scored_folder(tmp_path / "in", text + rated_pgn(4), engine="off")
     open_case(page, scored, tmp_path, "--player", "Ann")
     expect(page.locator(".reasons")).to_contain_text("unusually even time")
-    expect(page.locator(".career", has_text="The time of each move")).to_be_visible()
+    expect(page.locator(".career", has_text="Move times in the games shown here")).to_be_visible()
 
 
 @pytest.mark.parametrize(

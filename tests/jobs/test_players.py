@@ -132,6 +132,7 @@ def test_many_groups_give_the_same_rows(tmp_path, bucket, monkeypatch, request, 
         ["https://example.org/game/7", "lichess:00000001"],
         ["Games", "https://lichess.org/broadcast/open/round-1/abcdefgh/ijklmnop"],
         ["https://lichess.org/00000001 https://example.org/7"],
+        ["1,Magnus99,https://example.org/game?id=1"],
     ],
 )
 def test_an_unknown_link_is_never_dropped(tmp_path, lines):
@@ -145,7 +146,7 @@ def test_an_unknown_link_is_never_dropped(tmp_path, lines):
     [
         ["abcd1234, efgh5678"],
         ["Game 3: abcd1234", "Game 4: efgh5678"],
-        ["Annabell,abcd1234,won", "Bo,efgh5678,lost"],
+        ["Annabell,abcd1234,won", "Bo,efgh5678,20250409"],
         ["Excluded games", "game_id", "abcd1234", "efgh5678"],
         ["Opponent,Link", "Hikaru12,https://lichess.org/abcd1234", "efgh5678 was coached"],
     ],

@@ -194,6 +194,23 @@ def test_the_case_of_a_flag_that_no_longer_stands_is_written_again(
     assert set(contents(tmp_path / "cases/withdrawn").values()) == set(cases.values())
 
 
+def test_a_flag_is_withdrawn_from_the_case_under_an_earlier_name(tmp_path, reference):
+    text = league(40, 16, seed=2, cheats=("Quill, Ansel",))
+    with_an_id = text.replace(
+        '[White "Quill, Ansel"]', '[White "Quill, Ansel"]\n[WhiteFideId "41"]'
+    )
+    with_an_id = with_an_id.replace(
+        '[Black "Quill, Ansel"]', '[Black "Quill, Ansel"]\n[BlackFideId "41"]'
+    )
+    out = tmp_path / "out"
+    weekly = "--calibration", reference, "--previous", out
+    assert sweep(scored_folder(tmp_path / "first", text), out, *weekly).flagged.sum() == 1
+    ((file, flagged_case),) = contents(out / "cases").items()
+    sweep(scored_folder(tmp_path / "second", with_an_id), out, *weekly, "--until", "2025-01-01")
+    assert file.read_bytes() == (out / "cases/quill-ansel-fide-41.html").read_bytes()
+    assert list(contents(out / "cases/withdrawn").values()) == [flagged_case]
+
+
 def test_only_a_match_loses_the_opponents_name():
     events = ["Open Costa Brava", "Quill - Costa, 2025"]
     games = pa.table({EVENT_NAME: events, "opponent": ["Costa, Leonardo"] * 2})

@@ -256,6 +256,17 @@ def test_a_rating_that_never_settles_may_be_as_high_as_its_results_allow(points,
     assert set(with_judged_ratings(sides)["judged_elo"].to_pylist()) == {highest}
 
 
+def test_fides_raising_of_low_ratings_is_no_jump():
+    days = pa.array(np.repeat(np.array(["2024-01", "2024-04"], "datetime64[ms]"), 2))
+    sides = drawn(1, 4, **AT_A_BOARD)
+    sides = with_columns(sides, {"played_at": days.cast(sides["played_at"].type)})
+    steady = with_judged_ratings(with_tags(sides, [1400, 1400, 1640, 1640]))
+    assert steady["judged_elo"].to_pylist() == [1400, 1400, 1640, 1640]
+    provisional = with_columns(sides, {"unsettled": [True, False, False, False]})
+    judged = with_judged_ratings(with_tags(provisional, [1380, 1400, 1640, 1640]))["judged_elo"]
+    assert judged.to_pylist() == [1400, 1400, 1640, 1640]
+
+
 def test_rating_needed_is_where_the_flag_ends():
     found = swept(drawn(200, 16), drawn(30, 16, lift=1.3, seed=1))
     flagged = found[found.flagged]

@@ -89,7 +89,8 @@ def _figures(history: pa.Table) -> Iterator[_Figure]:
         "Rating": _rating_meaning(history, has_error=last["rating_se"] is not None),
         "Strength": "The size of the player's errors in the latest games, expressed as a rating. "
         "It is a rougher guide, and can be far too low for a strong player in fast games.",
-        "Game Elo": "A rating from the results of these games alone, by Elo's rule.",
+        "Game Elo": "The player's first recorded rating, moved by the results of these games "
+        "according to Elo's rule.",
         "Glicko": "The same by Glicko-2, which also gives an error.",
     }
     for name, value in figures_of(last).items():

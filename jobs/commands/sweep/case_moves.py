@@ -94,11 +94,14 @@ def _about_the_diagrams(found: int, confirmed: int, most_tried: int) -> str:
 
 def about_the_hard_moves(opened: OpenedCase, most_tried: int) -> str:
     """Every count here is one that the list of games adds up to."""
-    sentences = [
-        "A position is hard if an honest player of this rating finds the engine's move there at "
-        f"most 1 time in {1 / HARD:.0f}."
-    ]
     hard = opened.hard_positions
+    wanted_move = "the engine's move"
+    if not all(move["best_move"] for move in hard):
+        wanted_move = "a move about as good as the engine's"
+    sentences = [
+        f"A position is hard if an honest player of this rating finds {wanted_move} there at most "
+        f"1 time in {1 / HARD:.0f}."
+    ]
     if not hard:
         return f"{sentences[0]} The listed games have none."
     found = sum(map(is_match, hard))
@@ -109,6 +112,7 @@ def about_the_hard_moves(opened: OpenedCase, most_tried: int) -> str:
         f"in {found:,}, and an honest player would in {usual}."
     )
     if found:
+        sentences.append("Unlike the score, this count does not allow for a strong field.")
         sentences.append("Honest players find such moves too, so no one move is evidence.")
         sentences.append(_about_the_diagrams(found, len(_telling_moves(opened)), most_tried))
     return " ".join(sentences)

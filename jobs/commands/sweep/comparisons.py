@@ -9,6 +9,7 @@ from plyscore.jobs.commands.sweep.cases import Case
 from plyscore.jobs.commands.sweep.library import OpenedCase
 from plyscore.jobs.commands.sweep.words import Player, half_up, percent
 from plyscore.jobs.views.phrases import counted
+from plyscore.strength.fairplay import single_game
 from plyscore.strength.fairplay.measures import CHOICES, LOSS, POINTS
 from plyscore.strength.fairplay.performance import Performance
 
@@ -80,7 +81,10 @@ def _games_with_results(case: Case) -> int:
 
 
 def _figures(player: Player, case: Case) -> dict[str, _Figure]:
-    most = dict.fromkeys(CHOICES, 1.0) | {LOSS: float("inf")}
+    most = {}
+    # The honest range assumes a normal distribution, which a few moves are far from having.
+    if player["judged_moves"] >= single_game.LEAST_MOVES:
+        most = dict.fromkeys(CHOICES, 1.0) | {LOSS: float("inf")}
     games_with_results = _games_with_results(case)
     if games_with_results >= _LEAST_GAMES_FOR_POINTS:
         most[POINTS] = games_with_results
@@ -138,7 +142,9 @@ def performances(opened: OpenedCase, case: Case) -> list[Compared]:
     if POINTS in figures:
         points = figures[POINTS]
         compared = case.games.filter(case.games["z_results"].is_valid())
-        scale = Performance.of_results(compared, own_rating, points.expected)
+        # The other games may have been judged at a far higher rating, for being unsettled.
+        rating_then = round(pc.mean(compared["judged_elo"]).as_py())
+        scale = Performance.of_results(compared, rating_then, points.expected)
         label = "Performance rating from the points"
-        rows.append(_performance_row(label, points, scale, own_rating))
+        rows.append(_performance_row(label, points, scale, rating_then))
     return [row for row in rows if row]

@@ -20,6 +20,7 @@ NO_EVENT = "No event named"
 _LONGEST_BREAK = timedelta(days=120)  # after a longer one, the same name is another event
 _MOST_GAMES_OF_AN_EVENT = 30  # with no rounds; more are a site's usual play
 _MOST_ROWS = 30
+_MOST_SPELLINGS_OF_A_NAME = 3
 _NAME_WORD = re.compile(r"\w{2,}")  # So and Yu are surnames, but an initial is not.
 _COMPOUND = re.compile(r"[\w'’-]{2,}")  # It may be one name, or two that a hyphen joins.
 _OF_THE_MOVES = ("top1", LOSS)
@@ -69,7 +70,7 @@ def _masked(title: str, hidden_words: set[str], own_words: set[str]) -> str:
 def without_opponents(player: Player, games: pa.Table) -> pa.Table:
     """Return the games with the opponent's name taken out of the name of any match.
 
-    A match is an event whose name has a word of the player's own.
+    A match is an event with one opponent, whose name has a word of the player's own.
     """
     own_words = _plain_words(player["player"])
     pairs = games.group_by([EVENT_NAME, "opponent"], use_threads=False).aggregate([])
@@ -78,7 +79,8 @@ def without_opponents(player: Player, games: pa.Table) -> pa.Table:
         opponents[pair[EVENT_NAME]].append(pair["opponent"] or "")
 
     def without_opponent(event: str) -> str:
-        if own_words.isdisjoint(_plain_words(event)):
+        has_one_opponent = len(opponents[event]) <= _MOST_SPELLINGS_OF_A_NAME
+        if not has_one_opponent or own_words.isdisjoint(_plain_words(event)):
             return event
         return _masked(event, _plain_words(" ".join(opponents[event])), own_words)
 

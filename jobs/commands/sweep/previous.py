@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from plyscore.games.people import player_ids
 from plyscore.jobs.commands.census import Census
 from plyscore.jobs.errors import CallError, checking_the_call
 from plyscore.jobs.storage.file_names import PLAYERS_FILE
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.records import RECORD_FILES
 from plyscore.jobs.storage.tables import parquet_tables
+from plyscore.strength.roster import Person
 from plyscore.strength.sides import is_of
 
 # A sweep replaces its OUT's verdicts, so its record keeps the earlier flags for when it is resumed
@@ -31,6 +33,12 @@ class Flag(NamedTuple):
     @property
     def typed_id(self) -> str:
         return f"FIDE {self.fide_id}"
+
+    @property
+    def person(self) -> Person:
+        """The person as the earlier sweep knew them, which decided the name of their case."""
+        player_id = player_ids(pa.array([self.player]))[0].as_py()
+        return Person(player_id, self.player, self.fide_id)
 
     def player_id(self, census: Census) -> str | None:
         """Return who this is in today's games, or None if they are absent or in doubt."""

@@ -19,7 +19,7 @@ from plyscore.jobs.commands.sweep.library import GameLibrary, OpenedCase
 from plyscore.jobs.commands.sweep.lists import write_lists
 from plyscore.jobs.commands.sweep.report_page import report_page
 from plyscore.jobs.commands.sweep.screening import published
-from plyscore.jobs.commands.sweep.withdrawn_cases import keep_withdrawn_case
+from plyscore.jobs.commands.sweep.withdrawn_cases import withdraw_case
 from plyscore.jobs.scored.schema import SCORED_COLUMNS
 from plyscore.jobs.storage.file_names import (
     CSV_FILE,
@@ -60,6 +60,14 @@ def case_name(findings: Findings, person: Person) -> str:
     if not game_id:
         return name
     return f"{name.removesuffix('.html')}-game-{re.sub(r'[^A-Za-z0-9]+', '-', game_id)}.html"
+
+
+def _earlier_case_names(findings: Findings, person: Person) -> set[str]:
+    """The previous sweep may have known a person by another spelling, or without their FIDE id."""
+    scope = findings.scope
+    flags = scope.previous.flags if scope.previous else []
+    earlier = [flag.person for flag in flags if flag.player_id(scope.census) == person.player_id]
+    return {case_name(findings, each) for each in [person, *earlier]}
 
 
 def _unmeasured(games: pa.Table) -> pa.Table:
@@ -123,7 +131,8 @@ def _write_cases(
             page = case_page(library, careers)
             verdicts = [career.opened.player for career in careers]
             if any(each["was_flagged"] and not each["flagged"] for each in verdicts):
-                keep_withdrawn_case(name, page, out)
+                for earlier_name in _earlier_case_names(findings, person):
+                    withdraw_case(earlier_name, page, out)
             out.write(name, page)
             names[person.player_id] = name
             if person.player_id in top:

@@ -11,12 +11,13 @@ from plyscore.jobs.storage.ownership import OutputFolder
 _FOLDER = "cases/withdrawn"
 
 
-def keep_withdrawn_case(name: str, new_page: bytes, out: OutputFolder) -> None:
-    """Copy the case file that `new_page` is to replace. Its content decides the copy's name."""
+def withdraw_case(name: str, new_page: bytes, out: OutputFolder) -> None:
+    """Replace a case file, if there is one, and keep a copy that is named after its content."""
     earlier_page = (out.root / name).read_if_present()
-    if earlier_page and earlier_page != new_page:
+    if earlier_page and earlier_page != new_page and out.owns(name):
         stem = PurePosixPath(name).stem
         out.write(f"{_FOLDER}/{stem}-{digest(earlier_page)[:8]}.html", earlier_page)
+        out.write(name, new_page)
 
 
 def withdrawn_cases(out: OutputFolder) -> set[str]:

@@ -74,7 +74,7 @@ function timesChart(player) {
   const y = numeric("seconds", { title: "Seconds", scale: { type: "symlog" }, axis: { values: [0, 1, 3, 10, 30, 100, 300, 1000] } });
   return {
     name: "times",
-    title: chartTitle("The time of each move; people's vary tenfold"),
+    title: chartTitle(`Move times in the games shown here (${games.length}); people's vary tenfold`),
     data: { values },
     mark: { type: "circle", size: 18, opacity: 0.35, color: "#1d4ed8" },
     encoding: { x: numeric("move", { title: "Move number" }), y },
