@@ -14,6 +14,7 @@ import pytest
 from plyscore import CallError
 from plyscore.games.columns import with_columns
 from plyscore.jobs.commands.train.examples import _scales_to_learn
+from plyscore.jobs.commands.train.job import TrainJob
 from plyscore.jobs.commands.train.lesson import Lesson
 from plyscore.jobs.inputs.puzzles import read_puzzle_rows
 from plyscore.jobs.storage.locations import Location

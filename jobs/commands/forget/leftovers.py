@@ -35,13 +35,12 @@ def paths_with_a_surname(paths: Sequence[str], names: Sequence[str]) -> list[str
     """Return the paths whose files are named after a surname, which alone is never masked."""
     surnames = [name.partition(",")[0] for name in names if "," in name]
     plain_surnames = letters(pa.array(surnames, pa.string())).to_pylist()
+    sought = [surname for surname in plain_surnames if len(surname) >= _SHORTEST_SURNAME_SOUGHT]
     file_names = letters(pa.array([Location(path).name for path in paths], pa.string()))
     return [
         path
         for path, file_name in zip(paths, file_names.to_pylist(), strict=True)
-        if any(
-            len(each) >= _SHORTEST_SURNAME_SOUGHT and each in file_name for each in plain_surnames
-        )
+        if any(surname in file_name for surname in sought)
     ]
 
 
