@@ -64,7 +64,7 @@ UNSELECTED := --reference $(GAMES)/train/random-clocked.pgn.zst --reference $(GA
 TRAIN := $(PLYSCORE) train $(SCORED) --prior chesscom=1000,400 --prior fide=2150,300 $(UNSELECTED)
 WITH_MAIA := --maia-games 44000 --maia-cache $(WORK)/maia
 
-$(WORK)/large.done: $(SCORED:=.done)
+$(WORK)/teacher.done: $(SCORED:=.done)
 	$(TRAIN) --model large $(WITH_MAIA) --epochs 7 --out $(basename $@)
 	touch $@
 
@@ -73,9 +73,15 @@ $(WORK)/untaught.done: $(SCORED:=.done)
 	$(TRAIN) --model default --epochs 4 --out $(basename $@)
 	touch $@
 
-$(WORK)/default.done: $(WORK)/untaught.done $(WORK)/large.done
-	$(TRAIN) --start $(WORK)/untaught/model.safetensors --teacher $(WORK)/large/model.safetensors \
+$(WORK)/default.done: $(WORK)/untaught.done $(WORK)/teacher.done
+	$(TRAIN) --start $(WORK)/untaught/model.safetensors --teacher $(WORK)/teacher/model.safetensors \
 		$(WITH_MAIA) --epochs 4 --seed 1 --out $(basename $@)
+	touch $@
+
+# The shipped large model goes on from the teacher, once Maia has read more of the games.
+$(WORK)/large.done: $(WORK)/teacher.done
+	$(TRAIN) --start $(WORK)/teacher/model.safetensors --maia-games 100000 --maia-cache $(WORK)/maia \
+		--epochs 4 --seed 2 --out $(basename $@)
 	touch $@
 
 # A sweep of games with no engine scores needs references that were fitted with the games' model.
@@ -95,7 +101,6 @@ $(WORK)/$(1)-reference-$(2).done: $(WORK)/$(2).done
 endef
 $(foreach model,large default,$(foreach pool,$(POOLS),$(eval $(call reference,$(pool),$(model)))))
 
-# Of two references that suit equally, a sweep takes the later, so the larger samples come last.
 REFERENCES := $(POOLS:%=$(WORK)/%-reference-large) $(POOLS:%=$(WORK)/%-reference-default)
 
 models: $(REFERENCES:=.done)

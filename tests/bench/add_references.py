@@ -11,6 +11,19 @@ from plyscore.strength.calibration import versions
 from plyscore.strength.calibration.versions import MODEL_FILE, calibration_json, read_versions
 
 
+def _place_for(new, shipped):
+    """Of two references that suit equally, a sweep takes the later.
+
+    So one that is only needed for its model's ratings goes before another model's larger sample.
+    """
+    for place, version in enumerate(shipped):
+        is_rival = version.reference and (version.pool, version.engine) == (new.pool, new.engine)
+        is_of_another_model = is_rival and version.reference.model != new.reference.model
+        if is_of_another_model and version.samples.sides > new.samples.sides:
+            return place
+    return len(shipped)
+
+
 def add(folders):
     shipped_file = Path(versions.__file__).with_name(MODEL_FILE)
     shipped = read_versions(shipped_file.read_bytes())
@@ -18,8 +31,9 @@ def add(folders):
         new = read_versions(Path(folder, MODEL_FILE).read_bytes())[-1]
         if all(version.samples.digest != new.samples.digest for version in shipped):
             # The inputs are paths on the machine that fitted it.
-            changes = {"version": shipped[-1].version + 1, "inputs": ()}
-            shipped.append(new.model_copy(update=changes))
+            changes = {"version": max(each.version for each in shipped) + 1, "inputs": ()}
+            place = len(shipped) if new.scale else _place_for(new, shipped)
+            shipped.insert(place, new.model_copy(update=changes))
     shipped_file.write_bytes(calibration_json(shipped))
 
 
