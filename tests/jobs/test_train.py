@@ -13,7 +13,7 @@ import pytest
 
 from plyscore import CallError
 from plyscore.games.columns import with_columns
-from plyscore.jobs.commands.train.examples import _scales_to_learn
+from plyscore.jobs.commands.train.examples import _scales_to_learn, _with_true_ratings
 from plyscore.jobs.commands.train.job import TrainJob
 from plyscore.jobs.commands.train.lesson import Lesson
 from plyscore.jobs.inputs.puzzles import read_puzzle_rows
@@ -166,3 +166,12 @@ def test_a_taught_paper_model_learns_its_teachers_scale():
     assert _scales_to_learn(lesson._replace(teacher=None), mixed) == ["chesscom"]
     with pytest.raises(CallError, match="learns its teacher's scale, lichess"):
         _scales_to_learn(lesson, of_pool("chesscom", 200))
+
+
+def test_with_a_pool_the_games_that_lichess_imported_are_left_out():
+    games = training_table(scored(rated_pgn(200), engine="off"))
+    games = with_columns(games, {"pool": pa.array([None] + ["lichess"] * 199)})
+    lesson = Lesson("default", [], {}, teacher=None, maia=None)
+    with pytest.raises(CallError, match="Give --pool"):
+        _with_true_ratings(lesson, games)
+    assert len(games.filter(_with_true_ratings(lesson._replace(pool="lichess"), games))) == 199
