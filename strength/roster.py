@@ -217,14 +217,21 @@ class Roster(NamedTuple):
             people[text] = list(found.values())
         return people
 
-    def fitting(self, typed: str) -> list[str]:
-        """Return the spellings that fit a typed name, to suggest them."""
+    def fitting(self, typed: Sequence[str]) -> dict[str, list[str]]:
+        """Return the spellings that fit each typed name, to suggest them."""
+        if not typed:
+            return {}
         names = self.spellings["player"].drop_null().unique()
-        simple_names = simplified(names)
-        (simple,) = simplified(pa.array([typed])).to_pylist()
-        found = NameIndex(simple_names.to_pylist()).fitting(simple)
-        fits = pc.is_in(simple_names, pa.array(found, pa.string()))
-        return names.filter(fits).to_pylist()
+        spellings_of: dict[str, list[str]] = defaultdict(list)
+        for name, simple_name in zip(names.to_pylist(), simplified(names).to_pylist(), strict=True):
+            spellings_of[simple_name].append(name)
+        index = NameIndex(list(spellings_of))
+        simple_texts = simplified(pa.array(typed, pa.string())).to_pylist()
+        suggestions = {}
+        for text, simple_text in zip(typed, simple_texts, strict=True):
+            fitting = index.fitting(simple_text)
+            suggestions[text] = sorted(name for each in fitting for name in spellings_of[each])
+        return suggestions
 
     def lookalikes(self) -> list[list[str]]:
         """Return the sets of people without ids whose names differ only by accents or punctuation.

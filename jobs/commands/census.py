@@ -81,7 +81,8 @@ def _notices(roster: Roster) -> Iterator[str]:
 
 def _nobody_called(roster: Roster, typed: Sequence[str], with_bots: bool) -> CallError:
     games = "standard game" if with_bots else "standard game between people"
-    similar = roster.fitting(typed[0])
+    first = typed[0]
+    similar = roster.fitting([first])[first]
     advice = f"The games have {some_of(similar)}" if similar else "Check the spelling or the id"
     return CallError(f"no {games} is by {some_of(typed)}. {advice}")
 

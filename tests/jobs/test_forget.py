@@ -280,6 +280,17 @@ def test_a_list_may_name_people_who_have_yet_to_play(tmp_path):
     assert_record_is_true(score(tmp_path / "dumps", out), 16, 2)
 
 
+def test_each_listed_name_that_only_fits_gets_its_own_suggestion(tmp_path, capsys):
+    out = scored_text(tmp_path, game("Quill,A", "Tansy,T", WhiteFideId=111, BlackFideId=222))
+    (listed := tmp_path / "list.txt").write_text("Quill, Ansel\nTansy, Theo\nYarrow, Una\n")
+    in_process("forget", out, "--players-from", listed)
+    warnings = capsys.readouterr().err
+    assert "Quill,A were kept, and may be those of Quill, Ansel" in warnings
+    assert "Tansy,T were kept, and may be those of Tansy, Theo" in warnings
+    assert "may be those of Yarrow" not in warnings
+    assert players_in(out) == ["Quill,A", "Tansy,T"]
+
+
 def test_what_is_left_in_the_folder_is_reported(tmp_path, capsys):
     out = scored_text(tmp_path, month() + game("Ann", "Bo", Annotator=NAME, Event=f"{NAME}'s cup"))
     in_process("export", out, "--table", "sides", "--out", out)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from plyscore.jobs.commands.census import some_of
 from plyscore.jobs.commands.forget.leftovers import (
     names_that_fit,
@@ -99,8 +101,10 @@ class ForgetJob:
             for request, is_listed in zip(requests, are_listed, strict=True)
             if not request.spellings and not is_listed
         ]
+        names = [request.typed for request in absent]
+        suggestions = roster.fitting(names)
         for request in absent:
-            similar = roster.fitting(request.typed)
+            similar = suggestions[request.typed]
             is_insisted_on = request.typed in self.names
             if is_insisted_on and (similar or not _has_other_traces(request, writer, files)):
                 advice = f"The games have {some_of(similar)}" if similar else "Check the spelling"
@@ -116,8 +120,9 @@ class ForgetJob:
                     request.typed,
                 )
         if absent:
-            names = some_of([request.typed for request in absent])
-            logger.warning("No game's tags name these players, who will be kept out: %s", names)
+            logger.warning(
+                "No game's tags name these players, who will be kept out: %s", some_of(names)
+            )
 
     def _warn_of_other_data(self, requests: Sequence[Request], writer: ScoredWriter) -> None:
         people = Forgotten().with_keys(_all_reaches(requests))
@@ -155,7 +160,8 @@ def _names_of(requests: Sequence[Request]) -> list[str]:
 
 def _keys_of_fitting_filters(requests: Sequence[Request], record: Record) -> dict[str, Reach]:
     """`score --player` takes any name that fits, so the record may have one that no game has."""
-    fitting = names_that_fit(record.settings.get("players") or [], _names_of(requests))
+    filters = pa.array(record.settings.get("players") or [], pa.string())
+    fitting = names_that_fit(filters, _names_of(requests))
     return {key: Reach.NO_GAME for keys in keys_of_names(fitting) for key in keys}
 
 

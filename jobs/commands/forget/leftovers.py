@@ -22,10 +22,9 @@ _TAGS_THAT_MAY_NAME = "event|annotator|team|study|chapter|broadcastname|arbiter|
 _SHORTEST_SURNAME_SOUGHT = 3  # Two letters are in many names of files by chance.
 
 
-def names_that_fit(candidates: Sequence[str], names: Sequence[str]) -> list[str]:
+def names_that_fit(candidates: pa.Array, names: Sequence[str]) -> list[str]:
     """Return the candidates that may be another spelling of one of these people's names."""
-    spellings = pa.array(candidates, pa.string())
-    spellings = spellings.filter(~could_be_account(spellings))
+    spellings = candidates.filter(~could_be_account(candidates))
     index = NameIndex(simplified(pa.array(names, pa.string())).to_pylist())
     pairs = zip(spellings.to_pylist(), simplified(spellings).to_pylist(), strict=True)
     return sorted(spelling for spelling, simple in pairs if index.fitting(simple))
@@ -47,7 +46,7 @@ def paths_with_a_surname(paths: Sequence[str], names: Sequence[str]) -> list[str
 def similar_names(roster: Roster, names: Sequence[str]) -> list[str]:
     """Return the spellings that have no FIDE id, and fit one of these people's names."""
     without_id = roster.spellings.filter(roster.spellings["fide_id"].is_null())
-    return names_that_fit(without_id["player"].unique().to_pylist(), names)
+    return names_that_fit(without_id["player"].unique(), names)
 
 
 def _naming_tags_in(forgotten: Forgotten, file: Location) -> Counter[str]:

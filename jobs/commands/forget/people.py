@@ -113,9 +113,8 @@ class People:
                     typed,
                     some_of(namesakes),
                 )
-            return Request(
-                typed, without_id, dict.fromkeys(name_or_id_keys, Reach.GAMES_WITH_NO_ID)
-            )
+            reaches = dict.fromkeys(name_or_id_keys, Reach.GAMES_WITH_NO_ID)
+            return Request(typed, without_id, reaches)
 
         self._check_is_one_person(typed, found)
         fide_id = next((each.fide_id for each in found if each.fide_id), None)
