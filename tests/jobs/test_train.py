@@ -21,7 +21,7 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.ratingnet.catalogue import ModelFile
 from plyscore.ratingnet.models import load_model
 from plyscore.ratingnet.training.selection import training_table
-from tests.leagues import scored
+from tests.leagues import QUIET_GAME, pgn, scored
 from tests.support import (
     RELEASED,
     SHARED,
@@ -109,6 +109,16 @@ def test_evaluate_counts_a_game_once_and_says_what_it_leaves_out(tmp_path, capsy
     in_process("score", source, "--out", tmp_path / "scored", "--engine", "off")
     with pytest.raises(CallError, match="keeps no %eval"):
         figures(tmp_path / "scored", "--engine", "embedded", out=tmp_path)
+
+
+def test_evaluate_knows_a_copy_that_has_lost_its_link(tmp_path):
+    tags = {"White": "Ann", "Black": "Bo", "WhiteElo": 1500, "BlackElo": 1600, "Date": "2025.01.01"}
+    (first := tmp_path / "first.pgn").write_text(rated_pgn(4) + pgn(9, QUIET_GAME, **tags))
+    (copy := tmp_path / "copy.pgn").write_text(pgn(9, QUIET_GAME, Site="Oslo", **tags))
+    alone = figures(first, out=tmp_path)["by_time_class"]["all"]
+    with_copy = figures(copy, first, out=tmp_path)["by_time_class"]["all"]
+    assert with_copy["count"] == 5
+    assert with_copy["mae"] == pytest.approx(alone["mae"], abs=0.5)
 
 
 def test_bad_puzzles_are_reported_and_skipped(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plyscore.games.columns import first_rows, floats, in_slices, mask_of, numbered, whole
+from plyscore.games.columns import floats, in_slices, mask_of, with_columns
 from plyscore.jobs.commands.corpus import Corpus, Reader
 from plyscore.jobs.commands.evaluate.tables import show_errors, show_game_figures
 from plyscore.jobs.commands.puzzles import rate_puzzles
@@ -32,6 +32,7 @@ from plyscore.ratingnet.catalogue import PUZZLES
 from plyscore.ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games
 from plyscore.strength.engine.budgets import EMBEDDED, OFF
+from plyscore.strength.repeats import repeats_among, traces_of
 
 logger = logging.getLogger(__name__)
 
@@ -52,18 +53,24 @@ class _Evaluated(NamedTuple):
     """What one shard gives."""
 
     outcomes: Outcomes
-    game_ids: pa.Array  # one for each outcome
+    traces: pa.Table  # They tell which games are repeats. Each has its outcome's `row`.
     without_a_scale: Counter[str]  # the games of each pool that the model has no scale for
     rejected: int
+
+    @property
+    def games(self) -> int:
+        return len(self.outcomes.truth)
 
 
 def _evaluated(shard: Shard[None]) -> _Evaluated:
     readable = shard.table.filter(shard.table["reason"].is_null())
     lacks_scale = mask_of(pc.not_equal(readable["pool"], readable["rating_scale"]))
     games = readable.filter(~lacks_scale)
+    numbered_games = with_columns(games, {"row": np.arange(len(games))})
+    is_favoured = np.zeros(len(games), bool)
     return _Evaluated(
         outcomes=Outcomes.of(games),
-        game_ids=whole(games["game_id"]),
+        traces=traces_of(numbered_games, is_favoured, carried=["row"]),
         without_a_scale=Counter(readable["pool"].filter(lacks_scale).to_pylist()),
         rejected=len(shard.table) - len(readable),
     )
@@ -72,11 +79,15 @@ def _evaluated(shard: Shard[None]) -> _Evaluated:
 def _without_repeats(parts: Sequence[_Evaluated]) -> Outcomes:
     """A game that counted twice would make the standard errors too small."""
     outcomes = Outcomes.joined([part.outcomes for part in parts])
-    game_ids = pa.concat_arrays(part.game_ids for part in parts)
-    rows = np.sort(first_rows(numbered(game_ids)))
-    if len(rows) < len(game_ids):
-        logger.warning("Games that repeat others, and are left out: %d", len(game_ids) - len(rows))
-    return Outcomes._make(field[rows] for field in outcomes)
+    traces = []
+    first_row = 0
+    for part in parts:
+        traces.append(with_columns(part.traces, {"row": pc.add(part.traces["row"], first_row)}))
+        first_row += part.games
+    repeats = repeats_among(pa.concat_tables(traces), carried=["row"])["row"].unique().to_numpy()
+    if len(repeats):
+        logger.warning("Games that repeat others, and are left out: %d", len(repeats))
+    return Outcomes._make(np.delete(field, repeats, axis=0) for field in outcomes)
 
 
 def _game_plots(outcomes: Outcomes, figures: Figures) -> Plots:
@@ -145,7 +156,7 @@ class EvaluateJob:
             for part in executor.run(pipeline, corpus.readers, workload, self.device):
                 parts.append(part)
                 left_out += part.without_a_scale
-                games_rated += len(part.game_ids)
+                games_rated += part.games
                 show(games_rated, None)
 
         if left_out and not games_rated:
