@@ -3,11 +3,14 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from plyscore.jobs.commands.personal_pages import page_name
+from plyscore.jobs.commands.sweep.notes import _sentences_at_a_rating
+from plyscore.strength.fairplay.field import Field
 from plyscore.strength.roster import Person
 from tests.jobs.pages import WIDTHS, printed_sheets, scrolls_sideways
 from tests.leagues import QUIET_GAME, league, pgn, scored_folder
@@ -137,6 +140,41 @@ def test_a_sites_games_go_by_the_month_and_their_performance_is_of_them_all(
     assert [row["Games"] for row in rows_of(page, ".events")] == ["20", "20", "40"]
     assert figure(page, "rating from the points")[0] == "1780"  # an even score with White
     assert_plain(page)
+
+
+def test_unsettled_games_do_not_raise_the_performance_from_the_points(tmp_path, page):
+    def game(number, rating):
+        result = ["1-0", "0-1"][number % 2]
+        return pgn(number, QUIET_GAME, White="Ann", WhiteElo=rating, BlackElo=1800, Result=result)
+
+    unsettled = "".join(game(number, "2400?") for number in range(19))
+    # The game after the fall is unsettled too, which leaves an even score in 40.
+    settled = "".join(game(number, 1800) for number in range(19, 60))
+    scored = scored_folder(tmp_path / "in", unsettled + settled, engine="off")
+    open_case(page, scored, tmp_path, "--player", "Ann")
+    assert pd.read_parquet(tmp_path / "players.parquet").iloc[0].judged_elo > 1850
+    assert figure(page, "rating from the points")[:2] == ["1780", "1800"]
+
+
+def test_an_event_that_is_named_after_the_player_is_not_a_match(tmp_path, page):
+    opponents = ["Open, Bo", "Cy", "Di", "Ed"]
+    texts = [
+        pgn(number, QUIET_GAME, White="Ann", Black=opponent, WhiteElo=1800, Event="St Ann Open")
+        for number, opponent in enumerate(opponents)
+    ]
+    scored = scored_folder(tmp_path / "in", "".join(texts), engine="off")
+    open_case(page, scored, tmp_path, "--player", "Ann")
+    expect(page.locator("#case h2").first).to_contain_text("in St Ann Open")
+
+
+def test_a_case_gives_the_fields_shift_at_the_players_own_rating():
+    stronger_at_the_top = Field(mean_rating=2000, line=np.array([0, 0.5]))
+    fields = {("fide", "classical"): stronger_at_the_top}
+    (high,) = _sentences_at_a_rating(fields, 2400)
+    (low,) = _sentences_at_a_rating(fields, 1600)
+    assert "played better" in high and "more was expected" in high
+    assert "played worse" in low and "less was expected" in low
+    assert not list(_sentences_at_a_rating(fields, 2000))
 
 
 def test_an_unusual_game_with_no_telling_move_shows_its_matches(tmp_path, swept, page):

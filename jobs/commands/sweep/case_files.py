@@ -65,15 +65,16 @@ def _section(
     performance_rows = performances(opened, career.case)
     view["comparisons"] += performance_rows
     view["sides"] |= _hard_move_columns(opened)
-    has_moves = len(opened.evidence) > 0
+    hard_moves_text = None
+    if len(opened.evidence):
+        hard_moves_text = about_the_hard_moves(opened, library.most_moves_to_check)
     text = {
         "swept": _what_was_swept(player["pool"], games),
         "days": span_of(games["played_at"].drop_null().to_pylist()),
         "has_uncompared_results": games["z_results"].null_count > games["points"].null_count,
         "events": event_record(player, games, career.other_games),
         "highest_games": highest_games(opened, places),
-        "about_the_hard_moves": has_moves
-        and about_the_hard_moves(opened, library.most_moves_to_check),
+        "about_the_hard_moves": hard_moves_text,
         "has_performance": bool(performance_rows),
         "diagrams": list(diagrams(opened, places)),
         "notes": case_notes(findings, player, games["time_class"].unique().to_pylist()),

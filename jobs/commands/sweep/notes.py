@@ -1,6 +1,6 @@
 """How a sweep was made, in plain words, for the report and for each case file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from plyscore.strength.calibration.references import HARD_MOVES
 from plyscore.strength.calibration.versions import shipped_versions
 from plyscore.strength.engine.judge import PREPARED_PLIES
 from plyscore.strength.fairplay.choosing import NODES_A_CORE_HOUR
-from plyscore.strength.fairplay.field import Fields
+from plyscore.strength.fairplay.field import Cohort, Fields
 from plyscore.strength.fairplay.search import MOST_GAMES
 from plyscore.strength.fairplay.signals import MOST_MOVES
 from plyscore.strength.fairplay.table import NO_ENGINE, SCORES, SEARCH
@@ -32,33 +32,27 @@ def _fields_of(findings: Findings, stage: str) -> Fields:
     return findings.screening.screen.fields[HARD_MOVES] if stage == SCORES else {}
 
 
-def _better_and_more(shift: float) -> tuple[str, str]:
-    return ("better", "more") if shift > 0 else ("worse", "less")
+def _shift_sentences(shifts: Mapping[Cohort, float], who: str, of_whom: str) -> Iterator[str]:
+    for cohort, shift in sorted(shifts.items(), key=str):
+        if abs(shift) < _SHIFT_WORTH_A_NOTE:
+            continue
+        played = "better" if shift > 0 else "worse"
+        expected = "more" if shift > 0 else "less"
+        yield (
+            f"In {kind_of_games(*cohort)}, the players here {who} played {played} than is usual "
+            f"for their ratings, so {expected} was expected of {of_whom}."
+        )
 
 
 def _field_sentences(fields: Fields) -> Iterator[str]:
-    for cohort, field in sorted(fields.items(), key=str):
-        shift = field.line[0]
-        if abs(shift) < _SHIFT_WORTH_A_NOTE:
-            continue
-        played, expected = _better_and_more(shift)
-        yield (
-            f"In {kind_of_games(*cohort)}, the players here as a whole played {played} than is "
-            f"usual for their ratings, so {expected} was expected of each."
-        )
+    shifts = {cohort: field.line[0] for cohort, field in fields.items()}
+    return _shift_sentences(shifts, who="as a whole", of_whom="each")
 
 
 def _sentences_at_a_rating(fields: Fields, rating: int) -> Iterator[str]:
     """A field's shift is a line in the rating, so one player's can have the opposite sign."""
-    for cohort, field in sorted(fields.items(), key=str):
-        (shift,) = field.shifts(np.array([rating]))
-        if abs(shift) < _SHIFT_WORTH_A_NOTE:
-            continue
-        played, expected = _better_and_more(shift)
-        yield (
-            f"In {kind_of_games(*cohort)}, the players here of about this rating played {played} "
-            f"than is usual, so {expected} was expected of this player."
-        )
+    shifts = {cohort: field.shifts(np.array([rating])).item() for cohort, field in fields.items()}
+    return _shift_sentences(shifts, who="of about this rating", of_whom="this player")
 
 
 def _judges(findings: Findings) -> Iterator[str]:
