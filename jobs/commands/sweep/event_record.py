@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ _COMPOUND = re.compile(r"[\w'’-]{2,}")  # It may be one name, or two that a hy
 _OF_THE_MOVES = ("top1", LOSS)
 
 Side = dict[str, Any]  # a player's row for one game
+PlainForms = dict[str, str]  # by the word as it was written
 
 
 class EventRow(NamedTuple):
@@ -44,23 +45,31 @@ class EventRow(NamedTuple):
     level: str = ""
 
 
-def _plain(word: str) -> str:
-    """Return a word without its case, accents or punctuation, as names are often typed so."""
-    return letters(pa.array([word]))[0].as_py()
+def _words_in(text: str) -> list[str]:
+    return _COMPOUND.findall(text) + _NAME_WORD.findall(text)
 
 
-def _plain_words(text: str) -> set[str]:
-    return set(map(_plain, _COMPOUND.findall(text) + _NAME_WORD.findall(text))) - {""}
+def _plain_forms(texts: Iterable[str]) -> PlainForms:
+    """Return each word without its case, accents or punctuation, as names are often typed so.
+
+    A call to `letters` is slow however few its words, so one call takes them all.
+    """
+    words = list({word for text in texts for word in _words_in(text)})
+    return dict(zip(words, letters(pa.array(words, pa.string())).to_pylist(), strict=True))
 
 
-def _masked(title: str, hidden_words: set[str], own_words: set[str]) -> str:
+def _plain_words(text: str, plain: PlainForms) -> set[str]:
+    return {plain[word] for word in _words_in(text)} - {""}
+
+
+def _masked(title: str, hidden_words: set[str], own_words: set[str], plain: PlainForms) -> str:
     """Return a title with dots for the hidden words, apart from those that are the player's own."""
 
     def masked_word(word: re.Match[str]) -> str:
-        return "…" if _plain(word[0]) in hidden_words - own_words else word[0]
+        return "…" if plain[word[0]] in hidden_words - own_words else word[0]
 
     def masked_compound(compound: re.Match[str]) -> str:
-        if _plain(compound[0]) in hidden_words | own_words:
+        if plain[compound[0]] in hidden_words | own_words:
             return masked_word(compound)
         return _NAME_WORD.sub(masked_word, compound[0])
 
@@ -72,17 +81,22 @@ def without_opponents(player: Player, games: pa.Table) -> pa.Table:
 
     A match is an event with one opponent, whose name has a word of the player's own.
     """
-    own_words = _plain_words(player["player"])
     pairs = games.group_by([EVENT_NAME, "opponent"], use_threads=False).aggregate([])
     opponents = defaultdict[str, list[str]](list)
     for pair in pairs.to_pylist():
         opponents[pair[EVENT_NAME]].append(pair["opponent"] or "")
+    only_opponent = {
+        event: " ".join(spellings)
+        for event, spellings in opponents.items()
+        if event and len(spellings) <= _MOST_SPELLINGS_OF_A_NAME
+    }
+    plain = _plain_forms([player["player"], *only_opponent.keys(), *only_opponent.values()])
+    own_words = _plain_words(player["player"], plain)
 
     def without_opponent(event: str) -> str:
-        has_one_opponent = len(opponents[event]) <= _MOST_SPELLINGS_OF_A_NAME
-        if not has_one_opponent or own_words.isdisjoint(_plain_words(event)):
+        if event not in only_opponent or own_words.isdisjoint(_plain_words(event, plain)):
             return event
-        return _masked(event, _plain_words(" ".join(opponents[event])), own_words)
+        return _masked(event, _plain_words(only_opponent[event], plain), own_words, plain)
 
     events = map_distinct(whole(games[EVENT_NAME]), without_opponent, pa.string())
     return with_columns(games, {EVENT_NAME: events})
