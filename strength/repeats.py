@@ -95,6 +95,11 @@ def _merits(games: pa.Table, is_favoured: Array) -> Array:
     return np.packbits(np.column_stack(qualities), axis=1)[:, 0]
 
 
+def favours_none(games: pa.Table) -> Array:
+    """Return the `is_favoured` of a command that has no reason to prefer any copy."""
+    return np.zeros(len(games), bool)
+
+
 def traces_of(games: pa.Table, is_favoured: Array, carried: Sequence[str]) -> pa.Table:
     """Return the traces of some records, with the `carried` columns, which give the input's order.
 

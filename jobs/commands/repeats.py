@@ -25,7 +25,14 @@ from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import ipc_bytes, ipc_table
 from plyscore.jobs.storage.threads import in_threads
 from plyscore.jobs.views.terminal import say
-from plyscore.strength.repeats import KEY, READ_COLUMNS, has_link, repeats_among, traces_of
+from plyscore.strength.repeats import (
+    KEY,
+    READ_COLUMNS,
+    favours_none,
+    has_link,
+    repeats_among,
+    traces_of,
+)
 
 # `count_repeats` reads all of OUT in one process, which a cluster should not wait for.
 MOST_GAMES_COUNTED = 5_000_000
@@ -33,10 +40,6 @@ _GAMES_PER_PARTITION = 100_000
 _THREADS = 2  # Much of the work holds Python's lock, and each thread needs memory.
 
 Favours = Callable[[pa.Table], Array]  # marks the copies that must be kept before any other
-
-
-def _favours_none(games: pa.Table) -> Array:
-    return np.zeros(len(games), bool)
 
 
 class Repeats:
@@ -96,7 +99,7 @@ def find_repeats(
 
 def _write_traces(has_unlinked: bool, partitions: list[Path], files: list[ScoredFile]) -> None:
     """Give each partition's folder a file with its share of these files' traces."""
-    shares = divided(*_traces(has_unlinked, _favours_none, files), len(partitions))
+    shares = divided(*_traces(has_unlinked, favours_none, files), len(partitions))
     name = digest([file.number for file in files])
     for folder, traces in zip(partitions, shares, strict=True):
         (folder / name).write_bytes(ipc_bytes(traces))

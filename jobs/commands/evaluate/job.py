@@ -32,7 +32,7 @@ from plyscore.ratingnet.catalogue import PUZZLES
 from plyscore.ratingnet.evaluation import Figures, Outcomes, error_figures, game_figures
 from plyscore.ratingnet.training.selection import rated_human_games
 from plyscore.strength.engine.budgets import EMBEDDED, OFF
-from plyscore.strength.repeats import repeats_among, traces_of
+from plyscore.strength.repeats import favours_none, repeats_among, traces_of
 
 logger = logging.getLogger(__name__)
 
@@ -67,10 +67,9 @@ def _evaluated(shard: Shard[None]) -> _Evaluated:
     lacks_scale = mask_of(pc.not_equal(readable["pool"], readable["rating_scale"]))
     games = readable.filter(~lacks_scale)
     numbered_games = with_columns(games, {"row": np.arange(len(games))})
-    is_favoured = np.zeros(len(games), bool)
     return _Evaluated(
         outcomes=Outcomes.of(games),
-        traces=traces_of(numbered_games, is_favoured, carried=["row"]),
+        traces=traces_of(numbered_games, favours_none(games), carried=["row"]),
         without_a_scale=Counter(readable["pool"].filter(lacks_scale).to_pylist()),
         rejected=len(shard.table) - len(readable),
     )

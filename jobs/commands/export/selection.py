@@ -21,7 +21,7 @@ from plyscore.jobs.scored.schema import SCORED_COLUMNS, scored_tables
 from plyscore.jobs.storage.locations import Location
 from plyscore.jobs.storage.tables import row_count
 from plyscore.jobs.storage.threads import in_threads
-from plyscore.strength.repeats import KEY, READ_COLUMNS, repeats_among, traces_of
+from plyscore.strength.repeats import KEY, READ_COLUMNS, favours_none, repeats_among, traces_of
 
 _FOR_REPEATS = [*READ_COLUMNS, "moves"]
 _GAMES_IN_A_TABLE = 4096
@@ -88,7 +88,7 @@ def choose_games(
 
 
 def _traces_of(games: pa.Table) -> pa.Table:
-    is_favoured = np.zeros(len(games), bool)
+    is_favoured = favours_none(games)
     return traces_of(games.select([*_FOR_REPEATS, *PLACE_COLUMNS]), is_favoured, PLACE_COLUMNS)
 
 
